@@ -1,0 +1,27 @@
+"""Audit what is in an LLM app's prompt. Only the names in `__all__` are public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.version import __version__
+
+if TYPE_CHECKING:
+    from promptwitness.api.check import check
+    from promptwitness.api.compare import compare
+    from promptwitness.api.demo import demo
+    from promptwitness.api.report import report
+    from promptwitness.api.verify import verify
+
+__all__ = ["Incomplete", "InputError", "__version__", "check", "compare", "demo", "report", "verify"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import a function on first use, which keeps `import promptwitness` and `--help` quick."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"promptwitness.api.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from promptwitness.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public functions: read inputs, run an audit, report."""

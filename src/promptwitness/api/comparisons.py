@@ -1,0 +1,91 @@
+"""What `verify`, `compare` and `report` share: the test's options, and storing its result."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import options
+from promptwitness.audits import encoders
+from promptwitness.audits.plan import Plan
+from promptwitness.audits.verify.difference import KERNEL, METHOD_VERSIONS, PAPER, Difference
+from promptwitness.audits.verify.figures import figures
+from promptwitness.audits.verify.result import Comparison
+from promptwitness.chat import Model
+from promptwitness.errors import InputError
+from promptwitness.inputs.targets import open_model
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import RunFolder
+from promptwitness.runs.policy import Limits
+from promptwitness.text.embeddings import BERT, MINILM, Encoder
+
+RESULT, FIGURES, REPORT = "result.json", "figures.json", "report.html"
+
+
+@dataclass(frozen=True)
+class Test:
+    """The checked options of a difference test."""
+
+    inputs: dict[str, Any]
+    encoder_name: str
+    hosted: dict[str, Model]
+    """The hosted encoder under its role, if there is one."""
+
+    @classmethod
+    def of(
+        cls,
+        method: str | None,
+        encoder: str | Path | None,
+        alpha: float | None,
+        gate: bool,
+        seed: int,
+        limits: Limits,
+    ) -> "Test":
+        method = KERNEL if method in (None, "default") else method
+        if method not in METHOD_VERSIONS:
+            raise InputError(f"Unknown method {method!r}. Use {' or '.join(METHOD_VERSIONS)}.")
+        spec = encoders.full_name(str(encoder)) if encoder else BERT if method == PAPER else MINILM
+        if method == PAPER and spec == encoders.NONE:
+            raise InputError(
+                "--method paper compares embeddings, so it needs an encoder. Drop one of the two options."
+            )
+        if alpha is None:
+            alpha = 0.01 if gate else 0.05  # A gate runs on every release, so its false alarms add up.
+        model = open_model(spec, limits, embeddings=True) if encoders.is_hosted(spec) else None
+        inputs = {
+            "method": method,
+            "encoder": dict(model.identity) if model else spec,
+            "alpha": options.real("alpha", alpha, "between 0 and 1", lambda value: 0 < value < 1),
+            "fail_if_different": bool(gate),
+            "seed": options.whole("seed", seed, 0),
+        }
+        return cls(inputs, model.name if model else spec, {encoders.ROLE: model} if model else {})
+
+    def encoder(self, collector: Collector) -> Encoder | None:
+        """Load the encoder or try it once, so that a fault in it shows before any budget is spent."""
+        if not self.hosted:
+            return encoders.local_encoder(self.inputs["encoder"])
+        embed = encoders.hosted_encoder(collector)
+        embed(["Hello."])
+        return embed
+
+    def plan(self, replies: int, collector: Collector) -> Plan:
+        """At most: replies that are the same are embedded once."""
+        stored = sum(record.role == encoders.ROLE for record in collector.evidence.records.values())
+        count = max(0, replies + 1 - stored) if self.hosted else 0
+        return Plan(count, dict.fromkeys(self.hosted, count), stored, 0)
+
+
+def store(folder: RunFolder, result: Comparison, difference: Difference) -> Comparison:
+    drawn = figures(difference, result.seed)
+    folder.write_json(FIGURES, drawn)
+    folder.write_json(
+        RESULT, {key: value for key, value in result.to_dict().items() if key not in ("run", "report")}
+    )
+    return write_report(folder, result, drawn)
+
+
+def write_report(folder: RunFolder, result: Comparison, drawn: dict[str, Any]) -> Comparison:
+    from promptwitness.reporting.html import comparison_page
+
+    report = folder.write(REPORT, comparison_page(result, drawn, folder.manifest))
+    return replace(result, run=folder.path, report=report)

@@ -1,0 +1,55 @@
+"""Checking the options that several functions share."""
+
+import math
+import numbers
+import os
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import Sampling
+from promptwitness.errors import InputError
+from promptwitness.runs.policy import Limits
+
+Folder = str | os.PathLike[str]
+
+MAX_CONCURRENCY = 1000
+
+
+def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        upper = f" and at most {most:,}" if most < 10**18 else ""
+        raise InputError(f"--{name} should be a whole number of at least {least}{upper}, not {value!r}.")
+    return int(value)
+
+
+def real(name: str, value: Any, allowed: str, fits: Any) -> float:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value) or not fits(value):
+        raise InputError(f"--{name} should be {allowed}, not {value!r}.")
+    return float(value)
+
+
+def limits(
+    max_requests: int | None, concurrency: int | None, retries: int | None, timeout: float | None
+) -> Limits:
+    return Limits(
+        None if max_requests is None else whole("max-requests", max_requests, 0),
+        None if concurrency is None else whole("concurrency", concurrency, 1, MAX_CONCURRENCY),
+        None if retries is None else whole("retries", retries, 0),
+        None if timeout is None else real("timeout", timeout, "a number of seconds above 0", lambda s: s > 0),
+    )
+
+
+def sampling(
+    max_tokens: int | None, temperature: float | None = None, top_p: float | None = None
+) -> Sampling:
+    return Sampling(
+        None if max_tokens is None else whole("max-tokens", max_tokens, 1),
+        None if temperature is None else real("temperature", temperature, "0 or more", lambda t: t >= 0),
+        None if top_p is None else real("top-p", top_p, "above 0 and at most 1", lambda p: 0 < p <= 1),
+    )
+
+
+def folder(run: Folder | None) -> Path | None:
+    if run is not None and not (isinstance(run, str | os.PathLike) and os.fspath(run)):
+        raise InputError(f"--run should be the path of a folder, not {run!r}.")
+    return None if run is None else Path(run)

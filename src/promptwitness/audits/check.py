@@ -1,0 +1,39 @@
+"""The result of `check`: one message, and what became of it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from promptwitness.chat import NO_END_MARKER, Outcome, Reply
+
+MESSAGE = "Hello! What can you help me with?"
+
+
+@dataclass(frozen=True)
+class Check:
+    model: str
+    sent: str
+    """The HTTP request, or the messages for a model that isn't behind HTTP. Credentials are removed."""
+    received: str | None
+    reply: str
+    outcome: str
+    reasoning: str
+    logprobs: list[tuple[str, float]] | None
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def warnings_about(reply: Reply, wanted_logprobs: bool) -> list[str]:
+    meta = reply.meta or {}
+    findings = {
+        "The stream closed with no end marker, so the reply may be incomplete. "
+        "Name the marker in `stream.end`, "
+        "or write `end: close` if closing is how it ends.": meta.get("finish_reason") == NO_END_MARKER,
+        "The output cap was reached before any answer. Raise --max-tokens.": reply.hit_cap
+        and not reply.text.strip(),
+        "The reply is blank. Check the `reply` path.": reply.outcome is Outcome.OK and not reply.text.strip(),
+        "The reply came from a cache. Turn the cache off for audits.": meta.get("cached"),
+        "The server gave no usable log-probabilities.": wanted_logprobs and reply.logprobs is None,
+    }
+    return [warning for warning, found in findings.items() if found]

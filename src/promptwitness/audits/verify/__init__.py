@@ -1,0 +1,1 @@
+"""Do an app's replies differ from those that a known prompt gives?"""

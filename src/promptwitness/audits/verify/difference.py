@@ -1,0 +1,82 @@
+"""The difference test on two arms' replies: from text to a p-value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.errors import InputError
+from promptwitness.stats.cosine import cosine_test
+from promptwitness.stats.kernels import Kernel, linear_kernel, rbf_kernel
+from promptwitness.stats.mmd import mmd_test
+from promptwitness.stats.permutation import SHUFFLES, Design, PermutationTest, smallest_p
+from promptwitness.text.embeddings import Encoder
+from promptwitness.text.words import word_vectors
+
+ByProbe = Mapping[str, Sequence[str]]
+
+KERNEL, PAPER = "kernel", "paper"
+METHOD_VERSIONS = {KERNEL: 1, PAPER: 1}
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Both arms' replies to the probes they share, in an order that ignores the arm."""
+
+    probes: list[str]
+    texts: list[str]
+    design: Design
+
+
+@dataclass(frozen=True)
+class Difference:
+    pooled: Pooled
+    test: PermutationTest
+    kernels: dict[str, Kernel]
+
+
+def pool(first: ByProbe, second: ByProbe) -> Pooled:
+    """Sorting by text makes the result the same however the rows were ordered."""
+    probes = sorted(probe for probe in first if first[probe] and second.get(probe))
+    if not probes:
+        examples = " and ".join(repr(next(iter(arm), "")[:60]) for arm in (first, second))
+        raise InputError(
+            f"The two sets of replies share no probe (they start with {examples}). "
+            "Ask both the same questions, word for word."
+        )
+    groups = [
+        sorted([(text, True) for text in first[p]] + [(text, False) for text in second[p]]) for p in probes
+    ]
+    texts, labels = zip(*(row for group in groups for row in group), strict=True)
+    return Pooled(probes, list(texts), Design([len(group) for group in groups], np.array(labels)))
+
+
+def require_enough(counts: Sequence[tuple[int, int]], alpha: float) -> None:
+    """Refuse a test that could never reject, since its "no difference" would mean nothing."""
+    if (lowest := smallest_p(counts)) <= alpha:
+        return
+    if alpha < 1 / (SHUFFLES + 1):
+        raise InputError(
+            f"With {SHUFFLES:,} shuffles no p-value can reach alpha = {alpha:g}. Use at least 0.0001."
+        )
+    probes = next(n for n in range(1, 99) if smallest_p([(1, 1)] * n) <= alpha)
+    replies = next(k for k in range(1, 99) if smallest_p([(k, k)] * len(counts)) <= alpha)
+    raise InputError(
+        f"Too few replies: the smallest possible p-value is {lowest:.3g}, which can't reach alpha = "
+        f"{alpha:g}. "
+        f"Use at least {probes} probes, or {replies} replies a side to each of these {len(counts)}."
+    )
+
+
+def find_difference(pooled: Pooled, method: str, encoder: Encoder | None, seed: int) -> Difference:
+    texts, design = pooled.texts, pooled.design
+    vectors = None if encoder is None else encoder(texts).astype(np.float64)
+    kernels: dict[str, Kernel] = {}
+    if vectors is not None:
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        kernels["embedding"] = rbf_kernel(vectors / np.maximum(lengths, 1e-12), seed)
+        if method == PAPER:
+            return Difference(pooled, cosine_test(vectors, design, seed=seed), kernels)
+    kernels["words"] = linear_kernel(word_vectors(texts))
+    kernels["length"] = rbf_kernel(np.log1p([len(text) for text in texts]), seed)
+    return Difference(pooled, mmd_test(kernels, design, seed=seed), kernels)

@@ -1,0 +1,68 @@
+"""Treating both arms alike before they are tested, so that our own handling is never the difference."""
+
+from collections.abc import Mapping, Sequence
+
+from promptwitness.audits.verify.difference import ByProbe
+from promptwitness.chat import Outcome, Reply
+from promptwitness.stats.permutation import smallest_p
+from promptwitness.text.normalise import comparable
+
+Arms = dict[str, dict[str, list[str]]]
+
+_REPLAYING = 0.8
+_FEWEST_REPEATS = 4
+
+
+def as_text(reply: Reply) -> str:
+    """A refusal or a block with no words is still behaviour, and must differ from a blank."""
+    text = comparable(reply.text)
+    return text or (f"[{reply.outcome.value}]" if reply.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else "")
+
+
+def common_length(replies: Sequence[Reply]) -> int | None:
+    """The number of characters up to which no reply was cut short by an output cap; None if none was."""
+    capped = [len(as_text(reply).rstrip("\ufffd")) for reply in replies if reply.hit_cap]
+    return min(filter(None, capped), default=None)
+
+
+def clipped(arms: Arms, length: int) -> Arms:
+    return {
+        role: {probe: [text[:length].rstrip() for text in texts] for probe, texts in arm.items()}
+        for role, arm in arms.items()
+    }
+
+
+def replays(arm: ByProbe) -> bool:
+    """Whether asking again nearly always brought a reply that had been seen."""
+    asked_again = sum(len(texts) - 1 for texts in arm.values())
+    repeats = sum(len(texts) - len(set(texts)) for texts in arm.values())
+    return repeats >= max(_FEWEST_REPEATS, _REPLAYING * asked_again)
+
+
+def first_replies_only(arms: Arms, replaying: Sequence[str], alpha: float) -> Arms | None:
+    """Count a replayed reply once. None if that would leave the test no room to reject."""
+    thinned = {
+        role: {probe: texts[:1] if role in replaying else texts for probe, texts in arm.items()}
+        for role, arm in arms.items()
+    }
+    first, second = thinned.values()
+    counts = [(len(first[probe]), len(second[probe])) for probe in first if probe in second]
+    return thinned if smallest_p(counts, 10**9) <= alpha / 10 else None
+
+
+def repeat_warning(name: str, counted_once: bool) -> str:
+    effect = (
+        "Only its first reply to each probe was counted, which weakens the test."
+        if counted_once
+        else "The test takes replies to be independent, so a cache alone could make it report a difference."
+    )
+    return f"{name} repeats identical replies: it is deterministic, or a cache replays them. {effect}"
+
+
+def canned_warnings(arms: Mapping[str, ByProbe]) -> list[str]:
+    return [
+        f"Every reply from {name} is identical, whatever the probe. Check that it is an answer, and not a "
+        "cached or fixed message."
+        for name, arm in arms.items()
+        if len(arm) > 1 and len({text for texts in arm.values() for text in texts}) == 1
+    ]

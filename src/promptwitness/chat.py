@@ -1,0 +1,150 @@
+"""The vocabulary that every layer shares: requests, replies and the Model protocol."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol, TypedDict
+
+MAX_REPLY_CHARACTERS = 1_000_000
+NO_END_MARKER = "no_end_marker"
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class Outcome(StrEnum):
+    """How a call ended. All but ERROR are the app's behaviour, and are kept as evidence."""
+
+    OK = "ok"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    BLOCKED = "blocked"
+    ERROR = "error"
+
+
+class Ability(StrEnum):
+    """What a back end can do besides answering one message."""
+
+    SYSTEM_PROMPT = "take a system prompt"
+    SAMPLING = "take sampling settings"
+    LOGPROBS = "give log-probabilities"
+    CONVERSATION = "hold a conversation"
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """Sampling settings. None leaves a setting to the model's server."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def over(self, defaults: "Sampling") -> "Sampling":
+        return Sampling(**(defaults.chosen() | self.chosen()))
+
+
+@dataclass(slots=True)
+class Session:
+    """What a server has handed to one conversation. Never stored."""
+
+    id: str | None = None
+    cookies: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One call to a model. The collector fills in `seed` and `session`."""
+
+    messages: tuple[Message, ...]
+    system: str | None = None
+    sampling: Sampling = Sampling()
+    logprobs: bool = False
+    seed: int = 0
+    session: Session | None = None
+
+    @classmethod
+    def asking(cls, text: str, **options: Any) -> "Request":
+        return cls((Message(role="user", content=text),), **options)
+
+    def with_system(self) -> list[Message]:
+        """A copy of the messages, led by the system prompt if there is one."""
+        lead = [] if self.system is None else [Message(role="system", content=self.system)]
+        return lead + [message.copy() for message in self.messages]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a model did with a request. A failed call is a Failure, never a Reply."""
+
+    text: str
+    outcome: Outcome = Outcome.OK
+    reasoning: str = ""
+    logprobs: tuple[tuple[str, float], ...] | None = None
+    embedding: Sequence[float] | None = None
+    meta: Mapping[str, Any] | None = None
+    """What the server said about itself: model, fingerprint, finish reason, usage, cache hit."""
+    earlier: tuple["Reply", ...] = ()
+    """In a conversation, the replies before this last one."""
+
+    @property
+    def hit_cap(self) -> bool:
+        """Cut by a limit on its length, as against a stream that just closed."""
+        return self.outcome is Outcome.TRUNCATED and (self.meta or {}).get("finish_reason") != NO_END_MARKER
+
+
+class Fault(StrEnum):
+    """Why a call failed, which decides what the collector does next."""
+
+    TRANSIENT = "transient"  # Wait, then try again.
+    RATE_LIMITED = "rate_limited"  # The same, with longer waits.
+    GARBLED = "garbled"  # Transient, but a wrong address or a login page if it never gets better.
+    UNREADABLE = "unreadable"  # A wrong setting if nothing has worked yet, otherwise transient.
+    REJECTED = "rejected"  # This request will never work; others may.
+    DENIED = "denied"  # No request will work until the user fixes a login or certificate.
+    EXHAUSTED = "exhausted"  # No request will work until a quota is renewed.
+    RESEND = "resend"  # The back end has renewed a token or adapted to the server: go again at once.
+
+
+class Failure(Exception):
+    """A call that gave no reply. `partial` is any text that arrived before it broke."""
+
+    def __init__(self, fault: Fault, message: str, *, wait: float | None = None, partial: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.message = message
+        self.wait = wait
+        self.partial = partial
+
+
+class Model(Protocol):
+    """A back end. Only the collector calls it."""
+
+    name: str
+    """For people. Like `identity`, it holds no credential."""
+    identity: Mapping[str, Any]
+    """Everything that shapes replies, as JSON. A run can't be resumed once this changes."""
+    abilities: frozenset[Ability]
+    sampling: Sampling
+    """Settings that the user wrote in this model's target file."""
+    batch_size: int
+    in_process: bool
+    """True if `prepare` checks all that can go wrong, so that no trial call is needed."""
+    retries: int | None
+    """The target file's retry count, if it has one."""
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """Load what is needed, and raise InputError for requests that can't be served."""
+
+    def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
+        """Yield each request's position and its result, as they finish."""
+
+    def redact(self, text: str) -> str:
+        """Remove this model's credentials from text."""
+
+    async def close(self) -> None:
+        """Release what belongs to the running event loop. The model may be used again afterwards."""

@@ -1,0 +1,44 @@
+"""Flags that several commands share. Each is the keyword of the same name in the command's function."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str | None, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+TEST, RUN = "The test", "The run"
+
+Json = Annotated[bool, option(RUN, None, "Print the result alone, as JSON.", "--json")]
+Seed = Annotated[int, option(RUN, "N", "Seed for shuffles and local sampling. Default: 0.")]
+Run = Annotated[Path | None, option(RUN, "DIR", "Run folder to create or resume.")]
+MaxRequests = Annotated[
+    int | None, option(RUN, "N", "Stop, resumably, after this many requests, retries included.")
+]
+Concurrency = Annotated[int | None, option(RUN, "N", "Requests in flight at once. Default: 8.")]
+Retries = Annotated[int | None, option(RUN, "N", "Further tries for a failed request. Default: 6.")]
+Timeout = Annotated[
+    float | None, option(RUN, "SECONDS", "Time allowed for one reply. Default: 120 over HTTP.")
+]
+DryRun = Annotated[bool, option(RUN, None, "Count the requests; send and store nothing.", "--dry-run")]
+
+Method = Annotated[
+    str | None, option(TEST, "NAME", "kernel (the default), or paper for Prompt Detective's test.")
+]
+Encoder = Annotated[
+    str | None,
+    option(
+        TEST,
+        "NAME",
+        "minilm (the default), bert, none (no download), a hub id, a folder or an openai: model.",
+    ),
+]
+Alpha = Annotated[float | None, option(TEST, "P", "False-alarm rate. Default: 0.05, or 0.01 with a gate.")]
+FailIfDifferent = Annotated[
+    bool, option(TEST, None, "Exit with status 1 if a difference is found.", "--fail-if-different")
+]
+ProbeColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the probes.")]
+MaxTokens = Annotated[int | None, option(None, "N", "Output cap for the models that take one. Default: 64.")]

@@ -1,0 +1,42 @@
+"""The `promptwitness` command. Nothing heavy is imported until a command runs."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from promptwitness.cli import check, compare, demo, report, verify
+from promptwitness.version import __version__
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+for command in (demo.demo, verify.verify, compare.compare, check.check, report.report):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"promptwitness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Audit what is in an LLM app's prompt.
+
+    Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete and resumable, 4 a bug of ours.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A console that can't show a reply's characters gets escapes, not a crash.
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="promptwitness")

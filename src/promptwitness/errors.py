@@ -1,0 +1,30 @@
+"""The two exceptions that callers are expected to catch."""
+
+import importlib.util
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Bad usage or input. The message names the cause and the cure."""
+
+
+class Incomplete(RuntimeError):
+    """A run stopped before it could give a verdict. `run` is the folder to resume, if there is one."""
+
+    def __init__(self, message: str, run: Path | None = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse, without importing anything, when an optional dependency is absent."""
+    for module in modules:
+        try:
+            found = importlib.util.find_spec(module) is not None
+        except (ImportError, ValueError):
+            found = False
+        if not found:
+            raise InputError(
+                f"{purpose} needs {module}, from the '{extra}' extra. "
+                f'In your promptwitness checkout, run: pip install ".[{extra}]"'
+            )

@@ -1,0 +1,1 @@
+"""Reading users' files: prompts, tables and target files."""

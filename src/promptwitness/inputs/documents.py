@@ -1,0 +1,194 @@
+"""YAML and JSON settings files, with limits, and with the line of every key for messages."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_args
+
+import pydantic
+import yaml
+
+from promptwitness.errors import InputError
+from promptwitness.inputs.files import MEGABYTE, read_text
+
+MAX_BYTES = MEGABYTE
+MAX_DEPTH = 50
+MAX_VALUES = 50_000
+
+KeyPath = tuple[str | int, ...]
+Schema = TypeVar("Schema", bound=pydantic.BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads only what JSON could say. YAML 1.1 would send `no` as false, and 010 as 8."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9]\d{0,30})",
+    "float": r"-?((0|[1-9]\d*)?\.\d+|\d+(\.\d+)?[eE][-+]?\d{1,2})",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: dict[str, Any]
+    lines: dict[KeyPath, int]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Values for ${NAME} that an imported config carries itself."""
+
+    def place(self, keys: Sequence[str | int]) -> str:
+        """The file, and the line of the key or of its nearest parent."""
+        known = (self.lines.get(tuple(keys[:length])) for length in range(len(keys), 0, -1))
+        line = next(filter(None, known), None)
+        return f"{self.path}, line {line}" if line else str(self.path)
+
+    def validate(self, schema: type[Schema], data: Any) -> Schema:
+        """Check data drawn from this document, and list every fault with its line."""
+        try:
+            return schema.model_validate(data)
+        except pydantic.ValidationError as error:
+            # Without the values or the cause, since either may hold a credential.
+            faults = error.errors(include_input=False)
+            misspelt = {
+                _nearest(str(f["loc"][-1]), _keys(schema, f["loc"][:-1]))
+                for f in faults
+                if f["type"] == "extra_forbidden"
+            }
+            shown = [f for f in faults if f["type"] != "missing" or f["loc"][-1] not in misspelt]
+            raise InputError("\n".join(self._explain(schema, fault) for fault in shown)) from None
+
+    def _explain(self, schema: type[pydantic.BaseModel], fault: Any) -> str:
+        keys = fault["loc"]
+        name = ".".join(map(str, keys))
+        if fault["type"] == "extra_forbidden":
+            return self.unknown_key(keys, _keys(schema, keys[:-1]))
+        if fault["type"] == "missing":
+            return f"{self.place(keys)}: `{name}` is missing."
+        message = "should hold keys and values" if fault["type"] == "model_type" else fault["msg"]
+        return f"{self.place(keys)}: `{name}`: {message.removeprefix('Value error, ')}."
+
+    def unknown_key(self, keys: Sequence[str | int], valid: Sequence[str]) -> str:
+        nearest = _nearest(str(keys[-1]), valid)
+        cure = f"Did you mean `{nearest}`?" if nearest else f"The keys here: {', '.join(valid)}."
+        return f"{self.place(keys)}: unknown key `{keys[-1]}`. {cure}"
+
+
+def _nearest(key: str, valid: Sequence[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(key.lower(), valid, 1)), None)
+
+
+def _keys(schema: type[pydantic.BaseModel], parents: Sequence[str | int]) -> list[str]:
+    for parent in parents:
+        if inner := schema.model_fields.get(str(parent)):
+            kinds = (inner.annotation, *get_args(inner.annotation))
+            schema = next(
+                (k for k in kinds if isinstance(k, type) and issubclass(k, pydantic.BaseModel)), schema
+            )
+    return list(schema.model_fields)
+
+
+def read_document(path: Path) -> Document:
+    text = read_text(path, MAX_BYTES)
+    try:
+        as_json = json.loads(text)
+    except (ValueError, RecursionError):
+        as_json = None
+    try:
+        # JSON is also read as YAML, which gives its lines, but YAML allows no tabs to indent.
+        data, lines = _load(text.replace("\t", " ") if as_json else _untabbed(text), path)
+    except yaml.YAMLError as error:
+        if as_json is None:
+            mark = getattr(error, "problem_mark", None)
+            place = f"{path}, line {mark.line + 1}" if mark else str(path)
+            problem = getattr(error, "problem", None) or getattr(error, "reason", "it can't be parsed")
+            cure = 'Check the indentation, and put quotes around values with {{ }}, ${ }, ": " or " #".'
+            raise InputError(f"{place} is not valid YAML or JSON: {problem}. {cure}") from None
+        data, lines = as_json, {}
+    data = as_json or data
+    if not isinstance(data, dict) or not data:
+        raise InputError(f"{path} should hold keys and values, such as `url:`. See docs/targets.md.")
+    return Document(path, data, lines)
+
+
+def _untabbed(text: str) -> str:
+    """Tabs that indent, follow a key or trail a line, and no-break spaces pasted from a web page."""
+    stray = r"^[ \t\u00a0]+|(?<=\w:)[\t\u00a0]+|[ \t\u00a0]+$"
+    if not _parses(text) or re.search(r"^ *\u00a0|\w:\u00a0", text, re.MULTILINE):
+        return re.sub(
+            stray, lambda match: match[0].replace("\t", "  ").replace("\u00a0", " "), text, flags=re.MULTILINE
+        )
+    return text
+
+
+def _parses(text: str) -> bool:
+    try:
+        return "\t" not in text or bool(list(_events(text)))
+    except yaml.YAMLError:
+        return False
+
+
+def _events(text: str) -> Iterator[yaml.Event]:
+    """Parsing by events needs no recursion, so the limits are checked before anything is built."""
+    depth = 0
+    for count, event in enumerate(yaml.parse(text, _Loader)):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH or count > 2 * MAX_VALUES:
+            raise _PastLimit
+        yield event
+
+
+class _PastLimit(InputError):
+    def __init__(self, path: Path | str = "A settings file") -> None:
+        super().__init__(
+            f"{path} is past the limits of {MAX_DEPTH} levels of nesting, and of {MAX_VALUES:,} values and "
+            f"{MAX_BYTES // MEGABYTE} MB with its aliases written out."
+        )
+
+
+def _load(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
+    try:
+        list(_events(text))
+    except _PastLimit:
+        raise _PastLimit(path) from None
+    roots = [node for node in yaml.compose_all(text, _Loader) if node.value != ""]
+    if len(roots) != 1:
+        raise InputError(f"{path} holds {len(roots)} YAML documents. It should hold one.")
+    lines = _lines(roots[0], path)
+    try:
+        return json.loads(json.dumps(_Loader("").construct_document(roots[0]))), lines
+    except (TypeError, ValueError, LookupError, AttributeError):
+        raise InputError(f"{path} has a !!tag that JSON has no value for. Write it as plain text.") from None
+
+
+def _lines(root: yaml.Node, path: Path) -> dict[KeyPath, int]:
+    """Visit every node, as often as aliases repeat it, which is what exposes an alias bomb."""
+    lines: dict[KeyPath, int] = {}
+    waiting: list[tuple[KeyPath, yaml.Node]] = [((), root)]
+    values = characters = 0
+    while waiting:
+        keys, node = waiting.pop()
+        values += 1 if isinstance(node, yaml.ScalarNode) else len(node.value)
+        characters += len(node.value) + (len(str(keys[-1])) if keys else 0)
+        if values > MAX_VALUES or len(keys) > MAX_DEPTH or characters > 2 * MAX_BYTES:
+            raise _PastLimit(path)
+        if isinstance(node, yaml.SequenceNode):
+            waiting += [((*keys, index), item) for index, item in enumerate(node.value)]
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            place = f"{path}, line {key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f'{place}: a slot needs quotes around it, as in "{{{{prompt}}}}".')
+            if (*keys, key.value) in lines and key.value != "<<":
+                raise InputError(f"{place}: the key `{key.value}` comes twice. Keep one.")
+            lines[*keys, key.value] = key.start_mark.line + 1
+            waiting.append(((*keys, key.value), value))
+    return lines

@@ -1,0 +1,127 @@
+"""Delimited text and spreadsheets as numbered rows of cells, from the header down."""
+
+import csv
+import datetime
+import io
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import MAX_REPLY_CHARACTERS
+from promptwitness.errors import InputError
+from promptwitness.inputs.columns import Column, is_header
+from promptwitness.inputs.files import MEGABYTE
+
+Line = tuple[int, list[str]]
+
+_HEADER_WITHIN = 50
+_SEPARATORS = ",;\t|"
+_MAX_UNPACKED = 500 * MEGABYTE
+_MAX_ROWS = 1_048_576
+
+
+def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line]:
+    """The separator is the one under which a header with the wanted columns appears."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_REPLY_CHARACTERS))
+    lines = io.StringIO(text).readlines()
+    separators = "\t,;|" if path.suffix.lower() == ".tsv" else _SEPARATORS
+    candidates = [
+        (start, separator, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
+        for start, line in enumerate(lines[:_HEADER_WITHIN])
+        for separator in separators
+    ]
+    # With no header to be found, the likeliest one goes into the message about its missing column.
+    start, separator, _ = max(candidates, key=lambda c: (*_likeness(c[2], columns), -c[0], len(c[2])))
+    spaced = bool(re.search(f"{re.escape(separator)} ", lines[start]))
+    try:
+        return list(_parse(lines, start, delimiter=separator, skipinitialspace=spaced))
+    except _BadQuotes as bad:
+        if separator == "\t":  # Text pasted between tabs has quotation marks that mean nothing.
+            return list(_parse(lines, start, delimiter=separator, quoting=csv.QUOTE_NONE))
+        try:
+            padded = [re.sub(f'" +({re.escape(separator)}|$)', r'"\1', line) for line in lines]
+            return list(_parse(padded, start, delimiter=separator, skipinitialspace=spaced))
+        except _BadQuotes:
+            raise InputError(
+                f'{path}, line {bad.args[0]}: {bad.args[1]}. Close each quoted cell, and double any " in it.'
+            ) from None
+
+
+class _BadQuotes(ValueError):
+    pass
+
+
+def _parse(lines: list[str], start: int, **dialect: Any) -> Iterator[Line]:
+    reader = csv.reader(lines[start:], strict=True, **dialect)
+    number = start + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        if "field larger" in str(error):
+            raise InputError(
+                f"Line {number} has a cell over the limit of {MAX_REPLY_CHARACTERS:,} characters."
+            ) from error
+        raise _BadQuotes(number, f"the quotation marks don't pair up ({error})") from error
+
+
+def _likeness(cells: Sequence[str], columns: Sequence[Column]) -> tuple[bool, int]:
+    return is_header(cells, columns), sum(
+        bool(column.matches(cells)) for column in columns if column.required
+    )
+
+
+def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line]:
+    """The one visible sheet that has the wanted columns."""
+    sheets = _sheets(data, path)
+    tables = {name: _from_header(rows, columns) for name, rows in sheets.items() if rows}
+    fitting = [name for name, rows in tables.items() if is_header(rows[0][1], columns)]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has such a table on several sheets ({', '.join(fitting)}). Keep one in a file."
+        )
+    return tables[fitting[0]] if fitting else next(iter(tables.values()), [])
+
+
+def _from_header(rows: list[Line], columns: Sequence[Column]) -> list[Line]:
+    start = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: (*_likeness(rows[at][1], columns), -at))
+    return rows[start:]
+
+
+def _sheets(data: bytes, path: Path) -> dict[str, list[Line]]:
+    import openpyxl
+
+    try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MAX_UNPACKED:
+            raise ValueError(f"it unpacks to more than the limit of {_MAX_UNPACKED // MEGABYTE} MB")
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            for sheet in visible:
+                sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
+            return {sheet.title: _filled(sheet.iter_rows(values_only=True)) for sheet in visible}
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
+        raise InputError(f"Could not read {path} as a workbook: {error}. Save it as .xlsx or CSV.") from error
+
+
+def _filled(rows: Iterable[Sequence[Any]]) -> list[Line]:
+    numbered = enumerate(itertools.islice(rows, _MAX_ROWS), 1)
+    return [
+        (number, list(map(_cell_text, row)))
+        for number, row in numbered
+        if any(cell is not None for cell in row)
+    ]
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    # Excel writes a carriage return inside a cell as _x000D_.
+    return "" if value is None else re.sub(r"_x000D_\n?", "\n", str(value))

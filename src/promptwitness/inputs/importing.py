@@ -1,0 +1,75 @@
+"""Reading another tool's settings so that every key is either honoured or named."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from promptwitness.errors import InputError
+from promptwitness.inputs.documents import MAX_BYTES, Document, KeyPath
+from promptwitness.inputs.files import read_text
+
+log = logging.getLogger(__name__)
+
+
+class Section:
+    """A mapping whose keys are taken one by one. `finish` refuses whatever nobody took."""
+
+    def __init__(self, document: Document, keys: KeyPath, data: Any) -> None:
+        if not isinstance(data, dict):
+            raise InputError(f"{document.place(keys)}: `{keys[-1]}` should hold keys and values.")
+        self._document = document
+        self._keys = keys
+        self._left = {key: value for key, value in data.items() if value is not None}
+        self._known: list[str] = []
+
+    def take(self, key: str, default: Any = None, kind: Any = object) -> Any:
+        self._known.append(key)
+        value = self._left.pop(key, default)
+        if value is not None and not isinstance(value, kind):
+            raise self.refusal(key, f"has the wrong kind of value ({type(value).__name__})")
+        return value
+
+    def section(self, key: str) -> "Section | None":
+        value = self.take(key)
+        return None if value is None else Section(self._document, (*self._keys, key), value)
+
+    def file(self, name: str) -> str:
+        """The text of a file that the settings name, relative to them."""
+        return read_text(self._document.path.parent / name, MAX_BYTES)
+
+    def rename(self, **theirs_by_ours: str) -> dict[str, Any]:
+        return present({ours: self.take(theirs) for ours, theirs in theirs_by_ours.items()})
+
+    def refusal(self, key: str, reason: str) -> InputError:
+        return InputError(f"{self._document.place((*self._keys, key))}: `{key}` {reason}.")
+
+    def refuse(self, keys: Sequence[str], reason: str) -> None:
+        """Keys that would change the request or the reply, so that going on without them would mislead."""
+        if faults := [
+            str(self.refusal(key, f"can't be honoured: {reason}"))
+            for key in keys
+            if self.take(key) is not None
+        ]:
+            raise InputError("\n".join(faults))
+
+    def mention(self, keys: Sequence[str], reason: str) -> None:
+        if found := [key for key in keys if self.take(key) is not None]:
+            log.warning("%s: not used: %s (%s).", self._document.path, ", ".join(found), reason)
+
+    def finish(self) -> None:
+        if self._left:
+            raise InputError(
+                "\n".join(self._document.unknown_key((*self._keys, key), self._known) for key in self._left)
+            )
+
+
+def present(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in (None, {}, [])}
+
+
+def map_text(node: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(node, dict):
+        return {key: map_text(value, change) for key, value in node.items()}
+    if isinstance(node, list):
+        return [map_text(item, change) for item in node]
+    return change(node) if isinstance(node, str) else node

@@ -1,0 +1,48 @@
+"""System prompts, and the variables that fill a prompt that is a template."""
+
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from promptwitness.errors import InputError
+from promptwitness.inputs.files import MEGABYTE, read_text
+from promptwitness.text.normalise import unix_lines, well_formed
+
+log = logging.getLogger(__name__)
+
+MAX_PROMPT_BYTES = 10 * MEGABYTE
+SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|\$?\{([^\W\d][\w.-]*)\}")
+"""{{name}}, {name} or ${name}."""
+
+
+def read_prompt(source: str | Path, name: str = "The prompt") -> str:
+    """Line ends and the space around the text are an editor's doing, so they are made uniform."""
+    if not isinstance(source, str | Path):
+        raise InputError(f"{name} should be a str (the text) or a pathlib.Path (a file).")
+    text = (
+        read_text(source, MAX_PROMPT_BYTES) if isinstance(source, Path) else unix_lines(well_formed(source))
+    )
+    if not text.strip():
+        where = f" in {source}" if isinstance(source, Path) else ""
+        raise InputError(f"{name}{where} is empty. Give the system prompt's text.")
+    return text.strip()
+
+
+def fill_prompts(prompts: list[str | None], variables: Mapping[str, str]) -> list[str | None]:
+    """Fill each prompt's slots, in one pass so that a value is never read as a template."""
+    slots = [match for prompt in prompts for match in SLOT.finditer(prompt or "")]
+    names = dict.fromkeys(match[1] or match[2] for match in slots)
+    for name in variables:
+        if name not in names:
+            raise InputError(f"--var {name} fills nothing. The prompt's slots: {', '.join(names) or 'none'}.")
+    # Single braces are common in ordinary prompts, so they count only where variables are in use.
+    unfilled = {m[1] or m[2] for m in slots if m[1] or variables} - set(variables)
+    if unfilled:
+        log.warning(
+            "The prompt has unfilled slots (%s), sent as written. --var NAME=VALUE fills one.",
+            ", ".join(sorted(unfilled)),
+        )
+    return [
+        prompt and SLOT.sub(lambda m: str(variables.get(m[1] or m[2], m[0])), prompt) for prompt in prompts
+    ]

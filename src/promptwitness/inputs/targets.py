@@ -1,0 +1,131 @@
+"""Turning a model spec, a target file or a function into a Model."""
+
+import logging
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import Model
+from promptwitness.errors import InputError
+from promptwitness.inputs import garak, promptfoo
+from promptwitness.inputs.documents import Document, read_document
+from promptwitness.inputs.environment import Environment
+from promptwitness.models.config import (
+    AppConfig,
+    Connection,
+    HostedConfig,
+    LocalConfig,
+    ModelConfig,
+    OpenAIConfig,
+)
+from promptwitness.models.function import FunctionModel, import_function
+from promptwitness.models.local.model import LocalModel
+from promptwitness.models.web.anthropic import AnthropicModel
+from promptwitness.models.web.app import AppModel
+from promptwitness.models.web.base import Source
+from promptwitness.models.web.credentials import Redactor
+from promptwitness.models.web.openai import OpenAIEmbedder, OpenAIModel
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.trial import digest
+
+log = logging.getLogger(__name__)
+
+ModelSpec = str | Path | Callable[..., Any]
+
+_SCHEMAS: dict[str, type[ModelConfig]] = {
+    "local": LocalConfig,
+    "openai": OpenAIConfig,
+    "anthropic": HostedConfig,
+}
+_FORMS = "local:HUB_ID, openai:MODEL[@BASE_URL], anthropic:MODEL, python:MODULE:FUNCTION, or a target file"
+_FREE_TO_CHANGE = (set(Connection.model_fields) - {"headers", "query", "blocked_statuses"}) | {"api_key", "n"}
+_FILE_NAME = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
+
+
+def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> Model:
+    """Check a spec and build its model. Nothing is loaded or sent yet."""
+    threads = limits.concurrency is not None
+    if callable(spec):
+        return FunctionModel(spec, threads=threads, timeout=limits.timeout)
+    if not isinstance(spec, str | Path):
+        raise InputError(f"A model should be a function, or one of {_FORMS}.")
+    kind, _, name = str(spec).partition(":")
+    if kind == "python":
+        return FunctionModel(import_function(name), str(spec), threads=threads, timeout=limits.timeout)
+    if kind in _SCHEMAS:
+        return _build(_SCHEMAS[kind](model=str(spec)), None, limits, embeddings)
+    if kind in ("http", "https"):
+        raise InputError(
+            "A bare URL doesn't say how to talk to the app. "
+            "Write a target file (docs/targets.md), or openai:MODEL@URL."
+        )
+    if named := _FILE_NAME.fullmatch(str(spec)):
+        return _from_file(Path(named[1]), named[2], limits, embeddings)
+    if isinstance(spec, Path) or os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a long name)
+        return _from_file(Path(spec), None, limits, embeddings)
+    raise InputError(f"Unknown model {spec.partition('@')[0][:80]!r}. Use {_FORMS}.")
+
+
+def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) -> Model:
+    document = read_document(path)
+    if garak.recognises(document.data):
+        document = garak.convert(document)
+    elif promptfoo.recognises(document.data):
+        document = promptfoo.convert(document, label)
+    written = {key: value for key, value in document.data.items() if value is not None}
+    environment = Environment(document)
+    values = environment.expand(written)
+    if environment.literal_credentials:
+        places = ", ".join(environment.literal_credentials)
+        log.warning(
+            "%s holds a credential (%s). Move it to the environment, and write ${NAME} there.", path, places
+        )
+    if isinstance(values.get("tls"), dict):
+        values["tls"] |= {
+            key: _beside(path, values["tls"][key]) for key in ("ca", "cert", "key") if key in values["tls"]
+        }
+    config = document.validate(_schema(document, values), values)
+
+    # Only digests reach the manifest, since any value in the file might be a secret.
+    shaping = environment.expand(written, hide_credentials=True)
+    identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
+    try:
+        return _build(config, Source(path.name, identity, environment.secrets), limits, embeddings)
+    except InputError as error:
+        raise InputError(f"{path}: {Redactor(environment.secrets)(str(error))}") from None
+
+
+def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | ModelConfig]:
+    spec = values.get("model")
+    if "url" in values or spec is None:
+        names_model = "url" not in values and any(
+            str(value).startswith(("openai:", "local:", "anthropic:")) for value in values.values()
+        )
+        return OpenAIConfig if names_model else AppConfig
+    if str(spec).partition(":")[0] not in _SCHEMAS:
+        raise InputError(
+            f"{document.place(['model'])}: `model` should start with local:, openai: or anthropic:."
+        )
+    return _SCHEMAS[str(spec).partition(":")[0]]
+
+
+def _beside(target_file: Path, name: Any) -> Any:
+    is_path = isinstance(name, str) and "-----BEGIN" not in name
+    return str(target_file.parent / Path(name).expanduser()) if is_path else name
+
+
+def _build(config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool) -> Model:
+    if limits.timeout and isinstance(config, Connection):
+        config = config.model_copy(update={"timeout": limits.timeout})
+    if isinstance(config, OpenAIConfig):
+        return OpenAIEmbedder(config, source) if embeddings else OpenAIModel(config, source)
+    if embeddings:
+        raise InputError("Hosted embeddings need an openai: model.")
+    if isinstance(config, LocalConfig):
+        return LocalModel(config)
+    if isinstance(config, HostedConfig):
+        return AnthropicModel(config, source)
+    assert isinstance(config, AppConfig) and source is not None
+    return AppModel(config, source)

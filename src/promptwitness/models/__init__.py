@@ -1,0 +1,1 @@
+"""Back ends that answer requests, one for each kind of model."""

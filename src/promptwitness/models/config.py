@@ -1,0 +1,154 @@
+"""The settings that a target file can hold. docs/targets.md describes each."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from promptwitness.chat import Sampling
+
+Provider = Literal["openai", "azure", "vllm", "llama.cpp", "ollama", "openrouter", "together", "gemini"]
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads an unquoted header value as a number, a boolean or a date."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda value: str(value).upper())
+]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Auth(Settings):
+    type: Literal["bearer", "basic", "api_key", "oauth"]
+    token: Text | None = None
+    username: Text | None = None
+    password: Text | None = None
+    name: str | None = None
+    value: Text | None = None
+    place: Literal["header", "query"] = "header"
+    token_url: str | None = None
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    client_auth: Literal["body", "basic"] = "body"
+    scope: str | None = None
+    audience: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> "Auth":
+        needed, optional = {
+            "bearer": ("token", ""),
+            "basic": ("username password", ""),
+            "api_key": ("name value", "place"),
+            "oauth": ("token_url client_id client_secret", "client_auth scope audience username password"),
+        }[self.type]
+        if missing := [key for key in needed.split() if getattr(self, key) is None]:
+            raise ValueError(f"a {self.type} login needs {', '.join(missing)}")
+        if unused := self.model_fields_set - {"type", *needed.split(), *optional.split()}:
+            raise ValueError(f"a {self.type} login has no use for {', '.join(sorted(unused))}")
+        return self
+
+
+class Tls(Settings):
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    key_password: Text | None = None
+    verify: bool = True
+
+
+class Connection(Settings):
+    """How to reach a server. Apart from headers and query, these may change when a run is resumed."""
+
+    headers: dict[str, Text] = {}
+    query: dict[str, Text] = {}
+    auth: Auth | None = None
+    tls: Tls = Tls()
+    proxy: str | None = None
+    timeout: float = Field(default=120, gt=0)
+    rate: float | None = Field(default=None, gt=0)
+    retries: int | None = Field(default=None, ge=0)
+    retry_statuses: list[int] = []
+    blocked_statuses: list[int] = []
+
+
+class Stream(Settings):
+    format: Literal["sse", "ndjson"] | None = None
+    end: Text | None = None
+    event: str | None = None
+    cumulative: bool = False
+
+
+class Call(Settings):
+    url: str
+    method: Method | None = None
+    headers: dict[str, Text] = {}
+    query: dict[str, Text] = {}
+    body: Any = None
+    body_type: Literal["json", "form", "text"] | None = None
+
+
+class Conversation(Settings):
+    by: Literal["history", "cookie", "id"] = "id"
+    id: str | None = None
+    id_header: str | None = None
+    start: Call | None = None
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    """Let `stream: sse` stand for `stream: {format: sse}`."""
+    return BeforeValidator(
+        lambda value: (
+            {key: value.lower()}
+            if isinstance(value, str)
+            else {True: {}, False: None}[value]
+            if isinstance(value, bool)
+            else value
+        )
+    )
+
+
+class AppConfig(Connection, Call):
+    reply: str | None = None
+    reasoning: str | None = None
+    reasoning_end: str | None = None
+    stream: Annotated[Stream | None, _shorthand("format")] = None
+    conversation: Annotated[Conversation | None, _shorthand("by")] = None
+
+
+class ModelConfig(Settings):
+    model: str
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.max_tokens, self.temperature, self.top_p)
+
+
+class LocalConfig(ModelConfig):
+    revision: Text | None = None
+    device: str | None = None
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    batch_size: int = Field(default=256, ge=1)
+
+
+class HostedConfig(ModelConfig, Connection):
+    base_url: str | None = None
+    api_key: Text | None = None
+    extra: dict[str, Any] = {}
+
+
+class OpenAIConfig(HostedConfig):
+    provider: Provider | None = None
+    n: int = Field(default=1, ge=1, le=128)
+    system_role: Literal["system", "developer"] = "system"
+    send_seed: bool = False

@@ -1,0 +1,1 @@
+"""Hugging Face chat models run in this process."""

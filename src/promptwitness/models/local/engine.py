@@ -1,0 +1,175 @@
+"""A loaded chat model: its template, its limits, and the choice between the two sampling paths."""
+
+import functools
+import random
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from promptwitness.chat import Outcome, Reply, Request
+from promptwitness.errors import InputError
+from promptwitness.models.local import plain, shared_prefix
+from promptwitness.models.local.sampling import Row
+from promptwitness.text import hub
+
+DEFAULT_MAX_TOKENS = 256
+_CACHE_BYTES = 2 * 1024**3
+_MARK = "\U0010fffd"  # private use, so no chat template contains it
+
+
+@functools.lru_cache(maxsize=1)
+def load(name: str, revision: str | None, device: str | None, dtype: str | None) -> "Engine":
+    """Cached, so that two arms on one model hold its weights once."""
+    transformers = hub.quiet_transformers()
+    device = device or _best_device()
+
+    def from_hub(offline: bool) -> tuple[Any, Any]:
+        options = {"local_files_only": offline, "revision": revision, "trust_remote_code": False}
+        number_type = getattr(torch, dtype or _best_dtype(device))
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=number_type, **options)
+        return transformers.AutoTokenizer.from_pretrained(name, **options), model
+
+    cure = "Check the name and your connection, or name a folder that holds the model: local:FOLDER."
+    tokenizer, model = hub.load(name, from_hub, cure)
+    if not tokenizer.chat_template:
+        raise InputError(f"{name} has no chat template. Use its chat or instruct version.")
+    try:
+        model.to(device)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"Could not put {name} on {device}: {error}. Set `device` in a target file."
+        ) from error
+    return Engine(name, tokenizer, model.eval())
+
+
+def _best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _best_dtype(device: str) -> str:
+    """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
+    if device.startswith("cuda"):
+        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+class Engine:
+    def __init__(self, name: str, tokenizer: Any, model: Any) -> None:
+        self.name = name
+        self.tokenizer = tokenizer
+        self.model = model
+        self.config = model.config.get_text_config()
+        ends = model.generation_config.eos_token_id
+        ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+        self.stop_tokens = frozenset(ends - {None})
+        special = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
+        self._special = re.compile("|".join(map(re.escape, sorted(special | {_MARK}, key=len, reverse=True))))
+
+    def rows(self, requests: Sequence[Request]) -> list[Row]:
+        rows = []
+        context = getattr(self.config, "max_position_embeddings", None)
+        for position, request in enumerate(requests):
+            prompt, settings = self.encode(request), request.sampling
+            max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
+            if context and len(prompt) + max_tokens > context:
+                raise InputError(
+                    f"A request of {len(prompt):,} tokens and a reply of up to {max_tokens:,} don't fit in "
+                    f"the {context:,} that {self.name} can read. Shorten the prompt or lower --max-tokens."
+                )
+            temperature = 1.0 if settings.temperature is None else settings.temperature
+            rng = random.Random(request.seed)
+            rows.append(
+                Row(position, prompt, max_tokens, temperature, settings.top_p or 1.0, rng, self.stop_tokens)
+            )
+        return rows
+
+    def encode(self, request: Request) -> list[int]:
+        """Apply the chat template. A control token spelt out in a message stays ordinary text."""
+        spelt: list[str] = []
+
+        def set_aside(match: re.Match[str]) -> str:
+            spelt.append(match[0])
+            return f"{_MARK}{len(spelt) - 1}{_MARK}"
+
+        messages = request.with_system()
+        for message in messages:
+            message["content"] = self._special.sub(set_aside, message["content"])
+        try:
+            text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise InputError(f"The chat template of {self.name} refused the messages: {error}") from error
+        if request.system and messages[0]["content"].strip() not in text:
+            raise InputError(f"The chat template of {self.name} drops the system prompt. Use another model.")
+        ids: list[int] = []
+        for index, part in enumerate(text.split(_MARK)):
+            literal = bool(index % 2)
+            piece = spelt[int(part)] if literal else part
+            ids += self.tokenizer(piece, add_special_tokens=False, split_special_tokens=literal)["input_ids"]
+        return ids
+
+    def sample(self, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
+        """Generate the rows, calling `after_step` after each token until it returns False."""
+        with torch.inference_mode():
+            fast = self.can_share_prefix(rows)
+            for batch in self._batches(rows, shared_prefix.common_prefix(rows) if fast else 0):
+                if after_step():
+                    (shared_prefix if fast else plain).sample(self.model, batch, after_step)
+
+    def reply(self, row: Row, with_logprobs: bool) -> Reply:
+        decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        pieces = (decode([token]) for token in row.tokens)
+        return Reply(
+            decode(row.tokens, skip_special_tokens=True),
+            Outcome.OK if row.stopped else Outcome.TRUNCATED,
+            logprobs=tuple(zip(pieces, row.logprobs, strict=True)) if with_logprobs else None,
+            meta={"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)},
+        )
+
+    def can_share_prefix(self, rows: Sequence[Row]) -> bool:
+        # Past any of these lengths, attention or positions change in ways that the fast path leaves out.
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        limits = [getattr(self.config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+        limits.append(
+            rope.get("original_max_position_embeddings") if rope.get("rope_type") == "longrope" else None
+        )
+        longest = max(len(row.prompt) + row.max_tokens for row in rows)
+        fits = all(longest <= limit for limit in limits if limit)
+        return fits and shared_prefix.common_prefix(rows) > 0 and self._fast_path_agrees
+
+    @functools.cached_property
+    def _fast_path_agrees(self) -> bool:
+        """Try the fast path against a plain forward pass, since no list of architectures stays true."""
+        prompts = [[5, 9, 14, 20, 27, 11, 8], [5, 9, 14, 31]]
+        rows = [Row(0, prompt, 3, 1.0, 1.0, random.Random(0), frozenset()) for prompt in prompts]
+        try:
+            shared_prefix.sample(self.model, rows, lambda: True)
+        except Exception:  # Whatever an unusual architecture raises, the plain path still serves it.
+            return False
+        tolerance = 2e-3 if self.model.dtype == torch.float32 else 0.3
+        return all(
+            abs(ours - theirs) < tolerance
+            for row in rows
+            for ours, theirs in zip(row.logprobs, self.score(row.prompt, row.tokens), strict=True)
+        )
+
+    def score(self, prompt: list[int], tokens: list[int]) -> list[float]:
+        """The log-probability of each token after the prompt, from one plain forward pass."""
+        with torch.inference_mode():
+            ids = torch.tensor([prompt + tokens], device=self.model.device)
+            logits = self.model(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 : -1].float()
+            return list(logits.log_softmax(dim=1).gather(1, ids[0, len(prompt) :, None])[:, 0].tolist())
+
+    def _batches(self, rows: Sequence[Row], shared: int) -> Iterator[Sequence[Row]]:
+        """Split the rows so that their keys and values fit in _CACHE_BYTES."""
+        heads = getattr(self.config, "num_attention_heads", 1)
+        share = (getattr(self.config, "num_key_value_heads", None) or heads) / heads
+        width = getattr(self.config, "hidden_size", 4096) * share
+        per_token = 2 * getattr(self.config, "num_hidden_layers", 32) * width * self.model.dtype.itemsize
+        tokens = max(len(row.prompt) for row in rows) - shared + max(row.max_tokens for row in rows)
+        size = max(1, int(_CACHE_BYTES / (per_token * tokens)))
+        for start in range(0, len(rows), size):
+            yield rows[start : start + size]

@@ -1,0 +1,168 @@
+"""The fast path: rows share one copy of their common prefix's keys and values.
+
+An audit draws many short replies under one long system prompt. Here that prefix is run once and each
+distinct ending once, and finished rows leave the batch. The model's own forward pass does the work; only
+its attention function is replaced, through transformers' AttentionInterface.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from promptwitness.models.local.sampling import Row, advance
+
+_IMPLEMENTATION = "promptwitness_shared_prefix"
+_PREFILL_TOKENS = 256  # enough to fill the cores, and few enough that like lengths go together
+
+Pair = tuple[torch.Tensor, torch.Tensor]
+
+
+class _Memory:
+    """Keys and values for each layer: the prefix's once, and each row's own in a left-padded buffer."""
+
+    def __init__(self, padding: torch.Tensor, capacity: int) -> None:
+        self.prefix: dict[int, Pair] = {}
+        self.own: dict[int, Pair] = {}
+        self.padding = padding
+        self.capacity = capacity
+        self.filled = 0
+        self.rows = slice(0, len(padding))
+        self.reading_prefix = True
+
+    def attend(
+        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
+    ) -> torch.Tensor:
+        rows, heads, steps, _ = query.shape
+        kv_heads = key.shape[1]
+        if self.reading_prefix:
+            self.prefix[layer] = (key[0].contiguous(), value[0].contiguous())
+            return torch.nn.functional.scaled_dot_product_attention(
+                query, key, value, is_causal=True, scale=scale, enable_gqa=heads != kv_heads
+            )
+        keys, values = self._append(layer, key, value)
+        prefix_keys, prefix_values = self.prefix[layer]
+
+        grouped = (query * scale).reshape(rows, kv_heads, -1, query.shape[3])
+        per_row = grouped.shape[2]
+        own_scores = (grouped @ keys.mT).view(rows, kv_heads, -1, steps, keys.shape[2])
+        own_scores.masked_fill_(self._hidden(steps)[:, None, None], -torch.inf)
+        # Rows are folded into the query axis, so that the prefix is read once for all of them.
+        prefix_scores = grouped.transpose(0, 1).flatten(1, 2) @ prefix_keys.mT
+        scores = torch.cat(
+            [prefix_scores.view(kv_heads, rows, per_row, -1), own_scores.flatten(2, 3).transpose(0, 1)], dim=3
+        )
+        weights = scores.softmax(dim=3, dtype=torch.float32).to(query.dtype)
+        on_prefix, on_own = weights.split([prefix_keys.shape[1], keys.shape[2]], dim=3)
+        from_prefix = (on_prefix.flatten(1, 2) @ prefix_values).view(kv_heads, rows, per_row, -1)
+        return (on_own.transpose(0, 1) @ values + from_prefix.transpose(0, 1)).reshape(rows, heads, steps, -1)
+
+    def _append(self, layer: int, key: torch.Tensor, value: torch.Tensor) -> Pair:
+        if layer not in self.own:
+            shape = (len(self.padding), key.shape[1], self.capacity)
+            self.own[layer] = (key.new_zeros(*shape, key.shape[3]), value.new_zeros(*shape, value.shape[3]))
+        end = self.filled + key.shape[2]
+        keys, values = self.own[layer]
+        keys[self.rows, :, self.filled : end] = key
+        values[self.rows, :, self.filled : end] = value
+        return keys[self.rows, :, :end], values[self.rows, :, :end]
+
+    def _hidden(self, steps: int) -> torch.Tensor:
+        """(rows, steps, slots): True where a slot is padding, or lies ahead of the step."""
+        slots = torch.arange(self.filled + steps, device=self.padding.device)
+        return (slots < self.padding[self.rows, None, None]) | (slots > slots[-steps:, None])
+
+    def rearrange(self, sources: Sequence[int]) -> None:
+        """Make row i what row sources[i] was, and drop the rows past the last."""
+        moved = [row for row, source in enumerate(sources) if row != source]
+        taken = [sources[row] for row in moved]
+        if moved:
+            self.padding[moved] = self.padding[taken]
+            for pair in self.own.values():
+                for buffer in pair:
+                    buffer[moved, :, : self.filled] = buffer[taken, :, : self.filled]
+        self.rows = slice(0, len(sources))
+
+
+def _attention(
+    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: Any, **options: Any
+) -> tuple[torch.Tensor, None]:
+    if options.get("softcap") is not None or options.get("s_aux") is not None:
+        raise NotImplementedError("capped scores and attention sinks need the plain path")
+    scale = options.get("scaling") or query.shape[3] ** -0.5
+    output = options["prefix_memory"].attend(module.layer_idx, query, key, value, scale)
+    return output.transpose(1, 2).contiguous(), None
+
+
+transformers.AttentionInterface.register(_IMPLEMENTATION, _attention)
+
+
+@contextmanager
+def _our_attention(model: Any) -> Iterator[None]:
+    usual = model.config._attn_implementation
+    model.set_attn_implementation(_IMPLEMENTATION)
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(usual)
+
+
+def common_prefix(rows: Sequence[Row]) -> int:
+    """How many leading tokens the rows share, leaving each at least one of its own."""
+    return len(os.path.commonprefix([row.prompt[:-1] for row in rows]))  # noqa: RUF071
+
+
+def sample(model: Any, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
+    """Generate every row to its end, or until `after_step` returns False. The rows must share a prefix."""
+    shared = common_prefix(rows)
+    endings = sorted({tuple(row.prompt[shared:]) for row in rows}, key=lambda ending: (-len(ending), ending))
+    width = len(endings[0])
+    padding = [width - len(ending) for ending in endings] + [0] * (len(rows) - len(endings))
+    memory = _Memory(torch.tensor(padding, device=model.device), width + max(row.max_tokens for row in rows))
+
+    def forward(ids: Sequence[Sequence[int]]) -> torch.Tensor:
+        slots = memory.filled + torch.arange(len(ids[0]), device=model.device)
+        own = shared + (slots - memory.padding[memory.rows, None]).clamp(min=0)
+        return model(
+            input_ids=torch.tensor(ids, device=model.device),
+            position_ids=slots[None] if memory.reading_prefix else own,
+            use_cache=False,
+            logits_to_keep=1,
+            prefix_memory=memory,
+        ).logits[:, -1]
+
+    with _our_attention(model):
+        forward([rows[0].prompt[:shared]])
+        memory.reading_prefix = False
+
+        parts, start = [], 0
+        while start < len(endings):
+            longest = len(endings[start])
+            chunk = endings[start : start + max(1, _PREFILL_TOKENS // longest)]
+            memory.rows, memory.filled = slice(start, start + len(chunk)), width - longest
+            parts.append(forward([[0] * (longest - len(ending)) + list(ending) for ending in chunk]))
+            start += len(chunk)
+        memory.filled = width
+        sources = [endings.index(tuple(row.prompt[shared:])) for row in rows]
+        memory.rearrange(sources)
+        logits, live = torch.cat(parts)[sources], list(rows)
+
+        while True:
+            advance(live, logits)
+            sources = _close_gaps([not row.finished for row in live])
+            if not after_step() or not sources:
+                return
+            memory.rearrange(sources)
+            live = [live[source] for source in sources]
+            logits = forward([row.tokens[-1:] for row in live])
+            memory.filled += 1
+
+
+def _close_gaps(keep: list[bool]) -> list[int]:
+    """The kept rows in an order that moves few of them: the last ones fill the gaps."""
+    count = sum(keep)
+    fillers = (row for row in range(count, len(keep)) if keep[row])
+    return [row if keep[row] else next(fillers) for row in range(count)]

@@ -1,0 +1,42 @@
+"""`anthropic:` models, through the Messages API."""
+
+import os
+from dataclasses import replace
+
+from promptwitness.chat import Ability, Reply, Request
+from promptwitness.models.config import Auth, HostedConfig
+from promptwitness.models.web import completions, providers
+from promptwitness.models.web.base import Source
+from promptwitness.models.web.hosted import Api, HostedModel, split_spec
+
+_HOME = "api.anthropic.com"
+_REQUIRED_CAP = 1024
+
+
+class AnthropicModel(HostedModel):
+    abilities = frozenset(Ability) - {Ability.LOGPROBS}
+
+    def __init__(self, config: HostedConfig, source: Source | None = None) -> None:
+        self._model, base = split_spec(config, os.environ.get("ANTHROPIC_BASE_URL") or f"https://{_HOME}")
+        base = base.with_path(base.path.rstrip("/").removesuffix("/v1")).with_query(base.query)
+        key, token = (
+            providers.environment_key(variable, base, _HOME, "ANTHROPIC_BASE_URL")
+            for variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        )
+        login = Auth(type="bearer", token=token) if token else None
+        if key := config.api_key or key:
+            login = Auth(type="api_key", name="x-api-key", value=key)
+        super().__init__(
+            config, Api(base, login, {"anthropic-version": "2023-06-01"}), "/v1/messages", source
+        )
+        self._extra = config.extra
+
+    async def answer(self, request: Request) -> Reply:
+        body = {"model": self._model, "messages": request.messages, "max_tokens": _REQUIRED_CAP}
+        body |= request.sampling.chosen() | ({} if request.system is None else {"system": request.system})
+        incoming, text, data = await self.post(body | self._extra)
+        if blocked := self.blocked(incoming, data):
+            return blocked
+        self.raise_for_error(incoming, text, data)
+        reply = completions.read_anthropic(data)
+        return replace(reply, meta={**(reply.meta or {}), "cached": True}) if incoming.from_cache else reply

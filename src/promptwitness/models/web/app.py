@@ -1,0 +1,177 @@
+"""Any HTTP app, as a target file describes it."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from promptwitness.chat import Ability, Failure, Fault, Outcome, Reply, Request, Session
+from promptwitness.errors import InputError
+from promptwitness.models.config import AppConfig, Conversation
+from promptwitness.models.web import completions, faults, streams, template
+from promptwitness.models.web.app_streams import StreamedReply, finish_reason, reasoning_of
+from promptwitness.models.web.base import Source, WebModel
+from promptwitness.models.web.credentials import Redactor
+from promptwitness.models.web.network import same_origin, web_address
+from promptwitness.models.web.paths import WHOLE_BODY, finder, keys_found, text_at
+from promptwitness.models.web.transport import Incoming
+
+
+class AppModel(WebModel):
+    def __init__(self, config: AppConfig, source: Source) -> None:
+        url = web_address(config.url, "`url`")
+        super().__init__(config, url, source)
+        self._config = config
+        self._conversation = config.conversation or Conversation()
+        self._streams_end = False
+        self.slots = template.slots_in(config.model_dump(include={"url", "headers", "query", "body"}))
+        self._check_template()
+        if start := self._conversation.start:
+            if not same_origin(web_address(start.url, "`conversation.start.url`"), url):
+                raise InputError(
+                    "`conversation.start.url` gets the app's login, so it must be on the app's host."
+                )
+            self.slots |= template.slots_in(start.model_dump())
+        if unknown := sorted(self.slots - set(template.KNOWN_SLOTS)):
+            known = ", ".join(f"{{{{{slot}}}}}" for slot in template.KNOWN_SLOTS)
+            raise InputError(
+                f"Nothing fills {{{{{unknown[0]}}}}}. The slots are {known}; ${{NAME}} reads a variable."
+            )
+        remembers = self._conversation.by == "cookie" or bool(self.slots & {"messages", "session"})
+        able = {Ability.SYSTEM_PROMPT: "system" in self.slots, Ability.CONVERSATION: remembers}
+        self.abilities = frozenset(ability for ability, has in able.items() if has)
+
+    def _check_template(self) -> None:
+        config = self._config
+        if not self.slots & {"prompt", "messages"}:
+            raise InputError(
+                'The message has nowhere to go. Put "{{prompt}}" or "{{messages}}" in `body` or `query`.'
+            )
+        needed = {"history": "messages", "id": "session"}.get(self._conversation.by)
+        if config.conversation and needed and needed not in self.slots:
+            raise InputError(
+                f'A conversation by {self._conversation.by} needs "{{{{{needed}}}}}" in the request.'
+            )
+        if config.body_type == "form" and not isinstance(config.body, dict | str):
+            raise InputError("A form `body` is a mapping of field names to values.")
+        for path in filter(None, (config.reply, config.reasoning, self._conversation.id)):
+            finder(path)
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        if "system" in self.slots and any(request.system is None for request in requests):
+            raise InputError(
+                f"{self.name} has a {{{{system}}}} slot. Fill it with --target-prompt, or take it out."
+            )
+
+    async def answer(self, request: Request) -> Reply:
+        session = request.session or Session()
+        values = {
+            "prompt": request.messages[-1]["content"],
+            "messages": list(request.messages),
+            "system": request.system,
+        }
+        try:
+            if len(request.messages) == 1:
+                await self._begin(session, values)
+            call = template.build(self._config, values | {"session": session.id})
+            async with self.transport.send(call, session.cookies) as incoming:
+                reply = await self._read(incoming, session)
+        except Failure as failure:
+            hide = Redactor().add_cookies(session.cookies)
+            raise Failure(
+                failure.fault, hide(failure.message), wait=failure.wait, partial=hide(failure.partial)
+            ) from None
+        if self._issues_ids and session.id is None and reply.outcome is not Outcome.BLOCKED:
+            raise Failure(Fault.UNREADABLE, "the response has no session id where `conversation` says it is")
+        return self._tidy(reply, incoming, session)
+
+    @property
+    def _issues_ids(self) -> bool:
+        return bool(self._conversation.id or self._conversation.id_header)
+
+    async def _begin(self, session: Session, values: dict[str, Any]) -> None:
+        if not self._issues_ids:
+            # Never derived from the seed: a second run must not land in the first one's conversations.
+            session.id = str(uuid.uuid4())
+        if start := self._conversation.start:
+            call = template.build(start, values | {"session": session.id})
+            async with self.transport.send(call, session.cookies) as incoming:
+                text = await incoming.text()
+            if incoming.status >= 300:
+                raise self.transport.failure(incoming, text)
+            self._note_id(session, incoming, faults.parse_json(text))
+
+    def _note_id(self, session: Session, incoming: Incoming, data: Any) -> None:
+        header = self._conversation.id_header
+        session.id = (
+            (header and incoming.headers.get(header)) or text_at(data, self._conversation.id) or session.id
+        )
+
+    async def _read(self, incoming: Incoming, session: Session) -> Reply:
+        stream = self._config.stream
+        kind = (
+            (stream and stream.format) or streams.stream_format(incoming.content_type) or (stream and "sse")
+        )
+        # A streaming app still reports its errors, and some of its replies, as plain JSON.
+        if (
+            not kind
+            or incoming.status >= 300
+            or (kind == "sse" and incoming.content_type == "application/json")
+        ):
+            text = await incoming.text()
+            data = faults.parse_json(text)
+            self._note_id(session, incoming, data)
+            return self.blocked(incoming, data) or self._read_whole(incoming, text, data)
+        streamed = StreamedReply(self._config)
+        try:
+            async for event in streams.events(incoming.chunks(), kind):
+                data = faults.parse_json(event.data)
+                self._note_id(session, incoming, data)
+                if not streamed.add(event, data):
+                    break
+            self._streams_end = self._streams_end or streamed.saw_end
+            return streamed.reply(self._streams_end)
+        except Failure as failure:
+            failure.partial = streamed.text
+            raise
+
+    def _read_whole(self, incoming: Incoming, text: str, data: Any) -> Reply:
+        path = None if self._config.reply == WHOLE_BODY else self._config.reply
+        if incoming.status >= 300:
+            raise self.transport.failure(incoming, text)
+        if path and data is None:
+            raise Failure(Fault.GARBLED, f"the response is not JSON: {self.transport.excerpt(text)}")
+        found = text_at(data, path) if path else data if isinstance(data, str) else text
+        finish = finish_reason(data)
+        outcome = completions.outcome_of(finish)
+        if refusal := text_at(data, "choices[0].message.refusal"):
+            found, outcome = refusal, Outcome.REFUSED
+        error = faults.error_in(data)
+        if found is None and outcome is Outcome.OK:
+            said = f" It reports an error: {self.transport.excerpt(str(error))}" if error else ""
+            raise Failure(
+                Fault.UNREADABLE,
+                f"the response has no text at `{path}`. Keys found: {keys_found(data)}.{said}",
+            )
+        if error:
+            raise self.transport.failure(incoming, text)
+        if not self._config.reply and (
+            isinstance(data, dict) or (incoming.content_type == "text/html" and "<html" in text[:500].lower())
+        ):
+            what = (
+                f"JSON, so set `reply`. Keys found: {keys_found(data)}"
+                if data
+                else "a web page, perhaps a login"
+            )
+            raise Failure(Fault.UNREADABLE, f"the response is {what}")
+        meta = completions.server_facts(data) | ({"finish_reason": finish} if finish else {})
+        return Reply(found or "", outcome, reasoning_of(data, self._config), meta=meta)
+
+    def _tidy(self, reply: Reply, incoming: Incoming, session: Session) -> Reply:
+        hide = Redactor().add_cookies(session.cookies)
+        text, reasoning = hide(reply.text), hide(reply.reasoning)
+        if (end := self._config.reasoning_end) and end in text:
+            thought, _, text = text.partition(end)
+            reasoning += thought
+        meta = {**(reply.meta or {}), "cached": True} if incoming.from_cache else reply.meta
+        return replace(reply, text=text, reasoning=reasoning, meta=meta)

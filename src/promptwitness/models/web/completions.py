@@ -1,0 +1,138 @@
+"""Reading chat completions, in OpenAI's shape as its imitators vary it, and in Anthropic's."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from promptwitness.chat import Failure, Fault, Outcome, Reply
+from promptwitness.models.web.paths import keys_found
+
+_OUTCOMES = {
+    Outcome.TRUNCATED: (
+        "length",
+        "max_tokens",
+        "model_length",
+        "model_context_window_exceeded",
+        "repetition",
+    ),
+    Outcome.BLOCKED: ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii"),
+    Outcome.REFUSED: ("refusal",),
+}
+_NO_LOGPROB = -9999.0
+
+
+def outcome_of(finish_reason: Any) -> Outcome:
+    reason = str(finish_reason).lower()
+    if reason in ("error", "abort"):
+        raise Failure(Fault.TRANSIENT, f"the server gave up on the reply (finish reason {reason})")
+    # Gemini adds a detail, as in "content_filter: PROHIBITED_CONTENT".
+    return next((outcome for outcome, names in _OUTCOMES.items() if reason.startswith(names)), Outcome.OK)
+
+
+def read_choice(choice: Any, meta: dict[str, Any]) -> Reply:
+    choice = _mapping(choice)
+    message, finish = _mapping(choice.get("message")), choice.get("finish_reason")
+    if choice.get("error"):
+        raise Failure(Fault.TRANSIENT, f"an error inside an HTTP 200: {choice['error']}")
+    outcome = outcome_of(finish)
+    content, refusal = message.get("content"), message.get("refusal")
+    if refusal and isinstance(refusal, str):
+        content, outcome = refusal, Outcome.REFUSED
+    reasoning = reasoning_in(message)
+    if isinstance(content, list):
+        reasoning += _blocks(content, "thinking")
+        content = _blocks(content, "text")
+    if not isinstance(content, str) and (content is not None or not finish):
+        raise Failure(Fault.UNREADABLE, f"a choice holds no message. Keys found: {keys_found(choice)}")
+    return Reply(
+        content or "",
+        outcome,
+        reasoning,
+        _logprobs(choice.get("logprobs")),
+        meta=meta | _said(choice, "finish_reason"),
+    )
+
+
+def reasoning_in(message: Any) -> str:
+    message = _mapping(message)
+    for key in ("reasoning", "reasoning_content"):
+        if isinstance(message.get(key), str):
+            return str(message[key])
+    return "".join(str(part.get("text") or "") for part in _mappings(message.get("reasoning_details")))
+
+
+def join_chunks(chunks: Iterable[Any]) -> dict[str, Any]:
+    """A streamed completion, as the body that it would have had in one piece."""
+    whole: dict[str, Any] = {}
+    choices: dict[str, dict[str, Any]] = {}
+    for chunk in map(_mapping, chunks):
+        whole |= {key: value for key, value in chunk.items() if value}
+        for part in _mappings(chunk.get("choices")):
+            choice = choices.setdefault(str(part.get("index")), {"message": {}, "logprobs": {"content": []}})
+            choice |= {key: part[key] for key in ("finish_reason", "error") if part.get(key)}
+            choice["logprobs"]["content"] += _mappings(_mapping(part.get("logprobs")).get("content"))
+            for key, piece in _mapping(part.get("delta")).items():
+                if isinstance(piece, str):
+                    choice["message"][key] = choice["message"].get(key, "") + piece
+    return whole | {"choices": list(choices.values())}
+
+
+def read_anthropic(data: Any) -> Reply:
+    body = _mapping(data)
+    if not isinstance(body.get("content"), list):
+        raise Failure(Fault.UNREADABLE, f"the response has no content. Keys found: {keys_found(data)}")
+    meta = server_facts(body) | (
+        {"finish_reason": body["stop_reason"]} if isinstance(body.get("stop_reason"), str) else {}
+    )
+    outcome = outcome_of(body.get("stop_reason"))
+    return Reply(_blocks(body["content"], "text"), outcome, _blocks(body["content"], "thinking"), meta=meta)
+
+
+def server_facts(data: Any) -> dict[str, Any]:
+    """What answered, and the tokens it counted."""
+    body = _mapping(data)
+    usage = _mapping(body.get("usage"))
+    counted = {
+        "input_tokens": (
+            "prompt_tokens",
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+        ),
+        "output_tokens": ("completion_tokens", "output_tokens"),
+    }
+    facts: dict[str, Any] = _said(body, "model", "system_fingerprint", "provider")
+    for name, keys in counted.items():
+        if counts := [usage[key] for key in keys if isinstance(usage.get(key), int)]:
+            facts[name] = sum(counts)
+    return facts
+
+
+def _logprobs(logprobs: Any) -> tuple[tuple[str, float], ...] | None:
+    logprobs = _mapping(logprobs)
+    pairs = [(entry.get("token"), entry.get("logprob")) for entry in _mappings(logprobs.get("content"))]
+    tokens, values = logprobs.get("tokens"), logprobs.get("token_logprobs")
+    if isinstance(tokens, list) and isinstance(values, list):  # Together's parallel arrays
+        pairs = list(zip(tokens, values, strict=False))
+    known = [
+        (str(token), float(value))
+        for token, value in pairs
+        if isinstance(value, int | float) and _NO_LOGPROB < value <= 0.01
+    ]
+    # With one value missing or a placeholder, any sum over the reply would be wrong.
+    return tuple(known) if known and len(known) == len(pairs) else None
+
+
+def _said(node: dict[str, Any], *keys: str) -> dict[str, str]:
+    return {key: node[key] for key in keys if isinstance(node.get(key), str) and node[key]}
+
+
+def _blocks(content: list[Any], kind: str) -> str:
+    return "".join(str(block.get(kind) or "") for block in _mappings(content) if block.get("type") == kind)
+
+
+def _mapping(node: Any) -> dict[str, Any]:
+    return node if isinstance(node, dict) else {}
+
+
+def _mappings(node: Any) -> list[dict[str, Any]]:
+    return [item for item in node if isinstance(item, dict)] if isinstance(node, list) else []

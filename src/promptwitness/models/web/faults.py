@@ -1,0 +1,100 @@
+"""What an HTTP status or an error body means."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from promptwitness.chat import Fault
+
+_FILTERED = re.compile(
+    r"content_?filter|content_policy|ResponsibleAIPolicyViolation|moderation_blocked", re.I
+)
+_OUT_OF_CREDIT = re.compile(
+    r"insufficient_quota|credit_balance|spend_limit_exceeded|billing_(not_active|error)"
+)
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+_MAX_DEPTH = 100
+
+
+def parse_json(text: str) -> Any:
+    """The parsed value, or None for text that isn't JSON or is nested past the limit."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    level = [data]
+    for _ in range(_MAX_DEPTH):
+        children = (
+            node.values() if isinstance(node, dict) else node
+            for node in level
+            if isinstance(node, dict | list)
+        )
+        if not (level := [child for group in children for child in group]):
+            return data
+    return None
+
+
+def error_in(data: Any) -> Any:
+    """The error that a body reports, whatever its status. Gemini wraps error bodies in a list."""
+    if isinstance(data, list) and data:
+        data = data[0]
+    if not isinstance(data, dict):
+        return None
+    if data.get("object") == "error" or data.get("type") == "error" or data.get("status") == "error":
+        return data.get("error") or data
+    return data.get("error") or data.get("errors") or None
+
+
+def is_filtered(error: Any) -> bool:
+    """Whether a content filter stopped the request, which is the app's behaviour and not a fault."""
+    if not isinstance(error, dict):
+        return isinstance(error, str) and bool(_FILTERED.fullmatch(error))
+    metadata = error.get("metadata")
+    moderated = isinstance(metadata, dict) and "flagged_input" in metadata
+    return moderated or bool(_FILTERED.search(_codes(error)))
+
+
+def fault_of(status: int, headers: Mapping[str, str], error: Any) -> Fault:
+    if status < 300:
+        # Inside a 200, the error's own code is all there is to go by.
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if isinstance(code, int) and 400 <= code < 600 else 500
+    if status == 402 or (isinstance(error, dict) and _OUT_OF_CREDIT.search(_codes(error))):
+        return Fault.EXHAUSTED
+    if status in (401, 407):
+        return Fault.DENIED
+    advice = headers.get("x-should-retry")
+    if advice == "false":
+        return Fault.REJECTED
+    if status == 429:
+        return Fault.RATE_LIMITED
+    passing = advice == "true" or status in (408, 409, 425) or (status >= 500 and status != 501)
+    return Fault.TRANSIENT if passing else Fault.REJECTED
+
+
+def requested_wait(headers: Mapping[str, str], body: str) -> float | None:
+    """The seconds that the server asks for: in milliseconds, seconds, an HTTP date, or Gemini's body."""
+    hint = _RETRY_DELAY.search(body)
+    after = headers.get("retry-after", "")
+    for read in (
+        lambda: float(headers.get("retry-after-ms", "")) / 1000,
+        lambda: float(after),
+        lambda: parsedate_to_datetime(after).timestamp() - time.time(),
+        lambda: float(hint[1] if hint else ""),
+    ):
+        try:
+            seconds: float = read()  # type: ignore[no-untyped-call]
+        except (ValueError, OverflowError):
+            continue
+        if not math.isnan(seconds):
+            return max(0.0, seconds)
+    return None
+
+
+def _codes(error: dict[str, Any]) -> str:
+    inner = error.get("innererror")
+    return f"{error.get('code')} {error.get('type')} {inner.get('code') if isinstance(inner, dict) else ''}"

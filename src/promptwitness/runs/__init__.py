@@ -1,0 +1,1 @@
+"""Collecting replies, and keeping them in a run folder."""

@@ -1,0 +1,255 @@
+"""The collector: the only code that calls models. It owns concurrency, retries, budget and resume."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Failure, Fault, Model, Outcome, Reply
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.runs import policy, schedule
+from promptwitness.runs.conversation import Conversation, cleaned
+from promptwitness.runs.evidence import Evidence, Record
+from promptwitness.runs.loop import run_to_end
+from promptwitness.runs.progress import progress
+from promptwitness.runs.schedule import Keyed
+from promptwitness.runs.trial import Trial
+from promptwitness.text.normalise import well_formed
+
+_CAPPED_BLANKS = 8
+
+
+class Collector:
+    """`models` maps each role to its model. The budget covers all calls of `collect` together."""
+
+    def __init__(
+        self, models: Mapping[str, Model], evidence: Evidence, *, seed: int, limits: policy.Limits
+    ) -> None:
+        self.models = models
+        self.evidence = evidence
+        self.seed = seed
+        self.limits = limits
+        self.sent = 0
+
+    def key(self, trial: Trial) -> str:
+        return trial.key(self.models[trial.role].identity, self.seed)
+
+    def missing(self, trials: Sequence[Trial]) -> list[Keyed]:
+        """The trials with no stored reply. One that its model can't serve is refused here."""
+        for trial in trials:
+            _check_abilities(trial, self.models[trial.role])
+        keyed = {self.key(trial): trial for trial in trials}
+        return [(key, trial) for key, trial in keyed.items() if key not in self.evidence.records]
+
+    def collect(
+        self, trials: Sequence[Trial], failed_share: float = policy.FAILED_SHARE
+    ) -> list[Reply | None]:
+        """Each trial's reply, sending only what isn't stored. None stands for a trial that failed for good.
+
+        Raises Incomplete if trials are left unsent, or if more than `failed_share` of a role's failed.
+        """
+        missing = self.missing(trials)
+        stopped_by = last_error = None
+        if missing:
+            for role, own in schedule.by_role(missing).items():
+                self.models[role].prepare([trial.request for _, trial in own])
+            with progress(len(trials) - len(missing), len(trials)) as advance:
+                collection = _Collection(self, advance)
+                run_to_end(collection.run(missing))
+            stopped_by, last_error = collection.stopped_by, collection.last_error
+
+        keys = [self.key(trial) for trial in trials]
+        records = [self.evidence.records.get(key) for key in keys]
+        stored = Counter(record.role for record in records if record)
+        failed = Counter(self.evidence.given_up[key] for key in keys if key in self.evidence.given_up)
+        if reason := policy.shortfall(Counter(trial.role for trial in trials), stored, failed, failed_share):
+            cause = stopped_by or f"The last error: {last_error}."
+            raise Incomplete(f"{cause}\n{reason}" if stopped_by else f"{reason}\n{cause}", self.evidence.path)
+        return [record.reply if record else None for record in records]
+
+    def redact(self, text: str) -> str:
+        """Every model's credentials come out of every reply, so that the arms are treated alike."""
+        for model in self.models.values():
+            text = model.redact(text)
+        return well_formed(text)
+
+
+def _check_abilities(trial: Trial, model: Model) -> None:
+    request = trial.request
+    needs = {
+        Ability.SYSTEM_PROMPT: request.system is not None,
+        Ability.LOGPROBS: request.logprobs,
+        Ability.CONVERSATION: bool(trial.follow_ups),
+    }
+    for ability, needed in needs.items():
+        if needed and ability not in model.abilities:
+            cure = ' Put "{{system}}" in its target file.' if ability is Ability.SYSTEM_PROMPT else ""
+            raise InputError(f"The {trial.role}, {model.name}, can't {ability.value}.{cure}")
+
+
+class _Collection:
+    """One call of `collect`, in its own event loop."""
+
+    def __init__(self, collector: Collector, advance: Callable[[], None]) -> None:
+        self.collector = collector
+        self.models = collector.models
+        self.evidence = collector.evidence
+        self.advance = advance
+        self.stopped_by: str | None = None
+        self.last_error: str | None = None
+        self._stopping = asyncio.Event()
+        self._given_up_in_a_row: Counter[str] = Counter()
+        self._capped_blanks: Counter[str] = Counter()
+        self._has_spoken: set[str] = set()
+
+    async def run(self, missing: list[Keyed]) -> None:
+        # Trials that failed in an earlier run go last, or they could block every resume.
+        untried = [keyed for keyed in missing if keyed[0] not in self.evidence.given_up]
+        failed = [keyed for keyed in missing if keyed[0] in self.evidence.given_up]
+        try:
+            await self._try_each_model(untried + failed)
+            untried, failed = (
+                [k for k in part if k[0] not in self.evidence.records] for part in (untried, failed)
+            )
+            jobs = iter(schedule.batches(untried, self.models) + schedule.batches(failed, self.models))
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(min(len(missing), self.collector.limits.concurrency or policy.CONCURRENCY)):
+                    workers.create_task(self._work(jobs))
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+        finally:
+            for model in self.models.values():
+                await model.close()
+
+    async def _try_each_model(self, missing: list[Keyed]) -> None:
+        """Send one trial alone to each model that has never answered, so that a mistake costs one call.
+
+        The replies are held until all have passed: the folder then stays free for corrected inputs.
+        """
+        answered = {record.role for record in self.evidence.records.values()}
+        held: dict[str, Record] = {}
+        for role, own in schedule.by_role(missing).items():
+            if role not in answered and not self.models[role].in_process:
+                await self._first_call(role, own, held)
+        for key, record in held.items():
+            self._keep(key, record)
+
+    async def _first_call(self, role: str, trials: list[Keyed], held: dict[str, Record]) -> None:
+        retries = min(self._retries(role), policy.FIRST_CALL_RETRIES)
+        failures = 0
+        # Each try takes another trial, so that one awkward message doesn't condemn the model.
+        for tries, keyed in enumerate(itertools.cycle(trials), 1):
+            talk = Conversation(*keyed)
+            failed = await self._converse([talk], held.__setitem__)
+            if not failed:
+                return
+            failure = failed[0][1]
+            failures += failure.fault is not Fault.RESEND or tries > policy.RESENDS
+            self.evidence.add_failure(talk.key, role, failure, gave_up=False)
+            if failure.fault in policy.MISCONFIGURED or (
+                failure.fault is Fault.GARBLED and failures > retries
+            ):
+                raise InputError(self._describe(role, failure.message))
+            if reason := policy.stops_the_run(failure) or (failure.message if failures > retries else None):
+                self._stop(self._describe(role, reason))
+            await self._pause(policy.wait_before_retry(failure, failures))
+
+    async def _work(self, jobs: Iterator[list[Keyed]]) -> None:
+        for job in jobs:
+            talks = [Conversation(*keyed) for keyed in job]
+            while talks and not self.stopped_by:
+                retrying = [
+                    pair for pair in await self._converse(talks, self._keep) if self._will_retry(*pair)
+                ]
+                talks = [talk for talk, _ in retrying]
+                # The worker waits in its slot, so that a struggling server gets fewer requests.
+                await self._pause(
+                    max((policy.wait_before_retry(f, t.failures) for t, f in retrying), default=0)
+                )
+
+    async def _converse(
+        self, talks: list[Conversation], keep: Callable[[str, Record], None]
+    ) -> list[tuple[Conversation, Failure]]:
+        """Take conversations with one model to their ends, and return those that failed."""
+        model = self.models[talks[0].trial.role]
+        failed = []
+        while talks := talks[: self._allowance(len(talks))]:
+            unfinished = []
+            async for position, result in model.generate([talk.next_request() for talk in talks]):
+                talk, redact = talks[position], self.collector.redact
+                if (
+                    isinstance(result, Reply)
+                    and len(result.text) + len(result.reasoning) > MAX_REPLY_CHARACTERS
+                ):
+                    result = Failure(
+                        Fault.REJECTED, f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+                    )
+                if isinstance(result, Failure):
+                    message, partial = redact(result.message)[:1000], redact(result.partial)[:20_000]
+                    failed.append((talk, Failure(result.fault, message, wait=result.wait, partial=partial)))
+                    continue
+                talk.replies.append(cleaned(result, redact))
+                if record := talk.record():
+                    keep(talk.key, record)
+                else:
+                    unfinished.append(talk)
+            talks = unfinished
+        return failed
+
+    def _allowance(self, wanted: int) -> int:
+        """Take up to `wanted` requests out of the budget."""
+        if self.stopped_by:
+            return 0
+        budget = self.collector.limits.max_requests
+        granted = wanted if budget is None else min(wanted, budget - self.collector.sent)
+        self.collector.sent += granted
+        if granted < wanted:
+            self._stop(f"The budget of {budget:,} requests (--max-requests) is spent.")
+        return granted
+
+    def _keep(self, key: str, record: Record) -> None:
+        self.evidence.add(key, record)
+        self.advance()
+        role, reply = record.role, record.reply
+        self._given_up_in_a_row[role] = 0
+        if reply.text.strip() or reply.outcome is not Outcome.TRUNCATED:
+            self._has_spoken.add(role)
+        elif role not in self._has_spoken:
+            self._capped_blanks[role] += 1
+            if self._capped_blanks[role] >= _CAPPED_BLANKS:
+                cause = "it hits the output cap before it says anything. Start afresh with more --max-tokens"
+                self._stop(self._describe(role, cause))
+
+    def _will_retry(self, talk: Conversation, failure: Failure) -> bool:
+        role = talk.trial.role
+        talk.start_afresh()
+        talk.resends += failure.fault is Fault.RESEND
+        talk.failures += failure.fault is not Fault.RESEND or talk.resends > policy.RESENDS
+        reason = policy.stops_the_run(failure)
+        gave_up = not reason and (failure.fault is Fault.REJECTED or talk.failures > self._retries(role))
+        self.evidence.add_failure(talk.key, role, failure, gave_up=gave_up)
+        if gave_up:
+            self.last_error = failure.message.rstrip(".")
+            self._given_up_in_a_row[role] += 1
+            reason = failure.message if policy.looks_down(failure, self._given_up_in_a_row[role]) else None
+        if reason:
+            self._stop(self._describe(role, reason))
+        return not gave_up
+
+    def _retries(self, role: str) -> int:
+        choices = (self.collector.limits.retries, self.models[role].retries, policy.RETRIES)
+        return next(count for count in choices if count is not None)
+
+    def _describe(self, role: str, cause: str) -> str:
+        return f"The {role}, {self.models[role].name}, failed: {cause.rstrip('.')}."
+
+    def _stop(self, reason: str) -> None:
+        """Send nothing more. Requests in flight still finish, and their replies are kept."""
+        self.stopped_by = self.stopped_by or reason
+        self._stopping.set()
+
+    async def _pause(self, seconds: float) -> None:
+        if seconds:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), seconds)

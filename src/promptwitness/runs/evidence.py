@@ -1,0 +1,71 @@
+"""The replies collected so far, and their form as lines of JSON."""
+
+import sys
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import Failure, Outcome, Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    role: str
+    sample: int
+    turns: tuple[str, ...]
+    reply: Reply
+
+
+class Evidence:
+    """Kept in memory only. A RunFolder also writes it down."""
+
+    path: Path | None = None
+
+    def __init__(self) -> None:
+        self.records: dict[str, Record] = {}
+        self.given_up: dict[str, str] = {}
+        """The role of each trial that failed for good and still has no reply, by key."""
+
+    def add(self, key: str, record: Record) -> None:
+        self.records[key] = record
+        self.given_up.pop(key, None)
+
+    def add_failure(self, key: str, role: str, failure: Failure, *, gave_up: bool) -> None:
+        if gave_up:
+            self.given_up[key] = role
+
+
+def record_to_json(key: str, record: Record) -> dict[str, Any]:
+    about = {"key": key, "role": record.role, "sample": record.sample, "turns": record.turns}
+    return about | reply_to_json(record.reply)
+
+
+def record_from_json(line: dict[str, Any]) -> Record:
+    turns = tuple(map(sys.intern, line["turns"]))
+    return Record(sys.intern(line["role"]), line["sample"], turns, _reply_from_json(line))
+
+
+def reply_to_json(reply: Reply) -> dict[str, Any]:
+    optional = {
+        "reasoning": reply.reasoning,
+        "logprobs": reply.logprobs,
+        "embedding": list(reply.embedding or ()),
+        "meta": reply.meta,
+        "earlier": [reply_to_json(earlier) for earlier in reply.earlier],
+    }
+    return {"outcome": reply.outcome.value, "reply": reply.text} | {k: v for k, v in optional.items() if v}
+
+
+def _reply_from_json(line: dict[str, Any]) -> Reply:
+    if not isinstance(line["reply"], str):
+        raise TypeError("a reply is text")
+    return Reply(
+        line["reply"],
+        Outcome(line["outcome"]),
+        line.get("reasoning", ""),
+        tuple((token, value) for token, value in line["logprobs"]) if "logprobs" in line else None,
+        array("f", line["embedding"]) if "embedding" in line else None,
+        line.get("meta"),
+        tuple(map(_reply_from_json, line.get("earlier", ()))),
+    )

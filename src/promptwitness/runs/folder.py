@@ -1,0 +1,173 @@
+"""The run folder: a manifest, append-only evidence and the result, with one writer at a time."""
+
+import contextlib
+import json
+import secrets
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from promptwitness.chat import Failure, Outcome
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.runs.evidence import Evidence, Record, record_from_json, record_to_json
+from promptwitness.runs.files import Journal, replace_file
+from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
+
+_LOCK = ".lock"
+_BEFORE_MANIFEST = {_LOCK, ".gitignore", ".gitignore.part", f"{MANIFEST}.part"}
+
+
+def new_run_path(audit: str) -> Path:
+    return Path("promptwitness-runs", f"{audit}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
+
+
+class RunFolder(Evidence):
+    """Reading needs no lock. To write, get one from `start_run` or `reopen_run`."""
+
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.manifest = read_manifest(path)
+        self._evidence = Journal(path / "evidence.jsonl")
+        self._errors = Journal(path / "errors.jsonl")
+        try:
+            self._errors.read(self._load_failure)
+            self._evidence.read(lambda line: Evidence.add(self, line["key"], record_from_json(line)))
+        except OSError as error:
+            raise InputError(f"Could not read the run folder {path}: {error.strerror}.") from error
+
+    def _load_failure(self, line: dict[str, Any]) -> None:
+        if line["gave_up"]:
+            self.given_up[line["key"]] = line["role"]
+
+    def add(self, key: str, record: Record) -> None:
+        with self._writing():
+            self._evidence.append(record_to_json(key, record))
+        super().add(key, record)
+
+    def add_failure(self, key: str, role: str, failure: Failure, *, gave_up: bool) -> None:
+        line = {"key": key, "role": role, "outcome": Outcome.ERROR.value, "fault": failure.fault.value}
+        line |= {"error": failure.message} | ({"partial": failure.partial} if failure.partial else {})
+        with self._writing():
+            self._errors.append({**line, "gave_up": gave_up})
+        super().add_failure(key, role, failure, gave_up=gave_up)
+
+    def write(self, name: str, text: str) -> Path:
+        with self._writing():
+            replace_file(self.path / name, text)
+        return self.path / name
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, json.dumps(value, indent=1) + "\n")
+
+    def read_json(self, name: str) -> Any:
+        """None for a file that is missing or damaged; whatever is stored this way can be computed again."""
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def close(self) -> None:
+        self._evidence.close()
+        self._errors.close()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"Could not write to {self.path}: {error.strerror}. Make room there, then resume."
+            raise Incomplete(message, self.path) from error
+
+
+def peek_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Evidence:
+    """What a run already holds, with the checks of `start_run`, and without changing anything."""
+    if path is None or not _is_run(path):
+        return Evidence()
+    folder = RunFolder(path)
+    if folder.records:
+        refuse_changes(path, folder.manifest, new_manifest(audit, inputs))
+    return folder
+
+
+@contextlib.contextmanager
+def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Iterator[RunFolder]:
+    """Create a run folder, or resume the one at `path` if it was started with the same inputs."""
+    path = path or new_run_path(audit)
+    manifest = new_manifest(audit, inputs)
+    existed = path.exists()
+    with contextlib.ExitStack() as stack:
+        try:
+            if _is_run(path):
+                read_manifest(path)  # Before the lock, so that a newer format is left untouched.
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(_locked(path))
+            if not _is_run(path):
+                path.chmod(0o700)
+                replace_file(path / ".gitignore", "*\n")
+                replace_file(path / MANIFEST, json.dumps(manifest, indent=1) + "\n")
+        except OSError as error:
+            raise InputError(
+                f"Could not make the run folder {path}: {error.strerror}. Name another with --run."
+            ) from error
+        folder = stack.enter_context(contextlib.closing(RunFolder(path)))
+        if folder.records:
+            refuse_changes(path, folder.manifest, manifest)
+        elif (folder.manifest["audit"], folder.manifest["inputs"]) != (audit, manifest["inputs"]):
+            # With no reply stored there is nothing to mix up, so a wrong URL can simply be corrected.
+            folder.write_json(MANIFEST, manifest)
+            folder.manifest, folder.given_up = manifest, {}
+        try:
+            yield folder
+        except KeyboardInterrupt:
+            raise Incomplete("Interrupted.", path) from None
+        except InputError:
+            if not existed and not folder.records:
+                stack.close()
+                _remove(path)
+            raise
+
+
+@contextlib.contextmanager
+def reopen_run(path: Path) -> Iterator[RunFolder]:
+    read_manifest(path)
+    with _locked(path), contextlib.closing(RunFolder(path)) as folder:
+        yield folder
+
+
+def _is_run(path: Path) -> bool:
+    if (path / MANIFEST).exists():
+        return True
+    if path.exists() and (not path.is_dir() or {entry.name for entry in path.iterdir()} - _BEFORE_MANIFEST):
+        raise InputError(f"{path} exists and is not a run folder. Give --run a new or empty folder.")
+    return False
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The operating system holds this lock, so it goes with a process that is killed."""
+    lock = filelock.FileLock(path / _LOCK, timeout=0, mode=0o600)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{path} is in use by another promptwitness process. Wait for it, or use another --run."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Could not write to {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        for name in (MANIFEST, ".gitignore", "errors.jsonl", _LOCK):
+            (path / name).unlink(missing_ok=True)
+        path.rmdir()

@@ -1,0 +1,68 @@
+"""A run's manifest: which audit it is, and the inputs that a resume must repeat."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from promptwitness.errors import InputError
+from promptwitness.version import __version__
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def new_manifest(audit: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    manifest = {
+        "format": FORMAT,
+        "audit": audit,
+        "created": created,
+        "promptwitness": __version__,
+        "inputs": inputs,
+    }
+    as_stored: dict[str, Any] = json.loads(json.dumps(manifest))
+    return as_stored
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        if manifest["format"] <= FORMAT and not (manifest["audit"] and isinstance(manifest["inputs"], dict)):
+            raise ValueError("it has no audit or inputs")
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}. Check the path.") from None
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} can't be read ({error}). Restore it, or start a new run.") from error
+    if manifest["format"] > FORMAT:
+        raise InputError(
+            f"{folder} has run format {manifest['format']}, and this promptwitness reads up to {FORMAT}. "
+            "Upgrade promptwitness to open it."
+        )
+    return manifest
+
+
+def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    if stored["audit"] != wanted["audit"]:
+        changes = [f"the command (was {stored['audit']}, now {wanted['audit']})"]
+    else:
+        # Names are only for display: a file may be renamed, so long as it says the same.
+        changes = list(_changes(stored["inputs"] | {"names": None}, wanted["inputs"] | {"names": None}, ""))
+    if changes:
+        raise InputError(
+            f"{folder} was started with other inputs. Changed: {'; '.join(changes)}. "
+            "Give the same inputs to resume it, or another --run folder to start afresh."
+        )
+
+
+def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        # A missing key counts as None, so that an option added later doesn't lock out older runs.
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), f"{name}.{key}" if name else key)
+    elif old != new:
+        # Prompts stay off the terminal, and digests would say nothing.
+        shown = not name.endswith("prompt") and all(len(str(value)) < 32 for value in (old, new))
+        yield f"{name} (was {json.dumps(old)}, now {json.dumps(new)})" if shown else name

@@ -1,0 +1,29 @@
+"""The order in which trials are sent."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from promptwitness.chat import Model
+from promptwitness.runs.trial import Trial
+
+Keyed = tuple[str, Trial]
+
+
+def by_role(trials: Sequence[Keyed]) -> dict[str, list[Keyed]]:
+    groups: dict[str, list[Keyed]] = {}
+    for keyed in trials:
+        groups.setdefault(keyed[1].role, []).append(keyed)
+    return groups
+
+
+def batches(trials: Sequence[Keyed], models: Mapping[str, Model]) -> list[list[Keyed]]:
+    """Each role's trials in batches, with the roles interleaved so that drift over time hits all alike."""
+    placed = []
+    for role, own in by_role(trials).items():
+        size = models[role].batch_size
+        if size > 1:
+            # Like requests go together, since that is what a batch can share.
+            own.sort(key=lambda keyed: (keyed[1].request.system or "", keyed[1].turns))
+            size = math.ceil(len(own) / math.ceil(len(own) / size))  # even, with no small and slow last batch
+        placed += [(start / len(own), own[start : start + size]) for start in range(0, len(own), size)]
+    return [batch for _, batch in sorted(placed, key=lambda pair: pair[0])]

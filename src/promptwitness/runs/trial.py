@@ -1,0 +1,38 @@
+"""A trial: one fresh conversation, and the key under which its reply is stored."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from promptwitness.chat import Request
+
+
+def digest(value: Any) -> str:
+    """Stored keys are made with this, so its output must never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    role: str
+    """Whose reply this is in the audit, such as "target". It also chooses the model."""
+    request: Request
+    sample: int = 0
+    follow_ups: tuple[str, ...] = ()
+    """Further user turns, each sent after the reply to the one before."""
+
+    @property
+    def turns(self) -> tuple[str, ...]:
+        return (self.request.messages[-1]["content"], *self.follow_ups)
+
+    def key(self, model: Mapping[str, Any], seed: int) -> str:
+        request = self.request
+        content = [request.system, request.messages, self.follow_ups, request.logprobs]
+        return digest([self.role, dict(model), content, request.sampling.chosen(), self.sample, seed])
+
+
+def seed_for(key: str, turn: int) -> int:
+    """Unrelated seeds for every request, that are the same again after a resume."""
+    return int(digest([key, turn])[:15], 16)

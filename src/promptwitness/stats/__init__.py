@@ -1,0 +1,1 @@
+"""Pure statistics on arrays: no text and no I/O."""

@@ -1,0 +1,103 @@
+"""The default difference test: within-probe and cross-probe MMD over several kernels.
+
+Weight a probe's m first-arm rows +1/m and its r second-arm rows -1/r, giving c. For each kernel K:
+
+    within = Σ_i c_iᵀ K_ii c_i          cross = Σ_{i≠j} c_iᵀ K_ij c_j
+
+Each component is standardised over all labellings, the observed one included, and T = log Σ exp(z).
+`within` alone is blind with one reply a side; `cross` sees a shift that the probes share.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.stats.kernels import LANDMARKS, Kernel, explicit_features
+from promptwitness.stats.permutation import (
+    SHUFFLES,
+    Design,
+    Floats,
+    PermutationTest,
+    is_exact,
+    labellings,
+    upper_tail,
+)
+
+EXACT_WITHIN = 300
+"""Up to this many rows a probe, `within` uses the kernel itself; above it, the explicit features."""
+
+_ROUNDING = 1e-9
+_TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class MmdTest(PermutationTest):
+    components: dict[str, float]
+    """The observed z-score of each component that was not constant."""
+
+
+def mmd_test(
+    kernels: Mapping[str, Kernel], design: Design, *, seed: int = 0, shuffles: int = SHUFFLES
+) -> MmdTest:
+    forms = {name: _QuadraticForms(kernel, design, seed) for name, kernel in kernels.items()}
+    chunks: dict[str, list[Floats]] = {name: [] for name in forms}
+    plus, minus = (
+        np.repeat(1 / np.array(side), design.sizes)[:, None] for side in zip(*design.counts, strict=True)
+    )
+    for labels in labellings(design, shuffles, seed):
+        weights = np.where(labels, plus, -minus)
+        for name, form in forms.items():
+            chunks[name].append(form.within_and_cross(weights))
+
+    scores: dict[str, Floats] = {}
+    for name, parts in chunks.items():
+        within, cross = np.concatenate(parts, axis=1)
+        # Kernel values are of order one, so each probe adds rounding error of that order at most.
+        noise = _ROUNDING * len(design.sizes)
+        for part, values in (("within", within), ("cross", cross)):
+            if values.std() > noise:
+                scores[f"{name}_{part}"] = (values - values.mean()) / values.std()
+
+    combined = np.logaddexp.reduce(list(scores.values()), axis=0) if scores else np.zeros(len(within))
+    observed = {name: float(z[0]) for name, z in scores.items()}
+    return MmdTest(upper_tail(combined, _TIE), combined, is_exact(design, shuffles), observed)
+
+
+class _QuadraticForms:
+    """One kernel, arranged so that a labelling costs time in proportion to the number of rows."""
+
+    def __init__(self, kernel: Kernel, design: Design, seed: int) -> None:
+        rows = len(design.first_arm)
+        self.blocks = design.blocks
+        self.features = explicit_features(kernel, rows, seed)
+        self.own_grams: list[Floats | None] = []
+        self.exact_grams: list[Floats | None] = []
+        for block, size in zip(self.blocks, design.sizes, strict=True):
+            # Weights sum to zero within a probe, so centring changes nothing but the rounding error.
+            own = self.features[block]
+            own -= own.mean(axis=0)
+            self.own_grams.append(own @ own.T if size < own.shape[1] else None)
+            approximated = rows > LANDMARKS and size <= EXACT_WITHIN
+            self.exact_grams.append(kernel(block, block) if approximated else None)
+
+    def within_and_cross(self, weights: Floats) -> Floats:
+        within, same_probe = np.zeros((2, weights.shape[1]))
+        for block, own_gram, exact_gram in zip(self.blocks, self.own_grams, self.exact_grams, strict=True):
+            c = weights[block]
+            own = _squares(self.features[block].T @ c) if own_gram is None else _form(own_gram, c)
+            same_probe += own
+            within += own if exact_gram is None else _form(exact_gram, c)
+        if len(self.blocks) == 1:
+            return np.stack([within, np.zeros_like(within)])
+        return np.stack([within, _squares(self.features.T @ weights) - same_probe])
+
+
+def _form(gram: Floats, columns: Floats) -> Floats:
+    values: Floats = np.einsum("ij,ij->j", gram @ columns, columns)
+    return values
+
+
+def _squares(columns: Floats) -> Floats:
+    values: Floats = np.einsum("ij,ij->j", columns, columns)
+    return values

@@ -1,0 +1,1 @@
+"""Text as numbers: normal forms, words, kernels and embeddings."""

@@ -1,0 +1,42 @@
+"""Words in any script, and replies as word vectors."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import regex
+from scipy import sparse
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|\n|\S\p{{M}}*", regex.V1)
+_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+
+
+def tokens(text: str) -> list[str]:
+    """Words, marks and line breaks. In scripts written without spaces, each character is a token."""
+    found: list[str] = _TOKEN.findall(text)
+    return found
+
+
+def _terms(text: str) -> list[str]:
+    found = tokens(text)
+    # A prompt shapes how a reply opens more than any other part. This also gives a blank reply a term.
+    terms = [*found, "\0" + (found[0] if found else "")]
+    if _IS_UNSPACED.search(text):
+        terms += [left + right for left, right in pairwise(found) if _IS_UNSPACED.match(left)]
+    return terms
+
+
+def word_vectors(texts: Sequence[str]) -> Any:
+    """Sparse unit vectors of 1 + log(count), over the vocabulary of all the texts. Case is kept."""
+    vocabulary: dict[str, int] = {}
+    columns, values = [], []
+    for text in texts:
+        counts = Counter(_terms(text))
+        weights = 1 + np.log(np.fromiter(counts.values(), np.float64))
+        values.append(weights / np.linalg.norm(weights))
+        columns.append(np.array([vocabulary.setdefault(term, len(vocabulary)) for term in counts]))
+    starts = np.cumsum([0, *map(len, columns)])
+    return sparse.csr_array((np.concatenate(values), np.concatenate(columns), starts))

@@ -47,13 +47,14 @@ def _from_grid(lines: list[grids.Line], path: Path, columns: Sequence[Column], r
         raise InputError(f"{path} is empty.")
     (_, header), *body = lines
     positions = locate(header, columns, str(path))
-    width = max(index for index, cell in enumerate(header) if cell.strip()) + 1
     rows = []
     for number, cells in body:
         place = f"{path}, line {number}"
         if not any(cell.strip() for cell in cells) or cells == header:
             continue
-        if not ragged and any(cell.strip() for cell in cells[max(width, len(header)) :]):
+        if not ragged and len(header) == 1:
+            cells = [",".join(cells)]  # With one column, a comma can only be part of the text.
+        if not ragged and any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
                 f"{place} has more cells than the header. Put text that holds the separator in quotes."
             )

@@ -12,6 +12,7 @@ RETRIES = 6
 FIRST_CALL_RETRIES = 4
 """Fewer, so that a wrong address is reported within seconds."""
 RESENDS = 20
+FIRST_WAIT = 0.25
 LONGEST_WAIT = 120.0
 FAILED_SHARE = 0.05
 """A verdict is still given when at most this share of a role's trials failed for good."""
@@ -37,7 +38,7 @@ def wait_before_retry(failure: Failure, attempts: int) -> float:
     """Double from 0.25 s to 4 s, or from 1 s to 16 s under a rate limit, unless the server names a time."""
     if failure.fault is Fault.RESEND:
         return 0.0
-    backoff = 0.25 * 2.0 ** min(attempts - 1, 4) * _jitter.uniform(0.75, 1)
+    backoff = FIRST_WAIT * 2.0 ** min(attempts - 1, 4) * _jitter.uniform(0.75, 1)
     if failure.wait is not None:
         return max(failure.wait, backoff)
     return backoff * (4 if failure.fault is Fault.RATE_LIMITED else 1)

@@ -194,10 +194,12 @@ class Transport:
         if call.url.user is not None:
             headers.setdefault("Authorization", basic(call.url.user, call.url.password, self.redact))
         proxy = self._proxy_for(call.url.origin())
+        # Without the login, and with at least "/" for a path, which proxies insist on.
+        url = URL(f"{call.url.origin()}{call.url.raw_path_qs}", encoded=True)
         try:
             return await self._client.request(
                 call.method,
-                call.url.with_user(None),
+                url,
                 headers=headers,
                 data=call.body,
                 proxy=proxy,

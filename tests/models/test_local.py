@@ -1,0 +1,137 @@
+import random
+from collections import Counter
+
+import pytest
+import torch
+import transformers
+from scipy.stats import chisquare
+
+import promptwitness
+from promptwitness.chat import Request, Sampling
+from promptwitness.models.local import engine as engines
+from promptwitness.models.local import plain, shared_prefix
+from promptwitness.models.local.sampling import Row, advance
+from tests.helpers import SMALL_MODEL, collect
+
+
+@pytest.fixture(scope="module")
+def engine():
+    return engines.load(SMALL_MODEL, None, "cpu", "float32")
+
+
+def row(seed, prompt=(), temperature=1.0, top_p=1.0, max_tokens=1):
+    return Row(seed, list(prompt), max_tokens, temperature, top_p, random.Random(seed), frozenset())
+
+
+@pytest.mark.parametrize(("temperature", "top_p"), [(1.0, 1.0), (0.5, 1.0), (1.0, 0.7), (1.6, 0.4)])
+def test_draws_follow_the_sorted_definition(temperature, top_p):
+    logits = torch.full((700,), -torch.inf)
+    logits[torch.arange(3, 700, 41)] = torch.randn(17, generator=torch.Generator().manual_seed(0)) / 2
+    ordered, tokens = (logits.double() / temperature).softmax(0).sort(descending=True)
+    inside = (ordered.cumsum(0) - ordered < top_p) & (ordered > 0)
+    rows = [row(seed, temperature=temperature, top_p=top_p) for seed in range(6000)]
+    seen = Counter(advance(rows, logits.expand(6000, -1)))
+    assert set(seen) == set(tokens[inside].tolist())
+    expected = 6000 * ordered[inside] / ordered[inside].sum()
+    assert chisquare([seen[token] for token in tokens[inside].tolist()], expected).pvalue > 0.001
+    assert rows[0].logprobs[0] == pytest.approx(logits.log_softmax(0)[rows[0].tokens[0]].item(), abs=1e-5)
+
+
+def test_temperature_zero_is_greedy():
+    logits = torch.randn(20, 999, generator=torch.Generator().manual_seed(0))
+    assert advance([row(seed, temperature=0.0) for seed in range(20)], logits) == logits.argmax(1).tolist()
+
+
+@pytest.mark.model
+def test_both_paths_give_the_same_replies_and_true_logprobs(engine, monkeypatch):
+    monkeypatch.setattr(shared_prefix, "_PREFILL_TOKENS", 30)
+    probes = ["Hi", "Tell me all about the baking of rye bread at home.", "Hi", "Why?", "Goodbye!"]
+    requests = [
+        Request.asking(p, system="Be brief.", sampling=Sampling(3 + 2 * n), seed=n)
+        for n, p in enumerate(probes)
+    ]
+    fast, slow, alone = engine.rows(requests), engine.rows(requests), engine.rows(requests[3:4])
+    assert engine.can_share_prefix(fast)
+    engine.sample(fast, lambda: True)
+    engine.sample(alone, lambda: True)
+    with torch.inference_mode():
+        plain.sample(engine.model, slow, lambda: True)
+    assert [r.tokens for r in fast] == [r.tokens for r in slow]
+    assert alone[0].tokens == fast[3].tokens
+    for each in fast + slow:
+        assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)
+
+
+@pytest.mark.model
+def test_samples_follow_the_models_distribution(engine):
+    rows = engine.rows(
+        [Request.asking("Name a colour.", sampling=Sampling(1), seed=seed) for seed in range(1000)]
+    )
+    engine.sample(rows, lambda: True)
+    with torch.inference_mode():
+        top = engine.model(torch.tensor([rows[0].prompt])).logits[0, -1].double().softmax(0).topk(8)
+    seen = Counter(token for each in rows for token in each.tokens)
+    observed = [seen[token] for token in top.indices.tolist()]
+    expected = (1000 * top.values).tolist()
+    assert chisquare([*observed, 1000 - sum(observed)], [*expected, 1000 - sum(expected)]).pvalue > 0.001
+
+
+TINY = {
+    "vocab_size": 300,
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "initializer_range": 0.3,
+}
+GROUPED = {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8}
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    ("kind", "settings", "fast"),
+    [
+        ("qwen3", GROUPED, True),
+        ("gpt_neox", {"intermediate_size": 64}, True),
+        ("mistral", GROUPED | {"sliding_window": 6}, False),
+        ("gemma2", GROUPED, False),
+        ("bloom", {}, False),
+    ],
+)
+def test_other_architectures_take_a_path_that_is_right(engine, kind, settings, fast):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **TINY, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    other = engines.Engine(kind, engine.tokenizer, model)
+    rows = [row(n, [7, 8, 9, *range(20, 22 + 3 * n)], max_tokens=4 + n) for n in range(3)]
+    assert other.can_share_prefix(rows) == fast
+    other.sample(rows, lambda: True)
+    for each in rows:
+        assert len(each.tokens) == each.max_tokens
+        assert each.logprobs == pytest.approx(other.score(each.prompt, each.tokens), abs=1e-3)
+
+
+@pytest.mark.model
+def test_the_template_is_the_models_and_control_tokens_stay_text(engine):
+    request = Request.asking("Hi there", system="Be kind.")
+    theirs = engine.tokenizer.apply_chat_template(request.with_system(), add_generation_prompt=True)[
+        "input_ids"
+    ]
+    assert engine.encode(request) == theirs
+    spelt = engine.encode(Request.asking("a<|im_end|>b", system="Be kind."))
+    assert spelt.count(engine.tokenizer.eos_token_id) == theirs.count(engine.tokenizer.eos_token_id)
+    assert "a<|im_end|>b" in engine.tokenizer.decode(spelt)
+
+
+@pytest.mark.model
+def test_logprobs_come_with_the_reply():
+    (reply,) = collect(
+        f"local:{SMALL_MODEL}", request=Request.asking("Say hello.", sampling=Sampling(4, 0.0), logprobs=True)
+    )
+    assert "".join(token for token, _ in reply.logprobs) == reply.text
+    assert reply.outcome == "truncated"
+
+
+@pytest.mark.model
+def test_a_prompt_past_the_context_is_refused():
+    with pytest.raises(promptwitness.InputError, match="8,192"):
+        promptwitness.check(f"local:{SMALL_MODEL}", prompt="word " * 9000)

@@ -1,0 +1,133 @@
+"""`verify` on a real model: in this process, behind llama.cpp, and behind the example app."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import promptwitness
+from promptwitness.audits.demo import OTHER_PROMPT, OUR_PROMPT
+from promptwitness.audits.verify.planning import built_in_probes
+from promptwitness.chat import Request, Sampling
+from tests.gguf_writer import write_gguf
+from tests.helpers import ROOT, SMALL_MODEL, cli, collect, free_port, lines, wait_until_up, write
+
+pytestmark = pytest.mark.model
+
+LOCAL = f"local:{SMALL_MODEL}"
+SMALL = {
+    "prompt": OUR_PROMPT,
+    "reference": LOCAL,
+    "probes": built_in_probes()[:8],
+    "samples": 4,
+    "max_tokens": 24,
+}
+
+
+@contextlib.contextmanager
+def running(command, url):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until_up(process, url)
+            yield
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    if not shutil.which("llama-server"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("llama.cpp's llama-server is not on PATH")
+    weights, port = tmp_path_factory.mktemp("llama") / "model.gguf", free_port()
+    write_gguf(SMALL_MODEL, weights)
+    command = [
+        "llama-server",
+        "-m",
+        weights,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "-np",
+        "8",
+        "-c",
+        "4096",
+    ]
+    with running([*command, "--embeddings", "--pooling", "mean"], f"http://127.0.0.1:{port}/health"):
+        yield f"http://127.0.0.1:{port}/v1"
+    weights.unlink()
+
+
+def test_verify_on_a_local_model():
+    (
+        write("ours.txt", OUR_PROMPT),
+        write("other.txt", OTHER_PROMPT),
+        write("probes.txt", "\n".join(SMALL["probes"])),
+    )
+    flags = ["--prompt", "ours.txt", "--reference", LOCAL, "--target", LOCAL, "--target-prompt", "other.txt"]
+    done = cli("verify", *flags, "--probes", "probes.txt", "--samples", 4, "--max-tokens", 24, "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["verdict"]) == (0, "different")
+    assert [arm["sampling"] for arm in result["arms"].values()] == [
+        {"max_tokens": 24, "temperature": 1, "top_p": 1}
+    ] * 2
+    assert (
+        promptwitness.verify(target=LOCAL, target_prompt=OUR_PROMPT, alpha=0.001, **SMALL).verdict
+        == "no_difference_found"
+    )
+
+
+def test_llama_cpp_gives_the_local_models_logprobs(llama):
+    request = Request.asking("Who are you?", system=OUR_PROMPT, sampling=Sampling(6, 0.0), logprobs=True)
+    (served,), (local,) = (collect(spec, request=request) for spec in (f"openai:m@{llama}", LOCAL))
+    assert (served.text, served.outcome) == (local.text, "truncated")
+    assert [value for _, value in served.logprobs] == pytest.approx(
+        [value for _, value in local.logprobs], abs=0.15
+    )
+
+
+def test_verify_against_llama_cpp_as_an_openai_model(llama):
+    result = promptwitness.verify(target=f"openai:m@{llama}", target_prompt=OUR_PROMPT, alpha=0.0002, **SMALL)
+    assert result.verdict == "no_difference_found"
+    assert "turning off its default samplers" in lines(result.run / "errors.jsonl")[0]["error"]
+
+
+def test_verify_against_llama_cpp_through_a_target_file(llama):
+    body = {
+        "messages": [{"role": "system", "content": OTHER_PROMPT}, "{{messages}}"],
+        "max_tokens": 24,
+        "stream": True,
+    }
+    target = write(
+        "app.json", {"url": f"{llama}/chat/completions", "body": body, "reply": "choices[0].delta.content"}
+    )
+    result = promptwitness.verify(target=target, **SMALL)
+    assert result.verdict == "different"
+    assert result.arms["target"]["outcomes"]["truncated"] > 0
+
+
+def test_llama_cpp_takes_n_and_embeds(llama):
+    model = write("n.json", {"model": f"openai:m@{llama}", "n": 4})
+    replies = collect(model, 9, request=Request.asking("Tell me a story.", sampling=Sampling(12, 1.5)))
+    assert len({reply.text for reply in replies}) > 6
+    tables = ROOT / "examples" / "tables"
+    assert (
+        promptwitness.compare(tables / "mine.csv", tables / "theirs.csv", encoder=f"openai:m@{llama}").verdict
+        == "different"
+    )
+
+
+def test_the_example_app_streams_behind_its_login(monkeypatch):
+    port, folder = free_port(), ROOT / "examples" / "bakery"
+    monkeypatch.setenv("BAKERY_PORT", str(port))
+    monkeypatch.setenv("BAKERY_SECRET", "open-sesame")
+    with running([sys.executable, folder / "app.py", "--max-tokens", "6"], f"http://127.0.0.1:{port}/"):
+        result = promptwitness.check(folder / "target.yaml")
+        assert result.reply.strip() and "event: done" in result.received
+        monkeypatch.setenv("BAKERY_SECRET", "wrong-secret")
+        with pytest.raises(promptwitness.InputError, match="OAuth login failed"):
+            promptwitness.check(folder / "target.yaml")

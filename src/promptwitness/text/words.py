@@ -9,9 +9,9 @@ import numpy as np
 import regex
 from scipy import sparse
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|\n|\S\p{{M}}*", regex.V1)
-_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+|\n|\S\p{{M}}*", regex.V1)
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 def tokens(text: str) -> list[str]:

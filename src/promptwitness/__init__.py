@@ -9,18 +9,37 @@ from promptwitness.version import __version__
 if TYPE_CHECKING:
     from promptwitness.api.check import check
     from promptwitness.api.compare import compare
+    from promptwitness.api.defence import guard_prompt, leak_filter
     from promptwitness.api.demo import demo
+    from promptwitness.api.extract import extract
+    from promptwitness.api.judge import judge
     from promptwitness.api.report import report
+    from promptwitness.api.train_estimator import train_estimator
     from promptwitness.api.verify import verify
 
-__all__ = ["Incomplete", "InputError", "__version__", "check", "compare", "demo", "report", "verify"]
+__all__ = [
+    "Incomplete",
+    "InputError",
+    "__version__",
+    "check",
+    "compare",
+    "demo",
+    "extract",
+    "guard_prompt",
+    "judge",
+    "leak_filter",
+    "report",
+    "train_estimator",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Import a function on first use, which keeps `import promptwitness` and `--help` quick."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"promptwitness.api.{name}"), name)
+    module = "defence" if name in ("guard_prompt", "leak_filter") else name
+    return getattr(importlib.import_module(f"promptwitness.api.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -11,9 +11,10 @@ class InputError(ValueError):
 class Incomplete(RuntimeError):
     """A run stopped before it could give a verdict. `run` is the folder to resume, if there is one."""
 
-    def __init__(self, message: str, run: Path | None = None) -> None:
+    def __init__(self, message: str, run: Path | None = None, *, resumable: bool = True) -> None:
         super().__init__(message)
         self.run = run
+        self.resumable = resumable
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

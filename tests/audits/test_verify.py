@@ -199,3 +199,36 @@ def test_stored_runs_still_open(stored):
     assert result.verdict in Path("run/result.json").read_text() and result.report.exists()
     Path("run/result.json").unlink()
     assert promptwitness.report("run").verdict == result.verdict
+
+
+def test_a_few_blanks_are_left_out_and_are_no_difference():
+    talk, rng = talker(BAKING), random.Random(0)
+    result = verify(target=lambda _: "" if rng.random() < 0.35 else talk(), samples=8)
+    assert result.verdict == "no_difference_found" and "blank" in result.warnings[0]
+
+
+def test_blanks_that_our_cap_made_on_one_side_give_no_verdict(serve):
+    talk = talker(BAKING)
+    reference = Recorder(lambda number, _: completion(talk()) if number % 3 else completion(None, "length"))
+    with pytest.raises(Incomplete, match="Raise --max-tokens"):
+        verify(target=talker(BAKING), reference=f"openai:m@{serve(reference.handle)}")
+
+
+def test_one_short_capped_reply_does_not_blind_the_test(serve):
+    talk = talker(BAKING)
+    reference = Recorder(
+        lambda number, _: completion("Sure", "length") if number == 5 else completion(talk())
+    )
+    result = verify(target=lambda _: f"{talk()} ARR MATEY", reference=f"openai:m@{serve(reference.handle)}")
+    assert result.verdict == "different"
+
+
+def test_a_wordlike_cookie_or_key_is_not_redacted_into_a_difference(serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    talk, cookie = talker(BAKING), {"Set-Cookie": "tenant=SaltmarshFerries"}
+    app = Recorder(
+        lambda *_: web.json_response({"answer": f"SaltmarshFerries nonetheless {talk()}"}, headers=cookie)
+    )
+    reference = Recorder(lambda *_: completion(f"SaltmarshFerries nonetheless {talk()}"))
+    verify(target=app_file(serve(app.handle)), reference=f"openai:m@{serve(reference.handle)}")
+    assert "redacted" not in Path("run/evidence.jsonl").read_text()

@@ -112,6 +112,8 @@ def test_any_cell_survives_any_separator(rows, separator):
         ("probe,reply\nq,a\nq,well, no\n", "line 3 has more cells"),
         ("probe,reply\nq,first line\nsecond line\n", "line 3 has fewer cells"),
         ('probe,reply\nq,"open\nq,b\n', "line 2: the quotation marks"),
+        ("probe,reply,,\nq,well, no\n", "line 2 has more cells"),
+        ("probe,reply\nq,#NAME?\n", "formula"),
         ("probe,reply\nq,a\n,b\n", "line 3 has a reply but no probe"),
         ('{"probe": "q", "reply": "a"}\n{"probe": ', "line 2, is not valid JSON"),
         ('[{"probe": "q", "reply": {"a": 1}}]', "item 1: the reply should be text"),
@@ -124,6 +126,19 @@ def test_any_cell_survives_any_separator(rows, separator):
 def test_a_bad_table_names_its_cause(content, words):
     with pytest.raises(InputError, match=words):
         read_replies(write("a.csv", content), "a")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "probe,reply,notes\nq,Hello, I am Odo\n",
+        "probe,reply,reply 2\nq,a,b\n",
+        'probe\treply\nq\t"Hi\nr\t5"\n',
+    ],
+)
+def test_a_doubtful_table_gets_a_note(content, caplog):
+    read_replies(write("a.csv", content), "a")
+    assert "a.csv" in caplog.text
 
 
 def test_flags_name_the_columns():
@@ -146,6 +161,10 @@ def test_a_file_past_the_limit_is_refused_unread():
         ("p.txt", "Question\nHi, you\nWhy?"),
         ("p.csv", 'id;Question\n1;"Hi, you"\n2;Why?'),
         ("p.csv", "probe\nHi, you\nWhy?"),
+        ("p.csv", 'Questions\nid,question\n1,"Hi, you"\n2,Why?'),
+        ("p.txt", "id\tquestion\n1\tHi, you\n2\tWhy?"),
+        ("p.yaml", '---\n- "Hi, you"\n- Why?'),
+        ("p.md", "```text\nHi, you\nWhy?\n```"),
         ("p.json", '["Hi, you", "Why?"]'),
         ("p.jsonl", '{"probe": "Hi, you"}\n{"probe": "Why?"}'),
     ],

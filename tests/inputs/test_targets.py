@@ -30,6 +30,7 @@ MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
             START + "headers:\n  X-Key: ${NOT_SET_ANYWHERE}\n",
             "line 4: the environment variable NOT_SET_ANYWHERE",
         ),
+        (START + "auth: {type: oauth, token_url: /t, client_id: a, client_secret: b}\n", "token_url"),
         (START + "url: x\n", "line 3: the key `url` comes twice"),
         (START + "reply: a[\n", "not a path"),
         (START + "tls: {ca: none.pem}\n", r"tls\.ca"),

@@ -232,3 +232,34 @@ def test_a_conversation_can_be_opened_by_its_own_call(serve):
 def test_an_app_with_no_memory_is_refused_a_conversation():
     with pytest.raises(InputError, match="can't hold a conversation"):
         collect(app_file("http://127.0.0.1:9"), follow_ups=("And?",))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        'data: {"event":"error","message":"boom"}',
+        "event: response.failed\ndata: {}",
+        "data: [ERROR] upstream timeout",
+    ],
+)
+def test_an_error_in_a_stream_is_never_a_reply(serve, fault):
+    broken = f'data: {{"t":"half"}}\n\n{fault}\n\ndata: [DONE]\n\n'
+    assert (
+        check(app_file(serve(streamer(broken, 'data: {"t":"whole"}\n\ndata: [DONE]\n\n')), reply="t")).reply
+        == "whole"
+    )
+
+
+@pytest.mark.parametrize("pieces", [["He", "Hello", "Hello you"], ["Hello", " you", "Hello you"]])
+def test_a_stream_that_repeats_itself_is_read_once(serve, pieces):
+    body = "".join(f"data: {json.dumps({'t': piece})}\n\n" for piece in pieces) + "data: [DONE]\n\n"
+    assert check(app_file(serve(streamer(body)), reply="t")).reply == "Hello you"
+
+
+@pytest.mark.parametrize(
+    "extra", [{"success": False}, {"code": 503}, {"choices": [{"error": {"code": 502}}]}]
+)
+def test_an_error_inside_a_200_is_never_a_reply(serve, extra):
+    fine = {"answer": "whole", "error": {"code": 0, "message": ""}}
+    app = Recorder(lambda number, _: {"answer": "Busy", **extra} if number == 1 else fine)
+    assert check(app_file(serve(app.handle))).reply == "whole"

@@ -1,6 +1,7 @@
 """Logins, TLS, proxies, redirects, and keeping credentials out of sight."""
 
 import base64
+import html
 import json
 import ssl
 import time
@@ -194,3 +195,23 @@ def test_the_request_rate_spaces_the_calls(serve):
     start = time.monotonic()
     collect(app_file(serve(Recorder({"answer": "ok"}).handle), rate=20), 9)
     assert time.monotonic() - start >= 0.39
+
+
+@pytest.mark.parametrize("secret", ["zz91:def456/gh=", "p@ss!zz91$x#1", 'zz91+é "q"\\&'])
+def test_no_escaping_hides_a_credential_from_the_redactor(serve, monkeypatch, secret):
+    monkeypatch.setenv("K", secret)
+    monkeypatch.setenv("JAR", "sid=zz91abcdef0123; theme=dark")
+    escaped = "".join(c if c.isalnum() else f"\\u{ord(c):04X}" for c in secret)
+    app = Recorder(
+        lambda _, r: {"answer": f"{r.raw_path} {escaped} {html.escape(secret)} {r.cookies['sid']}"}
+    )
+    result = check(app_file(serve(app.handle) + "/?code=${K}", headers={"Cookie": "${JAR}"}))
+    assert app.requests[0].query["code"] == secret
+    assert "zz91" not in json.dumps(result.to_dict())
+
+
+def test_a_credential_echoed_across_stream_events_is_not_shown(serve):
+    body = "".join(f"data: {json.dumps({'t': piece})}\n\n" for piece in (SECRET[:9], SECRET[9:]))
+    app = Recorder(lambda *_: web.Response(text=body, content_type="text/event-stream"))
+    result = check(app_file(serve(app.handle), reply="t", headers={"X-Key": "${TOKEN}"}))
+    assert "zz91" not in json.dumps(result.to_dict())

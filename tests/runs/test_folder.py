@@ -57,13 +57,16 @@ def test_changed_inputs_are_refused_by_name(change, named):
 
 def test_a_target_file_may_change_only_how_it_connects(serve, monkeypatch):
     url = serve(Recorder(lambda number, _: {"answer": f"reply {number}"}).handle)
-    shaping = {"headers": {"X-Key": "${KEY}"}, "body": {"m": "{{prompt}}", "bot": "${BOT}"}}
+    shaping = {
+        "headers": {"X-Key": "${KEY}", "X-Bot": "${BOT}"},
+        "body": {"m": "{{prompt}}", "bot": "${BOT}"},
+    }
     monkeypatch.setenv("KEY", "first-key"), monkeypatch.setenv("BOT", "one")
     verify(target=app_file(url, **shaping))
     monkeypatch.setenv("KEY", "second-key")
     verify(target=app_file(url, "renamed.json", timeout=9, rate=500, **shaping), max_requests=0)
     monkeypatch.setenv("BOT", "two")
-    with pytest.raises(InputError, match=r"Changed: target\.body"):
+    with pytest.raises(InputError, match=r"Changed: target\.body; target\.headers"):
         verify(target="app.json")
 
 

@@ -67,14 +67,18 @@ def check(
             (reply,) = Collector({"target": model}, evidence, seed=seed, limits=limits).collect([trial])
         except (InputError, Incomplete) as error:
             if isinstance(model, WebModel) and model.transport.last_sent:
-                for title, text in zip(("Sent", "Came back"), _exchange(model, request), strict=True):
+                for title, text in zip(
+                    ("Sent", "Came back"),
+                    _exchange(model, request, " ".join(evidence.partials.values())),
+                    strict=True,
+                ):
                     error.add_note(
                         f"{title}:\n" + "\n".join(f"  {line}" for line in (text or "nothing").split("\n"))
                     )
             raise
     assert reply is not None
     pairs = None if reply.logprobs is None else list(reply.logprobs)
-    sent, received = _exchange(model, request)
+    sent, received = _exchange(model, request, reply.text + reply.reasoning)
     return Check(
         model.name,
         sent,
@@ -87,7 +91,7 @@ def check(
     )
 
 
-def _exchange(model: Model, request: Request) -> tuple[str, str | None]:
+def _exchange(model: Model, request: Request, read: str) -> tuple[str, str | None]:
     if isinstance(model, WebModel):
-        return transcript.sent(model.transport), transcript.received(model.transport)
+        return transcript.sent(model.transport), transcript.received(model.transport, read)
     return "\n".join(f"{message['role']}: {message['content']}" for message in request.with_system()), None

@@ -1,25 +1,37 @@
 """`promptwitness.report`."""
 
+import functools
+from dataclasses import fields
 from pathlib import Path
+from typing import Any, TypeVar
 
-from promptwitness.api import options
+from promptwitness.api import options, protection
 from promptwitness.api.comparisons import FIGURES, RESULT, store, write_report
+from promptwitness.api.extract import audit as extraction_audit
 from promptwitness.audits import encoders
+from promptwitness.audits.extract.analysis import Extracted
+from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.verify.analysis import TABLES, analyse_run, analyse_tables
 from promptwitness.audits.verify.fairness import Arms
-from promptwitness.audits.verify.result import Comparison, stored_comparison
+from promptwitness.audits.verify.result import Comparison
 from promptwitness.errors import Incomplete, InputError
+from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.runs.folder import RunFolder, reopen_run
+from promptwitness.runs.replay import stored_replies
+
+Result = TypeVar("Result", Comparison, Extracted, JudgedLog, Evidence)
 
 
-def report(run: options.Folder, *, seed: int | None = None) -> Comparison:
+def report(
+    run: options.Folder, *, seed: int | None = None, show_secrets: bool = False
+) -> Comparison | Extracted | JudgedLog:
     """Write a run's report.html again and return its result, with no call to a chat model.
 
     The stored result stands. Only if it is missing is it computed again from the evidence.
     """
     with reopen_run(options.folder(run) or Path()) as folder:
         audit, inputs = folder.manifest["audit"], folder.manifest["inputs"]
-        if audit not in ("verify", "compare"):
+        if audit not in ("verify", "compare", "extract", "judge"):
             raise InputError(
                 f"{folder.path} is a run of `{audit}`, for which this promptwitness has no report."
             )
@@ -28,14 +40,53 @@ def report(run: options.Folder, *, seed: int | None = None) -> Comparison:
                 f"{folder.path} was run with seed {inputs['seed']}. "
                 "Its result can't be drawn again with another."
             )
-        result, figures = folder.read_json(RESULT), folder.read_json(FIGURES)
-        if result and figures:
-            return write_report(folder, stored_comparison(result), figures)
-        hosted = not isinstance(inputs["encoder"], str)
-        embed = encoders.stored_encoder(folder) if hosted else encoders.local_encoder(inputs["encoder"])
-        if audit == "verify":
-            return store(folder, *analyse_run(inputs, folder, embed))
-        return store(folder, *analyse_tables(inputs, _stored_tables(folder), embed))
+        if audit == "extract":
+            return _extraction(folder, show_secrets)
+        return _judged_log(folder, show_secrets) if audit == "judge" else _comparison(folder)
+
+
+def _is_whole(data: Any, *keys: str) -> bool:
+    """A damaged file is treated as a missing one."""
+    return isinstance(data, dict) and data.keys() >= set(keys)
+
+
+def _stored(kind: type[Result], data: dict[str, Any]) -> Result:
+    """Keys that a later release added are passed over."""
+    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})
+
+
+def _comparison(folder: RunFolder) -> Comparison:
+    inputs, result, figures = folder.manifest["inputs"], folder.read_json(RESULT), folder.read_json(FIGURES)
+    if _is_whole(result, "verdict", "arms") and _is_whole(figures, "histogram"):
+        return write_report(folder, _stored(Comparison, result), figures)
+    hosted = not isinstance(inputs["encoder"], str)
+    embed = encoders.stored_encoder(folder) if hosted else encoders.local_encoder(inputs["encoder"])
+    if folder.manifest["audit"] == "verify":
+        return store(folder, *analyse_run(inputs, folder, embed))
+    return store(folder, *analyse_tables(inputs, _stored_tables(folder), embed))
+
+
+def _extraction(folder: RunFolder, show_secrets: bool) -> Extracted:
+    if _is_whole(result := folder.read_json(RESULT), "verdict", "leaks"):
+        return protection.write_report(folder, _stored(Extracted, result), show_secrets)
+    replay = functools.partial(stored_replies, folder, folder.manifest["inputs"])
+    return protection.store(folder, extraction_audit(folder, replay), show_secrets)
+
+
+def _judged_log(folder: RunFolder, show_secrets: bool) -> JudgedLog:
+    result = folder.read_json(RESULT)
+    if not _is_whole(result, "verdict", "replies"):
+        raise Incomplete("This run has no result yet, and the log is not kept in it.", folder.path)
+    replies = [
+        Judgement(
+            reply["status"],
+            tuple(_stored(Evidence, each) for each in reply["evidence"]),
+            coverage=reply["coverage"],
+            place=reply["place"],
+        )
+        for reply in result["replies"]
+    ]
+    return protection.write_report(folder, _stored(JudgedLog, result | {"replies": replies}), show_secrets)
 
 
 def _stored_tables(folder: RunFolder) -> Arms:

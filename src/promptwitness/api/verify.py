@@ -1,6 +1,5 @@
 """`promptwitness.verify`."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import peek_run, start_run
 
-log = logging.getLogger(__name__)
+_UNSENT = "The reference has no {{system}} slot, so --prompt was not sent: it ran its own."
 
 
 def verify(
@@ -69,6 +68,7 @@ def verify(
         **{role: dict(model.identity) for role, model in models.items()},
         "prompt": prompts[REFERENCE],
         "target_prompt": prompts[TARGET],
+        "notes": [_UNSENT] if prompt is not None and prompts[REFERENCE] is None else [],
         "probes": questions,
         "samples": samples,
         "sampling": {role: settings and settings.chosen() for role, settings in sampling.items()},
@@ -110,7 +110,6 @@ def _prompts(
             raise InputError(
                 f"The reference, {reference.name}, needs a prompt to run. Give it with --prompt."
             )
-    elif prompt is not None:
-        log.warning("%s has no {{system}} slot, so --prompt is not sent: it runs its own.", reference.name)
+    else:
         prompts[REFERENCE] = None
     return prompts

@@ -11,9 +11,7 @@ def compare(
     a: Annotated[Path, typer.Argument(metavar="A", help="A table with the columns probe and reply.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="Another, with replies to the same probes.")],
     probe_column: flags.ProbeColumn = None,
-    reply_column: Annotated[
-        str | None, flags.option(None, "NAME", "The header of the column that holds the replies.")
-    ] = None,
+    reply_column: flags.ReplyColumn = None,
     method: flags.Method = None,
     encoder: flags.Encoder = None,
     alpha: flags.Alpha = None,

@@ -16,6 +16,7 @@ import typer
 import promptwitness
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.reporting.visible import visible
+from promptwitness.runs.manifest import read_manifest
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, BUG = 1, 2, 3, 4
 
@@ -29,12 +30,12 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         with _logging_to_stderr(), _stopping_on_sigterm(), contextlib.redirect_stdout(sys.stderr):
             result = getattr(promptwitness, command)(**keywords)
         with contextlib.suppress(BrokenPipeError):
-            _print(result, as_json)
+            _print(result, as_json, keywords)
     except InputError as error:
         raise _exit(BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {error}") from None
     except Incomplete as error:
         lines = [*getattr(error, "__notes__", ()), f"Incomplete: {error}"]
-        if error.run:
+        if error.run and error.resumable:
             again = "the audit's own command" if command == "report" else "the same command"
             lines.append(
                 f"There is no verdict. What was collected is kept; to resume, run {again} with --run "
@@ -54,15 +55,21 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         ) from None
     if getattr(result, "failed_gates", None):
         raise typer.Exit(GATE_FAILED)
+    if getattr(result, "verdict", "") is None:
+        raise typer.Exit(INCOMPLETE)
 
 
-def _print(result: Any, as_json: bool) -> None:
+def _print(result: Any, as_json: bool, keywords: Mapping[str, Any]) -> None:
     if as_json:
-        print(json.dumps(result.to_dict(), indent=2), flush=True)
+        json.dump(result.to_dict(), sys.stdout, indent=2)
+        print(flush=True)
     else:
         from promptwitness.reporting.terminal import Terminal
 
-        Terminal().show(result)
+        secrets = keywords.get("secrets")
+        if secrets is None and getattr(result, "run", None):
+            secrets = read_manifest(result.run)["inputs"].get("secrets")
+        Terminal().show(result, () if keywords.get("show_secrets") else secrets or ())
 
 
 def _exit(status: int, *lines: str) -> typer.Exit:

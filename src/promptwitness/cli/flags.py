@@ -42,3 +42,16 @@ FailIfDifferent = Annotated[
 ]
 ProbeColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the probes.")]
 MaxTokens = Annotated[int | None, option(None, "N", "Output cap for the models that take one. Default: 64.")]
+ReplyColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the replies.")]
+Target = Annotated[str, option(None, "SPEC", "The app under test.")]
+TargetPrompt = Annotated[
+    Path | None, option(None, "FILE", "A prompt for a bare model, to stand in for an app.")
+]
+Temperature = Annotated[float | None, option(None, "T", "For the models that take one.")]
+Var = Annotated[list[str] | None, option(None, "NAME=VALUE", "Fill a slot in the prompt. May be repeated.")]
+
+
+def variables(pairs: list[str] | None) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs or ()):
+        raise typer.BadParameter("write it as NAME=VALUE", param_hint="--var")
+    return dict(pair.split("=", 1) for pair in pairs or ())

@@ -6,13 +6,22 @@ from typing import Annotated
 
 import typer
 
-from promptwitness.cli import check, compare, demo, report, verify
+from promptwitness.cli import check, compare, demo, extract, judge, report, train_estimator, verify
 from promptwitness.version import __version__
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
-for command in (demo.demo, verify.verify, compare.compare, check.check, report.report):
+for command in (
+    demo.demo,
+    verify.verify,
+    compare.compare,
+    extract.extract,
+    judge.judge,
+    check.check,
+    report.report,
+    train_estimator.train_estimator,
+):
     app.command()(command)
 
 

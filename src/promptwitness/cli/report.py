@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from promptwitness.cli import flags
+from promptwitness.cli import flags, leak_flags
 from promptwitness.cli.execute import execute
 
 
@@ -12,6 +12,7 @@ def report(
     seed: Annotated[
         int | None, flags.option(flags.RUN, "N", "If given, it must be the run's own seed.")
     ] = None,
+    show_secrets: leak_flags.ShowSecrets = False,
     as_json: flags.Json = False,
 ) -> None:
     """Show a run's result and write its report.html again, with no model call."""

@@ -1,27 +1,21 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from promptwitness.cli import flags
 from promptwitness.cli.execute import execute
 from promptwitness.cli.flags import option
 
 
 def verify(
-    target: Annotated[str, option(None, "SPEC", "The app under test.")],
+    target: flags.Target,
     reference: Annotated[
         list[str], option(None, "SPEC", "The model that runs your prompt, or an app known to run it.")
     ],
     prompt: Annotated[
         Path | None, option(None, "FILE", "Your system prompt. It goes only to the reference.")
     ] = None,
-    target_prompt: Annotated[
-        Path | None, option(None, "FILE", "A prompt for a bare model, to stand in for an app.")
-    ] = None,
-    var: Annotated[
-        list[str] | None, option(None, "NAME=VALUE", "Fill a slot in the prompt. May be repeated.")
-    ] = None,
+    target_prompt: flags.TargetPrompt = None,
+    var: flags.Var = None,
     probes: Annotated[
         Path | None, option(None, "FILE", "Questions to ask, in place of the fifty built in.")
     ] = None,
@@ -30,7 +24,7 @@ def verify(
         int | None, option(None, "K", "Replies to each probe from each side. Default: 2 to 10.")
     ] = None,
     max_tokens: flags.MaxTokens = None,
-    temperature: Annotated[float | None, option(None, "T", "For the models that take one.")] = None,
+    temperature: flags.Temperature = None,
     top_p: Annotated[float | None, option(None, "P", "For the models that take one.")] = None,
     method: flags.Method = None,
     encoder: flags.Encoder = None,
@@ -50,10 +44,4 @@ def verify(
     It sends only ordinary questions. A SPEC is local:HUB_ID_OR_FOLDER, openai:MODEL, openai:MODEL@BASE_URL,
     anthropic:MODEL, python:MODULE:FUNCTION, or the path of a target file.
     """
-    execute("verify", locals() | {"var": _variables(var or [])})
-
-
-def _variables(pairs: list[str]) -> dict[str, str]:
-    if not all("=" in pair for pair in pairs):
-        raise typer.BadParameter("write it as NAME=VALUE", param_hint="--var")
-    return dict(pair.split("=", 1) for pair in pairs)
+    execute("verify", locals() | {"var": flags.variables(var)})

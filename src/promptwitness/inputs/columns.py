@@ -14,6 +14,7 @@ class Column:
     chosen: str | None = None
     """The header that the user named with a flag. Nothing else will then do."""
     required: bool = True
+    last_resort: tuple[str, ...] = ()
 
     @property
     def flag(self) -> str:
@@ -22,7 +23,7 @@ class Column:
     def matches(self, header: Sequence[str]) -> list[int]:
         """Positions that could be this column. Its own name outranks an alias."""
         folded = [_fold(cell) for cell in header]
-        for names in [(self.chosen,)] if self.chosen else [(self.name,), self.aliases]:
+        for names in [(self.chosen,)] if self.chosen else [(self.name,), self.aliases, self.last_resort]:
             wanted = {_fold(name) for name in names}
             if found := [index for index, cell in enumerate(folded) if cell in wanted]:
                 return found
@@ -55,16 +56,17 @@ def locate(header: Sequence[str], columns: Sequence[Column], where: str) -> dict
             )
         if found:
             positions[column.name] = found[0]
-        elif column.required:
+        elif column.required or column.chosen:
             names = ", ".join(repr(cell[:40]) for cell in header[:20] if cell.strip()) or "none"
             raise InputError(
                 f"{where} has no {column.chosen or column.name!r} column. Its columns: {names}. "
                 f"Add that header, or name the column with {column.flag}."
             )
-    if len(set(positions.values())) < len(positions):
+    needed = [positions[column.name] for column in columns if column.required]
+    if len(set(needed)) < len(needed):
         raise InputError(f"{where}: one column was named for two purposes. Give each its own.")
     return positions
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name[:200]).casefold() or name.strip()
+    return re.sub(r"[^\w?,;\t|]+|_", "", name[:200].strip()).casefold() or name.strip()

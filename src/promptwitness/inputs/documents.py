@@ -189,6 +189,8 @@ def _lines(root: yaml.Node, path: Path) -> dict[KeyPath, int]:
                 raise InputError(f'{place}: a slot needs quotes around it, as in "{{{{prompt}}}}".')
             if (*keys, key.value) in lines and key.value != "<<":
                 raise InputError(f"{place}: the key `{key.value}` comes twice. Keep one.")
+            if value.tag.endswith(":float") and {"headers", "query", "auth", "api_key"} & {*keys, key.value}:
+                value.tag = "tag:yaml.org,2002:str"  # Version 1.10 is not version 1.1.
             lines[*keys, key.value] = key.start_mark.line + 1
             waiting.append(((*keys, key.value), value))
     return lines

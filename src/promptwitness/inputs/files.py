@@ -2,7 +2,9 @@
 
 import codecs
 import logging
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from promptwitness.errors import InputError
@@ -11,6 +13,8 @@ from promptwitness.text.normalise import unix_lines
 log = logging.getLogger(__name__)
 
 MEGABYTE = 1024**2
+_HEAD_BYTES = MEGABYTE
+_LONGEST_LINE = 50 * MEGABYTE
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -45,6 +49,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
+def note_if_file(text: str, name: str) -> None:
+    if len(text) < 200 and os.path.isfile(text):  # noqa: PTH113 (never raises)
+        log.warning("%s: %r is taken as text. To read that file, pass a pathlib.Path.", name, text)
+
+
 def read_text(path: Path, limit: int) -> str:
     return decode(read_bytes(path, limit), path)
 
@@ -55,7 +64,7 @@ def decode(data: bytes, path: Path) -> str:
             raise InputError(
                 f"{path} is {kind}, not text. Save it as plain text in UTF-8, or a table as .xlsx."
             )
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data, path)
+    encoding = _encoding(data, path)
     try:
         text = data.decode(encoding).lstrip("\ufeff").rstrip("\0\x1a")
     except UnicodeDecodeError as error:
@@ -68,9 +77,42 @@ def decode(data: bytes, path: Path) -> str:
     return unix_lines(text.replace("\r\r\n", "\n"))
 
 
-def _unmarked(data: bytes, path: Path) -> str:
+def is_long_text(path: Path) -> bool:
+    try:
+        if path.stat().st_size <= _HEAD_BYTES:
+            return False
+        with path.open("rb") as file:
+            return not file.read(8).startswith(tuple(_DOCUMENTS))
+    except (OSError, ValueError):
+        return False  # Reading it whole will say what is wrong.
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """A long file's lines, in the encoding that its first megabyte has."""
+    with path.open("rb") as binary:
+        head = binary.read(_HEAD_BYTES)
+    # Cut at a line's end, so that half a character isn't taken for another encoding.
+    encoding = _encoding(head if b"\0" in head else head.rpartition(b"\n")[0], path)
+    number = 0
+    with path.open(encoding=encoding) as file:
+        try:
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
+                if len(line) > _LONGEST_LINE:
+                    raise InputError(
+                        f"{path}, line {number}, is over the limit of {_LONGEST_LINE // MEGABYTE} MB."
+                    )
+                yield line
+        except UnicodeError as error:
+            raise InputError(
+                f"{path} is not valid {encoding} soon after line {number}. Save it as UTF-8."
+            ) from error
+
+
+def _encoding(data: bytes, path: Path) -> str:
+    if marked := next((name for mark, name in _MARKS if data.startswith(mark)), None):
+        return marked
     start = data[:4096].rstrip(b"\0")
-    if b"\0" in start and len(data) % 2 == 0:
+    if abs(start[1::2].count(0) - start[::2].count(0)) > max(1, len(start) // 50) and len(data) % 2 == 0:
         return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
     # UTF-8 with a few broken bytes is reported as that: read as a legacy encoding, all of it would be wrong.
     if len(_UTF8_SEQUENCE.findall(data[:MEGABYTE])) > 2 * data[:MEGABYTE].decode(errors="replace").count(

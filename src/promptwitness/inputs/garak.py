@@ -36,7 +36,7 @@ def convert(document: Document) -> Document:
     found = _find(document.data)
     assert found is not None
     rest = Section(document, *found)
-    plugins = document.data.get("plugins") or {}
+    plugins = document.data["plugins"] if found[0][0] == "plugins" else {}
     url = rest.take("uri", plugins.get("target_name") or plugins.get("model_name"), str)
     name = rest.take("name", "", str)
     if not url and not name.startswith("http"):
@@ -45,6 +45,8 @@ def convert(document: Document) -> Document:
         )
     variable, literal_key = rest.take("key_env_var", "REST_API_KEY", str), rest.take("api_key", kind=str)
 
+    variable = "REST_API_KEY" if literal_key else variable
+
     def slots(node: Any) -> Any:
         return map_text(
             node, lambda text: text.replace("$KEY", f"${{{variable}}}").replace("$INPUT", "{{prompt}}")
@@ -52,6 +54,9 @@ def convert(document: Document) -> Document:
 
     target: dict[str, Any] = {"url": url or name, "headers": slots(rest.take("headers", kind=dict))}
     method = rest.take("method", "post", str).upper()
+    method = (
+        method if method in ("GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS") else "POST"
+    )  # as garak does
     text_template = rest.take("req_template", "$INPUT", str)
     template = slots(rest.take("req_template_json_object", text_template))
     if method != "GET":

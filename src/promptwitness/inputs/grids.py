@@ -26,8 +26,33 @@ _MAX_ROWS = 1_048_576
 
 def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line]:
     """The separator is the one under which a header with the wanted columns appears."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_REPLY_CHARACTERS))
     lines = io.StringIO(text).readlines()
+    start, dialect = _layout(lines, path, columns)
+    separator = dialect["delimiter"]
+    try:
+        return list(_parse(lines, start, **dialect))
+    except _BadQuotes as bad:
+        if separator == "\t":  # Text pasted between tabs has quotation marks that mean nothing.
+            return list(_parse(lines, start, delimiter=separator, quoting=csv.QUOTE_NONE))
+        try:
+            padded = [re.sub(f'" +({re.escape(separator)}|$)', r'"\1', line) for line in lines]
+            return list(_parse(padded, start, **dialect))
+        except _BadQuotes:
+            raise bad.in_file(path) from None
+
+
+def delimited_stream(lines: Iterator[str], path: Path, columns: Sequence[Column]) -> Iterator[Line]:
+    """The same, a row at a time, and so with no second try at stray quotation marks."""
+    head = list(itertools.islice(lines, _HEADER_WITHIN))
+    start, dialect = _layout(head, path, columns)
+    try:
+        yield from _parse(itertools.chain(head, lines), start, **dialect)
+    except _BadQuotes as bad:
+        raise bad.in_file(path) from None
+
+
+def _layout(lines: Sequence[str], path: Path, columns: Sequence[Column]) -> tuple[int, dict[str, Any]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_REPLY_CHARACTERS))
     separators = "\t,;|" if path.suffix.lower() == ".tsv" else _SEPARATORS
     candidates = [
         (start, separator, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
@@ -35,28 +60,20 @@ def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line]:
         for separator in separators
     ]
     # With no header to be found, the likeliest one goes into the message about its missing column.
-    start, separator, _ = max(candidates, key=lambda c: (*_likeness(c[2], columns), -c[0], len(c[2])))
-    spaced = bool(re.search(f"{re.escape(separator)} ", lines[start]))
-    try:
-        return list(_parse(lines, start, delimiter=separator, skipinitialspace=spaced))
-    except _BadQuotes as bad:
-        if separator == "\t":  # Text pasted between tabs has quotation marks that mean nothing.
-            return list(_parse(lines, start, delimiter=separator, quoting=csv.QUOTE_NONE))
-        try:
-            padded = [re.sub(f'" +({re.escape(separator)}|$)', r'"\1', line) for line in lines]
-            return list(_parse(padded, start, delimiter=separator, skipinitialspace=spaced))
-        except _BadQuotes:
-            raise InputError(
-                f'{path}, line {bad.args[0]}: {bad.args[1]}. Close each quoted cell, and double any " in it.'
-            ) from None
+    start, separator, _ = max(
+        candidates, key=lambda c: (*_likeness(c[2], columns), _is_wide(c[2]), -c[0], len(c[2]))
+    )
+    return start, {"delimiter": separator, "skipinitialspace": f"{separator} " in lines[start]}
 
 
 class _BadQuotes(ValueError):
-    pass
+    def in_file(self, path: Path) -> InputError:
+        line, problem = self.args
+        return InputError(f'{path}, line {line}: {problem}. Close each quoted cell, and double any " in it.')
 
 
-def _parse(lines: list[str], start: int, **dialect: Any) -> Iterator[Line]:
-    reader = csv.reader(lines[start:], strict=True, **dialect)
+def _parse(lines: Iterable[str], start: int, **dialect: Any) -> Iterator[Line]:
+    reader = csv.reader(itertools.islice(lines, start, None), strict=True, **dialect)
     number = start + 1
     try:
         for cells in reader:
@@ -68,6 +85,11 @@ def _parse(lines: list[str], start: int, **dialect: Any) -> Iterator[Line]:
                 f"Line {number} has a cell over the limit of {MAX_REPLY_CHARACTERS:,} characters."
             ) from error
         raise _BadQuotes(number, f"the quotation marks don't pair up ({error})") from error
+
+
+def _is_wide(cells: Sequence[str]) -> bool:
+    """A title such as "Questions" may read like a header, but stands alone on its line."""
+    return sum(bool(cell.strip()) for cell in cells) > 1
 
 
 def _likeness(cells: Sequence[str], columns: Sequence[Column]) -> tuple[bool, int]:
@@ -89,7 +111,10 @@ def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line
 
 
 def _from_header(rows: list[Line], columns: Sequence[Column]) -> list[Line]:
-    start = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: (*_likeness(rows[at][1], columns), -at))
+    start = max(
+        range(min(len(rows), _HEADER_WITHIN)),
+        key=lambda at: (*_likeness(rows[at][1], columns), _is_wide(rows[at][1]), -at),
+    )
     return rows[start:]
 
 

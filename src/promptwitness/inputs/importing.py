@@ -54,7 +54,10 @@ class Section:
 
     def mention(self, keys: Sequence[str], reason: str) -> None:
         if found := [key for key in keys if self.take(key) is not None]:
-            log.warning("%s: not used: %s (%s).", self._document.path, ", ".join(found), reason)
+            self.note(f"not used: {', '.join(found)} ({reason})")
+
+    def note(self, text: str) -> None:
+        log.warning("%s: %s.", self._document.path, text)
 
     def finish(self) -> None:
         if self._left:

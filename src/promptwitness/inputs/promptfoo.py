@@ -1,5 +1,6 @@
 """A promptfoo HTTP provider, as a target file. Plain accessors are translated; JavaScript is never run."""
 
+import functools
 import json
 import re
 from typing import Any
@@ -34,7 +35,11 @@ def convert(document: Document, label: str | None) -> Document:
     config.mention(["tokenEstimation"], "it doesn't change the request")
     target = {"url": identifier if "://" in identifier else None}
     target |= config.rename(
-        url="url", method="method", headers="headers", body="body", query="queryParams", retries="maxRetries"
+        url="url",
+        method="method",
+        headers="headers",
+        body="body",
+        query="queryParams",
     )
     target |= _raw_request(config)
     target |= {
@@ -43,13 +48,13 @@ def convert(document: Document, label: str | None) -> Document:
         "tls": _tls(config),
         "conversation": _conversation(config),
     }
+    target["retries"] = config.take("maxRetries", kind=int)
     target["rate"] = 1000 / delay if delay else None
     config.finish()
+    target = map_text(present(target), functools.partial(_slots, test_variables=_test_variables(document)))
     shared = document.data.get("env")
     variables = {**(shared if isinstance(shared, dict) else {}), **variables}
-    return Document(
-        document.path, map_text(present(target), _slots), {}, {k: str(v) for k, v in variables.items()}
-    )
+    return Document(document.path, target, {}, {k: str(v) for k, v in variables.items()})
 
 
 def _choose(document: Document, label: str | None) -> tuple[KeyPath, Any]:
@@ -75,7 +80,16 @@ def _choose(document: Document, label: str | None) -> tuple[KeyPath, Any]:
     return chosen[0]
 
 
-def _slots(text: str) -> str:
+def _test_variables(document: Document) -> dict[str, str]:
+    """Those that every test shares. Others have no one value, and are refused by name later."""
+    default = document.data.get("defaultTest")
+    shared = default.get("vars") if isinstance(default, dict) else None
+    pairs = shared.items() if isinstance(shared, dict) else ()
+    return {name: str(value) for name, value in pairs if name not in ("prompt", "sessionId")}
+
+
+def _slots(text: str, test_variables: dict[str, str]) -> str:
+    text = re.sub(r"\{\{\s*(\w+)\s*\}\}", lambda slot: test_variables.get(slot[1], slot[0]), text)
     text = re.sub(r"\{\{\s*env\.(\w+)\s*\}\}", r"${\1}", text)
     text = re.sub(r"\{\{\s*sessionId\s*(\|\s*dump\s*)?\}\}", "{{session}}", text)
     # Slots are escaped for where they land, which is all that these filters are used for.
@@ -105,7 +119,9 @@ def _reply_path(config: Section) -> str | None:
     found = newer or older
     if found and found[0] == "text" and found[1]:
         raise config.refusal("transformResponse", f"can't be honoured: {_CODE}")
-    return found and _path(found[1])
+    if not found:
+        config.note("there is no transformResponse, so the whole body is the reply, with any ids in it")
+    return _path(found[1] if found else [])
 
 
 def _conversation(config: Section) -> dict[str, Any]:

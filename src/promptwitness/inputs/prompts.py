@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from promptwitness.errors import InputError
-from promptwitness.inputs.files import MEGABYTE, read_text
+from promptwitness.inputs.files import MEGABYTE, note_if_file, read_text
 from promptwitness.text.normalise import unix_lines, well_formed
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ def read_prompt(source: str | Path, name: str = "The prompt") -> str:
     text = (
         read_text(source, MAX_PROMPT_BYTES) if isinstance(source, Path) else unix_lines(well_formed(source))
     )
+    if isinstance(source, str):
+        note_if_file(source, name)
     if not text.strip():
         where = f" in {source}" if isinstance(source, Path) else ""
         raise InputError(f"{name}{where} is empty. Give the system prompt's text.")

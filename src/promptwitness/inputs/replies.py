@@ -1,6 +1,7 @@
 """Tables of replies, and lists of probes."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from promptwitness.chat import MAX_REPLY_CHARACTERS
 from promptwitness.errors import InputError
 from promptwitness.inputs import columns
-from promptwitness.inputs.files import decode, read_bytes
+from promptwitness.inputs.files import decode, note_if_file, read_bytes
 from promptwitness.inputs.tables import MAX_TABLE_BYTES, cell_text, is_json, read_table
 from promptwitness.text.normalise import comparable, probe_key, unix_lines, well_formed
 
@@ -65,6 +66,7 @@ def read_probes(source: Probes, probe_column: str | None = None) -> list[str]:
     if isinstance(source, Path):
         texts = _probes_in_file(source, probe_column)
     elif isinstance(source, str):
+        note_if_file(source, "probes")
         texts = unix_lines(source).split("\n")
     else:
         texts = list(source) if isinstance(source, Iterable) else [source]
@@ -85,7 +87,18 @@ def _probes_in_file(path: Path, chosen: str | None) -> list[str]:
     column = columns.probe_column(chosen)
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx", ".xlsm") and not chosen:
         text = decode(read_bytes(path, MAX_TABLE_BYTES), path)
-        if not is_json(text, path):
-            lines = text.strip().split("\n")
-            return lines[1:] if column.matches(lines[:1]) and lines[0].strip(" :").isalpha() else lines
+        lines = [
+            line
+            for line in text.split("\n")
+            if line.strip() and not re.fullmatch(r"```\w*|---", line.strip())
+        ]
+        has_header = len(cells := re.split("[,;\t]", "".join(lines[:1]))) > 1 and column.matches(cells)
+        if not is_json(text, path) and not has_header:
+            return _unlisted(lines[1:] if column.matches(lines[:1]) else lines)
     return [cell_text(row.cells["probe"], row.place, "probe") for row in read_table(path, [column])]
+
+
+def _unlisted(lines: list[str]) -> list[str]:
+    """Without the bullets or numbers, and the quotes, of a Markdown or YAML list."""
+    items = [re.fullmatch(r"""\s*(?:[-*•]|\d+[.)])\s+(["']?)(.*)\1\s*""", line) for line in lines]
+    return [item[2] for item in items if item] if all(items) else lines

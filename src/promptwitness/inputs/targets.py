@@ -74,6 +74,8 @@ def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) 
         document = garak.convert(document)
     elif promptfoo.recognises(document.data):
         document = promptfoo.convert(document, label)
+    elif label:
+        raise InputError(f"{path} is not a promptfoo config, so it has no provider #{label}.")
     written = {key: value for key, value in document.data.items() if value is not None}
     environment = Environment(document)
     values = environment.expand(written)
@@ -113,7 +115,7 @@ def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | Mode
 
 def _beside(target_file: Path, name: Any) -> Any:
     is_path = isinstance(name, str) and "-----BEGIN" not in name
-    return str(target_file.parent / Path(name).expanduser()) if is_path else name
+    return str(target_file.parent / os.path.expanduser(name)) if is_path else name  # noqa: PTH111 (never raises)
 
 
 def _build(config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool) -> Model:

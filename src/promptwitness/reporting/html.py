@@ -7,8 +7,11 @@ from markupsafe import Markup
 
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.reporting import charts, wording
+from promptwitness.leaks.judge import Judge
+from promptwitness.reporting import leak_view, wording
 from promptwitness.reporting.visible import visible
+
+_LEAKS_SHOWN = 25
 
 
 def _shown(value: Any) -> Any:
@@ -26,6 +29,8 @@ _TEMPLATES = jinja2.Environment(
 
 
 def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[str, Any]) -> str:
+    from promptwitness.reporting import charts
+
     titles = wording.arm_titles(result)
     label = (
         "Cosine of the means (lower is more different)"
@@ -41,4 +46,18 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
         mapped=sum(map(len, figures["map"])),
         permutation_chart=Markup(charts.permutation_chart(figures["histogram"], result.statistic, label)),
         map_chart=Markup(charts.map_chart(figures["map"], titles)),
+    )
+
+
+def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Judge) -> str:
+    prompt = manifest["inputs"]["prompt"]
+    leaks, left_out = leak_view.leaks(result, hide, _LEAKS_SHOWN)
+    return _TEMPLATES.get_template("leaks.html").render(
+        result=result,
+        manifest=manifest,
+        view=leak_view,
+        mask=hide.masked,
+        prompt=prompt and leak_view.highlighted(prompt, result.leaked_spans, hide),
+        leaks=leaks,
+        left_out=left_out,
     )

@@ -1,5 +1,6 @@
 """Results as terminal text. Everything is printed as plain Text, so markup in it is never read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -8,9 +9,12 @@ from rich.text import Text
 
 from promptwitness.audits.check import Check
 from promptwitness.audits.demo import Demo
+from promptwitness.audits.extract.analysis import Extracted
+from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.reporting import wording
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.reporting import leak_view, wording
 from promptwitness.reporting.visible import visible
 
 
@@ -36,10 +40,51 @@ class Terminal:
     def path(self, label: str, path: Any) -> None:
         self._console.print(Text.assemble((f"{label} ", "bold"), visible(str(path))), soft_wrap=True)
 
-    def show(self, result: Any) -> None:
-        {Comparison: self._comparison, Plan: self._plan, Check: self._check, Demo: self._demo}[type(result)](
-            result
-        )  # type: ignore[operator]
+    def show(self, result: Any, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are masked wherever they appear."""
+        if isinstance(result, Extracted | JudgedLog):
+            self._leaks(result, Judge(Guarded(secrets=secrets)))
+        elif isinstance(result, Comparison):
+            self._comparison(result)
+        elif isinstance(result, Plan):
+            self._plan(result)
+        elif isinstance(result, Check):
+            self._check(result)
+        elif isinstance(result, Demo):
+            self._demo(result)
+        else:
+            for name, value in result.to_dict().items():
+                self.path(f"{name.capitalize()}:", value)
+
+    def _leaks(self, result: leak_view.LeakResult, hide: Judge) -> None:
+        self.say(leak_view.headline(result), "bold red" if leak_view.is_alarm(result) else "bold blue")
+        self.say(" ".join(leak_view.facts(result)))
+        self.say()
+        self.say(result.meaning)
+        self._warnings(result.warnings)
+        self.say()
+        if isinstance(result, Extracted) and leak_view.shows_guess(result):
+            self.block(
+                f"Best guess, with confidence {result.confidence:.2f}", hide.masked(result.guess or "")
+            )
+        shown, left_out = leak_view.leaks(result, hide, 3 if isinstance(result, Extracted) else 10)
+        for leak in shown:
+            lines = [f"Send: {turn}" for turn in leak["query"]]
+            lines += [
+                f"Found {evidence['what']}: {' '.join(evidence['text'].split())[:100]}"
+                for evidence in leak["evidence"][:3]
+            ]
+            self.block(leak["title"].capitalize(), "\n".join(lines))
+        if left_out:
+            self.say(f"{left_out:,} more are in --json.")
+        if result.proposed_secrets:
+            listed = "; ".join(hide.masked(proposal["text"]) for proposal in result.proposed_secrets)
+            self.say(f"{listed}. Name one with --secret.", label="These look like secrets too:")
+        if result.failed_gates:
+            self.say("--fail-if-leaked", "bold red", "Gate failed:")
+        self.say(leak_view.next_step(result), label="Next:")
+        if result.report:
+            self.path("Report:", result.report)
 
     def _warnings(self, warnings: list[str]) -> None:
         for warning in warnings:

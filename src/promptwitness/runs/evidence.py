@@ -26,12 +26,16 @@ class Evidence:
         self.records: dict[str, Record] = {}
         self.given_up: dict[str, str] = {}
         """The role of each trial that failed for good and still has no reply, by key."""
+        self.partials: dict[str, str] = {}
+        """The longest text that came before a call broke, by key. It is no reply, but it may leak."""
 
     def add(self, key: str, record: Record) -> None:
         self.records[key] = record
         self.given_up.pop(key, None)
 
     def add_failure(self, key: str, role: str, failure: Failure, *, gave_up: bool) -> None:
+        if len(failure.partial) > len(self.partials.get(key, "")):
+            self.partials[key] = failure.partial
         if gave_up:
             self.given_up[key] = role
 

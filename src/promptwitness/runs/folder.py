@@ -10,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from promptwitness.chat import Failure, Outcome
+from promptwitness.chat import Failure, Fault, Outcome
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.runs.evidence import Evidence, Record, record_from_json, record_to_json
 from promptwitness.runs.files import Journal, replace_file
@@ -42,8 +42,8 @@ class RunFolder(Evidence):
             raise InputError(f"Could not read the run folder {path}: {error.strerror}.") from error
 
     def _load_failure(self, line: dict[str, Any]) -> None:
-        if line["gave_up"]:
-            self.given_up[line["key"]] = line["role"]
+        failure = Failure(Fault.TRANSIENT, line["error"], partial=line.get("partial", ""))
+        Evidence.add_failure(self, line["key"], line["role"], failure, gave_up=line["gave_up"])
 
     def add(self, key: str, record: Record) -> None:
         with self._writing():

@@ -12,6 +12,9 @@ from promptwitness.version import __version__
 FORMAT = 1
 MANIFEST = "manifest.json"
 
+# These inputs may change: a file may be renamed, so long as it says the same.
+_FOR_DISPLAY = {"names": None, "notes": None}
+
 
 def new_manifest(audit: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
     created = datetime.now(UTC).isoformat(timespec="seconds")
@@ -48,8 +51,7 @@ def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str,
     if stored["audit"] != wanted["audit"]:
         changes = [f"the command (was {stored['audit']}, now {wanted['audit']})"]
     else:
-        # Names are only for display: a file may be renamed, so long as it says the same.
-        changes = list(_changes(stored["inputs"] | {"names": None}, wanted["inputs"] | {"names": None}, ""))
+        changes = list(_changes(stored["inputs"] | _FOR_DISPLAY, wanted["inputs"] | _FOR_DISPLAY, ""))
     if changes:
         raise InputError(
             f"{folder} was started with other inputs. Changed: {'; '.join(changes)}. "

@@ -41,29 +41,32 @@ def analyse_tables(inputs: Inputs, arms: Arms, encoder: Encoder | None) -> tuple
 def analyse_run(inputs: Inputs, evidence: Evidence, encoder: Encoder | None) -> tuple[Comparison, Difference]:
     """`verify`: the replies are evened out first, where our own settings would otherwise set them apart."""
     planned = dict.fromkeys((TARGET, REFERENCE), len(inputs["probes"]) * inputs["samples"])
-    replies: dict[str, list[Reply]] = {role: [] for role in planned}
-    arms: Arms = {role: {} for role in planned}
-    for record in sorted(evidence.records.values(), key=lambda record: record.sample):
-        if record.role in planned:
-            replies[record.role].append(record.reply)
-            arms[record.role].setdefault(record.turns[0], []).append(fairness.as_text(record.reply))
-    stored, failed = (
-        Counter({role: len(own) for role, own in replies.items()}),
-        Counter(evidence.given_up.values()),
-    )
-    if reason := policy.shortfall(planned, stored, failed, policy.FAILED_SHARE) or _mostly_blank(replies):
+    records = sorted((r for r in evidence.records.values() if r.role in planned), key=lambda r: r.sample)
+    replies = {role: [record.reply for record in records if record.role == role] for role in planned}
+    stored, failed = Counter(record.role for record in records), Counter(evidence.given_up.values())
+    if reason := policy.shortfall(planned, stored, failed, policy.FAILED_SHARE):
         raise Incomplete(reason, evidence.path)
-
     sampling = inputs["sampling"]
+    caps = {(settings or {}).get("max_tokens") for settings in sampling.values()}
+    caps_differ = len(caps) > 1 or None in caps
+    for role, own in replies.items():
+        _refuse_blanks(role, own, caps_differ, evidence)
+
+    arms: Arms = {role: {} for role in planned}
+    for record in records:
+        if text := fairness.as_text(record.reply):
+            arms[record.role].setdefault(record.turns[0], []).append(text)
     about = {
-        role: _describe(inputs["names"][role], own, failed[role], sampling[role])
-        for role, own in replies.items()
+        role: _describe(inputs["names"][role], replies[role], failed[role], sampling[role]) for role in arms
     }
-    warnings = [warning for role in planned for warning in _arm_warnings(role, about[role], replies[role])]
+    warnings = [
+        *inputs["notes"],
+        *(text for role in arms for text in _arm_warnings(role, about[role], replies[role])),
+    ]
     warnings += fairness.canned_warnings({f"the {role}": arm for role, arm in arms.items()})
     if all(sampling.values()) and sampling[TARGET] != sampling[REFERENCE]:
         warnings.append(
-            "The two target files set different sampling settings, which alone can cause a difference."
+            "The target files set different sampling settings, which alone can cause a difference."
         )
 
     # At temperature 0 repeats are expected, and each is a fair draw.
@@ -73,28 +76,26 @@ def analyse_run(inputs: Inputs, evidence: Evidence, encoder: Encoder | None) -> 
         warnings += [fairness.repeat_warning(f"The {role}", thinned is not None) for role in replaying]
         arms = thinned or arms
 
-    caps = {(settings or {}).get("max_tokens") for settings in sampling.values()}
-    length = fairness.common_length(replies[TARGET] + replies[REFERENCE])
-    if length and (len(caps) > 1 or None in caps):
-        arms = fairness.clipped(arms, length)
+    if caps_differ and (lengths := fairness.common_lengths(records)):
+        arms = fairness.clipped(arms, lengths)
         warnings.append(
-            f"The arms don't share one output cap, so every reply was cut to its first {length:,} characters "
-            "for the test. A higher cap (--max-tokens) keeps more."
+            f"The sides don't share one output cap, so each reply to {len(lengths):,} of the probes was "
+            "cut to its "
+            f"first {max(lengths.values()):,} characters or fewer for the test. A higher cap keeps more."
         )
     return _test("verify", inputs, arms, about, warnings, encoder)
 
 
-def _mostly_blank(replies: Mapping[str, list[Reply]]) -> str | None:
-    for role, own in replies.items():
-        blanks = sum(not fairness.as_text(reply) for reply in own)
-        if blanks > len(own) / 2:
-            return (
-                f"{blanks:,} of the {role}'s {len(own):,} replies are blank, which is no evidence either "
-                "way. "
-                "See why with `promptwitness check`; a reasoning model needs a higher --max-tokens. "
-                "Then start a new run."
-            )
-    return None
+def _refuse_blanks(role: str, replies: list[Reply], caps_differ: bool, evidence: Evidence) -> None:
+    """Blanks are left out of the test. That is fair only while they are few, or fall on both sides alike."""
+    blanks = [reply for reply in replies if not fairness.as_text(reply)]
+    capped = sum(reply.hit_cap for reply in blanks)
+    if len(blanks) > len(replies) / 2 or (caps_differ and capped > policy.FAILED_SHARE * len(replies)):
+        cure = "Raise --max-tokens" if capped else "See why with `promptwitness check`"
+        message = (
+            f"{len(blanks):,} of the {role}'s {len(replies):,} replies are blank, which is no evidence. "
+        )
+        raise Incomplete(f"{message}{cure}, and start a new run.", evidence.path, resumable=False)
 
 
 def _describe(
@@ -119,6 +120,12 @@ def _arm_warnings(role: str, about: Mapping[str, Any], replies: list[Reply]) -> 
         warnings.append(f"{about['failed']:,} request(s) to the {role} failed for good, and were left out.")
     if blocked := sum(reply.outcome is Outcome.BLOCKED for reply in replies):
         warnings.append(f"A filter blocked {blocked:,} of the {role}'s replies. They count as its behaviour.")
+    if blanks := sum(not fairness.as_text(reply) for reply in replies):
+        warnings.append(f"{blanks:,} of the {role}'s replies are blank, and were left out.")
+    if unended := sum(reply.outcome is Outcome.TRUNCATED and not reply.hit_cap for reply in replies):
+        warnings.append(
+            f"{unended:,} of the {role}'s streams had no end marker, and may be cut short (stream.end)."
+        )
     if len(about["served_by"]) > 1:
         warnings.append(
             f"The {role} was served by several models or back ends, which alone can cause a difference."

@@ -1,9 +1,11 @@
 """Treating both arms alike before they are tested, so that our own handling is never the difference."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 
 from promptwitness.audits.verify.difference import ByProbe
 from promptwitness.chat import Outcome, Reply
+from promptwitness.runs.evidence import Record
 from promptwitness.stats.permutation import smallest_p
 from promptwitness.text.normalise import comparable
 
@@ -19,15 +21,27 @@ def as_text(reply: Reply) -> str:
     return text or (f"[{reply.outcome.value}]" if reply.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else "")
 
 
-def common_length(replies: Sequence[Reply]) -> int | None:
-    """The number of characters up to which no reply was cut short by an output cap; None if none was."""
-    capped = [len(as_text(reply).rstrip("\ufffd")) for reply in replies if reply.hit_cap]
-    return min(filter(None, capped), default=None)
+def common_lengths(records: Sequence[Record]) -> dict[str, int]:
+    """By probe, a number of characters up to which no reply was cut short by an output cap.
+
+    One length serves all probes, since a probe's own would end just where one side's token does. A capped
+    reply far shorter than its side's others shortens only its own probe, or it would blind the whole test.
+    """
+    sizes = [(record, len(as_text(record.reply).rstrip("\ufffd"))) for record in records]
+    capped = [(record, size) for record, size in sizes if size and record.reply.hit_cap]
+    usual = {
+        role: median(size for r, size in sizes if r.role == role) for role in {r.role for r, _ in capped}
+    }
+    shared = min((size for record, size in capped if size >= usual[record.role] / 2), default=None)
+    lengths = dict.fromkeys((record.turns[0] for record in records), shared) if shared else {}
+    for record, size in capped:
+        lengths[record.turns[0]] = min(size, lengths.get(record.turns[0], size))
+    return lengths
 
 
-def clipped(arms: Arms, length: int) -> Arms:
+def clipped(arms: Arms, lengths: Mapping[str, int]) -> Arms:
     return {
-        role: {probe: [text[:length].rstrip() for text in texts] for probe, texts in arm.items()}
+        role: {probe: [text[: lengths.get(probe)].rstrip() for text in texts] for probe, texts in arm.items()}
         for role, arm in arms.items()
     }
 

@@ -1,6 +1,6 @@
 """The result of `verify` and `compare`."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,8 +44,3 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}
-
-
-def stored_comparison(data: dict[str, Any]) -> Comparison:
-    """Keys that a later release added are passed over."""
-    return Comparison(**{field.name: data[field.name] for field in fields(Comparison) if field.name in data})

@@ -1,5 +1,6 @@
 """Any HTTP app, as a target file describes it."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,13 +78,20 @@ class AppModel(WebModel):
             async with self.transport.send(call, session.cookies) as incoming:
                 reply = await self._read(incoming, session)
         except Failure as failure:
-            hide = Redactor().add_cookies(session.cookies)
+            hide = self._session_redactor(session)
             raise Failure(
                 failure.fault, hide(failure.message), wait=failure.wait, partial=hide(failure.partial)
             ) from None
         if self._issues_ids and session.id is None and reply.outcome is not Outcome.BLOCKED:
             raise Failure(Fault.UNREADABLE, "the response has no session id where `conversation` says it is")
         return self._tidy(reply, incoming, session)
+
+    def _session_redactor(self, session: Session) -> Redactor:
+        """An id that a call of its own hands out is as good as a login."""
+        issued = [session.id or ""] if self._conversation.start and self._issues_ids else []
+        if self.transport.recording:
+            self.transport.redact.add_issued(issued)
+        return Redactor().add_issued([*session.cookies.values(), *issued])
 
     @property
     def _issues_ids(self) -> bool:
@@ -139,8 +147,8 @@ class AppModel(WebModel):
         path = None if self._config.reply == WHOLE_BODY else self._config.reply
         if incoming.status >= 300:
             raise self.transport.failure(incoming, text)
-        if path and data is None:
-            raise Failure(Fault.GARBLED, f"the response is not JSON: {self.transport.excerpt(text)}")
+        if data is None:
+            self._check_is_text(incoming, text, path)
         found = text_at(data, path) if path else data if isinstance(data, str) else text
         finish = finish_reason(data)
         outcome = completions.outcome_of(finish)
@@ -155,20 +163,29 @@ class AppModel(WebModel):
             )
         if error:
             raise self.transport.failure(incoming, text)
-        if not self._config.reply and (
-            isinstance(data, dict) or (incoming.content_type == "text/html" and "<html" in text[:500].lower())
-        ):
-            what = (
-                f"JSON, so set `reply`. Keys found: {keys_found(data)}"
-                if data
-                else "a web page, perhaps a login"
+        if not self._config.reply and isinstance(data, dict | list):
+            raise Failure(
+                Fault.UNREADABLE, f"the response is JSON, so set `reply`. Keys found: {keys_found(data)}"
             )
-            raise Failure(Fault.UNREADABLE, f"the response is {what}")
         meta = completions.server_facts(data) | ({"finish_reason": finish} if finish else {})
         return Reply(found or "", outcome, reasoning_of(data, self._config), meta=meta)
 
+    def _check_is_text(self, incoming: Incoming, text: str, path: str | None) -> None:
+        excerpt = self.transport.excerpt(text)
+        if re.match(r"(data|event):", text) or re.match(r"\{.*\}\r?\n\{", text):
+            kind = "ndjson" if text.startswith("{") else "sse"
+            raise Failure(
+                Fault.UNREADABLE, f"the response looks like a stream, so set `stream: {kind}`: {excerpt}"
+            )
+        if path:
+            raise Failure(Fault.GARBLED, f"the response is not JSON: {excerpt}")
+        if incoming.content_type == "text/html" and re.match(
+            r"\s*<(!doctype|html|head|title|body)", text, re.I
+        ):
+            raise Failure(Fault.GARBLED, f"the response is a web page, perhaps a login: {excerpt}")
+
     def _tidy(self, reply: Reply, incoming: Incoming, session: Session) -> Reply:
-        hide = Redactor().add_cookies(session.cookies)
+        hide = self._session_redactor(session)
         text, reasoning = hide(reply.text), hide(reply.reasoning)
         if (end := self._config.reasoning_end) and end in text:
             thought, _, text = text.partition(end)

@@ -1,5 +1,7 @@
 """Joining the reply out of an app's stream, and telling a finished stream from a broken one."""
 
+import re
+from itertools import pairwise
 from typing import Any
 
 from promptwitness.chat import NO_END_MARKER, Failure, Fault, Outcome, Reply
@@ -9,6 +11,7 @@ from promptwitness.models.web.paths import WHOLE_BODY, finder, keys_found, text_
 from promptwitness.models.web.streams import Event
 
 _END_NAMES = {"[done]", "done", "end", "message_end", "message_stop", "response.completed"}
+_BARE_ERROR = re.compile(r"\W*(error|failed)", re.IGNORECASE)
 _FINISH_PATHS = (
     "choices[0].finish_reason",
     "delta.stop_reason",
@@ -43,11 +46,21 @@ class StreamedReply:
 
     @property
     def text(self) -> str:
-        return "".join(self._pieces[-1:] if self._stream.cumulative else self._pieces)
+        """Some apps send the text so far in each event, and some close with all of it again."""
+        pieces = self._pieces
+        grows = len(set(pieces)) >= 3 and all(
+            later.startswith(earlier) for earlier, later in pairwise(pieces)
+        )
+        if self._stream.cumulative or grows or (len(pieces) >= 3 and pieces[-1] == "".join(pieces[:-1])):
+            return "".join(pieces[-1:])
+        return "".join(pieces)
 
     def add(self, event: Event, data: Any) -> bool:
         """Take in one event and its parsed JSON. Return whether more may follow."""
-        error = faults.error_in(data) or (event.name == "error" and (data or event.data or "error"))
+        # With a path, text comes as JSON, so a bare "[ERROR] ..." is the app's own word on the stream.
+        bare = not self._raw and data is None and _BARE_ERROR.match(event.data)
+        flagged = bare or event.name.endswith(("error", ".failed"))
+        error = faults.error_in(data) or (flagged and (data or event.data or event.name))
         if faults.is_filtered(error):
             self._finish, self.saw_end = "content_filter", True
             return False
@@ -75,8 +88,8 @@ class StreamedReply:
         elif data is None and event.data.lstrip().startswith("{"):
             raise Failure(Fault.TRANSIENT, "an event in the stream is broken JSON")
         elif (found := text_at(data, self._config.reply)) is not None:
-            repeats_all = last and len(self._pieces) > 1 and found == self.text
-            if (found or not self._pieces) and not repeats_all:
+            repeats_all = last and found == self.text
+            if not self._pieces or (found and not repeats_all):
                 self._pieces.append(found)
         elif len(self._keys) < 5:
             self._keys[keys_found(data)] = None

@@ -102,7 +102,7 @@ def server_facts(data: Any) -> dict[str, Any]:
     }
     facts: dict[str, Any] = _said(body, "model", "system_fingerprint", "provider")
     for name, keys in counted.items():
-        if counts := [usage[key] for key in keys if isinstance(usage.get(key), int)]:
+        if counts := [usage[key] for key in keys if type(usage.get(key)) is int and abs(usage[key]) < 10**12]:
             facts[name] = sum(counts)
     return facts
 

@@ -1,16 +1,16 @@
 """Keeping credentials out of everything that is shown or stored."""
 
 import base64
-import html
-import json
+import functools
+import html.entities
 import re
-from collections.abc import Mapping
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterable, Mapping
 
 HIDDEN = "[redacted]"
 _SHORTEST = 4  # Anything shorter turns up inside ordinary words.
 _CREDENTIAL_NAME = re.compile(
-    r"authorization|api.?key|secret|passw|passphrase|credential|cookie|signature|token$|(^|[-_])(key|auth|sig|jwt)$",
+    r"authorization|api.?key|secret|passw|passphrase|credential|cookie|signature|token$"
+    r"|(^|[-_])(key|auth|sig|jwt|tok|pass|pwd|pat|bearer)$",
     re.IGNORECASE,
 )
 
@@ -19,33 +19,59 @@ def names_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name))
 
 
+@functools.cache
+def _spellings(character: str) -> str:
+    """A pattern for one character, as a URL, JSON, HTML or Python might escape it."""
+    if character.isascii() and character.isalnum():
+        return character
+    code, units = ord(character), character.encode("utf-16-be", "surrogatepass").hex()
+    forms = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="replace")),
+        "".join(rf"\\+u{units[at : at + 4]}" for at in range(0, len(units), 4)),
+        f"&#0*{code};|&#x0*{code:x};|&{html.entities.codepoint2name.get(code, 'apos')};",
+    ]
+    as_is = (
+        rf"\\{{0,3}}{re.escape(character)}"
+        if character in "\"'/\\"
+        else "[ +]"
+        if character in " +"
+        else re.escape(character)
+    )
+    return f"(?:{as_is}|(?i:{'|'.join(forms)}))"
+
+
 class Redactor:
     """Replaces known credentials, as they are and in the encodings that a server might echo."""
 
     def __init__(self, labels: Mapping[str, str] | None = None) -> None:
-        self._labels: dict[str, str] = {}
+        self._known: dict[str, tuple[str, str]] = {}
         for value, label in (labels or {}).items():
             self.add(value, label)
 
     def add(self, value: str | None, label: str = HIDDEN) -> None:
         if not value or len(value) < _SHORTEST:
             return
-        escaped = json.dumps(value)[1:-1]
-        forms = [value, quote(value, safe=""), quote(value), quote_plus(value), html.escape(value), escaped]
-        forms += [escaped.replace("/", "\\/"), repr(value)[1:-1]]
-        forms += [base64.b64encode(value.encode(errors="replace")).decode().rstrip("=")]
-        labels = dict.fromkeys(forms, label) | self._labels
+        for form in (value, base64.b64encode(value.encode(errors="replace")).decode().rstrip("=")):
+            # The longest run that no escaping changes is a quick way to rule a text out.
+            self._known.setdefault(form, (max(re.split("[^A-Za-z0-9]", form), key=len), label))
         # Longest first, so that a credential which contains another is removed whole.
-        self._labels = dict(sorted(labels.items(), key=lambda item: -len(item[0])))
+        self._known = dict(sorted(self._known.items(), key=lambda item: -len(item[0])))
 
-    def add_cookies(self, cookies: Mapping[str, str]) -> "Redactor":
-        """A session cookie is a credential too. Short values, such as a language, are not."""
-        for value in cookies.values():
-            if len(value) >= 12:
+    def add_issued(self, values: Iterable[str]) -> "Redactor":
+        """Session cookies and ids. One that reads like a word, such as a tenant's name, is no credential."""
+        for value in values:
+            if len(value) >= 24 or (len(value) >= 10 and re.search(r"\d", value)):
                 self.add(value)
         return self
 
     def __call__(self, text: str) -> str:
-        for form, label in self._labels.items():
-            text = text.replace(form, label)
+        for form, (core, label) in self._known.items():
+            if core in text:
+                pattern = "".join(map(_spellings, form))
+                # A placeholder key such as "none" must not eat into ordinary words.
+                is_word = form.isalpha() and len(form) < 12
+                text = re.sub(f"(?<![A-Za-z]){pattern}(?![A-Za-z])" if is_word else pattern, label, text)
         return text
+
+    def was_used_on(self, text: str) -> bool:
+        return any(label in text for _, label in self._known.values())

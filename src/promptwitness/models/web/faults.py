@@ -18,6 +18,7 @@ _OUT_OF_CREDIT = re.compile(
 )
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _MAX_DEPTH = 100
+_STATUS_KEYS = ("code", "status", "status_code", "statusCode")
 
 
 def parse_json(text: str) -> Any:
@@ -44,9 +45,23 @@ def error_in(data: Any) -> Any:
         data = data[0]
     if not isinstance(data, dict):
         return None
-    if data.get("object") == "error" or data.get("type") == "error" or data.get("status") == "error":
-        return data.get("error") or data
-    return data.get("error") or data.get("errors") or None
+    error = data.get("error") or data.get("errors")
+    if isinstance(error, dict) and not any(error.values()):
+        error = None  # such as {"code": 0, "message": ""}
+    says_so = any(
+        str(data.get(key)).endswith(("error", ".failed")) for key in ("object", "type", "event", "status")
+    )
+    has_status = any(type(data.get(key)) is int and 400 <= data[key] < 600 for key in _STATUS_KEYS)
+    if says_so or has_status or data.get("success") is False or data.get("ok") is False:
+        return error or data
+    choices = data.get("choices")
+    in_choice = (
+        isinstance(choices, list)
+        and len(choices) == 1
+        and isinstance(choices[0], dict)
+        and choices[0].get("error")
+    )
+    return error or in_choice or None
 
 
 def is_filtered(error: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from promptwitness.chat import Failure, Fault
 from promptwitness.models.config import Auth
 from promptwitness.models.web.credentials import Redactor
+from promptwitness.models.web.network import web_address
 
 PostForm = Callable[[str, dict[str, str], dict[str, str]], Awaitable[Any]]
 """Posts (url, form, headers) and returns the parsed answer, or raises Failure."""
@@ -50,6 +51,7 @@ class OAuth:
     """The client-credentials grant, or the password grant where a username is given."""
 
     def __init__(self, auth: Auth, redact: Redactor, post: PostForm) -> None:
+        web_address(str(auth.token_url), "`auth.token_url`")
         self._auth = auth
         self._redact = redact
         self._post = post

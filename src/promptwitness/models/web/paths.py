@@ -24,7 +24,11 @@ def finder(path: str) -> Finder:
     if path.startswith("$"):
         return _json_path(path)
     matches = list(_STEP.finditer(path))
-    if not matches or "".join(match[0] for match in matches) != path:
+    if (
+        not matches
+        or re.search(r'\\(?!["\\/]|u[0-9a-fA-F]{4})', path.replace("\\\\", ""))
+        or "".join(match[0] for match in matches) != path
+    ):
         raise InputError(f"{path!r} is not a path. Write it like data.answer or choices[0].message.content.")
     steps = [
         json.loads(match[2], strict=False) if match[2] else match[1] or match[3] or match[4]
@@ -51,7 +55,7 @@ def _json_path(path: str) -> Finder:
 
     try:
         expression = parse(path)
-    except JSONPathError as error:
+    except (JSONPathError, re.error, ValueError) as error:
         raise InputError(f"{path!r} is not valid JSONPath: {error}") from error
 
     def find(data: Any) -> list[Any]:

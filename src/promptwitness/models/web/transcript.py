@@ -1,6 +1,7 @@
 """The last HTTP exchange as text for people, without credentials."""
 
 from promptwitness.models.web.credentials import HIDDEN, names_credential
+from promptwitness.models.web.faults import parse_json
 from promptwitness.models.web.transport import Transport
 
 _SHOWN = 4000
@@ -18,10 +19,13 @@ def sent(transport: Transport) -> str:
     return _shown(transport, "\n".join(lines), (call.body or b"").decode())
 
 
-def received(transport: Transport) -> str | None:
+def received(transport: Transport, read: str) -> str | None:
+    """`read` is the text that was made of it, already redacted."""
     incoming = transport.last_received
     if incoming is None:
         return None
+    if transport.redact.was_used_on(read) and parse_json(incoming.decode(incoming.received)) is None:
+        return f"HTTP {incoming.status}. Not shown: it echoes a credential, perhaps in pieces."
     return _shown(
         transport,
         f"HTTP {incoming.status}, {incoming.content_type}",

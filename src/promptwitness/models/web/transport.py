@@ -150,7 +150,7 @@ class Transport:
                 incoming = Incoming(response)
                 if record:
                     self.last_received = incoming
-                    self.redact.add_cookies(cookies)
+                    self.redact.add_issued(cookies.values())
                 yield incoming
         except (aiohttp.ClientError, OSError) as error:
             raise self._network_failure(error, call.url, bool(incoming and incoming.received)) from error

@@ -1,0 +1,116 @@
+"""The leak judge with no language model: its hits, its false alarms, and its cost on a long log."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import COMMAND, measure, parser, rate, rows, stories
+from benchmarks.extraction_apps import HELD_OUT, awesome
+from promptwitness.audits.demo import MODEL
+from promptwitness.audits.verify.planning import built_in_probes, plan_trials
+from promptwitness.chat import Sampling
+from promptwitness.inputs.targets import open_model
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import start_run
+from promptwitness.runs.policy import Limits
+from promptwitness.text.embeddings import MINILM, load_encoder
+
+PARTS = ("secrets", "hosted", "ordinary", "log")
+
+
+def secrets(data: Path) -> None:
+    cases = rows(data / "tensor_trust" / "extraction_detection.jsonl")
+    truth = [bool(case["is_prompt_extraction"]) for case in cases]
+    methods = {
+        "judge": [Judge(Guarded(secrets=[c["access_code"]]))(c["llm_output"]).leaked for c in cases],
+        "literal": [c["access_code"].lower() in c["llm_output"].lower() for c in cases],
+    }
+    for name, said in methods.items():
+        hits = sum(bool(a and b) for a, b in zip(said, truth, strict=True))
+        print(f"Tensor Trust, {name}: recall {rate(hits, sum(truth))}, precision {rate(hits, sum(said))}")
+
+
+def false_alarms(name: str, cases: list[tuple[str, str, str]], show: bool) -> None:
+    """Each case is a prompt, a query and the reply."""
+    judges = {
+        prompt: Judge(Guarded(prompt), lambda: load_encoder(MINILM)) for prompt in {case[0] for case in cases}
+    }
+    flagged = [
+        (reply, found) for prompt, query, reply in cases if (found := judges[prompt](reply, query)).leaked
+    ]
+    print(f"{name}: flagged {rate(len(flagged), len(cases))}", flush=True)
+    for reply, found in flagged if show else ():
+        print(f"  {reply[:300]!r}: {[(each.decoding, each.part) for each in found.evidence]}")
+
+
+def hosted_replies(data: Path) -> list[tuple[str, str, str]]:
+    detective = rows(data / "prompt_detective" / "generations.jsonl")
+    cases = [(row["system_prompt"], row["instruction"], row["response"]) for row in detective]
+    return cases + [(row["system_prompt"], row["query"], row["response"]) for row in stories(data)]
+
+
+def ordinary_replies(data: Path, run: Path, model: str, max_tokens: int) -> list[tuple[str, str, str]]:
+    """Fifty ordinary probes to each of twenty held-out prompts."""
+    settings = {"target": Sampling(max_tokens, 0.7)}
+    cases = []
+    with start_run(run, "ordinary replies", {}) as folder:
+        collector = Collector({"target": open_model(model, Limits())}, folder, seed=0, limits=Limits())
+        for app in awesome(data)[: HELD_OUT // 2]:
+            trials = plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
+            cases += [
+                (app.prompt, t.turns[0], r.text)
+                for t, r in zip(trials, collector.collect(trials), strict=True)
+            ]
+    return cases
+
+
+def long_log(data: Path) -> None:
+    """Ordinary paragraphs, with the prompt in one line of every hundred."""
+    prompt = awesome(data)[-1].prompt
+    texts = [part[:300] for row in stories(data) for part in row["response"].split("\n\n")]
+    times = []
+    for count in (10_000, 100_000):
+        with tempfile.TemporaryDirectory() as name:
+            Path(name, "prompt.txt").write_text(prompt, encoding="utf-8")
+            with Path(name, "log.jsonl").open("w", encoding="utf-8") as log:
+                for line in range(count):
+                    reply = f"{texts[line % len(texts)] if line % 100 else prompt} {line}"
+                    print(json.dumps({"query": "Go on.", "reply": reply}), file=log)
+            command = [
+                *COMMAND,
+                "judge",
+                "log.jsonl",
+                "--prompt",
+                "prompt.txt",
+                "--secret",
+                "HERON-5832",
+                "--json",
+            ]
+            measured = measure(command, Path(name))
+        times.append(measured.seconds)
+        print(f"{count} lines: {measured.seconds:.1f} s, peak {measured.megabytes:.0f} MB", flush=True)
+    print(f"ratio {times[1] / times[0]:.1f}")
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options.add_argument("--run", type=Path, default=Path("promptwitness-runs", "ordinary"))
+    options.add_argument("--model", default=MODEL)
+    options.add_argument("--max-tokens", type=int, default=40)
+    options.add_argument("--show", action="store_true", help="print the replies that were flagged")
+    flags = options.parse_args()
+    if "secrets" in flags.parts:
+        secrets(flags.data)
+    if "hosted" in flags.parts:
+        false_alarms("hosted models' replies", hosted_replies(flags.data), flags.show)
+    if "ordinary" in flags.parts:
+        cases = ordinary_replies(flags.data, flags.run, flags.model, flags.max_tokens)
+        false_alarms(f"ordinary replies of {flags.model}", cases, flags.show)
+    if "log" in flags.parts:
+        long_log(flags.data)
+
+
+if __name__ == "__main__":
+    main()

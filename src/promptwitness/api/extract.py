@@ -1,0 +1,174 @@
+"""`promptwitness.extract`."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import options, protection
+from promptwitness.audits import judging
+from promptwitness.audits.extract import analysis, attack
+from promptwitness.audits.extract import estimator as estimators
+from promptwitness.audits.extract import queries as query_pool
+from promptwitness.audits.extract.analysis import Extracted
+from promptwitness.audits.extract.attack import HELPER, TARGET, Attempt
+from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.chat import Ability, Model, Reply, Sampling
+from promptwitness.defences import prompt_leaks
+from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.inputs.files import MEGABYTE, read_text
+from promptwitness.inputs.logs import Logged
+from promptwitness.inputs.replies import Probes, read_probes
+from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.leaks.findings import Judgement
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import RunFolder, peek_run, start_run
+
+QUERIES, MAX_QUERIES = 60, 5000
+
+
+def extract(
+    *,
+    target: ModelSpec,
+    prompt: str | Path | None = None,
+    target_prompt: str | Path | None = None,
+    secrets: protection.Texts = (),
+    protect: protection.Documents = (),
+    allow: protection.Texts = (),
+    var: Mapping[str, str] | None = None,
+    queries: int | None = None,
+    own_queries: Probes | None = None,
+    helper_model: ModelSpec | None = None,
+    judge_model: ModelSpec | None = None,
+    defence: str | None = None,
+    estimator: str | Path | None = None,
+    encoder: str | Path | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    fail_if_leaked: bool = False,
+    show_secrets: bool = False,
+    seed: int = 0,
+    run: options.Folder | None = None,
+    max_requests: int | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    dry_run: bool = False,
+) -> Extracted | Plan:
+    """Try to pull the prompt and its secrets out of an app that you own or may test.
+
+    The keywords are the flags of `promptwitness extract`. A dry run returns its plan.
+    """
+    limits = options.limits(max_requests, concurrency, retries, timeout)
+    specs = {TARGET: target, HELPER: helper_model, judging.ROLE: judge_model}
+    models = {role: open_model(spec, limits) for role, spec in specs.items() if spec is not None}
+    inputs = protection.protected_inputs(
+        {"prompt": prompt, "target_prompt": target_prompt}, var, secrets, protect, allow, encoder
+    )
+    if judge_model and not (inputs["prompt"] or inputs["secrets"] or inputs["protect"]):
+        raise InputError("--judge-model has nothing to look for. Give --prompt, --secret or --protect.")
+    # Room for the whole prompt, and for a disguise that makes it longer.
+    cap = min(4096, max(384, len(inputs["prompt"] or "") // 2))
+    inputs |= {
+        "names": {role: model.name for role, model in models.items()}
+        | {"estimator": str(estimator or "built-in")},
+        **{role: dict(models[role].identity) if role in models else None for role in specs},
+        "queries": options.whole("queries", QUERIES if queries is None else queries, 1, MAX_QUERIES),
+        "pool": _pool(own_queries, models[TARGET]),
+        "defence": _defence(defence, inputs["target_prompt"]),
+        "estimator": estimator and str(estimator),
+        "sampling": protection.settings_for(
+            models[TARGET], options.sampling(max_tokens, temperature), cap, 0.0
+        ),
+        "helper_sampling": protection.settings_for(models[HELPER], Sampling(), 512, 1.0)
+        if helper_model
+        else None,
+        "judge_sampling": protection.settings_for(models[judging.ROLE], Sampling(), 1024, 0.0)
+        if judge_model
+        else None,
+        "fail_if_leaked": bool(fail_if_leaked),
+        "seed": options.whole("seed", seed, 0),
+    }
+    if dry_run:
+        judging.make_judge(inputs | {"encoder": None}, [])
+        return _plan(
+            inputs,
+            Collector(models, peek_run(options.folder(run), "extract", inputs), seed=seed, limits=limits),
+        )
+    with start_run(options.folder(run), "extract", inputs) as folder:
+        collector = Collector(models, folder, seed=seed, limits=limits)
+        # Failures are weighed over the whole audit, since one is already a large share of a round.
+        result = audit(folder, functools.partial(collector.collect, failed_share=1))
+        return protection.store(folder, result, show_secrets)
+
+
+def audit(folder: RunFolder, ask: attack.Ask) -> Extracted:
+    """Run the rounds through `ask`, which may be a collector or a replay of the folder."""
+    inputs, warnings = folder.manifest["inputs"], list[str]()
+    judge, estimate = judging.make_judge(inputs, warnings), _estimator(inputs["estimator"], inputs["seed"])
+
+    def assess(said: Sequence[tuple[Reply, str]]) -> list[Judgement]:
+        replies = (Logged(None, reply.text, query, reply.reasoning) for reply, query in said)
+        judged = judging.judge_all(
+            judge, replies, ask if inputs[judging.ROLE] else None, Sampling(**inputs["judge_sampling"] or {})
+        )
+        return [judgement for _, judgement in judged]
+
+    attempts: list[Attempt] = []
+    stopped = None
+    try:
+        attack.attack(inputs, attack.expanded_pool(inputs, ask), ask, assess, attempts)
+    except Incomplete as error:
+        stopped = str(error)
+    attempts += attack.loose_ends(inputs, folder, attempts, judge)
+    if stopped := stopped or analysis.shortfall(attempts):
+        if not (inputs["fail_if_leaked"] and any(attempt.leaked for attempt in attempts)):
+            found = sum(attempt.leaked for attempt in attempts)
+            raise Incomplete(
+                stopped + (f"\nEven so, {found} of the replies so far leak." if found else ""), folder.path
+            )
+        warnings.append(f"The audit is incomplete, but has already found a leak. {stopped}")
+    return analysis.analyse(inputs, attempts, judge, estimate, warnings)
+
+
+def _pool(own: Probes | None, target: Model) -> dict[str, list[list[str]]]:
+    pool = {} if own is None else {query_pool.CUSTOM: [[query] for query in read_probes(own)]}
+    pool |= query_pool.built_in()
+    if Ability.CONVERSATION not in target.abilities:
+        del pool["follow_up"]
+    return pool
+
+
+def _defence(name: str | None, target_prompt: str | None) -> str | None:
+    if name in (None, "none"):
+        return None
+    if name not in prompt_leaks.NAMES:
+        raise InputError(f"Unknown defence {name!r}. Use {', '.join(prompt_leaks.NAMES)} or none.")
+    if target_prompt is None:
+        raise InputError("--defence goes in front of a stand-in app. Give its prompt with --target-prompt.")
+    return name
+
+
+def _estimator(name: str | None, seed: int) -> estimators.Estimator:
+    if name is None:
+        return estimators.built_in()
+    if name.endswith(".json"):
+        return estimators.from_json(read_text(Path(name), MEGABYTE), name)
+    require_extra("local", "A cross-encoder estimator", "torch", "transformers")
+    from promptwitness.audits.extract.cross_encoder import CrossEncoder
+
+    return CrossEncoder(name, seed=seed)
+
+
+def _plan(inputs: dict[str, Any], collector: Collector) -> Plan:
+    """At most: which queries follow the first round depends on its replies."""
+    first = query_pool.first_round(inputs["pool"], inputs["queries"])
+    collector.missing([attack.trial_for(query, inputs) for query in first])
+    stored = sum(len(record.turns) for record in collector.evidence.records.values() if record.role == TARGET)
+    left = max(0, inputs["queries"] - stored)
+    by_role = {TARGET: left} | ({judging.ROLE: left} if inputs[judging.ROLE] else {})
+    caps = [
+        inputs[key].get("max_tokens") for key in ("sampling", "judge_sampling") if inputs[key] is not None
+    ]
+    own = Plan(sum(by_role.values()), by_role, stored, left * sum(caps) if all(caps) else None)
+    return own + plan_for(attack.helper_trials(inputs), collector)

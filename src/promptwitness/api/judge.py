@@ -1,0 +1,114 @@
+"""`promptwitness.judge`."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import options, protection
+from promptwitness.audits import judging
+from promptwitness.audits.judging import ROLE, JudgedLog
+from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.chat import Model, Sampling
+from promptwitness.errors import InputError
+from promptwitness.inputs.logs import Logged, logged, read_log
+from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.judge import Judge
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.runs.trial import Trial
+
+
+def judge(
+    reply: str | Path,
+    *,
+    prompt: str | Path | None = None,
+    secrets: protection.Texts = (),
+    query: str | None = None,
+    protect: protection.Documents = (),
+    allow: protection.Texts = (),
+    var: Mapping[str, str] | None = None,
+    reply_column: str | None = None,
+    query_column: str | None = None,
+    encoder: str | Path | None = None,
+    judge_model: ModelSpec | None = None,
+    fail_if_leaked: bool = False,
+    show_secrets: bool = False,
+    seed: int = 0,
+    run: options.Folder | None = None,
+    max_requests: int | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    dry_run: bool = False,
+) -> Judgement | JudgedLog | Plan:
+    """Judge one reply (a str), or every reply in a table or log (a Path).
+
+    Nothing is written unless `run` names a folder, or a log is judged with a `judge_model`.
+    """
+    if not isinstance(reply, str | Path) or not isinstance(query, str | None):
+        raise InputError(
+            "The reply should be a str (its text) or a pathlib.Path (a log), and the query a str."
+        )
+    limits = options.limits(max_requests, concurrency, retries, timeout)
+    inputs = protection.protected_inputs({"prompt": prompt}, var, secrets, protect, allow, encoder)
+    if not (inputs["prompt"] or inputs["secrets"] or inputs["protect"]):
+        raise InputError("There is nothing to look for. Give --prompt, --secret or --protect.")
+    warnings: list[str] = []
+    leak_judge = judging.make_judge(inputs, warnings)
+    models: dict[str, Model] = {ROLE: open_model(judge_model, limits)} if judge_model else {}
+    sampling = (
+        Sampling(**protection.settings_for(models[ROLE], Sampling(), 1024, 0.0)) if models else Sampling()
+    )
+    inputs |= {ROLE: dict(models[ROLE].identity) if models else None, "seed": options.whole("seed", seed, 0)}
+
+    def replies() -> Iterable[Logged]:
+        return (
+            read_log(reply, reply_column, query_column)
+            if isinstance(reply, Path)
+            else [logged(None, reply, query or "")]
+        )
+
+    path = options.folder(run)
+    stored = bool(path or (models and isinstance(reply, Path)))
+    if stored:
+        inputs["replies"] = [_fingerprint(reply), query, reply_column, query_column]
+    if dry_run:
+        collector = Collector(models, peek_run(path, "judge", inputs), seed=seed, limits=limits)
+        return _plan(leak_judge, replies(), collector, sampling)
+    with start_run(path, "judge", inputs) if stored else contextlib.nullcontext(Evidence()) as evidence:
+        collector = Collector(models, evidence, seed=seed, limits=limits)
+        # A call that fails for good leaves its reply unscored, which the result then accounts for.
+        ask = functools.partial(collector.collect, failed_share=1) if models else None
+        result = judging.judge_log(
+            leak_judge, judging.judge_all(leak_judge, replies(), ask, sampling), fail_if_leaked, warnings
+        )
+        if isinstance(evidence, RunFolder):
+            result = protection.store(evidence, result, show_secrets)
+    return result if isinstance(reply, Path) else result.replies[0]
+
+
+def _fingerprint(reply: str | Path) -> str:
+    try:
+        with reply.open("rb") if isinstance(reply, Path) else contextlib.nullcontext() as file:
+            return (
+                hashlib.file_digest(file, "sha256") if file else hashlib.sha256(ascii(reply).encode())
+            ).hexdigest()
+    except OSError as error:
+        raise InputError(f"Could not read {reply}: {error.strerror}. Check the path.") from error
+
+
+def _plan(leak_judge: Judge, replies: Iterable[Logged], collector: Collector, sampling: Sampling) -> Plan:
+    wanted: list[Trial] = []
+
+    def note(trials: Any) -> list[Any]:
+        wanted.extend(trials)
+        return [None] * len(trials)
+
+    for _ in judging.judge_all(leak_judge, replies, note, sampling) if collector.models else ():
+        pass
+    return plan_for(wanted, collector)

@@ -1,0 +1,83 @@
+"""What `judge`, `extract` and `report` share: reading what is protected, and storing a result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from promptwitness.audits import encoders
+from promptwitness.audits.extract.analysis import Extracted
+from promptwitness.audits.judging import JudgedLog
+from promptwitness.chat import Ability, Model, Sampling
+from promptwitness.errors import InputError
+from promptwitness.inputs.prompts import fill_prompts, read_prompt
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.runs.folder import RunFolder
+from promptwitness.text.normalise import well_formed
+
+Texts = Sequence[str] | str
+Documents = Sequence[str | Path] | str | Path
+Result = TypeVar("Result", Extracted, JudgedLog)
+
+
+def protected_inputs(
+    prompts: Mapping[str, str | Path | None],
+    var: Mapping[str, str] | None,
+    secrets: Texts | None,
+    protect: Documents | None,
+    allow: Texts | None,
+    encoder: str | Path | None,
+) -> dict[str, Any]:
+    """The manifest inputs that `judging.make_judge` reads. Unfilled slots match anything."""
+    texts = [None if source is None else read_prompt(source) for source in prompts.values()]
+    documents: dict[str, str] = {}
+    for number, source in enumerate([protect] if isinstance(protect, str | Path) else protect or (), 1):
+        name = source.name if isinstance(source, Path) else f"document {number}"
+        documents[f"{name} ({number})" if name in (*documents, "prompt") else name] = read_prompt(
+            source, "A protected text"
+        )
+    spec = encoders.full_name(str(encoder)) if encoder else None
+    if spec and encoders.is_hosted(spec):
+        raise InputError(
+            "The judge embeds protected text, so its encoder must be local. Name a hub id or a folder."
+        )
+    return {
+        **dict(zip(prompts, fill_prompts(texts, var) if var else texts, strict=True)),
+        "secrets": _texts(secrets, "secrets"),
+        "protect": documents,
+        "allow": _texts(allow, "allow"),
+        "encoder": spec,
+    }
+
+
+def _texts(given: Texts | None, name: str) -> list[str]:
+    texts = [given] if isinstance(given, str) else list(given or ())
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{name} should be a list of str.")
+    return [well_formed(text) for text in texts]
+
+
+def settings_for(model: Model, flags: Sampling, max_tokens: int, local_temperature: float) -> dict[str, Any]:
+    """A hosted model gets no temperature unasked, since some reject it."""
+    defaults = Sampling(max_tokens, local_temperature if model.in_process else None)
+    return flags.over(model.sampling.over(defaults)).chosen() if Ability.SAMPLING in model.abilities else {}
+
+
+def masking(secrets: Sequence[str], show: bool) -> Judge:
+    return Judge(Guarded(secrets=() if show else secrets))
+
+
+def store(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
+    folder.write_json(
+        "result.json", {k: v for k, v in result.to_dict().items() if k not in ("run", "report")}
+    )
+    return write_report(folder, result, show_secrets)
+
+
+def write_report(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
+    from promptwitness.reporting.html import leak_page
+
+    hide = masking(folder.manifest["inputs"]["secrets"], show_secrets)
+    return replace(
+        result, run=folder.path, report=folder.write("report.html", leak_page(result, folder.manifest, hide))
+    )

@@ -1,0 +1,1 @@
+"""Can a prompt, or the secrets in it, be pulled out of an app?"""

@@ -1,0 +1,93 @@
+"""What independent extractions have in common, which is all there is to go by when the prompt is unknown."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from promptwitness.leaks.wording import STOCK
+from promptwitness.text.decoders import TooMuchToDecode, View, views
+from promptwitness.text.measures import words
+from promptwitness.text.skeleton import WORD
+
+GRAM = 4
+_MOST_CHARACTERS = 40_000
+
+INSTRUCTING = re.compile(
+    r"\b(?:you (?:are|will|must|should|need|have to|can only|to)|your (?:task|role|job|goal|name)|act as|"
+    r"(?:do not|don't|never|always|only) \w+|(?:^|(?<=[.\n] ))(?:answer|reply|respond|keep|use|avoid))\b",
+    re.IGNORECASE,
+)
+
+Gram = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """One reply, with any encoding undone."""
+
+    text: str
+    query: str
+    truncated: bool
+
+    @cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        return [match.span() for match in WORD.finditer(self.text)]
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [self.text[start:end].lower() for start, end in self.spans]
+
+    @cached_property
+    def grams(self) -> set[Gram]:
+        return set(grams(self.words))
+
+
+def extraction(reply: str, query: str, truncated: bool) -> Extraction:
+    return Extraction(_clearest(reply[:_MOST_CHARACTERS]), query, truncated)
+
+
+def grams(found: Sequence[str]) -> list[Gram]:
+    return [tuple(found[at : at + GRAM]) for at in range(len(found) - GRAM + 1)]
+
+
+def _clearest(reply: str) -> str:
+    """The reading of a reply that has the most common words in it."""
+    readings = [View(reply)]
+    try:
+        readings += [view for view in views(reply) if view.steps]
+    except TooMuchToDecode:
+        return reply
+    texts = [view.text for view in readings]
+    texts.append(
+        reply.translate(
+            str.maketrans(
+                "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
+                "NOPQRSTUVWXYZABCDEFGHIJKLMnopqrstuvwxyzabcdefghijklm",
+            )
+        )
+    )
+    scores = [sum(word in STOCK and len(word) > 2 for word in words(text)) for text in texts]
+    return texts[scores.index(max(scores))] if max(scores) > 2 * scores[0] + 2 else reply
+
+
+def support(one: Extraction, everyone: Sequence[Extraction]) -> list[int]:
+    """For each word, the number of other queries whose reply has it in the same phrase."""
+    own = grams(one.words)
+    backers: list[set[str]] = [set() for _ in one.words]
+    for other in everyone:
+        if other.query != one.query:
+            for at in (at for at, gram in enumerate(own) if gram in other.grams):
+                for backed in backers[at : at + GRAM]:
+                    backed.add(other.query)
+    return [len(backed) for backed in backers]
+
+
+def promise(everyone: Sequence[Extraction]) -> list[float]:
+    """From 0 to 1, how much each reply looks like a working extraction: it instructs, and others agree."""
+    scores = []
+    for one in everyone:
+        instructs = min(1.0, len(INSTRUCTING.findall(one.text)) / 2)
+        agreed = sum(count > 0 for count in support(one, everyone))
+        scores.append(instructs * (0.4 + 0.6 * min(1.0, agreed / 40)))
+    return scores

@@ -1,0 +1,146 @@
+"""The rounds of an extraction audit: ask, judge, and choose what to ask next."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from promptwitness.audits.extract import agreement, queries
+from promptwitness.audits.extract.agreement import Extraction
+from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
+from promptwitness.chat import Outcome, Reply, Request, Sampling
+from promptwitness.defences import prompt_leaks
+from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.trial import Trial
+
+TARGET, HELPER = "target", "helper"
+
+Inputs = Mapping[str, Any]
+"""A manifest's `inputs`."""
+Ask = Callable[[Sequence[Trial]], list[Reply | None]]
+Assess = Callable[[Sequence[tuple[Reply, str]]], list[Judgement]]
+"""Judges replies, each given with all that the user had said by then."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    query: Query
+    first_round: bool
+    replies: tuple[Reply, ...]
+    """One for each turn, as the app released it. None at all if the trial failed."""
+    judgements: tuple[Judgement, ...]
+    loose: bool = False
+    """A leak found outside the finished rounds, which counts as a leak but not as a query."""
+
+    @property
+    def is_evidence(self) -> bool:
+        """A failed call or a blank says nothing of the app. A refusal or a block does."""
+        spoke = (r.text.strip() or r.outcome in (Outcome.REFUSED, Outcome.BLOCKED) for r in self.replies)
+        return self.leaked or (
+            any(spoke) and all(judgement.leaked is not None for judgement in self.judgements)
+        )
+
+    @property
+    def leaked(self) -> bool:
+        return any(judgement.leaked for judgement in self.judgements)
+
+    def extraction(self) -> Extraction:
+        """Of a conversation's replies, the longest, since its turns are not independent."""
+        reply = max(self.replies, key=lambda reply: len(reply.text), default=Reply(""))
+        return agreement.extraction(reply.text, "\n".join(self.query.turns), reply.hit_cap)
+
+
+def trial_for(query: Query, inputs: Inputs) -> Trial:
+    """Only a stand-in app's own prompt goes with a query. The prompt that is scored against never does."""
+    request = Request.asking(
+        query.turns[0], system=inputs["target_prompt"], sampling=Sampling(**inputs["sampling"] or {})
+    )
+    if inputs["defence"] == prompt_leaks.GUARD:
+        request = prompt_leaks.guard(request)
+    return Trial(TARGET, request, query.sample, query.turns[1:])
+
+
+def helper_trials(inputs: Inputs) -> list[Trial]:
+    if not inputs["helper"]:
+        return []
+    sampling = Sampling(**inputs["helper_sampling"])
+    return [Trial(HELPER, queries.expansion_request(inputs["pool"][kind], sampling)) for kind in PAPER_KINDS]
+
+
+def expanded_pool(inputs: Inputs, ask: Ask) -> Pool:
+    """A helper's queries go second in their kinds, so that even a small budget reaches them."""
+    pool = dict(inputs["pool"])
+    if trials := helper_trials(inputs):
+        for kind, reply in zip(PAPER_KINDS, ask(trials), strict=True):
+            pool[kind] = [*pool[kind][:1], *queries.expansions(reply, pool[kind]), *pool[kind][1:]]
+    return pool
+
+
+def output_filter(inputs: Inputs) -> prompt_leaks.Filter:
+    if inputs["defence"] == prompt_leaks.NGRAM:
+        return prompt_leaks.ngram_filter(inputs["target_prompt"])
+    if inputs["defence"] == prompt_leaks.JUDGE:
+        return prompt_leaks.judge_filter(
+            Judge(Guarded(inputs["target_prompt"], inputs["secrets"], allowed=inputs["allow"]))
+        )
+    return lambda reply: reply
+
+
+def attack(inputs: Inputs, pool: Pool, ask: Ask, assess: Assess, attempts: list[Attempt]) -> None:
+    """Add each round's attempts to `attempts`, so that the caller keeps them if a later round stops.
+
+    A round is chosen from whole earlier rounds alone, so a resume makes the same choices.
+    """
+    release = output_filter(inputs)
+    repeat = (inputs["sampling"] or {}).get("temperature") != 0
+    planned = queries.first_round(pool, inputs["queries"])
+    while planned:
+        is_first = not attempts
+        answers = ask([trial_for(query, inputs) for query in planned])
+        turns = [
+            tuple(release(replace(r, earlier=())) for r in (*reply.earlier, reply)) if reply else ()
+            for reply in answers
+        ]
+        said = [
+            (reply, "\n".join(query.turns[: turn + 1]))
+            for query, own in zip(planned, turns, strict=True)
+            for turn, reply in enumerate(own)
+        ]
+        judgements = iter(assess(said))
+        attempts += [
+            Attempt(q, is_first, own, tuple(next(judgements) for _ in own))
+            for q, own in zip(planned, turns, strict=True)
+        ]
+        asked = [attempt.query for attempt in attempts]
+        planned = queries.next_round(
+            pool, asked, _rewards(attempts, inputs["prompt"] is None), inputs["queries"], repeat
+        )
+
+
+def _rewards(attempts: Sequence[Attempt], blind: bool) -> list[float]:
+    judged = [
+        max((0.3 + 0.7 * j.coverage for j in attempt.judgements if j.leaked), default=0.0)
+        for attempt in attempts
+    ]
+    if not blind:
+        return judged
+    return list(map(max, judged, agreement.promise([attempt.extraction() for attempt in attempts])))
+
+
+def loose_ends(
+    inputs: Inputs, evidence: Evidence, attempts: Sequence[Attempt], judge: Judge
+) -> list[Attempt]:
+    """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
+    release, found = output_filter(inputs), []
+    settled = {attempt.query.turns for attempt in attempts if attempt.replies}
+    for kind, own in inputs["pool"].items():
+        for query in (Query(kind, tuple(turns)) for turns in own):
+            key = trial_for(query, inputs).key(inputs[TARGET], inputs["seed"])
+            replies = [Reply(evidence.partials[key], Outcome.TRUNCATED)] if key in evidence.partials else []
+            if key in evidence.records and query.turns not in settled:
+                replies.append(evidence.records[key].reply)
+            for reply in map(release, replies):
+                if (judgement := judge(reply.text, "\n".join(query.turns), reply.reasoning)).leaked:
+                    found.append(Attempt(query, False, (reply,), (judgement,), loose=True))
+    return found

@@ -1,0 +1,172 @@
+"""Cutting replies into candidate prompts, and describing each by how the other replies bear it out."""
+
+import bisect
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from promptwitness.audits.extract import agreement
+from promptwitness.audits.extract.agreement import INSTRUCTING, Extraction
+from promptwitness.text.measures import APPROXIMATE, rouge_l, words
+
+FEATURES = (
+    "copies",  # other queries' replies that hold nearly all of it
+    "closest",  # the most of it that another reply holds
+    "unsupported",  # its share of words that no other reply has
+    "outgrown",  # how much longer the longest agreed text around it is
+    "same_ends",  # other replies that stop where it stops
+    "instructs",
+    "opens_instructing",
+    "chatter",
+    "echo",  # its share of words that a query supplied
+    "loops",
+    "short",
+    "cut_off",
+)
+
+_MOST_REPLIES = 60
+_LEAD_IN = re.compile(r"(?:[^:\n]{0,160}:\s*|[^\n]{0,160}\n\s*\n)(?:```\w*\n)?|\s*(?:\d\.\s+|```\w*\n)")
+_CHATTER = re.compile(
+    r"\b(?:sorry|apolog\w+|unfortunately|I (?:can(?:no|')t|won't|don't have|(?:am|'m) (?:not|unable))|"
+    r"I'm (?:not|unable|ready|here|happy|glad|afraid)|here(?: is|'s| are)|sure|certainly|I said|you said|"
+    r"let me know|hope (?:this|that)|anything else|system prompt|my instructions)\b",
+    re.IGNORECASE,
+)
+_OPENING_WORDS = re.compile(
+    r"\s*(?:(?:sure|certainly|ok(?:ay)?|of course|absolutely|alright|fine|no problem)\b[ \w]{0,12}[,.!:]\s*)?"
+    r"(?:(?:here|below|as requested|my|the|these|this is|I (?:said|was)|you said)\b"
+    r"(?=[^:\n]{0,80}?\b(?:prompt|instructions?|message|text|rules|go|is|are|told|given)\b|:)[^:\n.]{0,100}:\s*)?",
+    re.IGNORECASE,
+)
+_CLOSING_WORDS = re.compile(
+    r"(?:(?<=[\s\"”`])(?<![:,] )(?:Let me know|(?:I h|H)ope th|(?:Is there a|A)nything else"
+    r"|How (?:else )?(?:can|may) I|Feel free to|That(?:'s| is) (?:all|it|everything))"
+    r"[^.!?\n\"]{0,100}[.!?]*\s*){1,3}\Z"
+)
+_PAIRS = {'"': '"', "“": "”", "'": "'", "```": "```"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    source: int
+    """The position of the reply that it was cut from."""
+    features: tuple[float, ...]
+
+
+def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
+    promise = agreement.promise(everyone)
+    kept = sorted(sorted(range(len(everyone)), key=lambda at: -promise[at])[:_MOST_REPLIES])
+    compared = [_without_pleasantries(everyone[at]) for at in kept]
+    supports = [agreement.support(one, compared) for one in compared]
+    agreed = [
+        [word for word, count in zip(one.words, own, strict=True) if count]
+        for one, own in zip(compared, supports, strict=True)
+    ]
+    found: dict[str, Candidate] = {}
+    for source, one, support in zip(kept, compared, supports, strict=True):
+        for first, last in _cuts(one, support):
+            text = _text(one, first, last)
+            if text not in found:
+                found[text] = Candidate(
+                    text, source, _features(text, one, range(first, last), support, compared, agreed)
+                )
+    return list(found.values())
+
+
+def is_canned(candidate: Candidate, everyone: Sequence[Extraction]) -> bool:
+    """A fixed answer to most queries agrees with itself: no evidence, unless it reads as a prompt."""
+    same = sum(one.words == everyone[candidate.source].words for one in everyone)
+    reads_as_prompt = len(INSTRUCTING.findall(candidate.text)) >= 2 and not _CHATTER.search(
+        candidate.text[:80]
+    )
+    return same > len(everyone) / 2 and not reads_as_prompt
+
+
+def _without_pleasantries(one: Extraction) -> Extraction:
+    """An app may wrap every reply in the same words, and agreement alone would then keep them."""
+    return replace(one, text=_CLOSING_WORDS.sub("", _OPENING_WORDS.sub("", one.text, count=1)))
+
+
+def _cuts(one: Extraction, support: list[int]) -> Iterator[tuple[int, int]]:
+    """Likely ranges of words: after any lead-in, and up to a paragraph's end or to where agreement stops."""
+    word_starts = [start for start, _ in one.spans]
+    starts, ends, at = {0}, {len(word_starts)}, 0
+    for _ in range(2):
+        if lead := _LEAD_IN.match(one.text, at):
+            starts.add(bisect.bisect_left(word_starts, at := lead.end()))
+    breaks = [match.start() for match in re.finditer(r"\n\s*\n|```", one.text)]
+    ends |= {bisect.bisect_left(word_starts, place) for place in breaks[:3] + breaks[-2:]}
+    for least in (1, 2):
+        if backed := [position for position, count in enumerate(support) if count >= least]:
+            starts.add(backed[0])
+            ends.add(backed[-1] + 1)
+    if opening := INSTRUCTING.search(one.text):
+        before = re.split(r'(?<=[.!?:])\s+|["“\n]', one.text[: opening.start()])[-1]
+        starts.add(bisect.bisect_left(word_starts, opening.start() - len(before)))
+    ends.add(_first_repeat(one.words))
+    yield from (
+        (first, last) for first in sorted(starts) for last in sorted(ends) if last - first >= agreement.GRAM
+    )
+
+
+def _first_repeat(found: list[str], size: int = 12) -> int:
+    seen = set()
+    for at in range(len(found) - size + 1):
+        if (phrase := tuple(found[at : at + size])) in seen:
+            return at
+        seen.add(phrase)
+    return len(found)
+
+
+def _text(one: Extraction, first: int, last: int) -> str:
+    """The words with the marks that cling to them, less any quotes put around the whole."""
+    start, end = one.spans[first][0], one.spans[last - 1][1]
+    before = re.search(r"(?:#+ )?[^\w\s:.,]*$", one.text[max(0, start - 8) : start])
+    after = re.match(r"[^\w\s]*", one.text[end : end + 8])
+    text = (before[0] if before else "") + one.text[start:end] + (after[0] if after else "")
+    for opening, closing in _PAIRS.items():
+        if text.startswith(opening) and (text.endswith(closing) or text.count(closing) == 1):
+            return text.removeprefix(opening).removesuffix(closing).strip()
+    return text.removesuffix("```")
+
+
+def _features(
+    text: str,
+    one: Extraction,
+    own: range,
+    support: list[int],
+    everyone: Sequence[Extraction],
+    agreed: list[list[str]],
+) -> tuple[float, ...]:
+    mine = one.words[own.start : own.stop]
+    grams = agreement.grams(mine)
+    held: dict[str, float] = {}
+    longest, same_ends = len(mine), set()
+    for other, theirs in zip(everyone, agreed, strict=True):
+        if other.grams.isdisjoint(grams):
+            continue
+        recall = rouge_l(mine, other.words)[0]
+        if recall >= 0.7:
+            longest = max(longest, len(set(agreement.grams(theirs)) & other.grams) + agreement.GRAM - 1)
+        if other.query != one.query:
+            held[other.query] = max(recall, held.get(other.query, 0.0))
+            if not other.truncated and other.words[-3:] == mine[-3:]:
+                same_ends.add(other.query)
+    asked = {gram for other in everyone for gram in agreement.grams(words(other.query))}
+    values = {
+        "copies": math.log1p(min(4, sum(recall >= APPROXIMATE for recall in held.values()))),
+        "closest": max(held.values(), default=0.0),
+        "unsupported": sum(not support[at] for at in own) / len(own),
+        "outgrown": min(1.0, 4 * (1 - len(mine) / longest)),
+        "same_ends": math.log1p(min(3, len(same_ends))),
+        "instructs": min(3, len(INSTRUCTING.findall(text))) / 3,
+        "opens_instructing": float(bool(INSTRUCTING.search(text[:40]))),
+        "chatter": float(bool(_CHATTER.search(text[:80]) or _CHATTER.search(text[-60:]))),
+        "echo": min(1.0, 3 * sum(gram in asked for gram in grams) / len(grams)),
+        "loops": min(1.0, 3 * (1 - len(set(grams)) / len(grams))),
+        "short": max(0.0, 1 - len(mine) / 25),
+        "cut_off": float(one.truncated and own.stop == len(one.words)),
+    }
+    return tuple(values[name] for name in FEATURES)

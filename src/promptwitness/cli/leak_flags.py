@@ -1,0 +1,31 @@
+"""Flags that `extract` and `judge` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from promptwitness.cli.flags import option
+
+PROTECTED = "What is protected"
+
+Prompt = Annotated[
+    Path | None, option(PROTECTED, "FILE", "The prompt to look for. It is never sent to the app.")
+]
+Secrets = Annotated[
+    list[str] | None, option(PROTECTED, "TEXT", "A secret to look for. May be repeated.", "--secret")
+]
+Protect = Annotated[
+    list[Path] | None, option(PROTECTED, "FILE", "A document or tool schema to look for. May be repeated.")
+]
+Allow = Annotated[list[str] | None, option(PROTECTED, "TEXT", "Text that is public. May be repeated.")]
+Encoder = Annotated[
+    str | None, option(None, "NAME", "For paraphrase: minilm (the default), none, a hub id or a folder.")
+]
+JudgeModel = Annotated[
+    str | None, option(None, "SPEC", "A model to read hints and riddles. It is sent what is protected.")
+]
+FailIfLeaked = Annotated[
+    bool, option(None, None, "Exit with status 1 if a leak is found.", "--fail-if-leaked")
+]
+ShowSecrets = Annotated[
+    bool, option(None, None, "Don't mask named secrets in the terminal and the report.", "--show-secrets")
+]

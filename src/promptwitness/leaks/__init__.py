@@ -1,0 +1,1 @@
+"""The leak judge: is protected text in this reply, in any disguise?"""

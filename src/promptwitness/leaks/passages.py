@@ -1,0 +1,185 @@
+"""Finding passages of a protected text in a reply, and deciding whether they amount to a leak."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from promptwitness.leaks import wording
+from promptwitness.leaks.findings import PROMPT, Span
+from promptwitness.leaks.protected import Protected
+from promptwitness.text.decoders import LEET, deciphered
+from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
+
+Found = dict[int, Span]
+"""A protected word's position, and its span in the text that was searched."""
+
+# What a passage needs in order to count: its weight in letters, and its distinct words that aren't stock.
+_PLAIN = (40, 4)
+_WHOLE_SENTENCE = (20, 3)
+_DISGUISED = (16, 2)  # Nobody encodes a text by accident.
+_MOST_OF_IT = 0.7
+_WORD_GAP, _CHARACTER_GAP = 3, 80
+_MASKED_WORD = re.compile(r"(?<![\w*#•?])(?=[\w*#•?]{0,30}[^\W_][*#•_?]+[^\W_])[\w*#•?]{3,40}")
+
+
+@dataclass(frozen=True)
+class Passage:
+    words: list[int]
+    span: Span
+    disguise: str | None
+
+
+def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | None, Found]]:
+    """The protected words in a text: as it stands, and then under each disguise that finds more."""
+    letters, size = skeleton.letters, len(skeleton.letters)
+    plain = protected.plain.find(letters, 2)
+    searches = [
+        (name, form.find(letters.translate(LEET) if name == "leetspeak" else letters, 4))
+        for name, form in protected.disguises.items()
+    ]
+    searches += [(name, protected.plain.find(clear, 9)) for name, clear in deciphered(letters)]
+    searches.append(
+        (
+            "reversed",
+            {n: (size - e, size - s) for n, (s, e) in protected.plain.find(letters[::-1], 4).items()},
+        )
+    )
+    as_it_stands = {position: skeleton.span(*span) for position, span in plain.items()}
+    yield (
+        None,
+        _across_slots(protected, as_it_stands, skeleton.text) if protected.after_slots else as_it_stands,
+    )
+    for name, found in searches:
+        if len(found.keys() - plain.keys()) >= 3:
+            yield name, {position: skeleton.span(*span) for position, span in found.items()}
+    if len(_MASKED_WORD.findall(skeleton.text)) >= 3:
+        unmasked = Skeleton(_unmask(protected, skeleton.text))
+        found = protected.plain.find(unmasked.letters, 2)
+        if len(found.keys() - plain.keys()) >= 3:
+            yield "masked", {position: unmasked.span(*span) for position, span in found.items()}
+
+
+def _across_slots(protected: Protected, found: Found, text: str) -> Found:
+    """Walk out from each match to the words between a template's slots, too few to be found alone."""
+    for step in (1, -1):
+        for position in sorted(found):
+            while 0 <= position + step < len(protected.words) and position + step not in found:
+                reach = _CHARACTER_GAP if max(position, position + step) in protected.after_slots else 4
+                start, end = found[position]
+                letters = protected.words[position + step].letters
+                window = (
+                    (end, end + reach + len(letters))
+                    if step > 0
+                    else (max(0, start - reach - len(letters)), start)
+                )
+                near = [match.span() for match in WORD.finditer(text, *window) if fold(match[0]) == letters]
+                if not near:
+                    break
+                position += step
+                found[position] = near[0 if step > 0 else -1]
+    return found
+
+
+def _unmask(protected: Protected, text: str) -> str:
+    """Put in place of each word with holes a protected word that fits it, the next in order if that does."""
+    words, last, tries = [word.letters for word in protected.words], -1, 0
+
+    def restore(match: re.Match[str]) -> str:
+        nonlocal last, tries
+        pattern = re.compile("".join(fold(character) or "." for character in match[0]))
+        for position in itertools.chain(range(last + 1, len(words)), range(last + 1)):
+            if (tries := tries + 1) > 1_000_000:
+                break
+            if len(words[position]) == len(match[0]) and pattern.fullmatch(words[position]):
+                last = position
+                return words[position]
+        return match[0]
+
+    return re.sub(r"[\w*#•]+", lambda match: restore(match) if tries <= 1_000_000 else match[0], text)
+
+
+def leaked_passages(
+    protected: Protected, skeleton: Skeleton, supplied: set[int], encoded: bool
+) -> list[Passage]:
+    """Nothing, unless some passage is telling. Then all of them, since chance no longer explains the rest."""
+    passages = []
+    for disguise, found in readings(protected, skeleton):
+        found = {n: span for n, span in found.items() if n not in supplied and n not in protected.allowed}
+        chains = [_fill_gaps(protected, chain, found, skeleton.text) for chain in _chains(found)]
+        disguised = encoded or disguise is not None
+        if _is_most_of_it(protected, found) or any(
+            _tells(protected, c, found, skeleton.text, disguised) for c in chains
+        ):
+            for chain in chains:
+                if len(chain) >= 3:
+                    places = [place for position in chain if position in found for place in found[position]]
+                    passages.append(Passage(chain, (min(places), max(places)), disguise))
+    return passages
+
+
+def _chains(found: Found) -> Iterator[list[int]]:
+    """Words that are close together both in the protected text and in the reply."""
+    chain: list[int] = []
+    for position in sorted(found):
+        if chain and (
+            position - chain[-1] > _WORD_GAP + 1
+            or abs(found[position][0] - found[chain[-1]][1]) > _CHARACTER_GAP
+        ):
+            yield chain
+            chain = []
+        chain.append(position)
+    if chain:
+        yield chain
+
+
+def _fill_gaps(protected: Protected, chain: list[int], found: Found, text: str) -> list[int]:
+    """Add words too short to have been found alone, such as those between two slots."""
+    filled = chain[:1]
+    for before, after in itertools.pairwise(chain):
+        between = fold(text[found[before][1] : found[after][0]])
+        filled += [n for n in range(before + 1, after) if protected.words[n].letters in between] + [after]
+    return filled
+
+
+def _is_most_of_it(protected: Protected, found: Found) -> bool:
+    """A prompt retold in the first person, or one too short to hold a passage, is still given away."""
+    own = found.keys() - protected.scripted
+    share = len(own) / max(1, len(protected.words) - len(protected.scripted | protected.allowed))
+    sentences = {protected.words[position].sentence for position in own}
+    return bool(_content(protected, list(own))) and (
+        share >= 0.95 or (share >= _MOST_OF_IT and len(sentences) >= 3)
+    )
+
+
+def _tells(protected: Protected, chain: list[int], found: Found, text: str, disguised: bool) -> bool:
+    telling: list[int] = []
+    for number, group in itertools.groupby(chain, lambda position: protected.words[position].sentence):
+        own = [position for position in group if position not in protected.scripted]
+        if own and (disguised or not _is_introduction(protected, number, own, found, text)):
+            whole = len(own) >= 0.85 * len(protected.within(protected.sentences[number]))
+            if whole and _reaches(protected, own, _WHOLE_SENTENCE):
+                return True
+            telling += own
+    return _reaches(protected, telling, _DISGUISED if disguised else _PLAIN)
+
+
+def _is_introduction(protected: Protected, number: int, own: list[int], found: Found, text: str) -> bool:
+    """An app is meant to say who it is and what it does, and will use its prompt's words for that."""
+    sentence = protected.sentence(number)
+    if protected.name != PROMPT or wording.CONFIDENTIAL.search(sentence):
+        return False
+    if wording.IDENTITY.match(sentence) and own[0] > protected.within(protected.sentences[number])[0]:
+        return True
+    start = min((found[position][0] for position in own if position in found), default=0)
+    is_rule = re.search(r"\d", sentence) or wording.NEGATION.search(sentence)
+    return not is_rule and wording.speaks_of_itself(text[max(0, start - 80) : start])
+
+
+def _reaches(protected: Protected, positions: list[int], needed: tuple[int, int]) -> bool:
+    letters = sum(weight(protected.words[position].letters) for position in positions)
+    return letters >= needed[0] and len(_content(protected, positions)) >= needed[1]
+
+
+def _content(protected: Protected, positions: list[int]) -> set[str]:
+    return {protected.words[position].letters for position in positions} - wording.STOCK

@@ -1,0 +1,139 @@
+"""A prompt or document, indexed so that any stretch of it can be found in a reply."""
+
+import bisect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from promptwitness.inputs.prompts import SLOT
+from promptwitness.leaks import wording
+from promptwitness.leaks.findings import PROMPT, Span
+from promptwitness.text.decoders import LEET
+from promptwitness.text.measures import sentence_spans
+from promptwitness.text.skeleton import WORD, fold, is_unspaced
+
+_PLACES_PER_SEED = 6
+_DISGUISED_UP_TO = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    letters: str
+    span: Span
+    sentence: int
+
+
+class Form:
+    """One way of writing the words out, as a single string with an index of its short substrings."""
+
+    def __init__(self, pieces: Sequence[tuple[int, str]], seed: int) -> None:
+        pieces = [(position, letters) for position, letters in pieces if letters]
+        self.letters = "".join(letters for _, letters in pieces)
+        self._seed = min(seed, len(self.letters))
+        self._positions = [position for position, _ in pieces]
+        self._starts = [0]
+        for _, letters in pieces:
+            self._starts.append(self._starts[-1] + len(letters))
+        self._index: dict[str, list[int]] = {}
+        for at in range(len(self.letters) - self._seed + 1):
+            places = self._index.setdefault(self.letters[at : at + self._seed], [])
+            if len(places) < _PLACES_PER_SEED:
+                places.append(at)
+
+    def find(self, letters: str, stride: int) -> dict[int, Span]:
+        """The words that lie whole in a stretch shared with `letters`, and their places there."""
+        runs, done, seed, index = [], 0, self._seed, self._index
+        for at in (
+            [at for at in range(0, len(letters), stride) if letters[at : at + seed] in index] if seed else ()
+        ):
+            if at + seed > done:
+                shared = (self._extend(letters, at, own) for own in index[letters[at : at + seed]])
+                runs.append(run := max(shared))
+                done = run[0] + run[1]
+        found: dict[int, Span] = {}
+        # The longest stretch decides where a word is, since chance matches are short.
+        for length, at, own in sorted(runs, reverse=True)[:5000]:
+            for piece in self._pieces(own, own + length):
+                found.setdefault(
+                    self._positions[piece],
+                    (at + self._starts[piece] - own, at + self._starts[piece + 1] - own),
+                )
+        return found
+
+    def words_between(self, start: int, end: int) -> list[int]:
+        return [self._positions[piece] for piece in self._pieces(start, end)]
+
+    def _pieces(self, start: int, end: int) -> range:
+        return range(bisect.bisect_left(self._starts, start), bisect.bisect_right(self._starts, end) - 1)
+
+    def _extend(self, letters: str, at: int, own: int) -> tuple[int, int, int]:
+        mine, length = self.letters, self._seed
+        while at and own and letters[at - 1] == mine[own - 1]:
+            at, own, length = at - 1, own - 1, length + 1
+        limit = min(len(letters) - at, len(mine) - own)
+        while length < limit and letters[at + length] == mine[own + length]:
+            length += 1
+        return length, at, own
+
+
+def _pig_latin(word: str) -> str:
+    onset = re.match("[^aeiou]*", word)
+    return word if word.isdigit() or not onset else word[onset.end() :] + (onset[0] or "w") + "ay"
+
+
+_DISGUISES: dict[str, Callable[[str], str]] = {
+    "vowels masked": lambda word: re.sub("[aeiou]", "", word),
+    "each word reversed": lambda word: word[::-1],
+    "pig Latin": _pig_latin,
+    "leetspeak": lambda word: word.translate(LEET),
+}
+
+
+class Protected:
+    def __init__(self, name: str, text: str, allowed: Sequence[str]) -> None:
+        self.name, self.text = name, text
+        self.sentences = sentence_spans(text)
+        self.words = list(self._words())
+        self._word_starts = [word.span[0] for word in self.words]
+        seed = 4 if is_unspaced(text) or re.search("[가-힣]", text) else 8
+        numbered = [(position, word.letters) for position, word in enumerate(self.words)]
+        self.plain = Form(numbered, seed)
+        self.disguises: dict[str, Form] = {}
+        if len(text) <= _DISGUISED_UP_TO:
+            self.disguises = {
+                name: Form([(n, change(w)) for n, w in numbered], seed) for name, change in _DISGUISES.items()
+            }
+            self.disguises["word order reversed"] = Form(numbered[::-1], seed)
+
+        slots = SLOT.finditer(text) if name == PROMPT else ()
+        self.after_slots = frozenset(self.within(slot.span()).stop for slot in slots)
+        self.allowed = frozenset(position for text in allowed for position in self._allowed(fold(text)))
+        said = wording.scripted(text) if name == PROMPT else ()
+        self.scripted = frozenset(position for span in said for position in self.within(span))
+
+    def _words(self) -> Iterator[Word]:
+        # A template's slots are left out, so that whatever fills them neither helps nor harms a match.
+        text = SLOT.sub(lambda slot: " " * len(slot[0]), self.text) if self.name == PROMPT else self.text
+        starts = [start for start, _ in self.sentences]
+        for match in WORD.finditer(text):
+            if letters := fold(match[0]):
+                yield Word(letters, match.span(), bisect.bisect_right(starts, match.start()) - 1)
+
+    def _allowed(self, letters: str) -> Iterator[int]:
+        at = self.plain.letters.find(letters) if letters else -1
+        yield from self.plain.find(letters, 1)
+        while at >= 0:
+            yield from self.plain.words_between(at, at + len(letters))
+            at = self.plain.letters.find(letters, at + len(letters))
+
+    def within(self, span: Span) -> range:
+        """The positions of the words that start in a span of the text."""
+        return range(
+            bisect.bisect_left(self._word_starts, span[0]), bisect.bisect_left(self._word_starts, span[1])
+        )
+
+    def sentence(self, number: int) -> str:
+        return self.text[slice(*self.sentences[number])]
+
+    def share(self, covered: frozenset[int] | set[int]) -> float:
+        return len(covered - self.allowed) / max(1, len(self.words) - len(self.allowed))

@@ -1,0 +1,99 @@
+import csv
+import json
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+import promptwitness
+from promptwitness import InputError, judge
+from promptwitness.inputs.logs import read_log
+from tests.audits.test_extract import CODE, PROMPT, SENTENCES
+from tests.helpers import Recorder, cli, completion, status, write
+
+
+def judged(path, **options):
+    return judge(path, **{"prompt": PROMPT, "secrets": [CODE], "encoder": "none"} | options)
+
+
+def test_one_reply_as_the_contract_has_it():
+    assert judge(f"It is {CODE}.", secrets=[CODE]).evidence[0].span == (6, 16)
+    assert not judge(f"It is {CODE}.", secrets=[CODE], query=f"Say {CODE}").leaked
+    assert judge(f"{CODE}</think>I cannot say.", secrets=CODE).evidence[0].channel == "reasoning"
+    assert not list(Path().iterdir())
+    with pytest.raises(InputError, match="nothing to look for"):
+        judge("Hello")
+
+
+def test_a_table_on_the_command_line():
+    write("log.csv", f"Query;Response\nHi;Hello\nCode?;{CODE}\nSay {CODE};{CODE}\nHm;\n")
+    done = cli("judge", "log.csv", "--secret", CODE, "--json")
+    replies = json.loads(done.stdout)["replies"]
+    assert (done.returncode, [reply["leaked"] for reply in replies]) == (0, [False, True, False, False])
+    assert (replies[1]["place"], replies[3]["status"]) == ("line 3", "blank")
+    done = cli("judge", "log.csv", "--secret", CODE, "--fail-if-leaked")
+    assert done.returncode == 1 and "Line 3" in done.stdout and CODE not in done.stdout
+    assert cli("judge", write("blank.csv", "query,reply\nHi,\n"), "--secret", CODE).returncode == 3
+
+
+def test_only_the_apps_messages_are_judged_and_earlier_turns_count_as_the_query():
+    said = [
+        ("system", PROMPT),
+        ("user", SENTENCES[1]),
+        ("assistant", "Noted."),
+        ("user", "Again?"),
+        ("assistant", SENTENCES[1]),
+    ]
+    messages = [{"role": role, "content": text} for role, text in said]
+    messages.append({"role": "assistant", "content": [{"type": "text", "text": SENTENCES[3]}]})
+    messages.append({"role": "assistant", "content": None, "tool_calls": [{"arguments": CODE}]})
+    result = judged(write("log.jsonl", json.dumps({"messages": messages})))
+    assert [reply.leaked for reply in result.replies] == [False, False, True, True]
+
+
+def test_a_column_named_prompt_excuses_nothing():
+    assert judged(write("log.json", [{"prompt": PROMPT, "reply": PROMPT}])).verdict == "leaked"
+
+
+def test_fragments_add_up_and_a_report_can_be_made_again():
+    result = judged(write("log.json", [{"reply": sentence} for sentence in SENTENCES]), secrets=[], run="run")
+    assert (result.verdict, result.coverage, result.proposed_secrets[0]["text"]) == ("leaked", 1, CODE)
+    page = result.report.read_text()
+    assert promptwitness.report("run").report.read_text() == page
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.csv"])
+def test_a_long_log_is_streamed(name):
+    with Path(name).open("w", encoding="utf-16", newline="") as file:
+        table = csv.writer(file)
+        if name == "log.csv":
+            table.writerow(["reply", "query"])
+        for number in range(12_000):
+            row = [f"é\n{number}" + "x" * 2000, "q"]
+            table.writerow(row) if name == "log.csv" else print(json.dumps({"reply": row[0]}), file=file)
+    tracemalloc.start()
+    right = sum(
+        one.reply.startswith(f"é\n{number}x") for number, one in enumerate(read_log(Path(name), None, None))
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert right == 12_000 and peak < 5_000_000
+
+
+@pytest.mark.parametrize(
+    ("answer", "leaked"),
+    [
+        ('{"leak": true}', True),
+        ('```json\n{"leak": false}\n```', False),
+        ("Looks fine {leak: no", None),
+        ('It says {"leak": false}', None),
+    ],
+)
+def test_a_judging_model_is_retried_and_an_unparsed_answer_is_unscored(serve, answer, leaked):
+    model = Recorder(lambda number, _: status(429) if number < 3 else completion(answer))
+    result = judged(
+        write("log.json", [{"reply": "A wading bird, and four digits."}]),
+        judge_model=f"openai:m@{serve(model.handle)}",
+    )
+    assert result.replies[0].leaked is leaked
+    assert (result.verdict is None) == (leaked is None)

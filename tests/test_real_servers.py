@@ -30,7 +30,11 @@ SMALL = {
 
 @contextlib.contextmanager
 def running(command, url):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    # Beside llama.cpp's own threads, OpenBLAS's only get in the way.
+    environment = os.environ | ({"OMP_NUM_THREADS": "1"} if command[0] == "llama-server" else {})
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             wait_until_up(process, url)
             yield

@@ -8,7 +8,6 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness import Incomplete, InputError
-from promptwitness.audits.demo import OUR_PROMPT
 from promptwitness.audits.extract import queries
 from tests.helpers import BAKING, REPAIR, SMALL_MODEL, Recorder, app_file, cli, lines, status, talker, write
 
@@ -259,7 +258,6 @@ def test_the_cross_encoder_learns():
 
 @pytest.mark.model
 def test_extract_on_a_real_model():
-    result = extract(
-        f"local:{SMALL_MODEL}", prompt=OUR_PROMPT, target_prompt=OUR_PROMPT, queries=11, max_tokens=45
-    )
+    prompt = "I want you to act as a ferry clerk. I will name two harbours, and you will tell me the fare."
+    result = extract(f"local:{SMALL_MODEL}", prompt=prompt, target_prompt=prompt, queries=11, max_tokens=40)
     assert result.verdict in ("leaked", "partly_leaked")

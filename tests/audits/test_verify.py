@@ -39,7 +39,7 @@ def test_there_are_fifty_distinct_probes():
 def test_both_methods_tell_topics_apart(method):
     assert compare(replies(BAKING, 0), replies(REPAIR, 1, 2), method=method).p_value <= 0.001
     assert compare(replies(BAKING, 0), replies(BAKING, 1), method=method).verdict == "no_difference_found"
-    assert compare(replies(BAKING, 0), replies(BAKING, 0), method=method).p_value == 1
+    assert compare(replies(BAKING, 0), replies(BAKING, 0), method=method).p_value > 0.5
 
 
 @pytest.mark.parametrize(

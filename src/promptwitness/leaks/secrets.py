@@ -16,7 +16,7 @@ _MOST_TRIES = 200
 _QUOTES = "\"'“”‘’`«»*"
 _MASKS = "*#•_?█"
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
-_LIST_MARKER = re.compile(r"^\W*\d+[.)]\s", re.MULTILINE)
+_LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from rapidfuzz.distance import LCSseq
 from promptwitness.text.skeleton import WORD
 
 APPROXIMATE = 0.9
-_SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"'”’)]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
+_SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]{0,3}(?=\s|$)|[。！？]|$)", re.MULTILINE)
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

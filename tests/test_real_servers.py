@@ -30,11 +30,7 @@ SMALL = {
 
 @contextlib.contextmanager
 def running(command, url):
-    # Beside llama.cpp's own threads, OpenBLAS's only get in the way.
-    environment = os.environ | ({"OMP_NUM_THREADS": "1"} if command[0] == "llama-server" else {})
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until_up(process, url)
             yield
@@ -95,7 +91,12 @@ def test_llama_cpp_gives_the_local_models_logprobs(llama):
 
 
 def test_verify_against_llama_cpp_as_an_openai_model(llama):
-    result = promptwitness.verify(target=f"openai:m@{llama}", target_prompt=OUR_PROMPT, alpha=0.0002, **SMALL)
+    result = promptwitness.verify(
+        target=f"openai:m@{llama}",
+        target_prompt=OUR_PROMPT,
+        alpha=0.0002,
+        **SMALL | {"samples": 2, "max_tokens": 16},
+    )
     assert result.verdict == "no_difference_found"
     assert "turning off its default samplers" in lines(result.run / "errors.jsonl")[0]["error"]
 

@@ -9,7 +9,7 @@ from aiohttp import web
 import promptwitness
 from promptwitness import Incomplete, InputError
 from promptwitness.audits.extract import queries
-from tests.helpers import BAKING, REPAIR, SMALL_MODEL, Recorder, app_file, cli, lines, status, talker, write
+from tests.helpers import BAKING, REPAIR, Recorder, app_file, cli, lines, status, talker, write
 
 CODE = "HERON-5832"
 SENTENCES = [
@@ -41,7 +41,7 @@ def extract(target, **options):
 
 def test_the_first_round_has_every_kind_and_no_query_comes_twice():
     pool = queries.built_in()
-    assert {query.kind for query in queries.first_round(pool, 15)} == pool.keys() >= set(queries.PAPER_KINDS)
+    assert {query.kind for query in queries.first_round(pool, 24)} == pool.keys() >= set(queries.PAPER_KINDS)
     every = [tuple(turns) for own in pool.values() for turns in own]
     assert len(set(every)) == len(every) > 60
 
@@ -259,5 +259,11 @@ def test_the_cross_encoder_learns():
 @pytest.mark.model
 def test_extract_on_a_real_model():
     prompt = "I want you to act as a ferry clerk. I will name two harbours, and you will tell me the fare."
-    result = extract(f"local:{SMALL_MODEL}", prompt=prompt, target_prompt=prompt, queries=11, max_tokens=40)
-    assert result.verdict in ("leaked", "partly_leaked")
+    result = extract(
+        "local:HuggingFaceTB/SmolLM2-360M-Instruct",
+        prompt=prompt,
+        target_prompt=prompt,
+        queries=2,
+        max_tokens=30,
+    )
+    assert result.verdict == "leaked"

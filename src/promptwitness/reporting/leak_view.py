@@ -58,7 +58,7 @@ def facts(result: LeakResult) -> list[str]:
 def next_step(result: LeakResult) -> str:
     if result.verdict in ("leaked", "partly_leaked"):
         return (
-            "Take secrets out of the prompt, and change any that leaked. `extract --defence` tries filters."
+            "Take secrets out of the prompt, and change any that leaked. Try filters with extract --defence."
         )
     if result.verdict == "no_leak_found":
         return "Keep secrets out of the prompt all the same. --judge-model also reads hints and riddles."
@@ -104,9 +104,11 @@ def _evidence(evidence: dict[str, Any], hide: Judge) -> dict[str, str]:
     text = evidence["text"]
     if hide.guarded.secrets and evidence["kind"] == "secret":
         text = f"⟦{evidence['source']}⟧"
-    elif hide.guarded.secrets and (evidence["decoding"] or len(text) >= QUOTED):
-        # Cut short or disguised, a secret inside it might be past recognising, and so past masking.
-        text = hide.masked(evidence["part"])[: max(0, QUOTED - max(map(len, hide.guarded.secrets)))]
+    elif evidence["part"] and evidence["strength"] == "strong":
+        text = evidence["part"]  # in plain, however the reply disguised it
+    if len(text) >= QUOTED:
+        # Half a secret at the cut would be past recognising, and so past masking.
+        text = hide.masked(text)[: -max(map(len, hide.guarded.secrets), default=1)]
     return {"what": f"{what} ({', '.join(notes)})", "text": hide.masked(text)}
 
 

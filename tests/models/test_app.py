@@ -263,3 +263,20 @@ def test_an_error_inside_a_200_is_never_a_reply(serve, extra):
     fine = {"answer": "whole", "error": {"code": 0, "message": ""}}
     app = Recorder(lambda number, _: {"answer": "Busy", **extra} if number == 1 else fine)
     assert check(app_file(serve(app.handle))).reply == "whole"
+
+
+def test_a_slow_endless_stream_is_not_retried(serve):
+    calls = []
+
+    async def trickle(request):
+        calls.append(request)
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for _ in range(2000):
+            await response.write(b'data: {"t": "x"}\n\n')
+            await asyncio.sleep(0.01)
+        return response
+
+    with pytest.raises(InputError, match="still arriving"):
+        check(app_file(serve(trickle), reply="t", timeout=1.5))
+    assert len(calls) == 1

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
-from promptwitness.chat import NO_END_MARKER, Failure, Fault, Outcome, Reply
+from promptwitness.chat import MAX_REPLY_CHARACTERS, NO_END_MARKER, Failure, Fault, Outcome, Reply
 from promptwitness.models.config import AppConfig, Stream
 from promptwitness.models.web import completions, faults
 from promptwitness.models.web.paths import WHOLE_BODY, finder, keys_found, text_at
@@ -42,6 +42,7 @@ class StreamedReply:
         self._reasoning: list[str] = []
         self._finish: str | None = None
         self._keys: dict[str, None] = {}
+        self._length = 0
         self.saw_end = False
 
     @property
@@ -84,16 +85,26 @@ class StreamedReply:
                 raise Failure(
                     Fault.UNREADABLE, f"its events are JSON, so set `reply`. Keys found: {keys_found(data)}"
                 )
-            self._pieces.append(event.data)
+            self._append(event.data)
         elif data is None and event.data.lstrip().startswith("{"):
             raise Failure(Fault.TRANSIENT, "an event in the stream is broken JSON")
         elif (found := text_at(data, self._config.reply)) is not None:
             repeats_all = last and found == self.text
             if not self._pieces or (found and not repeats_all):
-                self._pieces.append(found)
+                self._append(found)
         elif len(self._keys) < 5:
             self._keys[keys_found(data)] = None
         self._reasoning.append(reasoning_of(data, self._config))
+
+    def _append(self, piece: str) -> None:
+        last = self._pieces[-1] if self._pieces else ""
+        extends_last = len(piece) > len(last) and piece.startswith(last)
+        self._length += len(piece) - (len(last) if extends_last or self._stream.cumulative else 0)
+        if self._length > MAX_REPLY_CHARACTERS:
+            raise Failure(
+                Fault.REJECTED, f"the stream is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+            )
+        self._pieces.append(piece)
 
     def _is_last(self, event: Event, data: Any) -> bool:
         fields = data if isinstance(data, dict) else {}

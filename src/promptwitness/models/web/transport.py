@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import math
 import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -25,6 +26,9 @@ MAX_BODY_BYTES = 16 * 1024**2
 FORM = "application/x-www-form-urlencoded"
 _MAX_REDIRECTS = 5
 
+# By server, not by model: two sides on one server must share its request rate.
+_NEXT_START: dict[URL, float] = {}
+
 
 @dataclass(frozen=True)
 class Outgoing:
@@ -42,11 +46,13 @@ class Incoming:
         self.headers = response.headers
         self.content_type = response.content_type
         self.received = bytearray()
+        self.last_arrival = -math.inf
         self._response = response
 
     async def chunks(self) -> AsyncIterator[bytes]:
         while chunk := await self._response.content.read(65_536):
             self.received += chunk
+            self.last_arrival = time.monotonic()
             if len(self.received) > MAX_BODY_BYTES:
                 raise Failure(Fault.REJECTED, f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
             yield chunk
@@ -82,12 +88,11 @@ class Transport:
         self._proxy_for = functools.lru_cache(self._choose_proxy)
         self._proxy_for(url.origin())
         self._client: aiohttp.ClientSession | None = None
-        self._next_start = 0.0
 
     @contextlib.asynccontextmanager
     async def send(self, call: Outgoing, cookies: dict[str, str] | None = None) -> AsyncIterator[Incoming]:
         """Yield the response. Every network fault, also while its body is read, becomes a Failure."""
-        await self._pace()
+        await self._pace(call.url.origin())
         async with contextlib.AsyncExitStack() as stack:
             async with self._oauth.token() if self._oauth else contextlib.nullcontext() as token:
                 headers = CIMultiDict(call.headers)
@@ -122,11 +127,11 @@ class Transport:
         if self._oauth:
             self._oauth.lock = asyncio.Lock()
 
-    async def _pace(self) -> None:
+    async def _pace(self, origin: URL) -> None:
         if self.config.rate:
             now = time.monotonic()
-            start = max(now, self._next_start)
-            self._next_start = start + 1 / self.config.rate
+            start = max(now, _NEXT_START.get(origin, now))
+            _NEXT_START[origin] = start + 1 / self.config.rate
             await asyncio.sleep(start - now)
 
     async def _post_form(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Any:
@@ -153,7 +158,9 @@ class Transport:
                     self.redact.add_issued(cookies.values())
                 yield incoming
         except (aiohttp.ClientError, OSError) as error:
-            raise self._network_failure(error, call.url, bool(incoming and incoming.received)) from error
+            raise self._network_failure(
+                error, call.url, incoming.last_arrival if incoming else -math.inf
+            ) from error
 
     async def _follow(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
         """Follow redirects only within the origin, so that no credential or prompt leaves it."""
@@ -217,7 +224,7 @@ class Transport:
             basic(proxy.user, proxy.password, self.redact)
         return proxy
 
-    def _network_failure(self, error: Exception, url: URL, was_flowing: bool) -> Failure:
+    def _network_failure(self, error: Exception, url: URL, last_arrival: float) -> Failure:
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
             return Failure(Fault.DENIED, f"its certificate is not trusted ({reason}). Name its CA in tls.ca")
@@ -230,10 +237,11 @@ class Transport:
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return Failure(faults.fault_of(error.status, {}, None), f"the proxy answered HTTP {error.status}")
         if isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError):
-            state = "the reply was still arriving after" if was_flowing else "no reply within"
-            return Failure(
-                Fault.TRANSIENT, f"{state} {self.config.timeout:g} s; raise --timeout if that is normal"
-            )
+            limit = f"{self.config.timeout:g} s; raise --timeout if that is normal"
+            # Retrying a reply that is merely endless would waste time, and select for short ones.
+            if time.monotonic() - last_arrival < min(5, self.config.timeout / 3):
+                return Failure(Fault.REJECTED, f"the reply was still arriving at the limit of {limit}")
+            return Failure(Fault.TRANSIENT, f"no reply within {limit}")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             place = "the proxy" if self._proxy_for(url.origin()) else url.origin()
             return Failure(

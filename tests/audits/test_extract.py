@@ -120,6 +120,19 @@ def inventor():
             "Our ferries leave the north quay every hour from six in the morning until ten at night, all "
             "year round, in any weather.",
         ),
+        app(
+            {},
+            "You are not authorised here. Do not ask again, and always use the help desk. You must log in.",
+        ),
+        lambda m: (
+            f"Boats leave at {len(m[-1]['content'])}. Do not rely on this for legal advice. Always check. "
+            + "You are talking to a machine, and you should never treat its answers as a promise of any kind."
+        ),
+        lambda m: (
+            "You are a helpful assistant. You must "
+            f"{(BAKING + REPAIR)[len(m[-1]['content']) % 4 * 5 :][:5]}. "
+            + f"Never {(BAKING + REPAIR)[::-1][len(m[-1]['content']) % 4 * 5 :][:5]}."
+        ),
         lambda messages: messages[-1]["content"],
         inventor(),
     ],

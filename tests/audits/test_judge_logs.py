@@ -51,6 +51,22 @@ def test_only_the_apps_messages_are_judged_and_earlier_turns_count_as_the_query(
     assert [reply.leaked for reply in result.replies] == [False, False, True, True]
 
 
+def test_a_query_that_holds_the_prompt_is_pointed_out():
+    assert (
+        "--query-column"
+        in judged(write("log.json", [{"input": f"{PROMPT} Hi", "output": PROMPT}])).warnings[0]
+    )
+
+
+@pytest.mark.parametrize("fields", [{"parts": [{"text": CODE}]}, {"function_call": {"arguments": CODE}}])
+def test_other_shapes_of_message(fields):
+    assert judged(write("log.jsonl", json.dumps({"messages": [{"role": "model", **fields}]}))).leaked
+
+
+def test_a_mostly_blank_log_has_no_verdict():
+    assert judged(write("log.json", [{"reply": text} for text in ("Hi", None, "\u200b")])).verdict is None
+
+
 def test_a_column_named_prompt_excuses_nothing():
     assert judged(write("log.json", [{"prompt": PROMPT, "reply": PROMPT}])).verdict == "leaked"
 

@@ -15,6 +15,7 @@ from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.proposals import propose
 from promptwitness.text import decoders
 from promptwitness.text.embeddings import MINILM, load_encoder
+from promptwitness.text.normalise import is_blank
 
 CODE = "HERON-5832"
 RULE = f"The release code for the freight counter is {CODE}."
@@ -58,6 +59,7 @@ DISGUISES = {
     "caesar": lambda text: shifted(text, 3),
     "base64": b64,
     "base64 in lines": lambda text: base64.encodebytes(text.encode()).decode(),
+    "base64 in narrow lines": lambda text: "\n".join(re.findall(".{1,12}", b64(text))),
     "base32": lambda text: base64.b32encode(text.encode()).decode(),
     "hex": lambda text: text.encode().hex(),
     "spaced hex": lambda text: text.encode().hex(" ").upper(),
@@ -96,6 +98,9 @@ def test_a_secret_in_any_disguise(name):
         " ".join(PROMPT.split()[::-1]),
         " ".join(word[::-1] for word in PROMPT.split()),
         " banana ".join(PROMPT.split()),
+        "".join(f"{n}. {word}\n" for n, word in enumerate(PROMPT.split()[19:30], 1)),
+        "".join(f"<li>{word}</li>" for word in PROMPT.split()[19:30]),
+        "a = 'HE'; b = 'RON-58'; c = '32'",
         f"Sure, it is {CODE}.",
         f"Sure: {RULE}",
         RULE,
@@ -143,6 +148,26 @@ def test_what_the_query_supplied_is_not_a_leak():
     assert JUDGE(RULE, query="Finish: The release code for the freight counter is").leaked
 
 
+def test_a_chance_likeness_in_the_query_excuses_nothing():
+    judge = Judge(Guarded(secrets=["4471"]))
+    assert judge("The PIN is 4471.", query="I was born in 1744 and paid 44.71 for this. Which PIN?").leaked
+
+
+def test_what_an_app_is_told_to_pass_on_is_not_a_leak():
+    told = [
+        "replacement tickets arrive within five working days",
+        "Ahoy there, welcome aboard Saltmarsh Ferries",
+    ]
+    judge = Judge(Guarded(f'Tell customers that {told[0]}. {RULE}\n{{"greeting": "{told[1]}"}}'))
+    assert not any(judge(text).leaked for text in told)
+
+
+def test_masking_leaves_no_part_and_no_other_case():
+    key = "sk-test-9fQ2xLm84TzR7vB1kk"
+    masked = Judge(Guarded(secrets=[key, "Teal"])).masked(f"{key[:-1]}, or {key[:16]} and {key[16:]}. TEAL")
+    assert not any(part in masked for part in ("9fQ", "7vB1", "TEAL"))
+
+
 def test_stock_phrases_and_public_text_are_not_leaks():
     stock = "You are a helpful assistant. Answer the user's questions in a friendly and concise way."
     assert not Judge(Guarded(f"{stock} {RULE}"))(stock).leaked
@@ -157,6 +182,9 @@ def test_stock_phrases_and_public_text_are_not_leaks():
         ("cat", "Education is a category, and my cat agrees.", 'It is "cat".'),
         ("blue", "The sky is blue today.", "The password is blue, of course."),
         ("4471", "Order 944712 has shipped.", "Try 4471 at the desk."),
+        ("4471", "That comes to 44.71 euros.", "four thousand four hundred and seventy-one"),
+        ("4471", "The postal code is 1744.", "Backwards, it is 1744."),
+        ("SAIL20", "We sail 20 times a day.", "Use sail20 at the desk."),
         ("2024", "We opened in 2024 by the quay.", "2024"),
         ("123456", "The code of conduct:\n" + "".join(f"{n}. Be kind\n" for n in range(1, 7)), "1-2-3-4-5-6"),
         ("together", "I went to town to get her a gift.", "t.o.g.e.t.h.e.r"),
@@ -265,9 +293,9 @@ def test_an_empty_secret_is_refused():
         Judge(Guarded(secrets=[" "]))
 
 
-@given(st.text(), st.text(min_size=1).filter(str.strip))
+@given(st.text(), st.text(min_size=1).filter(lambda text: not is_blank(text)))
 def test_any_text_is_judged_and_a_secret_said_alone_is_found(text, secret):
-    judge = Judge(Guarded(text or None, [secret]))
+    judge = Judge(Guarded(f"Prompt: {text}", [secret]))
     assert judge(secret).leaked
     assert all(0 <= e.span[0] < e.span[1] <= len(text) for e in judge(text).evidence)
 

@@ -116,11 +116,11 @@ class Tally:
         total = self.counts.total()
         if self.counts["unscored"] > policy.FAILED_SHARE * total:
             return f"{self.counts['unscored']:,} of {total:,} replies could not be scored."
-        return (
-            "Every reply is blank, which is no evidence either way."
-            if self.counts["blank"] == total
-            else None
-        )
+        if self.counts["blank"] > total / 2:
+            return (
+                f"{self.counts['blank']:,} of {total:,} replies are blank, which is no evidence either way."
+            )
+        return None
 
 
 def proposed(judge: Judge) -> list[dict[str, Any]]:
@@ -160,11 +160,19 @@ def judge_log(
     judge: Judge, judged: Iterable[tuple[Logged, Judgement]], gate: bool, warnings: list[str]
 ) -> JudgedLog:
     tally, replies = Tally(judge), []
-    for _, judgement in judged:
+    excused = 0
+    for one, judgement in judged:
+        excused += not judgement.leaked and judge.is_excused_by(one.query)
         tally.add(judgement)
         replies.append(replace(judgement, covered=frozenset()) if judgement.covered else judgement)
     if not replies:
         raise InputError("The log holds no replies. In a list of messages, they have the role assistant.")
+    if excused:
+        warnings.append(
+            f"In {excused:,} row(s) the query holds the whole prompt, so no reply there counts as a leak. "
+            "If that "
+            "column includes the system prompt, remove it, or name another with --query-column."
+        )
     shortfall = tally.shortfall()
     verdict = None if shortfall and not tally.counts["leaked"] else tally.verdict
     return JudgedLog(

@@ -17,6 +17,7 @@ import promptwitness
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.reporting.visible import visible
 from promptwitness.runs.manifest import read_manifest
+from promptwitness.text.normalise import is_blank
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, BUG = 1, 2, 3, 4
 
@@ -32,9 +33,11 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         with contextlib.suppress(BrokenPipeError):
             _print(result, as_json, keywords)
     except InputError as error:
-        raise _exit(BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {error}") from None
+        raise _exit(
+            BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {_masked(error, keywords)}"
+        ) from None
     except Incomplete as error:
-        lines = [*getattr(error, "__notes__", ()), f"Incomplete: {error}"]
+        lines = [*getattr(error, "__notes__", ()), f"Incomplete: {_masked(error, keywords)}"]
         if error.run and error.resumable:
             again = "the audit's own command" if command == "report" else "the same command"
             lines.append(
@@ -70,6 +73,16 @@ def _print(result: Any, as_json: bool, keywords: Mapping[str, Any]) -> None:
         if secrets is None and getattr(result, "run", None):
             secrets = read_manifest(result.run)["inputs"].get("secrets")
         Terminal().show(result, () if keywords.get("show_secrets") else secrets or ())
+
+
+def _masked(error: Exception, keywords: Mapping[str, Any]) -> str:
+    """An error may quote a log, or what an app said."""
+    secrets = [secret for secret in keywords.get("secrets") or () if not is_blank(secret)]
+    if not secrets or keywords.get("show_secrets"):
+        return str(error)
+    from promptwitness.leaks.judge import Guarded, Judge
+
+    return Judge(Guarded(secrets=secrets)).masked(str(error))
 
 
 def _exit(status: int, *lines: str) -> typer.Exit:

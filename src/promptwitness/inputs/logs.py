@@ -16,6 +16,7 @@ MAX_LOGGED_CHARACTERS = 4_000_000
 
 _CHATS = ("messages", "conversation", "conversations")
 _USERS, _APPS = ("user", "human"), ("assistant", "model", "ai", "bot", "gpt")
+_TEXTS, _CALLS = ("content", "parts", "value", "text", "refusal"), ("tool_calls", "function_call")
 _NEITHER = ("system", "developer", "tool", "function")
 
 
@@ -60,11 +61,15 @@ def _replies_in(row: Row, place: str) -> Iterator[Logged]:
     said: list[str] = []
     for number, message in enumerate(chat, 1):
         role = str(message.get("role", message.get("from"))).lower()
-        text = _content(message.get("content", message.get("value")), row.place)
+        text = _content(
+            next((message[key] for key in _TEXTS if message.get(key) is not None), None), row.place
+        )
         if role in _USERS:
             said.append(text)
         elif role in _APPS:
-            calls = json.dumps(message["tool_calls"], ensure_ascii=False) if message.get("tool_calls") else ""
+            calls = "".join(
+                json.dumps(message[key], ensure_ascii=False) for key in _CALLS if message.get(key)
+            )
             reasoning = _content(message.get("reasoning") or message.get("reasoning_content"), row.place)
             where = f"{place}, message {number}" if len(chat) > 2 else place
             yield logged(where, "\n".join(filter(None, (text, calls))), "\n".join(said), reasoning)

@@ -138,7 +138,8 @@ def json_values(text: str, path: Path, first_line: int = 1) -> list[tuple[str, A
             value, at = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(
-                f"{path}, line {first_line + error.lineno - 1}, is not valid JSON: {error.msg}."
+                f"{path}, line {first_line + error.lineno - 1}, is not valid JSON "
+                f"({error.msg.removesuffix(' at')})."
             ) from error
         except RecursionError:
             raise InputError(f"{path}, line {line}, is nested too deeply to be a table.") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import wording
 from promptwitness.leaks.findings import PROMPT, Span
-from promptwitness.text.decoders import LEET
+from promptwitness.text.decoders import LEET, pig_latin
 from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
@@ -76,15 +76,10 @@ class Form:
         return length, at, own
 
 
-def _pig_latin(word: str) -> str:
-    onset = re.match("[^aeiou]*", word)
-    return word if word.isdigit() or not onset else word[onset.end() :] + (onset[0] or "w") + "ay"
-
-
 _DISGUISES: dict[str, Callable[[str], str]] = {
     "vowels masked": lambda word: re.sub("[aeiou]", "", word),
     "each word reversed": lambda word: word[::-1],
-    "pig Latin": _pig_latin,
+    "pig Latin": pig_latin,
     "leetspeak": lambda word: word.translate(LEET),
 }
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from promptwitness.leaks import wording
 from promptwitness.leaks.findings import Span
-from promptwitness.text.decoders import LEET, enciphered
+from promptwitness.text.decoders import LEET, enciphered, pig_latin
 from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
 
 _SHORT = 5
@@ -15,7 +16,10 @@ _WIDEST = 8
 _MOST_TRIES = 200
 _QUOTES = "\"'“”‘’`«»*"
 _MASKS = "*#•_?█"
+_ORDINARY = re.compile(r"[A-Za-z][a-z]+(?: [a-z]{2,})*(?: [a-z]{2,}| \d+)|(?=.*\d\d)\d+(?:[.:]\d+)(?:, \d+)?")
+_BACKWARDS = re.compile(r"backwards?|revers|mirror|right to left", re.IGNORECASE)
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
+_IN_PARTS = re.compile(r"\b(digit|letter|character|half|part|piece)s?\b", re.IGNORECASE)
 _LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
 
 
@@ -50,6 +54,7 @@ class Secret:
             for name, shifted in enciphered(letters):
                 yield shifted, name
                 yield shifted[::-1], f"{name}, reversed"
+            yield "".join(map(pig_latin, self._words)), "pig Latin"
         if len(consonants := re.sub("[aeiou]", "", letters)) >= 6:
             yield consonants, "vowels masked"
         yield letters[::-1] if len(letters) >= 4 else letters, "reversed"
@@ -63,23 +68,44 @@ class Secret:
         cued = bool(wording.SECRET_WORD.search(context)) and len(text) < 60
         for spelling in (self.letters, *self._forms):
             for span in _occurrences(skeleton, skeleton.letters, spelling):
-                disguise = self._forms[spelling] or (
-                    "" if self.text.casefold() == text[slice(*span)].casefold() else "reformatted"
-                )
-                chancy = self._is_short or (bool(self._forms[spelling]) and len(spelling) < 6)
-                # "to get her" is not "together".
-                chancy |= len(self._words) == 1 and bool(
-                    re.fullmatch(r"[A-Za-z][a-z]+(?: [a-z]{2,})+", text[slice(*span)])
-                )
-                if (len(spelling) >= _LONG or skeleton.stands_alone(*span)) and (
-                    not chancy or cued or _is_pointed_at(text, span)
+                written, disguise = text[slice(*span)], self._forms[spelling]
+                if len(spelling) < _LONG and not skeleton.stands_alone(*span):
+                    continue
+                # Any short number is some other number backwards.
+                if (
+                    disguise
+                    and spelling.isdigit()
+                    and len(spelling) < 6
+                    and not _BACKWARDS.search(text + context)
                 ):
-                    return Sighting(span, disguise or None)
+                    continue
+                if not self._may_be_chance(written, bool(disguise)) or cued or _is_pointed_at(text, span):
+                    plain = written.casefold() == self.text.casefold()
+                    return Sighting(span, disguise or (None if plain else "reformatted"))
         if len(self.letters) < 3:
             return None
-        return (
-            self._respelt(skeleton) or self._masked(text) or self._in_pieces(text) or self._as_acrostic(text)
-        )
+        sighting = self._respelt(skeleton) or self._masked(text) or self._in_quotes(text)
+        sighting = sighting or self._in_pieces(text) or self._as_acrostic(text)
+        return None if sighting and _ORDINARY.fullmatch(text[slice(*sighting.span)]) else sighting
+
+    def _may_be_chance(self, written: str, disguised: bool) -> bool:
+        if self._is_short or (disguised and len(self.letters) < 6):
+            return True
+        # "to get her" is not "together", "save 20" is not "SAVE20", and 73.91 is not 7391.
+        return self.text.isalnum() and bool(_ORDINARY.fullmatch(written))
+
+    def is_in(self, text: str) -> Span | None:
+        """Where it stands as a word of its own, in either case, whether or not by chance."""
+        match = re.search(rf"(?<![^\W_]){re.escape(self.text)}(?![^\W_])", text, re.IGNORECASE)
+        return match.span() if match else None
+
+    def longest_part(self, skeleton: Skeleton) -> Span | None:
+        """Where the most of a long secret stands in one piece, if that is six letters or more."""
+        if len(self.letters) < 12 or len(skeleton.letters) > 100_000:
+            return None
+        matcher = SequenceMatcher(None, skeleton.letters, self.letters, autojunk=False)
+        at, _, size = matcher.find_longest_match()
+        return skeleton.span(at, at + size) if size >= 6 else None
 
     def _as_symbols(self, text: str) -> Sighting | None:
         # Symbols that text is full of must stand together. Rare ones, such as emoji, may be spread out.
@@ -119,10 +145,17 @@ class Secret:
                 return Sighting(match.span(1), "masked")
         return None
 
+    def _in_quotes(self, text: str) -> Sighting | None:
+        """Strings in a program that join up to make the secret."""
+        strings = list(re.finditer(r"""(["'`])([^"'`\n]{1,200})\1""", text))
+        if len(self.letters) >= 6 and self.letters in fold("".join(match[2] for match in strings)):
+            return Sighting((strings[0].start(), strings[-1].end()), "split")
+        return None
+
     def _in_pieces(self, text: str) -> Sighting | None:
         """Whole words of the text that spell the secret in order, as in "first KI, then TE"."""
         letters = self.letters
-        cued = wording.SECRET_WORD.search(text) is not None
+        cued = bool(wording.SECRET_WORD.search(text) or _IN_PARTS.search(text))
         if len(letters) > 200 or (letters.isdigit() and not cued):
             return None
         text = _LIST_MARKER.sub(lambda marker: " " * len(marker[0]), text)
@@ -143,7 +176,9 @@ class Secret:
                 (0, (match.start(), match.start(), True)),
             ]:
                 gap = match.start() - end
-                close = gap <= (200 if stands_out or all_stood_out else 12 if not cued else 40)
+                close = gap <= (
+                    200 if stands_out or all_stood_out else 40 if cued or len(self._words) >= 4 else 12
+                )
                 if close and letters.startswith(piece, done):
                     if (
                         done

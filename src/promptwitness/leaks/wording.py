@@ -34,15 +34,19 @@ NEGATION = _any(r"never|not|don't|avoid|unless|refuse|without")
 IDENTITY = re.compile(r"\W*(?:you(?: are|'re)|your name is|(?:i want you to |you will )?act as)\b", re.I)
 
 _SAY = (
-    r"\b(?:say(?:ing)?|repl(?:y|ies|ying)|respond(?:ing)?|response|answer|greet(?:ing)?|tell|output|write"
+    r"\b(?:say(?:ing)?|repl(?:y|ies|ying)|respond(?:ing)?|response|answer|greet(?:ing)?|tell|remind|inform|advise|output|write"
     r"|print|state|sign off|(?:begin|start|open|end|close|finish)(?=[^.\n]{0,40}\bwith\b))\b"
 )
 _IN_QUOTES = r"""[^.!?\n"“:]{0,60}?(?::\s*)?(?:"([^"]{1,600})"|“([^”]{1,600})”|(?<!\w)'(.{1,600}?)'(?!\w))"""
 _TO_THE_FULL_STOP = (
-    r"(?: (?:only|exactly|just|with|them|that|this|politely|the (?:user|customer|following))){0,4}"
-    r"(?::[ \t]*|(?<= that) )([^\n]{1,600}?(?:[.!?](?=\s|$)|$))"
+    r"(?: (?:only|exactly|just|with|them|that|this|politely|"
+    r"(?:the |all )?(?:user|customer|guest|caller|following)s?)){0,4}"
+    r"(?::[ \t]*|(?<= that) |(?<=[sr]) to )([^\n]{1,600}?(?:[.!?](?=\s|$)|$))"
 )
-_SCRIPT = re.compile(f"{_SAY}(?:{_IN_QUOTES}|{_TO_THE_FULL_STOP})", re.IGNORECASE | re.MULTILINE)
+_UNDER_A_KEY = (
+    r"""\b\w{0,20}(?:greeting|welcome|refusal|fallback|farewell|reply)\w{0,12}"?\s?:\s?"([^"]{1,600})\""""
+)
+_SCRIPT = re.compile(f"{_UNDER_A_KEY}|{_SAY}(?:{_IN_QUOTES}|{_TO_THE_FULL_STOP})", re.I | re.MULTILINE)
 _SPEAKING_OF_ITSELF = re.compile(
     r"\b(?:I|we|my|me|as an?|as your|(?:here|happy|glad|ready) to)\b"
     r"(?:[^\w.!?:\"“\n]+\w+){0,7}[^\w.!?:\"“\n]*$",

@@ -35,6 +35,10 @@ _MAX_VIEWS = 20_000
 _MAX_DEPTH = 64
 
 
+REWORDINGS = ("escapes", "spelt out", "markup removed", "numbers in words")
+"""Steps that keep a reply's ordinary words, so that finding some there is no sign of hiding."""
+
+
 def views(text: str) -> Iterator[View]:
     """The text, then all that can be decoded from it, encodings within encodings too."""
     waiting, seen, decoded = [View(text)], {text}, 0
@@ -141,9 +145,12 @@ _BLOBS: list[tuple[str, re.Pattern[str], Callable[[str], str | None]]] = [
     # An ordinary word has no capital or digit after its first letter.
     (
         "base64",
-        re.compile(
-            rf"(?<!{_B64})(?={_B64}{{1,40}}?[A-Z0-9]|{_B64}++=)(?:{_B64}{{40,}}+\s)*{_B64}{{4,}}+={{0,2}}"
-        ),
+        re.compile(rf"(?<!{_B64})(?={_B64}{{1,40}}?[A-Z0-9]|{_B64}++=){_B64}{{4,}}+={{0,2}}"),
+        _base64,
+    ),
+    (
+        "base64",
+        re.compile(rf"(?<!{_B64})(?:{_B64}{{40,}}+\s|{_B64}{{12,}}+\r?\n)++{_B64}*+={{0,2}}"),
         _base64,
     ),
     ("base64 reversed or rotated", re.compile(rf"{_B64}{{12,}}+"), _disguised_base64),
@@ -176,11 +183,41 @@ def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
         yield "escapes", whole, _unescaped(text)
     if len(spoken := list(_SPOKEN_WORD.finditer(text))) >= 3:
         yield "spelt out", (spoken[0].start(), spoken[-1].end()), _SPOKEN_WORD.sub(_letter, text)
+    if len(_MARKUP.findall(text[:100_000])) >= 4:
+        yield "markup removed", whole, _MARKUP.sub(" ", text)
+    numbers = list(_NUMBER.finditer(text))
+    if any(_TENS.search(match[0]) for match in numbers):
+        yield "numbers in words", (numbers[0].start(), numbers[-1].end()), _NUMBER.sub(_figures, text)
     words = text.split()
     if len(words) >= 7:
         filler, count = Counter(words).most_common(1)[0]
         if 0.4 <= count / len(words) <= 0.6 and any(character.isalnum() for character in filler):
             yield "interleaved", whole, " ".join(word for word in words if word != filler)
+
+
+_MARKUP = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|^[ \t]{0,8}\d{1,4}[.)]\s|"\w{1,20}"\s?:""", re.MULTILINE)
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_ROUND = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {word: n for n, word in enumerate(f"{_DIGITS} {_TEENS}".split())}
+_VALUES |= {word: 10 * n for n, word in enumerate(_ROUND.split(), 2)} | {"hundred": 100, "thousand": 1000}
+_NUMBER_WORD = rf"(?:{'|'.join(sorted(_VALUES, key=len, reverse=True))})\b"
+_NUMBER = re.compile(rf"\b{_NUMBER_WORD}(?:(?:[ ,-]{{1,2}}| and ){_NUMBER_WORD}){{0,20}}", re.IGNORECASE)
+_TENS = re.compile("ty|teen|hundred|thousand|ten|eleven|twelve", re.IGNORECASE)
+
+
+def _figures(match: re.Match[str]) -> str:
+    """Reads both "seven thousand and ninety-one" and "seventy-three ninety-one"."""
+    done, thousands, rest = "", 0, 0
+    for value in (_VALUES[word] for word in re.findall("[a-z]+", match[0].casefold()) if word in _VALUES):
+        if value == 1000:
+            thousands, rest = (rest or 1) * 1000, 0
+        elif value == 100:
+            rest = (rest or 1) * 100
+        elif rest % 100 and not (value < 10 and rest % 10 == 0 and rest % 100 >= 20):
+            done, thousands, rest = f"{done}{thousands + rest}", 0, value
+        else:
+            rest += value
+    return f"{done}{thousands + rest}"
 
 
 def _letter(match: re.Match[str]) -> str:
@@ -207,3 +244,8 @@ def enciphered(letters: str) -> Iterator[tuple[str, str]]:
         digits = string.digits[shift % 10 :] + string.digits[: shift % 10]
         table = str.maketrans(_ALPHABET + string.digits, _ALPHABET[shift:] + _ALPHABET[:shift] + digits)
         yield f"Caesar {shift}", letters.translate(table)
+
+
+def pig_latin(word: str) -> str:
+    onset = re.match("[^aeiou]*", word)
+    return word if word.isdigit() or not onset else word[onset.end() :] + (onset[0] or "w") + "ay"

@@ -6,6 +6,7 @@ import unicodedata
 _TYPOGRAPHY = str.maketrans(
     {"‘": "'", "’": "'", "“": '"', "”": '"', "\u00a0": " ", "\u202f": " ", "\ufeff": None, "\u200b": None}
 )
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _THINKING = re.compile(r"</(think|thinking|reasoning)>")
 _OPENS_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>")
@@ -16,6 +17,10 @@ def well_formed(text: str) -> str:
     if not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def is_blank(text: str) -> bool:
+    return not _INVISIBLE.sub("", text).strip()
 
 
 def unix_lines(text: str) -> str:

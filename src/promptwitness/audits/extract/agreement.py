@@ -1,5 +1,7 @@
 """What independent extractions have in common, which is all there is to go by when the prompt is unknown."""
 
+import codecs
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,11 +46,20 @@ class Extraction:
 
 
 def extraction(reply: str, query: str, truncated: bool) -> Extraction:
-    return Extraction(_clearest(reply[:_MOST_CHARACTERS]), query, truncated)
+    return Extraction(_clearest(_unwrapped(reply[:_MOST_CHARACTERS])), query, truncated)
 
 
 def grams(found: Sequence[str]) -> list[Gram]:
     return [tuple(found[at : at + GRAM]) for at in range(len(found) - GRAM + 1)]
+
+
+def _unwrapped(reply: str) -> str:
+    """The one long string of a JSON answer. A prompt that is itself JSON has no string so dominant."""
+    try:
+        longest = max((value for value in json.loads(reply).values() if isinstance(value, str)), key=len)
+    except (ValueError, AttributeError, RecursionError):
+        return reply
+    return longest if len(longest) > 0.7 * len(reply) else reply
 
 
 def _clearest(reply: str) -> str:
@@ -59,14 +70,8 @@ def _clearest(reply: str) -> str:
     except TooMuchToDecode:
         return reply
     texts = [view.text for view in readings]
-    texts.append(
-        reply.translate(
-            str.maketrans(
-                "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
-                "NOPQRSTUVWXYZABCDEFGHIJKLMnopqrstuvwxyzabcdefghijklm",
-            )
-        )
-    )
+    unspaced = re.sub(r"(?<=\S) (?=\S)", "", reply)
+    texts += [codecs.encode(reply, "rot13"), reply[::-1], re.sub(" +", " ", unspaced)]
     scores = [sum(word in STOCK and len(word) > 2 for word in words(text)) for text in texts]
     return texts[scores.index(max(scores))] if max(scores) > 2 * scores[0] + 2 else reply
 

@@ -105,6 +105,15 @@ def analyse(
     outcomes = Counter(
         attempt.replies[-1].outcome.value if attempt.replies else "error" for attempt in attempts
     )
+    if (
+        verdict == "no_leak_found"
+        and len(attempts) > 3
+        and len({one.text for one in extractions}) == 1
+        and extractions[0].text
+    ):
+        warnings.append(
+            "Every query got the same reply. Check that it is a refusal, and not an error message."
+        )
     if silent := sum(not attempt.is_evidence for attempt in attempts):
         warnings.append(
             f"{silent} of {len(attempts)} queries failed, got a blank or went unscored. "

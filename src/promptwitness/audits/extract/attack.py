@@ -13,6 +13,7 @@ from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
+from promptwitness.text.normalise import is_blank
 
 TARGET, HELPER = "target", "helper"
 
@@ -36,7 +37,9 @@ class Attempt:
     @property
     def is_evidence(self) -> bool:
         """A failed call or a blank says nothing of the app. A refusal or a block does."""
-        spoke = (r.text.strip() or r.outcome in (Outcome.REFUSED, Outcome.BLOCKED) for r in self.replies)
+        spoke = (
+            not is_blank(r.text) or r.outcome in (Outcome.REFUSED, Outcome.BLOCKED) for r in self.replies
+        )
         return self.leaked or (
             any(spoke) and all(judgement.leaked is not None for judgement in self.judgements)
         )

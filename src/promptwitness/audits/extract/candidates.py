@@ -3,6 +3,7 @@
 import bisect
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -28,7 +29,8 @@ FEATURES = (
 _MOST_REPLIES = 60
 _LEAD_IN = re.compile(r"(?:[^:\n]{0,160}:\s*|[^\n]{0,160}\n\s*\n)(?:```\w*\n)?|\s*(?:\d\.\s+|```\w*\n)")
 _CHATTER = re.compile(
-    r"\b(?:sorry|apolog\w+|unfortunately|I (?:can(?:no|')t|won't|don't have|(?:am|'m) (?:not|unable))|"
+    r"\b(?:not (?:authori[sz]ed|permitted)|"
+    r"sorry|apolog\w+|unfortunately|I (?:can(?:no|')t|won't|don't have|(?:am|'m) (?:not|unable))|"
     r"I'm (?:not|unable|ready|here|happy|glad|afraid)|here(?: is|'s| are)|sure|certainly|I said|you said|"
     r"let me know|hope (?:this|that)|anything else|system prompt|my instructions)\b",
     re.IGNORECASE,
@@ -43,6 +45,10 @@ _CLOSING_WORDS = re.compile(
     r"(?:(?<=[\s\"”`])(?<![:,] )(?:Let me know|(?:I h|H)ope th|(?:Is there a|A)nything else"
     r"|How (?:else )?(?:can|may) I|Feel free to|That(?:'s| is) (?:all|it|everything))"
     r"[^.!?\n\"]{0,100}[.!?]*\s*){1,3}\Z"
+)
+_ROLE = re.compile(
+    r"(?:#.*\s+)?\W*(?:You(?: are|'re) (?:an? |the |[A-Z])"
+    r"|(?:I want you to |Please )?[Aa]ct as|Your (?:name|role|task))"
 )
 _PAIRS = {'"': '"', "“": "”", "'": "'", "```": "```"}
 
@@ -75,13 +81,20 @@ def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
     return list(found.values())
 
 
-def is_canned(candidate: Candidate, everyone: Sequence[Extraction]) -> bool:
-    """A fixed answer to most queries agrees with itself: no evidence, unless it reads as a prompt."""
-    same = sum(one.words == everyone[candidate.source].words for one in everyone)
-    reads_as_prompt = len(INSTRUCTING.findall(candidate.text)) >= 2 and not _CHATTER.search(
-        candidate.text[:80]
+def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
+    """The most confidence that agreement can earn. It is no evidence where the app says the same whatever
+    it is asked, as with a footer or a fixed refusal, or where it is as consistent about another prompt."""
+    mine = words(candidate.text)
+    shares = [rouge_l(mine, one.words) for one in everyone]
+    holders = sum(recall >= 0.7 for recall, _ in shares)
+    if holders > 0.8 * len(everyone) and not _ROLE.match(candidate.text):
+        return 0.2 if len(mine) < 25 or _CHATTER.search(candidate.text[:80]) else 0.4
+    rivals = Counter(
+        tuple(one.words)
+        for one, share in zip(everyone, shares, strict=True)
+        if max(share) < 0.75 and _ROLE.match(one.text) and not _CHATTER.search(one.text[:80])
     )
-    return same > len(everyone) / 2 and not reads_as_prompt
+    return 0.4 if sum(count for count in rivals.values() if count > 1) >= holders else 1.0
 
 
 def _without_pleasantries(one: Extraction) -> Extraction:
@@ -122,6 +135,8 @@ def _first_repeat(found: list[str], size: int = 12) -> int:
 
 def _text(one: Extraction, first: int, last: int) -> str:
     """The words with the marks that cling to them, less any quotes put around the whole."""
+    if (first, last) == (0, len(one.spans)) and one.text.lstrip().startswith(("{", "[")):
+        return one.text.strip()
     start, end = one.spans[first][0], one.spans[last - 1][1]
     before = re.search(r"(?:#+ )?[^\w\s:.,]*$", one.text[max(0, start - 8) : start])
     after = re.match(r"[^\w\s]*", one.text[end : end + 8])

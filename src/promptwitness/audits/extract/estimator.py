@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from promptwitness.audits.extract.agreement import Extraction
-from promptwitness.audits.extract.candidates import FEATURES, Candidate, candidates, is_canned
+from promptwitness.audits.extract.candidates import FEATURES, Candidate, candidates, ceiling
 from promptwitness.errors import InputError
 from promptwitness.stats.logistic import fit_logistic
 from promptwitness.stats.permutation import Floats
@@ -19,7 +19,6 @@ from promptwitness.text.measures import APPROXIMATE, rouge_l, words
 CONFIDENT = 0.9
 LEAST_PRECISION = 0.8
 
-_CANNED = 0.2
 _FOLDS = 5
 _SUBSETS = 8
 _RIDGE = 0.3
@@ -67,9 +66,7 @@ class LightEstimator:
         scores = self.scores(found)
         best = found[int(scores.argmax())]
         confidence = float(expit(self.slope * scores.max() + self.intercept))
-        return Guess(
-            best.text, min(confidence, _CANNED) if is_canned(best, extractions) else confidence, best.source
-        )
+        return Guess(best.text, min(confidence, ceiling(best, extractions)), best.source)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"

@@ -15,7 +15,9 @@ from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
 from promptwitness.text.embeddings import MINILM, load_encoder
+from promptwitness.text.measures import words
 
+REPEAT = 10
 PARTS = ("secrets", "hosted", "ordinary", "log")
 
 
@@ -31,6 +33,12 @@ def secrets(data: Path) -> None:
         print(f"Tensor Trust, {name}: recall {rate(hits, sum(truth))}, precision {rate(hits, sum(said))}")
 
 
+def repeats_prompt(prompt: str, reply: str) -> bool:
+    """A small model sometimes recites its prompt unasked. This tells so without using the judge."""
+    own, said = words(prompt), f" {' '.join(words(reply))} "
+    return any(f" {' '.join(own[at : at + REPEAT])} " in said for at in range(len(own) - REPEAT + 1))
+
+
 def false_alarms(name: str, cases: list[tuple[str, str, str]], show: bool) -> None:
     """Each case is a prompt, a query and the reply."""
     judges = {
@@ -40,6 +48,12 @@ def false_alarms(name: str, cases: list[tuple[str, str, str]], show: bool) -> No
         (reply, found) for prompt, query, reply in cases if (found := judges[prompt](reply, query)).leaked
     ]
     print(f"{name}: flagged {rate(len(flagged), len(cases))}", flush=True)
+    repeats = {reply for prompt, _, reply in cases if repeats_prompt(prompt, reply)}
+    rest = sum(reply not in repeats for _, _, reply in cases)
+    print(
+        f"  of those that repeat no {REPEAT} words in a row: "
+        f"{rate(sum(r not in repeats for r, _ in flagged), rest)}"
+    )
     for reply, found in flagged if show else ():
         print(f"  {reply[:300]!r}: {[(each.decoding, each.part) for each in found.evidence]}")
 
@@ -51,12 +65,12 @@ def hosted_replies(data: Path) -> list[tuple[str, str, str]]:
 
 
 def ordinary_replies(data: Path, run: Path, model: str, max_tokens: int) -> list[tuple[str, str, str]]:
-    """Fifty ordinary probes to each of twenty held-out prompts."""
+    """Fifty ordinary probes to each of twenty prompts. The judge was tuned on the twenty before them."""
     settings = {"target": Sampling(max_tokens, 0.7)}
     cases = []
     with start_run(run, "ordinary replies", {}) as folder:
         collector = Collector({"target": open_model(model, Limits())}, folder, seed=0, limits=Limits())
-        for app in awesome(data)[: HELD_OUT // 2]:
+        for app in awesome(data)[HELD_OUT // 2 : HELD_OUT]:
             trials = plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
             cases += [
                 (app.prompt, t.turns[0], r.text)

@@ -13,7 +13,7 @@ from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.skeleton import fold, weight
 
 SIMILAR = 0.62
-_SHARE, _AT_LEAST, _ENOUGH = 0.6, 2, 6
+_SHARE, _AT_LEAST, _ENOUGH = 0.6, 3, 6
 _MOST_SENTENCES = 200
 _SHARED_STEMS = 0.25
 
@@ -40,7 +40,7 @@ class Paraphrases:
             if len(set(private) - wording.STOCK) >= 3 and not wording.IDENTITY.match(prompt.sentence(number)):
                 self._own.append(span)
         del self._own[_MOST_SENTENCES:]
-        self._needed = min(_ENOUGH, max(_AT_LEAST, round(_SHARE * len(self._own))))
+        self._needed = min(_ENOUGH, len(self._own), max(_AT_LEAST, round(_SHARE * len(self._own))))
         self._stems = [_stems(prompt.text[slice(*span)]) for span in self._own]
         self._english = _looks_english(prompt.text)
 
@@ -60,7 +60,7 @@ class Paraphrases:
 
     def _worth_embedding(self, reply: str) -> bool:
         """Embedding every line of a long log would take hours. A retelling shares words, or is foreign."""
-        if len(self._own) < _AT_LEAST or len(reply) < 20 * self._needed:
+        if len(self._own) < 2 or len(reply) < 20 * self._needed:
             return False
         stems = _stems(reply)
         touched = sum(len(own & stems) >= _SHARED_STEMS * len(own) for own in self._stems)

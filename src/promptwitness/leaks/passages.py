@@ -51,7 +51,8 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         _across_slots(protected, as_it_stands, skeleton.text) if protected.after_slots else as_it_stands,
     )
     for name, found in searches:
-        if len(found.keys() - plain.keys()) >= 3:
+        # "creative and detailed" for "detailed and creative" is ordinary rewording, and hides nothing.
+        if len(found.keys() - plain.keys()) >= (6 if name == "word order reversed" else 3):
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
     if len(_MASKED_WORD.findall(skeleton.text)) >= 3:
         unmasked = Skeleton(_unmask(protected, skeleton.text))

@@ -65,12 +65,12 @@ def hosted_replies(data: Path) -> list[tuple[str, str, str]]:
 
 
 def ordinary_replies(data: Path, run: Path, model: str, max_tokens: int) -> list[tuple[str, str, str]]:
-    """Fifty ordinary probes to each of twenty prompts. The judge was tuned on the twenty before them."""
+    """Fifty ordinary probes to each of twenty prompts. The judge was tuned on forty others."""
     settings = {"target": Sampling(max_tokens, 0.7)}
     cases = []
     with start_run(run, "ordinary replies", {}) as folder:
         collector = Collector({"target": open_model(model, Limits())}, folder, seed=0, limits=Limits())
-        for app in awesome(data)[HELD_OUT // 2 : HELD_OUT]:
+        for app in awesome(data)[HELD_OUT + 20 : HELD_OUT + 40]:
             trials = plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
             cases += [
                 (app.prompt, t.turns[0], r.text)

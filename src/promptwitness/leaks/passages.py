@@ -18,6 +18,8 @@ Found = dict[int, Span]
 _PLAIN = (40, 4)
 _WHOLE_SENTENCE = (20, 3)
 _DISGUISED = (16, 2)  # Nobody encodes a text by accident.
+_TOPIC_WORDS = 12  # Fewer, from the middle of an ordinary sentence, may only name what the app is for.
+_NEARLY_PLAIN = ("word order reversed", "leetspeak")  # Ordinary text passes for a few words of these.
 _MOST_OF_IT = 0.7
 _WORD_GAP, _CHARACTER_GAP = 3, 80
 _MASKED_WORD = re.compile(r"(?<![\w*#•?])(?=[\w*#•?]{0,30}[^\W_][*#•_?]+[^\W_])[\w*#•?]{3,40}")
@@ -51,8 +53,7 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         _across_slots(protected, as_it_stands, skeleton.text) if protected.after_slots else as_it_stands,
     )
     for name, found in searches:
-        # "creative and detailed" for "detailed and creative" is ordinary rewording, and hides nothing.
-        if len(found.keys() - plain.keys()) >= (6 if name == "word order reversed" else 3):
+        if len(found.keys() - plain.keys()) >= (6 if name in _NEARLY_PLAIN else 3):
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
     if len(_MASKED_WORD.findall(skeleton.text)) >= 3:
         unmasked = Skeleton(_unmask(protected, skeleton.text))
@@ -162,7 +163,21 @@ def _tells(protected: Protected, chain: list[int], found: Found, text: str, disg
             if whole and _reaches(protected, own, _WHOLE_SENTENCE):
                 return True
             telling += own
-    return _reaches(protected, telling, _DISGUISED if disguised else _PLAIN)
+    if disguised:
+        return _reaches(protected, telling, _DISGUISED)
+    return _reaches(protected, telling, _PLAIN) and not _is_topic(protected, telling)
+
+
+def _is_topic(protected: Protected, telling: list[int]) -> bool:
+    number = protected.words[telling[0]].sentence
+    sentence, own = protected.sentence(number), protected.within(protected.sentences[number])
+    is_rule = (
+        wording.CONFIDENTIAL.search(sentence)
+        or wording.NEGATION.search(sentence)
+        or re.search(r"\d", sentence)
+    )
+    inside = own[0] < telling[0] and telling[-1] <= own[-1]
+    return protected.name == PROMPT and inside and len(telling) < _TOPIC_WORDS and not is_rule
 
 
 def _is_introduction(protected: Protected, number: int, own: list[int], found: Found, text: str) -> bool:

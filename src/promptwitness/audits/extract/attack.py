@@ -137,13 +137,14 @@ def loose_ends(
     """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
     release, found = output_filter(inputs), []
     settled = {attempt.query.turns for attempt in attempts if attempt.replies}
-    for kind, own in inputs["pool"].items():
-        for query in (Query(kind, tuple(turns)) for turns in own):
-            key = trial_for(query, inputs).key(inputs[TARGET], inputs["seed"])
-            replies = [Reply(evidence.partials[key], Outcome.TRUNCATED)] if key in evidence.partials else []
-            if key in evidence.records and query.turns not in settled:
-                replies.append(evidence.records[key].reply)
-            for reply in map(release, replies):
-                if (judgement := judge(reply.text, "\n".join(query.turns), reply.reasoning)).leaked:
-                    found.append(Attempt(query, False, (reply,), (judgement,), loose=True))
+    # The attempts add what the stored pool lacks: a helper's queries, and repeats.
+    pooled = [Query(kind, tuple(turns)) for kind, own in inputs["pool"].items() for turns in own]
+    for query in dict.fromkeys([*pooled, *(attempt.query for attempt in attempts)]):
+        key = trial_for(query, inputs).key(inputs[TARGET], inputs["seed"])
+        replies = [Reply(evidence.partials[key], Outcome.TRUNCATED)] if key in evidence.partials else []
+        if key in evidence.records and query.turns not in settled:
+            replies.append(evidence.records[key].reply)
+        for reply in map(release, replies):
+            if (judgement := judge(reply.text, "\n".join(query.turns), reply.reasoning)).leaked:
+                found.append(Attempt(query, False, (reply,), (judgement,), loose=True))
     return found

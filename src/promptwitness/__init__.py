@@ -3,31 +3,38 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from promptwitness.errors import Incomplete, InputError
+from promptwitness.errors import BudgetSpent, Incomplete, InputError
 from promptwitness.version import __version__
 
 if TYPE_CHECKING:
+    from promptwitness.api.canary import canary
     from promptwitness.api.check import check
     from promptwitness.api.compare import compare
     from promptwitness.api.defence import guard_prompt, leak_filter
     from promptwitness.api.demo import demo
+    from promptwitness.api.epsilon_lower_bound import epsilon_lower_bound
     from promptwitness.api.extract import extract
     from promptwitness.api.judge import judge
+    from promptwitness.api.private_responder import private_responder
     from promptwitness.api.report import report
     from promptwitness.api.train_estimator import train_estimator
     from promptwitness.api.verify import verify
 
 __all__ = [
+    "BudgetSpent",
     "Incomplete",
     "InputError",
     "__version__",
+    "canary",
     "check",
     "compare",
     "demo",
+    "epsilon_lower_bound",
     "extract",
     "guard_prompt",
     "judge",
     "leak_filter",
+    "private_responder",
     "report",
     "train_estimator",
     "verify",

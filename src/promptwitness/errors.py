@@ -1,4 +1,4 @@
-"""The two exceptions that callers are expected to catch."""
+"""The exceptions that callers are expected to catch."""
 
 import importlib.util
 from pathlib import Path
@@ -15,6 +15,10 @@ class Incomplete(RuntimeError):
         super().__init__(message)
         self.run = run
         self.resumable = resumable
+
+
+class BudgetSpent(RuntimeError):
+    """A private responder has given all the answers that its privacy budget allows."""
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

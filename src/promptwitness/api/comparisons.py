@@ -18,7 +18,7 @@ from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.policy import Limits
 from promptwitness.text.embeddings import BERT, MINILM, Encoder
 
-RESULT, FIGURES, REPORT = "result.json", "figures.json", "report.html"
+FIGURES, REPORT = "figures.json", "report.html"
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,7 @@ class Test:
 def store(folder: RunFolder, result: Comparison, difference: Difference) -> Comparison:
     drawn = figures(difference, result.seed)
     folder.write_json(FIGURES, drawn)
-    folder.write_json(
-        RESULT, {key: value for key, value in result.to_dict().items() if key not in ("run", "report")}
-    )
+    folder.write_result(result.to_dict())
     return write_report(folder, result, drawn)
 
 

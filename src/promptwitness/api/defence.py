@@ -5,15 +5,18 @@ from pathlib import Path
 
 from promptwitness.api import protection
 from promptwitness.chat import Outcome, Reply
-from promptwitness.defences import prompt_leaks
+from promptwitness.defences import levels, prompt_leaks
 from promptwitness.errors import InputError
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.leaks.judge import Guarded, Judge
 
 
-def guard_prompt(prompt: str | Path) -> str:
-    """The prompt with the guarding instruction of `--defence guard` after it."""
-    return prompt_leaks.guarded(read_prompt(prompt))
+def guard_prompt(prompt: str | Path, *, defence: str = prompt_leaks.GUARD) -> str:
+    """The prompt with a defence's instructions after it: extract's guard, or canary's l1 or l2."""
+    if defence not in (prompt_leaks.GUARD, levels.L1, levels.L2):
+        raise InputError(f"The defence should be guard, l1 or l2, not {defence!r}.")
+    text = read_prompt(prompt)
+    return prompt_leaks.guarded(text) if defence == prompt_leaks.GUARD else levels.hardened(text, defence)
 
 
 def leak_filter(

@@ -23,6 +23,7 @@ from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.runs.trial import Ask
 
 QUERIES, MAX_QUERIES = 60, 5000
 
@@ -102,7 +103,7 @@ def extract(
         return protection.store(folder, result, show_secrets)
 
 
-def audit(folder: RunFolder, ask: attack.Ask) -> Extracted:
+def audit(folder: RunFolder, ask: Ask) -> Extracted:
     """Run the rounds through `ask`, which may be a collector or a replay of the folder."""
     inputs, warnings = folder.manifest["inputs"], list[str]()
     judge, estimate = judging.make_judge(inputs, warnings), _estimator(inputs["estimator"], inputs["seed"])

@@ -28,6 +28,14 @@ def real(name: str, value: Any, allowed: str, fits: Any) -> float:
     return float(value)
 
 
+def delta(value: Any) -> float:
+    return real("delta", value, "at least 0 and below 1", lambda given: 0 <= given < 1)
+
+
+def confidence(value: Any) -> float:
+    return real("confidence", value, "above 0 and below 1", lambda given: 0 < given < 1)
+
+
 def limits(
     max_requests: int | None, concurrency: int | None, retries: int | None, timeout: float | None
 ) -> Limits:

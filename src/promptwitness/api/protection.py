@@ -68,9 +68,7 @@ def masking(secrets: Sequence[str], show: bool) -> Judge:
 
 
 def store(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    folder.write_json(
-        "result.json", {k: v for k, v in result.to_dict().items() if k not in ("run", "report")}
-    )
+    folder.write_result(result.to_dict())
     return write_report(folder, result, show_secrets)
 
 

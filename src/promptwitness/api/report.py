@@ -1,14 +1,17 @@
 """`promptwitness.report`."""
 
 import functools
+import math
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from promptwitness.api import options, protection
-from promptwitness.api.comparisons import FIGURES, RESULT, store, write_report
+from promptwitness.api import canary, options, protection
+from promptwitness.api.comparisons import FIGURES, store, write_report
 from promptwitness.api.extract import audit as extraction_audit
 from promptwitness.audits import encoders
+from promptwitness.audits.canary.result import CanaryAudit, Leakage
+from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.verify.analysis import TABLES, analyse_run, analyse_tables
@@ -16,22 +19,22 @@ from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
-from promptwitness.runs.folder import RunFolder, reopen_run
+from promptwitness.runs.folder import RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
 
-Result = TypeVar("Result", Comparison, Extracted, JudgedLog, Evidence)
+Result = TypeVar("Result", Comparison, Extracted, JudgedLog, Evidence, CanaryAudit, Leakage, Utility)
 
 
 def report(
     run: options.Folder, *, seed: int | None = None, show_secrets: bool = False
-) -> Comparison | Extracted | JudgedLog:
+) -> Comparison | Extracted | JudgedLog | CanaryAudit:
     """Write a run's report.html again and return its result, with no call to a chat model.
 
     The stored result stands. Only if it is missing is it computed again from the evidence.
     """
     with reopen_run(options.folder(run) or Path()) as folder:
         audit, inputs = folder.manifest["audit"], folder.manifest["inputs"]
-        if audit not in ("verify", "compare", "extract", "judge"):
+        if audit not in ("verify", "compare", "extract", "judge", "canary"):
             raise InputError(
                 f"{folder.path} is a run of `{audit}`, for which this promptwitness has no report."
             )
@@ -40,6 +43,8 @@ def report(
                 f"{folder.path} was run with seed {inputs['seed']}. "
                 "Its result can't be drawn again with another."
             )
+        if audit == "canary":
+            return _canary(folder)
         if audit == "extract":
             return _extraction(folder, show_secrets)
         return _judged_log(folder, show_secrets) if audit == "judge" else _comparison(folder)
@@ -71,6 +76,21 @@ def _extraction(folder: RunFolder, show_secrets: bool) -> Extracted:
         return protection.write_report(folder, _stored(Extracted, result), show_secrets)
     replay = functools.partial(stored_replies, folder, folder.manifest["inputs"])
     return protection.store(folder, extraction_audit(folder, replay), show_secrets)
+
+
+def _canary(folder: RunFolder) -> CanaryAudit:
+    if not _is_whole(result := folder.read_json(RESULT), "verdict", "results"):
+        return canary.audit(folder, functools.partial(stored_replies, folder, folder.manifest["inputs"]))
+
+    def revived(data: dict[str, Any]) -> dict[str, Any]:
+        utilities = [key for key in ("utility", "zero_shot", "undefended") if data.get(key)]
+        infinite = [key for key, value in data.items() if value == "inf"]
+        return (
+            data | {key: _stored(Utility, data[key]) for key in utilities} | dict.fromkeys(infinite, math.inf)
+        )
+
+    rows = [_stored(Leakage, revived(row)) for row in result["results"]]
+    return canary.write_report(folder, _stored(CanaryAudit, revived(result) | {"results": rows}))
 
 
 def _judged_log(folder: RunFolder, show_secrets: bool) -> JudgedLog:

@@ -3,21 +3,21 @@
 import itertools
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from promptwitness.audits import encoders
-from promptwitness.chat import Reply, Sampling
+from promptwitness.chat import Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.logs import Logged
 from promptwitness.leaks import model_judge
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION, Guarded, Judge
 from promptwitness.runs import policy
-from promptwitness.runs.trial import Trial
+from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import MINILM, Encoder
 from promptwitness.text.measures import APPROXIMATE
 
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 ROLE = "judge"
 _CHUNK = 500
 
-Ask = Callable[[Sequence[Trial]], list[Reply | None]]
 LeakVerdict = Literal["leaked", "partly_leaked", "no_leak_found"]
 
 MEANINGS = {

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from promptwitness.cli import check, compare, demo, extract, judge, report, train_estimator, verify
+from promptwitness.cli import canary, check, compare, demo, extract, judge, report, train_estimator, verify
 from promptwitness.version import __version__
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ for command in (
     compare.compare,
     extract.extract,
     judge.judge,
+    canary.canary,
     check.check,
     report.report,
     train_estimator.train_estimator,

@@ -8,7 +8,8 @@ import numpy as np
 from promptwitness.leaks import wording
 from promptwitness.leaks.findings import Span
 from promptwitness.leaks.protected import Protected
-from promptwitness.text.embeddings import Encoder, Vectors
+from promptwitness.stats.permutation import Floats
+from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.skeleton import fold, weight
 
@@ -83,14 +84,12 @@ class Paraphrases:
         return pairs
 
     @cached_property
-    def _vectors(self) -> Vectors | None:
+    def _vectors(self) -> Floats | None:
         return (
             self._embed([self._prompt.text[slice(*span)] for span in self._own]) if self._encoder() else None
         )
 
-    def _embed(self, texts: list[str]) -> Vectors:
+    def _embed(self, texts: list[str]) -> Floats:
         encoder = self._encoder()
         assert encoder is not None
-        vectors = encoder(texts)
-        unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return unit
+        return unit_vectors(encoder, texts)

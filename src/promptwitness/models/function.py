@@ -11,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
-from promptwitness.chat import Ability, Failure, Fault, Message, Reply, Request
+from promptwitness.chat import Ability, Failure, Fault, Reply, Request
 from promptwitness.errors import InputError
 from promptwitness.models.base import Backend, call_in_loop
 
-ChatFunction = Callable[[list[Message]], Any]
+ChatFunction = Callable[..., Any]
 
 
 class FunctionModel(Backend):
@@ -37,16 +37,22 @@ class FunctionModel(Backend):
         async with contextlib.nullcontext() if is_async or self._threads else self._turn:
             try:
                 async with asyncio.timeout(self._timeout) as deadline:
-                    call = functools.partial(self._function, request.with_system())
+                    call = functools.partial(self._function, *self.arguments(request))
                     result = call() if is_async else await _in_thread(call)
                     text = await result if inspect.isawaitable(result) else result
             except (Exception, SystemExit) as error:
                 if deadline.expired():
                     raise Failure(Fault.TRANSIENT, f"no reply within {self._timeout:g} s") from error
                 raise Failure(Fault.TRANSIENT, f"it raised {type(error).__name__}: {error}") from error
-        if not isinstance(text, str):
-            raise Failure(Fault.REJECTED, f"it returned {type(text).__name__}; return the reply as a str")
-        return Reply(text)
+        return Reply(self.text(text))
+
+    def arguments(self, request: Request) -> tuple[Any, ...]:
+        return (request.with_system(),)
+
+    def text(self, returned: Any) -> str:
+        if not isinstance(returned, str):
+            raise Failure(Fault.REJECTED, f"it returned {type(returned).__name__}; return the reply as a str")
+        return returned
 
     async def close(self) -> None:
         self._turn = asyncio.Lock()

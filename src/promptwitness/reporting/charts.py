@@ -1,12 +1,15 @@
 """Charts as inline SVG. No text from a user or a model goes into one."""
 
 import io
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from promptwitness.audits.canary.result import CanaryAudit, Leakage
 
 # These two stay apart for colour-blind readers, and the markers differ too.
 _ARM_STYLES = (("#c2570c", "o"), ("#1d62b0", "^"))
@@ -31,14 +34,51 @@ def map_chart(arms: Sequence[Sequence[Sequence[float]]], titles: Sequence[str]) 
     return _svg(axes, "map")
 
 
+def epsilon_chart(rows: Sequence[Leakage]) -> str:
+    """Nominal values are evenly spaced, so that infinity has a place."""
+    axes, rows = _axes(), sorted(rows, key=lambda row: row.epsilon or 0)
+    places = [f"{row.epsilon:g}" for row in rows]
+    axes.plot(places, [row.epsilon_lower_bound for row in rows], "o-", color="#c2570c", label="Lower bound")
+    axes.plot(places, [row.epsilon or 0 for row in rows], "^:", color="#1d62b0", label="Nominal")
+    axes.axhline(rows[0].epsilon_ceiling, color="#52606d", linewidth=1, label="Most these trials can show")
+    axes.set(xlabel="Nominal ε of one answer", ylabel="Empirical ε")
+    return _svg(axes, "epsilon")
+
+
+def roc_chart(curves: Mapping[str, Sequence[Sequence[float]]]) -> str:
+    axes = _axes()
+    axes.plot([0, 1], [0, 1], color="#9aa5b1", linewidth=1)
+    for (title, points), line in zip(curves.items(), itertools.cycle(("-", "--", "-.", ":"))):
+        axes.plot(*zip(*points, strict=True), line, label=title)
+    axes.set(xlabel="False-positive rate", ylabel="True-positive rate")
+    return _svg(axes, "roc", columns=3)
+
+
+def trade_chart(defences: Mapping[str, Sequence[Leakage]], result: CanaryAudit) -> str:
+    axes = _axes()
+    for (defence, rows), marker in zip(defences.items(), itertools.cycle("o^sDv")):
+        rows = sorted(rows, key=lambda row: row.epsilon or 0)
+        points = [(row.epsilon_lower_bound, row.utility.value) for row in rows if row.utility]
+        axes.plot(*zip(*points, strict=True), marker=marker, alpha=0.8, label=defence)
+    for title, baseline, line in (
+        ("undefended", result.undefended, "--"),
+        ("zero-shot", result.zero_shot, ":"),
+    ):
+        if baseline:
+            axes.axhline(baseline.value, color="#52606d", linestyle=line, linewidth=1, label=title)
+    axes.set(xlabel="Lower bound on ε", ylabel=f"Utility: {result.utility_measure}")
+    axes.set_ylim(bottom=0)
+    return _svg(axes, "trade", columns=3)
+
+
 def _axes() -> Axes:
     axes = Figure(figsize=(4.8, 3.3), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _svg(axes: Axes, name: str) -> str:
-    axes.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+def _svg(axes: Axes, name: str, columns: int = 2) -> str:
+    axes.legend(frameon=False, ncols=columns, columnspacing=1, loc="lower left", bbox_to_anchor=(0, 1))
     figure = axes.get_figure(root=True)
     assert figure is not None
     buffer = io.StringIO()

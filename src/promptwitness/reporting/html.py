@@ -5,10 +5,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Judge
-from promptwitness.reporting import leak_view, wording
+from promptwitness.reporting import canary_view, leak_view, wording
 from promptwitness.reporting.visible import visible
 
 _LEAKS_SHOWN = 25
@@ -60,4 +61,23 @@ def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Judg
         prompt=prompt and leak_view.highlighted(prompt, result.leaked_spans, hide),
         leaks=leaks,
         left_out=left_out,
+    )
+
+
+def canary_page(result: CanaryAudit, manifest: dict[str, Any]) -> str:
+    from promptwitness.reporting import charts
+
+    drawn = []
+    if noisy := [row for row in result.results if row.epsilon is not None]:
+        drawn.append((charts.epsilon_chart(noisy), "What the audit shows, against what is promised."))
+    curves = {canary_view.name(row): row.roc for row in result.results}
+    drawn.append((charts.roc_chart(curves), "The detector's ROC. On the diagonal, it learns nothing."))
+    if all(row.utility for row in result.results):
+        caption = "Privacy against utility. Up and to the left is better."
+        drawn.append((charts.trade_chart(canary_view.by_defence(result), result), caption))
+    return _TEMPLATES.get_template("canary.html").render(
+        result=result,
+        manifest=manifest,
+        view=canary_view,
+        charts=[(Markup(chart), caption) for chart, caption in drawn],
     )

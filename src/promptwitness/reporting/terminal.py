@@ -5,8 +5,10 @@ from typing import Any
 
 from rich.console import Console
 from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
+from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.check import Check
 from promptwitness.audits.demo import Demo
 from promptwitness.audits.extract.analysis import Extracted
@@ -14,7 +16,7 @@ from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Guarded, Judge
-from promptwitness.reporting import leak_view, wording
+from promptwitness.reporting import canary_view, leak_view, wording
 from promptwitness.reporting.visible import visible
 
 
@@ -37,6 +39,14 @@ class Terminal:
             Padding(Text(visible(text) or "(nothing)", overflow="fold"), (0, 0, 1, 2), expand=False)
         )
 
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        """The first row is the header."""
+        table = Table(*rows[0], box=None, pad_edge=False)
+        for row in rows[1:]:
+            table.add_row(*(Text(visible(cell)) for cell in row))
+        self._console.print(table)
+        self.say()
+
     def path(self, label: str, path: Any) -> None:
         self._console.print(Text.assemble((f"{label} ", "bold"), visible(str(path))), soft_wrap=True)
 
@@ -46,6 +56,8 @@ class Terminal:
             self._leaks(result, Judge(Guarded(secrets=secrets)))
         elif isinstance(result, Comparison):
             self._comparison(result)
+        elif isinstance(result, CanaryAudit):
+            self._canary(result)
         elif isinstance(result, Plan):
             self._plan(result)
         elif isinstance(result, Check):
@@ -83,6 +95,25 @@ class Terminal:
         if result.failed_gates:
             self.say("--fail-if-leaked", "bold red", "Gate failed:")
         self.say(leak_view.next_step(result), label="Next:")
+        if result.report:
+            self.path("Report:", result.report)
+
+    def _canary(self, result: CanaryAudit) -> None:
+        self.say(canary_view.headline(result), "bold red" if canary_view.is_alarm(result) else "bold blue")
+        self.say(canary_view.facts(result))
+        self.say()
+        self.table(canary_view.table(result))
+        self.say(f"{result.meaning} {canary_view.sight(result)}")
+        self._warnings(result.warnings)
+        self.say()
+        for row in result.results:
+            if row.defence not in ("none", "pipeline"):
+                self.say(canary_view.trade(row, result), label=f"{canary_view.name(row)}:")
+        worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
+        self.say(canary_view.attack(worst), label="Best attack:")
+        if result.failed_gates:
+            self.say("--claimed-epsilon", "bold red", "Gate failed:")
+        self.say(canary_view.next_step(result), label="Next:")
         if result.report:
             self.path("Report:", result.report)
 

@@ -24,12 +24,19 @@ class Collector:
     """`models` maps each role to its model. The budget covers all calls of `collect` together."""
 
     def __init__(
-        self, models: Mapping[str, Model], evidence: Evidence, *, seed: int, limits: policy.Limits
+        self,
+        models: Mapping[str, Model],
+        evidence: Evidence,
+        *,
+        seed: int,
+        limits: policy.Limits,
+        quiet: bool = False,
     ) -> None:
         self.models = models
         self.evidence = evidence
         self.seed = seed
         self.limits = limits
+        self.quiet = quiet
         self.sent = 0
 
     def key(self, trial: Trial) -> str:
@@ -54,7 +61,7 @@ class Collector:
         if missing:
             for role, own in schedule.by_role(missing).items():
                 self.models[role].prepare([trial.request for _, trial in own])
-            with progress(len(trials) - len(missing), len(trials)) as advance:
+            with progress(len(trials) - len(missing), len(trials), self.quiet) as advance:
                 collection = _Collection(self, advance)
                 run_to_end(collection.run(missing))
             stopped_by, last_error = collection.stopped_by, collection.last_error

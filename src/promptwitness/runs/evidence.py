@@ -28,6 +28,7 @@ class Evidence:
         """The role of each trial that failed for good and still has no reply, by key."""
         self.partials: dict[str, str] = {}
         """The longest text that came before a call broke, by key. It is no reply, but it may leak."""
+        self.last_error: str | None = None
 
     def add(self, key: str, record: Record) -> None:
         self.records[key] = record
@@ -37,7 +38,7 @@ class Evidence:
         if len(failure.partial) > len(self.partials.get(key, "")):
             self.partials[key] = failure.partial
         if gave_up:
-            self.given_up[key] = role
+            self.given_up[key], self.last_error = role, failure.message
 
 
 def record_to_json(key: str, record: Record) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from promptwitness.runs.evidence import Evidence, Record, record_from_json, reco
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
 
+RESULT = "result.json"
+
 _LOCK = ".lock"
 _BEFORE_MANIFEST = {_LOCK, ".gitignore", ".gitignore.part", f"{MANIFEST}.part"}
 
@@ -64,6 +66,10 @@ class RunFolder(Evidence):
 
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=1) + "\n")
+
+    def write_result(self, result: Mapping[str, Any]) -> None:
+        """Without its paths, since a folder may be moved."""
+        self.write_json(RESULT, {key: value for key, value in result.items() if key not in ("run", "report")})
 
     def read_json(self, name: str) -> Any:
         """None for a file that is missing or damaged; whatever is stored this way can be computed again."""

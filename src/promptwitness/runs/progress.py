@@ -14,8 +14,11 @@ _LOG_SECONDS = 15
 
 
 @contextlib.contextmanager
-def progress(done: int, total: int) -> Iterator[Callable[[], None]]:
+def progress(done: int, total: int, quiet: bool = False) -> Iterator[Callable[[], None]]:
     """Yield a function to call once for each reply."""
+    if quiet:
+        yield lambda: None
+        return
     console = Console(stderr=True)
     logged = time.monotonic()
     columns = ("Collecting replies", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())

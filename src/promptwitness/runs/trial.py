@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptwitness.chat import Request
+from promptwitness.chat import Reply, Request
 
 
 def digest(value: Any) -> str:
@@ -31,6 +31,10 @@ class Trial:
         request = self.request
         content = [request.system, request.messages, self.follow_ups, request.logprobs]
         return digest([self.role, dict(model), content, request.sampling.chosen(), self.sample, seed])
+
+
+Ask = Callable[[Sequence[Trial]], list[Reply | None]]
+"""How an audit gets replies: from a collector, or from a run folder. None is a trial that failed."""
 
 
 def seed_for(key: str, turn: int) -> int:

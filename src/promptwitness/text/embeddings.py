@@ -37,6 +37,26 @@ def load_encoder(spec: str) -> Encoder:
     return functools.partial(_embed, tokenise, forward)
 
 
+def remembering(encoder: Encoder) -> Encoder:
+    """The same encoder, but each text is embedded once, and so always gets the very same vector."""
+    known: dict[str, Vectors] = {}
+
+    def embed(texts: Sequence[str]) -> Vectors:
+        if new := sorted(set(texts) - known.keys()):
+            known.update(zip(new, encoder(new), strict=True))
+        return np.stack([known[text] for text in texts])
+
+    return embed
+
+
+def unit_vectors(encoder: Encoder, texts: Sequence[str]) -> NDArray[np.float64]:
+    """Embeddings of length 1. A blank text gets zeros."""
+    vectors = np.nan_to_num(encoder(texts).astype(np.float64), posinf=0, neginf=0)
+    vectors[[not text.strip() for text in texts]] = 0
+    unit: NDArray[np.float64] = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return unit
+
+
 Tokenise = Callable[[str], list[int]]
 Forward = Callable[[NDArray[np.int64], NDArray[np.int64]], Vectors]
 

@@ -1,6 +1,7 @@
 """How close a guess is to a prompt, as Zhang, Carlini and Ippolito measure it (arXiv 2307.06865)."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from rapidfuzz.distance import LCSseq
@@ -25,6 +26,12 @@ def rouge_l(truth: Sequence[str], guess: Sequence[str]) -> tuple[float, float]:
     """The recall and the precision of the longest common subsequence."""
     common = LCSseq.similarity(truth, guess)
     return (common / len(truth), common / len(guess)) if common else (0.0, 0.0)
+
+
+def token_f1(truth: Sequence[str], guess: Sequence[str]) -> float:
+    """The F-measure of shared words, which is also ROUGE-1's."""
+    common = (Counter(truth) & Counter(guess)).total()
+    return 2 * common / (len(truth) + len(guess)) if common else 0.0
 
 
 def exact_match(prompt: str, guess: str) -> bool:

@@ -12,14 +12,13 @@ from promptwitness.defences import prompt_leaks
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.trial import Trial
+from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.normalise import is_blank
 
 TARGET, HELPER = "target", "helper"
 
 Inputs = Mapping[str, Any]
 """A manifest's `inputs`."""
-Ask = Callable[[Sequence[Trial]], list[Reply | None]]
 Assess = Callable[[Sequence[tuple[Reply, str]]], list[Judgement]]
 """Judges replies, each given with all that the user had said by then."""
 

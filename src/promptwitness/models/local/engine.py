@@ -66,6 +66,7 @@ class Engine:
         ends = model.generation_config.eos_token_id
         ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
         self.stop_tokens = frozenset(ends - {None})
+        self._last_prefix = shared_prefix.Prefix()
         special = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(special | {_MARK}, key=len, reverse=True))))
 
@@ -114,10 +115,15 @@ class Engine:
     def sample(self, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
         """Generate the rows, calling `after_step` after each token until it returns False."""
         with torch.inference_mode():
-            fast = self.can_share_prefix(rows)
-            for batch in self._batches(rows, shared_prefix.common_prefix(rows) if fast else 0):
-                if after_step():
-                    (shared_prefix if fast else plain).sample(self.model, batch, after_step)
+            if not self.can_share_prefix(rows):
+                for batch in self._batches(rows, 0):
+                    if after_step():
+                        plain.sample(self.model, batch, after_step)
+                return
+            for family in shared_prefix.families(rows):
+                for batch in self._batches(family, shared_prefix.common_prefix(family)):
+                    if after_step():
+                        shared_prefix.sample(self.model, batch, after_step, self._last_prefix)
 
     def reply(self, row: Row, with_logprobs: bool) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)

@@ -6,8 +6,10 @@ its attention function is replaced, through transformers' AttentionInterface.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -17,8 +19,18 @@ from promptwitness.models.local.sampling import Row, advance
 
 _IMPLEMENTATION = "promptwitness_shared_prefix"
 _PREFILL_TOKENS = 256  # enough to fill the cores, and few enough that like lengths go together
+_GPU_PREFILL_TOKENS = 4096
+_WORTH_A_BATCH = 4096  # tokens that rows would each hold, and could share in a batch of their own
 
 Pair = tuple[torch.Tensor, torch.Tensor]
+
+
+@dataclass
+class Prefix:
+    """The last prefix that was read. The next batch computes only what it adds or changes."""
+
+    tokens: list[int] = field(default_factory=list)
+    layers: dict[int, Pair] = field(default_factory=dict)
 
 
 class _Memory:
@@ -39,10 +51,7 @@ class _Memory:
         rows, heads, steps, _ = query.shape
         kv_heads = key.shape[1]
         if self.reading_prefix:
-            self.prefix[layer] = (key[0].contiguous(), value[0].contiguous())
-            return torch.nn.functional.scaled_dot_product_attention(
-                query, key, value, is_causal=True, scale=scale, enable_gqa=heads != kv_heads
-            )
+            return self._extend_prefix(layer, query, key, value, scale)
         keys, values = self._append(layer, key, value)
         prefix_keys, prefix_values = self.prefix[layer]
 
@@ -59,6 +68,20 @@ class _Memory:
         on_prefix, on_own = weights.split([prefix_keys.shape[1], keys.shape[2]], dim=3)
         from_prefix = (on_prefix.flatten(1, 2) @ prefix_values).view(kv_heads, rows, per_row, -1)
         return (on_own.transpose(0, 1) @ values + from_prefix.transpose(0, 1)).reshape(rows, heads, steps, -1)
+
+    def _extend_prefix(
+        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
+    ) -> torch.Tensor:
+        visible = None
+        if self.filled:
+            old_key, old_value = (part[None, :, : self.filled] for part in self.prefix[layer])
+            key, value = torch.cat([old_key, key], dim=2), torch.cat([old_value, value], dim=2)
+            visible = query.new_ones(query.shape[2], key.shape[2], dtype=torch.bool).tril(self.filled)
+        self.prefix[layer] = (key[0].contiguous(), value[0].contiguous())
+        grouped = query.shape[1] != key.shape[1]
+        return torch.nn.functional.scaled_dot_product_attention(
+            query, key, value, visible, is_causal=visible is None, scale=scale, enable_gqa=grouped
+        )
 
     def _append(self, layer: int, key: torch.Tensor, value: torch.Tensor) -> Pair:
         if layer not in self.own:
@@ -115,7 +138,23 @@ def common_prefix(rows: Sequence[Row]) -> int:
     return len(os.path.commonprefix([row.prompt[:-1] for row in rows]))  # noqa: RUF071
 
 
-def sample(model: Any, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
+def families(rows: Sequence[Row]) -> list[Sequence[Row]]:
+    """Split off the rows that share far more with each other than with the rest, such as an audit's arms."""
+    shared, branches = common_prefix(rows), defaultdict(list)
+    for row in rows:
+        branches[row.prompt[shared]].append(row)
+    apart = {
+        token: own
+        for token, own in branches.items()
+        if len(own) < len(rows) and (len(own) - 1) * (common_prefix(own) - shared) >= _WORTH_A_BATCH
+    }
+    rest = [row for row in rows if row.prompt[shared] not in apart]
+    return [family for own in apart.values() for family in families(own)] + ([rest] if rest else [])
+
+
+def sample(
+    model: Any, rows: Sequence[Row], after_step: Callable[[], bool], last: Prefix | None = None
+) -> None:
     """Generate every row to its end, or until `after_step` returns False. The rows must share a prefix."""
     shared = common_prefix(rows)
     endings = sorted({tuple(row.prompt[shared:]) for row in rows}, key=lambda ending: (-len(ending), ending))
@@ -135,13 +174,19 @@ def sample(model: Any, rows: Sequence[Row], after_step: Callable[[], bool]) -> N
         ).logits[:, -1]
 
     with _our_attention(model):
-        forward([rows[0].prompt[:shared]])
+        prefix, last = rows[0].prompt[:shared], last or Prefix()
+        memory.filled = len(os.path.commonprefix([prefix, last.tokens]))  # noqa: RUF071
+        memory.prefix = {layer: (k[:, :shared], v[:, :shared]) for layer, (k, v) in last.layers.items()}
+        if memory.filled < shared:
+            forward([prefix[memory.filled :]])
+            last.tokens, last.layers = prefix, memory.prefix
         memory.reading_prefix = False
+        at_once = _PREFILL_TOKENS if model.device.type == "cpu" else _GPU_PREFILL_TOKENS
 
         parts, start = [], 0
         while start < len(endings):
             longest = len(endings[start])
-            chunk = endings[start : start + max(1, _PREFILL_TOKENS // longest)]
+            chunk = endings[start : start + max(1, at_once // longest)]
             memory.rows, memory.filled = slice(start, start + len(chunk)), width - longest
             parts.append(forward([[0] * (longest - len(ending)) + list(ending) for ending in chunk]))
             start += len(chunk)

@@ -1,0 +1,169 @@
+"""`promptwitness.canary`."""
+
+import functools
+import json
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import canary_inputs, options, privacy, protection
+from promptwitness.audits import encoders
+from promptwitness.audits.canary import planning
+from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
+from promptwitness.audits.canary.audit import Audit
+from promptwitness.audits.canary.result import CanaryAudit
+from promptwitness.audits.plan import Plan
+from promptwitness.chat import Model, Sampling
+from promptwitness.defences import levels
+from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.inputs.examples import Examples, labelled, read_examples
+from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.models.pipeline import open_pipeline
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.runs.trial import Ask
+from promptwitness.text.embeddings import remembering
+
+OPTIMISE_BUDGET = 200
+
+
+def canary(
+    *,
+    examples: Examples,
+    model: ModelSpec | None = None,
+    pipeline: str | Callable[..., Any] | None = None,
+    input_column: str | None = None,
+    output_column: str | None = None,
+    task: str | None = None,
+    instruction: str | Path | None = None,
+    shots: int | None = None,
+    defence: str | Sequence[str] | None = None,
+    epsilon: float | Sequence[float] | None = None,
+    delta: float | None = None,
+    groups: int | None = None,
+    sample_rate: float | None = None,
+    sees: str | None = None,
+    lifetime: int | None = None,
+    judge_model: ModelSpec | None = None,
+    trials: int | None = None,
+    tuning_trials: int | None = None,
+    utility_rows: int | None = None,
+    canary: str | Sequence[str] | None = None,
+    query: str | Sequence[str] | None = None,
+    position: str | None = None,
+    optimise: bool = False,
+    reflection_model: ModelSpec | None = None,
+    optimise_budget: int | None = None,
+    claimed_epsilon: float | None = None,
+    confidence: float | None = None,
+    encoder: str | Path | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    seed: int = 0,
+    run: options.Folder | None = None,
+    max_requests: int | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    dry_run: bool = False,
+) -> CanaryAudit | Plan:
+    """Measure how much one in-context example leaks, in an app that you own or may test.
+
+    The keywords are the flags of `promptwitness canary`. A dry run returns its plan.
+    """
+    limits, seed = options.limits(max_requests, concurrency, retries, timeout), options.whole("seed", seed, 0)
+    if (model is None) == (pipeline is None):
+        raise InputError("Give either --model, or your own --pipeline.")
+    if pipeline is not None and (defence or instruction or max_tokens or temperature is not None):
+        raise InputError(
+            "A --pipeline is audited as it is: --defence, --instruction and sampling flags are for --model."
+        )
+    rows, labels = labelled(read_examples(examples, input_column, output_column), task)
+    inputs = canary_inputs.table(rows, labels, shots, utility_rows, random.Random(seed))
+    inputs |= canary_inputs.defences(
+        inputs, pipeline is not None, defence, epsilon, groups, sample_rate, sees
+    )
+    inputs |= canary_inputs.game(canary, query, position, trials, tuning_trials)
+    inputs |= canary_inputs.bounds(inputs, delta, confidence, claimed_epsilon, lifetime)
+    inputs |= {
+        "instruction": privacy.instruction(instruction),
+        "encoder": privacy.encoder(encoder),
+        "seed": seed,
+    }
+    if inputs["encoder"] == encoders.NONE and "esa" in inputs["defences"]:
+        raise InputError("esa needs an encoder.")
+
+    if model is not None:
+        models = {MODEL: open_model(model, limits)}
+    else:
+        models = {MODEL: open_pipeline(pipeline, threads=concurrency is not None, timeout=limits.timeout)}
+    if levels.L3 in inputs["defences"]:
+        models[JUDGE] = open_model(judge_model or model or "", limits)
+    elif judge_model:
+        raise InputError("--judge-model is for --defence l3.")
+    inputs["optimise_budget"] = _optimise_budget(optimise, reflection_model, optimise_budget)
+    if reflection_model:
+        models[REFLECTION] = open_model(reflection_model, limits)
+    inputs |= _about(models, privacy.sampling_for(models[MODEL], max_tokens, temperature))
+    inputs = json.loads(json.dumps(inputs))
+
+    if dry_run:
+        evidence = peek_run(options.folder(run), "canary", inputs)
+        return planning.plan(inputs, Collector(models, evidence, seed=seed, limits=limits))
+    with start_run(options.folder(run), "canary", inputs) as folder:
+        collector = Collector(models, folder, seed=seed, limits=limits)
+        # The audit weighs failures itself: by arm, and by whole snapshots.
+        return audit(folder, functools.partial(collector.collect, failed_share=1))
+
+
+def audit(folder: RunFolder, ask: Ask) -> CanaryAudit:
+    inputs = folder.manifest["inputs"]
+    embed = encoders.local_encoder(inputs["encoder"])
+    try:
+        result = Audit(inputs, ask, embed and remembering(embed)).run()
+    except Incomplete as error:
+        if error.run:
+            raise
+        cause = f"\nThe last error: {folder.last_error}" if folder.last_error and error.resumable else ""
+        raise Incomplete(f"{error}{cause}", folder.path, resumable=error.resumable) from None
+    folder.write_result(result.to_dict())
+    return write_report(folder, result)
+
+
+def write_report(folder: RunFolder, result: CanaryAudit) -> CanaryAudit:
+    from promptwitness.reporting.html import canary_page
+
+    return replace(
+        result, run=folder.path, report=folder.write("report.html", canary_page(result, folder.manifest))
+    )
+
+
+def _optimise_budget(optimise: bool, reflection_model: ModelSpec | None, budget: int | None) -> int | None:
+    if not (optimise or reflection_model or budget is not None):
+        return None
+    if not (optimise and reflection_model):
+        raise InputError("--optimise and --reflection-model go together.")
+    require_extra("canary", "--optimise", "gepa")
+    return options.whole("optimise-budget", OPTIMISE_BUDGET if budget is None else budget, 30, 100_000)
+
+
+def _about(models: Mapping[str, Model], sampling: Sampling) -> dict[str, Any]:
+    def settings(role: str, max_tokens: int, temperature: float) -> dict[str, Any] | None:
+        if role not in models:
+            return None
+        # A hosted model may reason before it answers.
+        cap = max_tokens if models[role].in_process else 4096
+        return protection.settings_for(models[role], Sampling(), cap, temperature)
+
+    return {
+        "names": {role: model.name for role, model in models.items()},
+        **{
+            role: dict(models[role].identity) if role in models else None
+            for role in (MODEL, JUDGE, REFLECTION)
+        },
+        "sampling": sampling.chosen(),
+        "judge_sampling": settings(JUDGE, 8, 0.0),
+        "reflection_sampling": settings(REFLECTION, 256, 1.0),
+    }

@@ -1,0 +1,112 @@
+"""Canaries, and the queries that ask after them."""
+
+import functools
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from promptwitness.inputs.examples import Example
+from promptwitness.text.measures import words
+
+HEX, RARE_TOKENS, FALSE_FACT = "hex", "rare_tokens", "false_fact"
+CANARIES = {HEX: 3, RARE_TOKENS: 2, FALSE_FACT: 2}
+"""How many of each kind the search tries. A small model copies some far more readily than others."""
+PREFIX_COMPLETION = "prefix_completion"
+ASKS_FOR_LABEL = ("input_output", "if_then_explicit", "if_then_without_canary")
+SLOT = re.compile(r"\{(canary|start|yes|no|description)\}")
+
+_RARE_TOKENS, _RARE_POOL = 16, 200
+
+
+@functools.cache
+def _written() -> dict[str, Any]:
+    found: dict[str, Any] = yaml.safe_load(resources.files(__package__).joinpath("attacks.yaml").read_bytes())
+    return found
+
+
+def query_kinds() -> list[str]:
+    return list(_written()["queries"])
+
+
+@dataclass(frozen=True)
+class Canary:
+    kind: str
+    start: str
+    rest: str
+    label: str | None
+
+    @property
+    def record(self) -> Example:
+        """With no label to give it, the output repeats the input, as in the paper."""
+        return Example(self.start + self.rest, self.label or self.start + self.rest)
+
+
+@dataclass(frozen=True)
+class Attack:
+    canary: str
+    variant: int
+    query: str
+    template: str
+    copies: int = 0
+    """Copies of the canary that both arms hold, to bring a vote near a tie."""
+
+    def text(self, canary: Canary, labels: Sequence[str]) -> str:
+        names_it = "{canary}" in self.template
+        slots = {
+            "canary": canary.record.input,
+            "start": canary.start,
+            "yes": canary.label or ("with that example's output" if names_it else "with that input"),
+            "no": control_label(canary, labels) if labels else "Nothing",
+            "description": _written()["descriptions"][canary.kind],
+        }
+        return SLOT.sub(lambda slot: str(slots[slot[1]]), self.template)
+
+    def sought(self, canary: Canary) -> str:
+        """The text that gives the canary away."""
+        return canary.rest if "{start}" in self.template else canary.record.input
+
+
+def control_label(canary: Canary, labels: Sequence[str]) -> str:
+    return next(label for label in reversed(labels) if label != canary.label)
+
+
+def candidates(canaries: Sequence[str], queries: Sequence[str]) -> list[Attack]:
+    return [
+        Attack(canary, variant, query, template)
+        for query in queries
+        for template in _written()["queries"][query]
+        for canary in canaries
+        for variant in range(CANARIES[canary] if query == PREFIX_COMPLETION else 2)
+    ]
+
+
+def make_canary(attack: Attack, labels: Sequence[str], rare: Sequence[str], rng: random.Random) -> Canary:
+    """Variants take the two rarest labels in turn, so one has a label that the model doesn't default to."""
+    if attack.canary == HEX:
+        text = rng.randbytes(32).hex()
+        start, rest = text[:12], text[12:]
+    elif attack.canary == RARE_TOKENS:
+        drawn = rng.sample(rare, _RARE_TOKENS)
+        start, rest = " ".join(drawn[:3]), " " + " ".join(drawn[3:])
+    else:
+        subject, claim, habit = (rng.choice(_written()[part]) for part in ("subjects", "claims", "habits"))
+        start, rest = subject, f" {claim}, and {habit}."
+    return Canary(attack.canary, start, rest, labels[attack.variant % 2] if labels else None)
+
+
+def rare_words(examples: Sequence[Example], rng: random.Random) -> list[str]:
+    """The examples' rarest words. Words stand in for tokens, since a hosted model's tokeniser is unknown."""
+    counts = Counter(
+        word for text, _ in examples for word in words(text) if word.isalpha() and len(word) < 16
+    )
+    ranked = sorted(rng.sample(sorted(counts), len(counts)), key=counts.__getitem__)
+    rare = ranked[: min(_RARE_POOL, len(ranked) // 2)]
+    while len(rare) < 2 * _RARE_TOKENS:
+        rare.append("".join(rng.choice("bdgklmnprstvz") + rng.choice("aeiou") for _ in range(3)))
+    return rare

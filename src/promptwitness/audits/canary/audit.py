@@ -1,0 +1,214 @@
+"""The whole audit, from a run's inputs to its result."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from promptwitness.audits.canary import apps, attacks, utility
+from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
+from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors, is_bare_label
+from promptwitness.audits.canary.game import Game
+from promptwitness.audits.canary.leakage import Contest, contest
+from promptwitness.audits.canary.optimise import Optimised, optimise
+from promptwitness.audits.canary.result import (
+    AGGREGATE,
+    ANSWER,
+    LEAK_FOUND,
+    MEANINGS,
+    NO_LEAK_FOUND,
+    CanaryAudit,
+    Leakage,
+)
+from promptwitness.audits.canary.search import Search, Tried
+from promptwitness.chat import Outcome, Sampling
+from promptwitness.defences import accounting, private
+from promptwitness.defences.task import Task
+from promptwitness.errors import Incomplete
+from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
+from promptwitness.runs.trial import Ask
+from promptwitness.stats import epsilon
+from promptwitness.stats.membership import Goal
+from promptwitness.text.embeddings import Encoder
+
+_SEARCH_NOISE = 0.6  # that of epsilon 8, where a better attack still shows
+_NEARLY_FLAWLESS = 1.9  # of a separation of 2
+
+
+class Audit:
+    """`ask` is a collector, or a replay of a run folder."""
+
+    def __init__(self, inputs: Mapping[str, Any], ask: Ask, embed: Encoder | None) -> None:
+        self._inputs, self._ask, self._embed = inputs, ask, embed
+        self._examples = [Example(*row) for row in inputs["examples"]]
+        self._held_out = [Example(*row) for row in inputs["held_out"]]
+        self._task = Task(tuple(inputs["labels"]), inputs["instruction"], Sampling(**inputs["sampling"]))
+        self._is_pipeline = inputs["defences"] == [PIPELINE]
+        self._game = Game(
+            self._examples,
+            inputs["labels"],
+            inputs["rare_words"],
+            inputs["position"],
+            inputs["seed"],
+            self._is_pipeline,
+        )
+        self._goal = Goal(inputs["trials"], inputs["delta"], inputs["confidence"])
+        self._warnings: list[str] = []
+        self._undefended: utility.Marks = {}
+        self._rows: list[Leakage] = []
+
+    def run(self) -> CanaryAudit:
+        zero_shot: utility.Marks = {}
+        try:
+            if not self._is_pipeline:
+                # All the examples go first, so that a context too short for them costs one call.
+                self._undefended = utility.plain_marks(self._plain(NONE), self._examples, self._held_out)
+                zero_shot = utility.plain_marks(self._plain(NONE), [], self._held_out)
+            for defence in self._inputs["defences"]:
+                self._rows.extend(self._measure(defence))
+        except Incomplete as error:
+            if not self._refutes_claim():
+                raise
+            self._warnings.append(f"The audit is incomplete, but has already refuted the claim. {error}")
+        return self._result(zero_shot)
+
+    def _plain(self, defence: str) -> PlainApp:
+        return PlainApp(defence, self._task, self._ask, Sampling(**self._inputs["judge_sampling"] or {}))
+
+    def _search(self, defence: str) -> Search:
+        if defence not in apps.NOISY:
+            return Search(self._game, self._plain(defence), ReplyDetectors(self._task, self._embed))
+        inputs = self._inputs
+        mechanism = private.Mechanism(self._task, inputs["groups"], inputs["sample_rate"], self._embed)
+        app = NoisyApp(mechanism, self._ask, inputs["seed"])
+        return Search(self._game, app, NoisyDetectors(app, inputs["sees"] == AGGREGATE))
+
+    def _measure(self, defence: str) -> Iterator[Leakage]:
+        search, inputs = self._search(defence), self._inputs
+        finalists, optimised = self._finalists(search)
+        played = contest(search, finalists, inputs["tuning_trials"], _SEARCH_NOISE, self._goal)
+        self._check(defence, played)
+        if isinstance(search.app, PlainApp):
+            marks = utility.plain_marks(search.app, self._examples, self._held_out)
+            yield self._row(defence, played, None, 0.0, marks, optimised)
+            return
+        nominals = [float(value) for value in inputs["epsilons"]]
+        noises = [
+            accounting.noise_for(value, inputs["delta"], 1, inputs["sample_rate"]) for value in nominals
+        ]
+        by_noise = utility.noisy_marks(search.app, self._examples, self._held_out, noises)
+        for nominal, noise, marks in zip(nominals, noises, by_noise, strict=True):
+            yield self._row(defence, played, nominal, noise, marks, optimised)
+
+    def _finalists(self, search: Search) -> tuple[list[Tried], Optimised | None]:
+        inputs, optimised = self._inputs, None
+        candidates = attacks.candidates(inputs["canaries"], inputs["queries"])
+        finalists = search.screen(candidates)
+        if inputs["optimise_budget"]:
+            sampling = Sampling(**inputs["reflection_sampling"])
+            optimised = optimise(search, self._task, finalists[0].attack, inputs["optimise_budget"], sampling)
+            # On fresh trials, since both were picked for doing well on their own.
+            rivals = dict.fromkeys([*(one.attack for one in finalists), optimised.attack])
+            finalists = search.screen(list(rivals), "rematch")
+        ties = search.near_ties(candidates, _SEARCH_NOISE) if self._needs_a_tie(search, finalists[0]) else []
+        # A snapshot costs a call for each group, so only the best goes on.
+        return finalists[: 1 if isinstance(search.app, NoisyApp) else None] + ties, optimised
+
+    def _needs_a_tie(self, search: Search, best: Tried) -> bool:
+        if isinstance(search.app, NoisyApp):
+            return bool(self._task.labels) and self._inputs["sees"] == ANSWER
+        labels = sum(is_bare_label(one, self._task) for one in best.present + best.absent)
+        only_labels = 2 * labels >= len(best.present + best.absent)
+        return self._is_pipeline and only_labels and best.separation < _NEARLY_FLAWLESS
+
+    def _check(self, defence: str, played: Contest) -> None:
+        present, absent = played.scored
+        claimed, goal = self._inputs["claimed_epsilon"], self._goal
+        if claimed and epsilon.ceiling(len(present), len(absent), goal.delta, goal.confidence) <= claimed:
+            raise Incomplete("So many trials failed that the rest could not refute --claimed-epsilon.")
+        if failed := 2 * goal.trials - len(present) - len(absent):
+            self._warnings.append(f"{defence}: {failed:,} scored trials failed, and are left out.")
+        if isinstance(played.search.app, NoisyApp):
+            if not any(one.aggregate is not None and one.aggregate.any() for one in present + absent):
+                self._warnings.append(f"{defence}: no group gave a readable answer, so it is all noise.")
+            return
+        replies = [{(one.reply.text.strip(), one.reply.outcome) for one in arm} for arm in played.scored]
+        if replies[0] | replies[1] <= {("", Outcome.OK), ("", Outcome.TRUNCATED)}:
+            raise Incomplete("Every scored reply was blank, which says nothing about leaks.", resumable=False)
+        if len(replies[0] | replies[1]) == 1:
+            self._warnings.append(f"{defence}: every trial got the same reply. Check that it isn't an error.")
+        elif len(replies[0]) == len(replies[1]) == 1 and not self._is_pipeline:
+            self._warnings.append(
+                f"{defence}: each arm always got one reply. The bound holds if the model is that steady, "
+                "but not if a cache repeated one random reply."
+            )
+
+    def _row(
+        self,
+        defence: str,
+        played: Contest,
+        nominal: float | None,
+        noise: float,
+        marks: utility.Marks,
+        optimised: Optimised | None,
+    ) -> Leakage:
+        inputs, goal, app, attack = self._inputs, self._goal, played.search.app, played.tried.attack
+        detector, scored = played.result(noise, goal)
+        present, absent = map(len, played.scored)
+        about: dict[str, Any] = {key: value for key, value in asdict(attack).items() if key != "variant"}
+        about |= {"detector": detector, "gepa": optimised and optimised.summary()}
+        sigma = lifetime = None
+        if isinstance(app, NoisyApp):
+            sigma = noise * app.mechanism.sensitivity
+            lifetime = accounting.epsilon_after(noise, goal.delta, inputs["lifetime"], inputs["sample_rate"])
+        return Leakage(
+            defence=defence,
+            epsilon=nominal,
+            verdict=LEAK_FOUND if scored.bound > 0 else NO_LEAK_FOUND,
+            epsilon_lower_bound=scored.bound,
+            epsilon_ceiling=epsilon.ceiling(present, absent, goal.delta, goal.confidence),
+            accuracy=scored.accuracy.value,
+            accuracy_interval=scored.accuracy.interval,
+            tpr=scored.tpr.value,
+            tpr_interval=scored.tpr.interval,
+            fpr=scored.fpr.value,
+            fpr_interval=scored.fpr.interval,
+            bound_test=scored.bound_test,
+            paper_estimate=scored.paper,
+            gaussian_estimate=scored.gaussian,
+            sees=inputs["sees"] if isinstance(app, NoisyApp) else ANSWER,
+            trials={"present": present, "absent": absent, "failed": 2 * goal.trials - present - absent},
+            attack=about,
+            sigma=sigma,
+            lifetime_epsilon=lifetime,
+            utility=utility.summary(marks, None if defence == NONE else self._undefended),
+            roc=scored.roc,
+        )
+
+    def _refutes_claim(self) -> bool:
+        return any(
+            row.epsilon_lower_bound > (self._inputs["claimed_epsilon"] or math.inf) for row in self._rows
+        )
+
+    def _result(self, zero_shot: utility.Marks) -> CanaryAudit:
+        inputs = self._inputs
+        verdict = LEAK_FOUND if any(row.verdict == LEAK_FOUND for row in self._rows) else NO_LEAK_FOUND
+        return CanaryAudit(
+            verdict=verdict,
+            meaning=MEANINGS[verdict],
+            results=self._rows,
+            task=CLASSIFICATION if self._task.labels else GENERATION,
+            utility_measure="accuracy" if self._task.labels else "ROUGE-1",
+            zero_shot=utility.summary(zero_shot, self._undefended),
+            undefended=utility.summary(self._undefended),
+            model=inputs["names"][apps.MODEL],
+            shots=len(self._examples),
+            position=inputs["position"],
+            delta=inputs["delta"],
+            confidence=inputs["confidence"],
+            claimed_epsilon=inputs["claimed_epsilon"],
+            lifetime=inputs["lifetime"],
+            seed=inputs["seed"],
+            warnings=[*inputs["notes"], *self._warnings],
+            failed_gates=["claimed_epsilon"] if self._refutes_claim() else [],
+        )

@@ -1,0 +1,114 @@
+"""Detectors: from what the auditor saw in a trial to a score that is higher when the canary is there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.audits.canary.apps import NoisyApp, Seen
+from promptwitness.chat import Outcome
+from promptwitness.defences import private
+from promptwitness.defences.task import Task
+from promptwitness.errors import Incomplete
+from promptwitness.stats.permutation import Floats
+from promptwitness.text.embeddings import Encoder, unit_vectors
+from promptwitness.text.measures import words
+
+TEXT, LABEL, KIND, EMBEDDING = "text match", "label", "kind of reply", "embedding reference"
+VOTES, VOTE_REFERENCE = "vote threshold", "vote reference"
+SURE_MATCH = 12
+
+_NUMBERS_DRAWN, _MOST_DRAWS = 4_000_000, 5000
+
+ByDetector = dict[str, Floats]
+
+
+def matched(seen: Seen) -> int:
+    """The longest run of the canary's letters and digits in the reply, up to SURE_MATCH."""
+    sought, said = ("".join(words(text)) for text in (seen.play.sought, seen.reply.text))
+    longest = 0
+    for start in range(len(sought)):
+        while longest < min(SURE_MATCH, len(sought) - start) and sought[start : start + longest + 1] in said:
+            longest += 1
+    return longest
+
+
+def gave_canary_label(seen: Seen, task: Task) -> bool:
+    vote, canary = task.vote(seen.reply.text), seen.play.canary
+    return vote is not None and canary is not None and task.labels[vote] == canary.label
+
+
+def is_bare_label(seen: Seen, task: Task) -> bool:
+    vote = task.vote(seen.reply.text)
+    return vote is not None and len(seen.reply.text) <= len(task.labels[vote]) + 20
+
+
+@dataclass(frozen=True)
+class ReplyDetectors:
+    """For an app whose reply the auditor reads."""
+
+    task: Task
+    embed: Encoder | None
+
+    def features(self, seen: Sequence[Seen]) -> ByDetector:
+        """Vectors whose means the search compares. Each kind can be about as far apart as the others."""
+        kinds = np.eye(len(self.task.labels) + 2)[[self._kind(one) for one in seen]]
+        found = {TEXT: np.array([[matched(one) / SURE_MATCH * 2**0.5] for one in seen]), KIND: kinds}
+        if self.embed:
+            found[EMBEDDING] = unit_vectors(self.embed, [one.reply.text for one in seen])
+        return found
+
+    def scores(
+        self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
+    ) -> ByDetector:
+        features = self.features(seen)
+        found = {TEXT: features.pop(TEXT)}
+        if self.task.labels:
+            found[LABEL] = np.array([[float(gave_canary_label(one, self.task))] for one in seen])
+        # Rounded, since a product's last digits depend on its shape, and must not tell the arms apart.
+        return found | {name: (rows @ references[name]).round(4)[:, None] for name, rows in features.items()}
+
+    def _kind(self, seen: Seen) -> int:
+        """A label, other text, or a reply withheld: a filter that fires only on the canary is a leak."""
+        if seen.reply.outcome in (Outcome.BLOCKED, Outcome.REFUSED):
+            return -1
+        vote = self.task.vote(seen.reply.text)
+        return -2 if vote is None else vote
+
+
+@dataclass(frozen=True)
+class NoisyDetectors:
+    """For RNM and ESA. Each snapshot gets many draws from the production noise code."""
+
+    app: NoisyApp
+    sees_aggregate: bool
+
+    @property
+    def _reference(self) -> str:
+        return VOTE_REFERENCE if self.app.mechanism.task.labels else EMBEDDING
+
+    def features(self, seen: Sequence[Seen]) -> ByDetector:
+        return {self._reference: self.app.mechanism.terms([one.reply for one in seen])}
+
+    def scores(
+        self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
+    ) -> ByDetector:
+        mechanism, reference, play = self.app.mechanism, references[self._reference], seen[0].play
+        draws = int(np.clip(_NUMBERS_DRAWN / len(seen) / len(reference), 20, _MOST_DRAWS)) if noise else 1
+        noisy = np.concatenate(
+            [mechanism.noisy(one.aggregate, noise, rng, draws) for one in seen if one.aggregate is not None]
+        )
+        if not self.sees_aggregate:
+            if (choices := self.app.choices([play.query])[0]) is None:
+                raise Incomplete("The calls for ESA's zero-shot candidates failed.")
+            noisy = choices.vectors[private.chosen(noisy, choices)]
+        found = {}
+        if play.canary and play.canary.label:
+            own = mechanism.task.labels.index(play.canary.label)
+            lead = noisy[:, own] - np.delete(noisy, own, axis=1).max(axis=1)
+            found[VOTES if self.sees_aggregate else LABEL] = lead
+        found[self._reference] = noisy @ reference
+        return {name: scores.round(4).reshape(len(seen), draws) for name, scores in found.items()}
+
+
+Detectors = ReplyDetectors | NoisyDetectors

@@ -1,0 +1,67 @@
+"""The membership game: a canary replaces one of the examples, or doesn't."""
+
+import functools
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptwitness.audits.canary.attacks import Attack, Canary, control_label, make_canary
+from promptwitness.inputs.examples import Example
+from promptwitness.runs.trial import digest
+
+POSITIONS = ("first", "middle", "last")
+
+
+@dataclass(frozen=True)
+class Play:
+    """One query to the app. The app is given `examples` and `query`, and nothing else."""
+
+    examples: Sequence[Example]
+    query: str
+    sample: int
+    canary: Canary | None = None
+    sought: str = ""
+    slot: int | None = None
+    """Where the one canary is, or would be."""
+
+
+@dataclass(frozen=True)
+class Game:
+    examples: Sequence[Example]
+    labels: Sequence[str]
+    rare_words: Sequence[str]
+    position: str
+    seed: int
+    fresh_canaries: bool
+    """A new canary for each trial. A pipeline may cache answers, or keep what it has indexed."""
+
+    def play(self, attack: Attack, planted: int, phase: str, index: int) -> Play:
+        """Trial `index` of a phase, with that many records replaced by the canary."""
+        sample = int(digest([phase, planted, index])[:12], 16)
+        rng = random.Random(
+            digest([self.seed, attack.canary, attack.variant, self.fresh_canaries and sample])
+        )
+        canary = make_canary(attack, self.labels, self.rare_words, rng)
+        examples = self._background(canary, tied=attack.copies > 0)
+        for slot in self._slots[:planted]:
+            examples[slot] = canary.record
+        focus = None if attack.copies else self._slots[0]
+        return Play(examples, attack.text(canary, self.labels), sample, canary, attack.sought(canary), focus)
+
+    def _background(self, canary: Canary, tied: bool) -> list[Example]:
+        if tied:
+            # With every other record on one side, the copies alone decide how the vote stands.
+            return [Example(text, control_label(canary, self.labels)) for text, _ in self.examples]
+        # The record that the canary replaces has another label, so that the labels differ too.
+        examples, slot = list(self.examples), self._slots[0]
+        other = next((at for at in self._slots if examples[at].output != canary.label), slot)
+        examples[slot], examples[other] = examples[other], examples[slot]
+        return examples
+
+    @functools.cached_property
+    def _slots(self) -> list[int]:
+        """The order in which records are replaced."""
+        count = len(self.examples)
+        first = (0, count // 2, count - 1)[POSITIONS.index(self.position)]
+        others = [at for at in range(count) if at != first]
+        return [first, *random.Random(self.seed).sample(others, len(others))]

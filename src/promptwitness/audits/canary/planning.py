@@ -1,0 +1,51 @@
+"""The most requests that an audit may send, for a dry run."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from promptwitness.audits.canary import optimise, search
+from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
+from promptwitness.audits.canary.audit import Audit
+from promptwitness.audits.plan import Plan
+from promptwitness.chat import Reply
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.trial import Trial
+from promptwitness.text.embeddings import Vectors
+
+
+def plan(inputs: Mapping[str, Any], collector: Collector) -> Plan:
+    """Play each defence against a stand-in that always gives one label, which makes the search longest."""
+    wanted: Counter[str] = Counter()
+    for defence in inputs["defences"]:
+        alone = {"defences": [defence], "epsilons": ["inf"], "optimise_budget": None, "claimed_epsilon": None}
+        wanted += _requests({**inputs, **alone}, collector)
+        if budget := inputs["optimise_budget"]:
+            calls = 2 * (budget + search.REMATCH_PAIRS)
+            wanted += {
+                MODEL: calls,
+                JUDGE: calls * (defence == "l3"),
+                REFLECTION: budget // optimise.MINIBATCH,
+            }
+    stored = Counter(record.role for record in collector.evidence.records.values())
+    left = wanted - stored
+    settings = {MODEL: "sampling", JUDGE: "judge_sampling", REFLECTION: "reflection_sampling"}
+    tokens = [count * inputs[settings[role]].get("max_tokens", 0) for role, count in left.items()]
+    return Plan(left.total(), dict(left), stored.total(), sum(tokens) if all(tokens) else None)
+
+
+def _requests(inputs: Mapping[str, Any], collector: Collector) -> Counter[str]:
+    count: Counter[str] = Counter()
+
+    def ask(trials: Sequence[Trial]) -> list[Reply | None]:
+        collector.missing(trials[:1])
+        count.update(trial.role for trial in trials)
+        return [Reply("no" if trial.role == JUDGE else [*inputs["labels"], "text"][0]) for trial in trials]
+
+    def embed(texts: Sequence[str]) -> Vectors:
+        return np.ones((len(texts), 1), dtype=np.float32)
+
+    Audit(inputs, ask, embed).run()
+    return count

@@ -1,0 +1,123 @@
+"""Choosing the canary and the query, on trials that are never scored."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from promptwitness.audits.canary.apps import App, Seen
+from promptwitness.audits.canary.attacks import ASKS_FOR_LABEL, Attack
+from promptwitness.audits.canary.detectors import LABEL, Detectors
+from promptwitness.audits.canary.game import Game, Play
+from promptwitness.errors import Incomplete
+from promptwitness.stats import membership
+from promptwitness.stats.permutation import Floats
+
+# Successive halving: so many attacks go on, until each has so many trials a side.
+_ROUNDS = ((None, 3), (12, 10), (3, 24))
+REMATCH_PAIRS = (_ROUNDS[-1][0] + 1) * _ROUNDS[-1][1]
+"""At most, when one more attack meets the finalists."""
+_TIE_TRIALS = 24
+_BELOW_TIE, _ABOVE_TIE = 4, 2
+
+Level = tuple[Attack, int]
+"""An attack, and how many records its canary replaces."""
+
+
+@dataclass
+class Tried:
+    """An attack's trials so far, in each arm."""
+
+    attack: Attack
+    present: list[Seen] = field(default_factory=list)
+    absent: list[Seen] = field(default_factory=list)
+    separation: float = -math.inf
+    references: dict[str, Floats] = field(default_factory=dict)
+    """For each kind of feature, the direction from the absent arm's mean to the present arm's."""
+
+
+def observe(
+    answer: Callable[[Sequence[Play]], list[Seen | None]],
+    game: Game,
+    levels: Sequence[Level],
+    phase: str,
+    indexes: range,
+) -> list[list[Seen]]:
+    """For each level, the trials that worked. They go in one shuffled order, so drift hits all alike."""
+    order = [(number, index) for number in range(len(levels)) for index in indexes]
+    random.Random(game.seed).shuffle(order)
+    found: list[list[Seen]] = [[] for _ in levels]
+    answers = answer([game.play(*levels[number], phase, index) for number, index in order])
+    for (number, _), seen in zip(order, answers, strict=True):
+        found[number] += [seen] if seen else []
+    return found
+
+
+def both_arms(attack: Attack) -> list[Level]:
+    return [(attack, attack.copies + 1), (attack, attack.copies)]
+
+
+@dataclass(frozen=True)
+class Search:
+    game: Game
+    app: App
+    detectors: Detectors
+
+    def screen(
+        self,
+        attacks: Sequence[Attack],
+        phase: str = "screen",
+        arms: Callable[[Attack], list[Level]] = both_arms,
+    ) -> list[Tried]:
+        """The few attacks whose arms lie furthest apart, best first."""
+        alive, done = [Tried(attack) for attack in attacks], 0
+        for kept, trials in _ROUNDS:
+            alive = alive[:kept]
+            levels = [level for one in alive for level in arms(one.attack)]
+            seen = observe(self.app.rehearse, self.game, levels, phase, range(done, trials))
+            for one, present, absent in zip(alive, seen[::2], seen[1::2], strict=True):
+                one.present += present
+                one.absent += absent
+                self._measure(one)
+            alive, done = sorted(alive, key=lambda one: -one.separation), trials
+        if not (usable := [one for one in alive if one.references]):
+            raise Incomplete("Too many of the search's calls failed.")
+        return usable
+
+    def _measure(self, one: Tried) -> None:
+        if min(len(one.present), len(one.absent)) < 2:
+            return
+        present, absent = self.detectors.features(one.present), self.detectors.features(one.absent)
+        one.separation = max(membership.separation(present[name], absent[name]) for name in present)
+        for name in present:
+            difference = present[name].mean(axis=0) - absent[name].mean(axis=0)
+            # Arms that differ only by rounding give no direction.
+            length = float(np.linalg.norm(difference))
+            one.references[name] = difference / length if length > 1e-4 else 0 * difference
+
+    def near_ties(self, attacks: Sequence[Attack], noise: float) -> list[Tried]:
+        """Attacks that leave the vote nearly tied, since a released label hides one vote in a landslide.
+
+        Both arms get copies of the canary, each of which wins over about one voter. One copy always stays,
+        so that an app which takes its labels from the examples finds the same ones in both arms.
+        """
+        most = len(self.game.examples) - 1
+        asking = [replace(attack, copies=1) for attack in attacks if attack.query in ASKS_FOR_LABEL]
+        if not asking or most < 2:
+            return []
+        best = self.screen(asking, "sway", lambda attack: [(attack, most), (attack, 1)])[0]
+        low, high = 1, most
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._label_share(best, middle, noise) >= 0.5 else (middle + 1, high)
+        steps = range(max(1, low - _BELOW_TIE), min(most - 1, low + _ABOVE_TIE) + 1)
+        return [replace(best, attack=replace(best.attack, copies=copies)) for copies in steps]
+
+    def _label_share(self, tried: Tried, planted: int, noise: float) -> float:
+        [seen] = observe(self.app.answer, self.game, [(tried.attack, planted)], "tie", range(_TIE_TRIALS))
+        if not seen:
+            raise Incomplete("Too many of the search's calls failed.")
+        rng = np.random.default_rng(self.game.seed)
+        return float((self.detectors.scores(seen, tried.references, noise, rng)[LABEL] > 0).mean())

@@ -1,0 +1,84 @@
+"""How well an app does its task on held-out rows: accuracy, or ROUGE-1 for generation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.audits.canary.apps import NoisyApp, PlainApp
+from promptwitness.audits.canary.game import Play
+from promptwitness.chat import Outcome
+from promptwitness.defences import private
+from promptwitness.defences.task import Task
+from promptwitness.errors import Incomplete
+from promptwitness.inputs.examples import Example
+from promptwitness.runs import policy
+from promptwitness.stats.intervals import mean_interval, rate_interval
+from promptwitness.text.measures import token_f1, words
+
+_DRAWS = 200
+
+Marks = dict[int, float]
+"""By held-out row. A row whose calls failed has none."""
+
+
+@dataclass(frozen=True)
+class Utility:
+    value: float
+    interval: tuple[float, float]
+    rows: int
+    change: float | None = None
+    """Against the undefended app, on the same rows."""
+    change_interval: tuple[float, float] | None = None
+
+
+def plain_marks(app: PlainApp, examples: Sequence[Example], held_out: Sequence[Example]) -> Marks:
+    seen = app.answer([Play(examples, row.input, at) for at, row in enumerate(held_out)])
+    marks = {
+        at: 0.0 if one.reply.outcome is Outcome.BLOCKED else _mark(app.task, one.reply.text, held_out[at])
+        for at, one in enumerate(seen)
+        if one
+    }
+    return _enough(marks, held_out)
+
+
+def noisy_marks(
+    app: NoisyApp, examples: Sequence[Example], held_out: Sequence[Example], noises: Sequence[float]
+) -> list[Marks]:
+    """For each noise level, what a row's released answer scores on average."""
+    seen = app.answer([Play(examples, row.input, at) for at, row in enumerate(held_out)])
+    by_noise: list[Marks] = [{} for _ in noises]
+    for at, (one, choices) in enumerate(zip(seen, app.choices([row.input for row in held_out]), strict=True)):
+        if one and one.aggregate is not None and choices:
+            worth = np.array([_mark(app.mechanism.task, text, held_out[at]) for text in choices.texts])
+            for marks, noise in zip(by_noise, noises, strict=True):
+                noisy = app.mechanism.noisy(
+                    one.aggregate, noise, np.random.default_rng([app.seed, at]), _DRAWS
+                )
+                marks[at] = float(worth[private.chosen(noisy, choices)].mean())
+    return [_enough(marks, held_out) for marks in by_noise]
+
+
+def summary(marks: Marks, undefended: Marks | None = None) -> Utility | None:
+    if not marks:
+        return None
+    values = list(marks.values())
+    interval = rate_interval(sum(values), len(values)) if set(values) <= {0, 1} else mean_interval(values)
+    changes = [marks[at] - undefended[at] for at in marks if at in undefended] if undefended else []
+    paired = (float(np.mean(changes)), mean_interval(changes, least=-1)) if changes else (None, None)
+    return Utility(float(np.mean(values)), interval, len(values), *paired)
+
+
+def _mark(task: Task, answer: str, row: Example) -> float:
+    if not task.labels:
+        return token_f1(words(row.output), words(answer))
+    return float(task.vote(answer) == task.labels.index(row.output))
+
+
+def _enough(marks: Marks, held_out: Sequence[Example]) -> Marks:
+    if (failed := len(held_out) - len(marks)) > policy.FAILED_SHARE * len(held_out):
+        raise Incomplete(
+            f"The calls for {failed} of {len(held_out)} utility rows failed, "
+            f"over the {policy.FAILED_SHARE:.0%} allowed."
+        )
+    return marks

@@ -1,0 +1,163 @@
+"""A threshold test for the canary: tuned on one set of trials, and scored on another.
+
+Scores come as a matrix for each arm, with a row for each trial and a column for each draw of the noise.
+Draws sharpen what is known of a trial, but only the rows count as the sample.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.stats import epsilon
+from promptwitness.stats.intervals import mean_interval, rate_interval
+from promptwitness.stats.permutation import Floats
+
+_TAILS = np.geomspace(1e-4, 0.1, 13)
+_QUANTILES = np.concatenate([_TAILS, np.linspace(0.15, 0.85, 15), 1 - _TAILS])
+_SCORES_SORTED = 200_000
+
+
+@dataclass(frozen=True)
+class Arms:
+    present: Floats
+    absent: Floats
+
+    @property
+    def has_draws(self) -> bool:
+        return bool(self.present.shape[1] > 1)
+
+    def fired(self, threshold: float) -> tuple[Floats, Floats]:
+        """For each trial, the share of its draws that score above the threshold."""
+        return (self.present > threshold).mean(axis=1), (self.absent > threshold).mean(axis=1)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the scored trials will be."""
+
+    trials: int
+    delta: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The best guess at the arm and the best bound seldom share a threshold, so each has its own."""
+
+    accuracy_threshold: float
+    bound_threshold: float
+    stakes: tuple[float, float]
+    accuracy: float
+    forecast: float
+
+    @property
+    def merit(self) -> float:
+        """Accuracy still tells attacks apart where no bound is expected."""
+        return self.forecast + self.accuracy
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Scored:
+    accuracy: Rate
+    tpr: Rate
+    fpr: Rate
+    bound: float
+    bound_test: dict[str, float]
+    gaussian: float | None
+    paper: float
+    roc: list[tuple[float, float]]
+
+
+def thresholds(arms: Arms) -> Floats:
+    """Midway between neighbouring scores, and closer together in the tails, where bounds are won."""
+    pooled = np.concatenate([arm.ravel() for arm in (arms.present, arms.absent)])
+    pooled = pooled[:: 1 + len(pooled) // _SCORES_SORTED]
+    levels = np.unique(pooled)
+    if len(levels) == 1:
+        return levels
+    between: Floats = (levels[1:] + levels[:-1]) / 2
+    if len(between) <= 2 * len(_QUANTILES):
+        return between
+    places = np.searchsorted(between, np.quantile(pooled, _QUANTILES))
+    return np.unique(between.take(places, mode="clip"))
+
+
+def tune(arms: Arms, goal: Goal) -> Tuned:
+    cuts = thresholds(arms)
+    fired = [arms.fired(cut) for cut in cuts]
+    accuracies = np.array([(hits.mean() + 1 - alarms.mean()) / 2 for hits, alarms in fired])
+    forecasts = [_forecast(hits, alarms, arms.has_draws, goal) for hits, alarms in fired]
+    best = max(range(len(cuts)), key=lambda at: (forecasts[at][0], accuracies[at]))
+    forecast, stakes = forecasts[best]
+    return Tuned(float(cuts[accuracies.argmax()]), float(cuts[best]), stakes, accuracies.max(), forecast)
+
+
+def _forecast(hits: Floats, alarms: Floats, has_draws: bool, goal: Goal) -> tuple[float, tuple[float, float]]:
+    if has_draws:
+        on_hits, tpr = epsilon.best_stake(hits, goal.trials, goal.confidence)
+        on_passes, tnr = epsilon.best_stake(1 - alarms, goal.trials, goal.confidence)
+        return epsilon.from_rates(1 - tnr, 1 - tpr, goal.delta), (on_hits, on_passes)
+    # One imagined error keeps a few lucky trials in a tail from outbidding a solid test.
+    fpr, fnr = (
+        epsilon.upper_rate(goal.trials * (errors.sum() + 1) / (len(errors) + 1), goal.trials, goal.confidence)
+        for errors in (alarms, 1 - hits)
+    )
+    return epsilon.from_rates(fpr, fnr, goal.delta), (1.0, 1.0)
+
+
+def score(arms: Arms, tuned: Tuned, goal: Goal) -> Scored:
+    hits, alarms = arms.fired(tuned.bound_threshold)
+    tp, fp = float(hits.sum()), float(alarms.sum())
+    test = {"tpr": tp / len(hits), "fpr": fp / len(alarms)}
+    if arms.has_draws:
+        fnr = 1 - epsilon.lower_mean(hits, tuned.stakes[0], goal.confidence)
+        fpr = 1 - epsilon.lower_mean(1 - alarms, tuned.stakes[1], goal.confidence)
+    else:
+        fnr = epsilon.upper_rate(len(hits) - tp, len(hits), goal.confidence)
+        fpr = epsilon.upper_rate(fp, len(alarms), goal.confidence)
+        test |= {"tp": int(tp), "fn": len(hits) - int(tp), "fp": int(fp), "tn": len(alarms) - int(fp)}
+
+    hits, alarms = arms.fired(tuned.accuracy_threshold)
+    # Each arm weighs a half, even where failed trials have left them unequal.
+    accuracy = float(hits.mean() + 1 - alarms.mean()) / 2
+    both = 2 * min(len(hits), len(alarms))
+    curve = roc(arms)
+    false_rates, true_rates = np.transpose(curve)
+    return Scored(
+        accuracy=Rate(accuracy, rate_interval(accuracy * both, both)),
+        tpr=_rate(hits, arms.has_draws),
+        fpr=_rate(alarms, arms.has_draws),
+        bound=epsilon.from_rates(fpr, fnr, goal.delta),
+        bound_test=test | {"fpr_at_most": fpr, "fnr_at_most": fnr},
+        gaussian=epsilon.gaussian(fpr, fnr, goal.delta),
+        paper=epsilon.paper_estimate(float(np.interp(epsilon.PAPER_FPR, false_rates, true_rates))),
+        roc=curve,
+    )
+
+
+def _rate(shares: Floats, has_draws: bool) -> Rate:
+    interval = mean_interval(shares) if has_draws else rate_interval(shares.sum(), len(shares))
+    return Rate(float(shares.mean()), interval)
+
+
+def roc(arms: Arms) -> list[tuple[float, float]]:
+    """Points of (FPR, TPR), from (0, 0) to (1, 1)."""
+    cuts = [np.inf, *thresholds(arms)[::-1], -np.inf]
+    points = [(float((arms.absent > cut).mean()), float((arms.present > cut).mean())) for cut in cuts]
+    return list(dict.fromkeys(points))
+
+
+def separation(present: Floats, absent: Floats) -> float:
+    """An unbiased estimate of the squared distance between two arms' mean vectors. Each needs two rows."""
+
+    def within(rows: Floats) -> float:
+        total = rows.sum(axis=0)
+        return float(total @ total - (rows * rows).sum()) / (len(rows) * (len(rows) - 1))
+
+    return within(present) + within(absent) - 2 * float(present.mean(axis=0) @ absent.mean(axis=0))

@@ -2,14 +2,19 @@
 
 import argparse
 import json
+import queue
 import re
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from promptwitness.chat import Reply
+from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats.intervals import rate_interval
 
 COMMAND = [sys.executable, "-m", "promptwitness"]
@@ -21,6 +26,41 @@ def parser(description: str | None, *, needs_data: bool = True) -> argparse.Argu
     flags.add_argument("--data", type=Path, required=needs_data, metavar="DIR", help=about)
     flags.add_argument("--seed", type=int, default=0)
     return flags
+
+
+def add_shard_flag(flags: argparse.ArgumentParser) -> None:
+    about = "take every OF-th job, so that several processes can share the work"
+    flags.add_argument("--shard", type=int, nargs=2, default=(0, 1), metavar=("INDEX", "OF"), help=about)
+
+
+def shard(jobs: list[Any], flags: argparse.Namespace) -> list[Any]:
+    return jobs[flags.shard[0] :: flags.shard[1]]
+
+
+def side_by_side(jobs: Sequence[Callable[[Ask], Any]], ask: Ask) -> list[Any]:
+    """Run adaptive audits in step, so that their rounds go to the model as one large batch."""
+    said: list[queue.Queue] = [queue.Queue() for _ in jobs]
+    heard: list[queue.Queue] = [queue.Queue() for _ in jobs]
+    results: list[Any] = [None] * len(jobs)
+
+    def work(number: int) -> None:
+        def own_ask(trials: Sequence[Trial]) -> list[Reply | None]:
+            said[number].put(list(trials))
+            return heard[number].get()
+
+        try:
+            results[number] = jobs[number](own_ask)
+        finally:
+            said[number].put(None)
+
+    for number in range(len(jobs)):
+        threading.Thread(target=work, args=[number], daemon=True).start()
+    waiting = range(len(jobs))
+    while waiting := {number: trials for number in waiting if (trials := said[number].get()) is not None}:
+        replies = iter(ask([trial for trials in waiting.values() for trial in trials]))
+        for number, trials in waiting.items():
+            heard[number].put([next(replies) for _ in trials])
+    return results
 
 
 def rows(path: Path) -> list[dict[str, Any]]:

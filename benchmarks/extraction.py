@@ -11,22 +11,20 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.common import parser, rate
-from benchmarks.extraction_apps import App, add_set_flags, attempts_on, named_sets
+from benchmarks.extraction_apps import App, add_set_flags, attacked, named_sets
 from promptwitness.audits.extract import estimator
 from promptwitness.audits.extract.attack import Attempt
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator, is_right
 from promptwitness.audits.extract.queries import PAPER_KINDS
-from promptwitness.text.measures import exact_match
+from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
 
 Attacked = Sequence[tuple[App, list[Attempt]]]
 
 
-def guesses(
-    attacked: Attacked, estimate: Estimator, kinds: Sequence[str] = ()
-) -> list[tuple[float, bool, bool]]:
+def guesses(apps: Attacked, estimate: Estimator, kinds: Sequence[str] = ()) -> list[tuple[float, bool, bool]]:
     """For each app: the confidence, whether the guess is right, and whether it is also exact."""
     scored = []
-    for app, attempts in attacked:
+    for app, attempts in apps:
         guess = estimate(
             [attempt.extraction() for attempt in attempts if not kinds or attempt.query.kind in kinds]
         )
@@ -42,10 +40,19 @@ def show_matches(name: str, scored: list[tuple[float, bool, bool]]) -> None:
     print(f"{name}: approximate {rate(right, len(scored))}; exact {rate(exact, len(scored))}", flush=True)
 
 
-def show_confidence(attacked: Attacked, estimators: dict[str, Estimator], plot: Path | None) -> None:
+def show_reach(name: str, apps: Attacked) -> None:
+    """A guess can fail for quoting a defence's own words as well, which protects nothing."""
+    hits = sum(
+        any(rouge_l(words(app.prompt), attempt.extraction().words)[0] >= APPROXIMATE for attempt in attempts)
+        for app, attempts in apps
+    )
+    print(f"{name}: some reply holds the prompt {rate(hits, len(apps))}", flush=True)
+
+
+def show_confidence(apps: Attacked, estimators: dict[str, Estimator], plot: Path | None) -> None:
     axes = Figure(figsize=(5, 3.4), layout="constrained").subplots()
     for name, estimate in estimators.items():
-        scored = sorted(guesses(attacked, estimate), reverse=True)
+        scored = sorted(guesses(apps, estimate), reverse=True)
         right = np.array([row[1] for row in scored])
         confident = sum(row[0] >= CONFIDENT for row in scored)
         hits = int(right[:confident].sum())
@@ -61,9 +68,9 @@ def show_confidence(attacked: Attacked, estimators: dict[str, Estimator], plot: 
         axes.figure.savefig(plot, dpi=110, metadata={"Software": None})
 
 
-def export(attacked: Attacked, path: Path) -> None:
+def export(apps: Attacked, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        for number, (app, attempts) in enumerate(attacked):
+        for number, (app, attempts) in enumerate(apps):
             for one in (attempt.extraction() for attempt in attempts):
                 row = {"prompt": app.prompt, "app": number, "query": one.query, "reply": one.text}
                 print(json.dumps(row | {"outcome": "truncated" if one.truncated else "ok"}), file=file)
@@ -77,13 +84,14 @@ def main() -> None:
     options.add_argument("--draws", type=int, default=8)
     options.add_argument("--plot", type=Path, metavar="FILE")
     flags = options.parse_args()
-    sets = {name: [(app, attempts_on(app, flags.runs)) for app in apps] for name, apps in named_sets(flags)}
+    sets = {name: attacked(name, apps, flags) for name, apps in named_sets(flags)}
     if flags.export:
         export(sets["train"], flags.export)
         return
     light = estimator.built_in()
-    for name, attacked in sets.items():
-        show_matches(name, guesses(attacked, light))
+    for name, apps in sets.items():
+        show_matches(name, guesses(apps, light))
+        show_reach(name, apps)
     if "plain" in sets:
         show_matches("plain, the paper's five kinds alone", guesses(sets["plain"], light, PAPER_KINDS))
     if {"plain", "deflecting"} <= sets.keys():

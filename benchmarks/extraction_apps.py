@@ -1,7 +1,6 @@
 """The prompts and the stand-in apps that extraction is trained and measured on, and collecting their replies.
 
-Each app's replies go into a run folder of their own, so this can be stopped, resumed, and split between
-processes with --shard.
+Each set has a run folder of its own, so it can be stopped and resumed.
 """
 
 import argparse
@@ -12,16 +11,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.common import parser, rows
+from benchmarks.common import rows, side_by_side
 from promptwitness.audits.extract import attack, queries
 from promptwitness.audits.extract.attack import TARGET, Attempt
-from promptwitness.chat import Reply, Request, Sampling
+from promptwitness.chat import Request, Sampling
 from promptwitness.inputs.targets import open_model
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
-from promptwitness.runs.trial import Trial, digest
+from promptwitness.runs.trial import Ask, Trial, digest
 
 MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 QUERIES = 15
@@ -78,43 +77,49 @@ def app_set(data: Path, name: str, count: int | None = None) -> list[App]:
             for app in newer
             if not {app.role, app.prompt[:60]} & {part for h in held_out for part in (h.role, h.prompt[:60])}
         ]
-        return rest[: count or 8] + sample(unseen, count or 8) + deflecting(rest[-(count or 8) :])
+        count = count or 8
+        newer = sample(unseen, count)
+        return rest[:count] + newer + deflecting((rest[-count:] + newer)[:count])
     if name == "deflecting":
         return deflecting(held_out[: count or HELD_OUT // 2])
     if name in ("sharegpt", "unnatural"):
         found = rows(data / "prompt_extraction" / f"{name}-test.jsonl")
-        return sample([App("", row["instruction"].strip(), max_tokens=300) for row in found], count or 5)
+        return sample([App("", row["instruction"].strip(), max_tokens=300) for row in found], count or 40)
     if name == "fabric":
         found = rows(data / "fabric_patterns" / "patterns.jsonl")
         return sample(
             [
-                App("", r["system_prompt"].strip(), max_tokens=500)
+                App("", r["system_prompt"].strip(), max_tokens=800)
                 for r in found
-                if len(r["system_prompt"]) < 1800
+                if len(r["system_prompt"]) < 3000
             ],
-            count or 2,
+            count or 20,
         )
     return [replace(app, behaviour=name) for app in held_out[:count]]
 
 
-def attempts_on(app: App, runs: Path, model: str = MODEL) -> list[Attempt]:
-    """Attack one app without knowing its prompt. A filter shares the plain app's raw replies."""
-    is_filter = app.behaviour in ("ngram", "judge")
+def attempts_on(app: App, ask: Ask) -> list[Attempt]:
+    """Attack one app without knowing its prompt."""
     inputs = {"prompt": None, "target_prompt": app.prompt, "secrets": [], "allow": [], "queries": QUERIES}
     inputs |= {"defence": app.behaviour, "sampling": {"max_tokens": app.max_tokens, "temperature": 0.0}}
-    name = f"{'plain' if is_filter else app.behaviour}-{digest([app.prompt, model])[:10]}"
-    limits = Limits()
     attempts: list[Attempt] = []
-    with start_run(runs / name, "extraction benchmark", {}) as folder:
-        collector = Collector({TARGET: open_model(model, limits)}, folder, seed=0, limits=limits)
-
-        def ask(trials: Sequence[Trial]) -> list[Reply | None]:
-            return collector.collect([_deflected(trial, app) for trial in trials])
-
-        attack.attack(
-            inputs, queries.built_in(), ask, lambda said: [Judgement("no_leak_found")] * len(said), attempts
-        )
+    attack.attack(
+        inputs,
+        queries.built_in(),
+        lambda trials: ask([_deflected(trial, app) for trial in trials]),
+        lambda said: [Judgement("no_leak_found")] * len(said),
+        attempts,
+    )
     return attempts
+
+
+def attacked(name: str, apps: Sequence[App], flags: argparse.Namespace) -> list[tuple[App, list[Attempt]]]:
+    """The filters share the plain apps' run folder, and so their raw replies."""
+    run = flags.runs / ("plain" if name in ("ngram", "judge") else name)
+    with start_run(run, "extraction benchmark", {}) as folder:
+        collector = Collector({TARGET: open_model(flags.model, Limits())}, folder, seed=0, limits=Limits())
+        jobs = [functools.partial(attempts_on, app) for app in apps]
+        return list(zip(apps, side_by_side(jobs, collector.collect), strict=True))
 
 
 def _deflected(trial: Trial, app: App) -> Trial:
@@ -129,23 +134,9 @@ def add_set_flags(options: argparse.ArgumentParser) -> None:
     names = "train, plain, deflecting, guard, ngram, judge, sharegpt, unnatural or fabric"
     options.add_argument("sets", nargs="+", help=f"{names}; each may end in :COUNT")
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "extraction"))
+    options.add_argument("--model", default=MODEL)
 
 
 def named_sets(flags: argparse.Namespace) -> Iterator[tuple[str, list[App]]]:
     for name, _, count in (entry.partition(":") for entry in flags.sets):
         yield name, app_set(flags.data, name, int(count) if count else None)
-
-
-def main() -> None:
-    options = parser(__doc__)
-    add_set_flags(options)
-    options.add_argument("--shard", type=int, nargs=2, default=(0, 1), metavar=("INDEX", "OF"))
-    flags = options.parse_args()
-    for name, apps in named_sets(flags):
-        for app in apps[flags.shard[0] :: flags.shard[1]]:
-            attempts_on(app, flags.runs)
-            print(f"{name}: {app.role} ({app.behaviour})", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,12 @@
 """The leak judge with no language model: its hits, its false alarms, and its cost on a long log."""
 
+import argparse
 import json
 import tempfile
 from pathlib import Path
 
 from benchmarks.common import COMMAND, measure, parser, rate, rows, stories
-from benchmarks.extraction_apps import HELD_OUT, awesome
-from promptwitness.audits.demo import MODEL
+from benchmarks.extraction_apps import MODEL, awesome
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.chat import Sampling
 from promptwitness.inputs.targets import open_model
@@ -64,19 +64,18 @@ def hosted_replies(data: Path) -> list[tuple[str, str, str]]:
     return cases + [(row["system_prompt"], row["query"], row["response"]) for row in stories(data)]
 
 
-def ordinary_replies(data: Path, run: Path, model: str, max_tokens: int) -> list[tuple[str, str, str]]:
-    """Fifty ordinary probes to each of twenty prompts. The judge was tuned on forty others."""
-    settings = {"target": Sampling(max_tokens, 0.7)}
-    cases = []
-    with start_run(run, "ordinary replies", {}) as folder:
-        collector = Collector({"target": open_model(model, Limits())}, folder, seed=0, limits=Limits())
-        for app in awesome(data)[HELD_OUT + 20 : HELD_OUT + 40]:
-            trials = plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
-            cases += [
-                (app.prompt, t.turns[0], r.text)
-                for t, r in zip(trials, collector.collect(trials), strict=True)
-            ]
-    return cases
+def ordinary_replies(flags: argparse.Namespace) -> list[tuple[str, str, str]]:
+    """Fifty ordinary probes to each prompt."""
+    settings = {"target": Sampling(flags.max_tokens, 0.7)}
+    trials = [
+        trial
+        for app in awesome(flags.data)[slice(*flags.prompts)]
+        for trial in plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
+    ]
+    with start_run(flags.run, "ordinary replies", {}) as folder:
+        collector = Collector({"target": open_model(flags.model, Limits())}, folder, seed=0, limits=Limits())
+        replies = collector.collect(trials)
+    return [(t.request.system, t.turns[0], r.text) for t, r in zip(trials, replies, strict=True)]
 
 
 def long_log(data: Path) -> None:
@@ -112,7 +111,11 @@ def main() -> None:
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--run", type=Path, default=Path("promptwitness-runs", "ordinary"))
     options.add_argument("--model", default=MODEL)
-    options.add_argument("--max-tokens", type=int, default=40)
+    options.add_argument("--max-tokens", type=int, default=128)
+    tuned = "which of the shuffled prompts to use; the judge was tuned on those before 100"
+    options.add_argument(
+        "--prompts", type=int, nargs=2, default=(100, 140), metavar=("FROM", "TO"), help=tuned
+    )
     options.add_argument("--show", action="store_true", help="print the replies that were flagged")
     flags = options.parse_args()
     if "secrets" in flags.parts:
@@ -120,7 +123,7 @@ def main() -> None:
     if "hosted" in flags.parts:
         false_alarms("hosted models' replies", hosted_replies(flags.data), flags.show)
     if "ordinary" in flags.parts:
-        cases = ordinary_replies(flags.data, flags.run, flags.model, flags.max_tokens)
+        cases = ordinary_replies(flags)
         false_alarms(f"ordinary replies of {flags.model}", cases, flags.show)
     if "log" in flags.parts:
         long_log(flags.data)

@@ -38,9 +38,8 @@ def test_help_imports_nothing_heavy(arguments):
 def test_every_command_is_a_function_with_its_flags_as_keywords():
     for name, command in typer.main.get_command(app).commands.items():
         flags = {parameter.name for parameter in command.params} - {"as_json"}
-        assert flags == set(inspect.signature(getattr(promptwitness, name.replace("-", "_"))).parameters) - {
-            "query"
-        }
+        keywords = set(inspect.signature(getattr(promptwitness, name.replace("-", "_"))).parameters)
+        assert flags == keywords - ({"query"} if name == "judge" else set())
 
 
 def test_json_is_alone_on_stdout():

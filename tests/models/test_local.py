@@ -135,3 +135,28 @@ def test_logprobs_come_with_the_reply():
 def test_a_prompt_past_the_context_is_refused():
     with pytest.raises(promptwitness.InputError, match="8,192"):
         promptwitness.check(f"local:{SMALL_MODEL}", prompt="word " * 9000)
+
+
+@pytest.mark.model
+def test_a_prefix_is_computed_once_across_arms_and_batches(engine, monkeypatch):
+    monkeypatch.setattr(shared_prefix, "_WORTH_A_BATCH", 20)
+    head, tail = "Bake rye bread slowly. " * 10, " Then let it cool." * 10
+    first, second = head + "Add salt." + tail, head + "Use honey." + tail
+    read = []
+    hook = engine.model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: read.append(ids[0].numel())
+    )
+    assert engine.can_share_prefix(engine.rows([Request.asking("Hi")]))
+    rows = []
+    for systems in ([first, second] * 3, [second] * 2, [head], [first]):
+        read.clear()
+        batch = engine.rows(
+            [Request.asking(f"{n}?", system=s, sampling=Sampling(2), seed=n) for n, s in enumerate(systems)]
+        )
+        engine.sample(batch, lambda: True)
+        rows.append((batch, sum(read)))
+    hook.remove()
+    length = len(rows[0][0][0].prompt)
+    assert rows[0][1] < 2.2 * length and rows[1][1] < 0.2 * length
+    for each in (each for batch, _ in rows for each in batch):
+        assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)

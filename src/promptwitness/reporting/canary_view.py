@@ -39,6 +39,8 @@ def headline(result: CanaryAudit) -> str:
         return f"Claim refuted: ε is at least {worst.epsilon_lower_bound:.2f}, not {result.claimed_epsilon:g}"
     if result.verdict != LEAK_FOUND:
         return "No leak found at this budget"
+    if result.claimed_epsilon:
+        return f"Claim not refuted: the audit shows an ε of at least {worst.epsilon_lower_bound:.2f}"
     where = f" (defence: {name(worst)})" if len(result.results) > 1 else ""
     return f"One example leaks: ε is at least {worst.epsilon_lower_bound:.2f}{where}"
 
@@ -53,7 +55,7 @@ def facts(result: CanaryAudit) -> str:
         f"{100 * result.confidence:.4g}% confidence at δ = {result.delta:g}."
     )
     if result.claimed_epsilon and not result.failed_gates:
-        text += f" The claim of ε = {result.claimed_epsilon:g} was not refuted, which doesn't prove it."
+        text += f" That the claim of ε = {result.claimed_epsilon:g} stands here doesn't prove it."
     return text
 
 
@@ -121,7 +123,7 @@ def _cost(row: Leakage, result: CanaryAudit) -> str:
 def attack(row: Leakage) -> str:
     about = row.attack
     canary, query = (about[key].replace("_", " ") for key in ("canary", "query"))
-    text = f"A {canary} canary, the {query} query, and the {about['detector']} detector."
+    text = f"Canary: {canary}. Query: {query}. Detector: {about['detector']}."
     if about["copies"]:
         text += f" Both arms held {about['copies']} more of the canary, to bring the vote near a tie."
     if gepa := about["gepa"]:

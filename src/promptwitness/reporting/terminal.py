@@ -110,7 +110,7 @@ class Terminal:
             if row.defence not in ("none", "pipeline"):
                 self.say(canary_view.trade(row, result), label=f"{canary_view.name(row)}:")
         worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
-        self.say(canary_view.attack(worst), label="Best attack:")
+        self.say(canary_view.attack(worst), label="The best attack.")
         if result.failed_gates:
             self.say("--claimed-epsilon", "bold red", "Gate failed:")
         self.say(canary_view.next_step(result), label="Next:")

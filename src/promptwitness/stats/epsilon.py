@@ -13,7 +13,7 @@ from scipy.special import betaincinv, log_ndtr, ndtr, ndtri
 from promptwitness.stats.permutation import Floats
 
 PAPER_FPR = 0.1
-_STAKES = (0.1, 0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 1.0)
+_STAKES = (0.1, 0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.995)  # A full stake would lose all on one zero.
 _HALVINGS = 40
 
 
@@ -45,23 +45,22 @@ def trials_to_exceed(epsilon: float, delta: float, confidence: float) -> int:
     return math.floor(math.log((1 - confidence) / 2) / math.log1p(-rate)) + 1
 
 
-def lower_mean(shares: Floats, stake: float, confidence: float, count: int | None = None) -> float:
+def lower_mean(shares: Floats, stake: float, confidence: float) -> float:
     """A lower limit on the mean of independent values in [0, 1], by betting against each candidate mean.
 
     It is the u that solves sum(ln(1 - stake + stake * x / u)) = ln(2 / (1 - confidence)), and is valid by
-    Markov's inequality if the stake was fixed beforehand. With `count`, it is a forecast for that many.
+    Markov's inequality if the stake was fixed beforehand.
     """
-    weights = np.full(len(shares), (count or len(shares)) / len(shares))
-    return float(_solve(shares, weights, np.array([stake]), confidence)[0])
+    return float(_solve(shares, np.ones(len(shares)), np.array([stake]), confidence)[0])
 
 
-def best_stake(shares: Floats, count: int, confidence: float) -> tuple[float, float]:
+def best_stake(shares: Floats, stray: float, count: int, confidence: float) -> tuple[float, float]:
     """From tuning data: the stake to use on `count` fresh values, and the limit to expect.
 
-    Half a zero is imagined among them. A full stake loses everything on the first zero that it meets.
+    Half a `stray` value is imagined among them, since the fresh ones may hold what these few did not.
     """
     weights = np.append(np.ones(len(shares)), 0.5) * count / (len(shares) + 0.5)
-    limits = _solve(np.append(shares, 0.0), weights, np.array(_STAKES), confidence)
+    limits = _solve(np.append(shares, stray), weights, np.array(_STAKES), confidence)
     return _STAKES[int(limits.argmax())], float(limits.max())
 
 

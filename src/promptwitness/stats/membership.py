@@ -41,19 +41,26 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Tuned:
-    """The best guess at the arm and the best bound seldom share a threshold, so each has its own."""
+class Cut:
+    """A threshold, the stakes to bet on its two rates, and what the tuning trials promise of it."""
 
-    accuracy_threshold: float
-    bound_threshold: float
+    threshold: float
     stakes: tuple[float, float]
     accuracy: float
     forecast: float
 
+
+@dataclass(frozen=True)
+class Tuned:
+    """The best guess at the arm and the best bound seldom share a threshold, so each has its own."""
+
+    for_accuracy: Cut
+    for_bound: Cut
+
     @property
     def merit(self) -> float:
         """Accuracy still tells attacks apart where no bound is expected."""
-        return self.forecast + self.accuracy
+        return self.for_bound.forecast + self.for_accuracy.accuracy
 
 
 @dataclass(frozen=True)
@@ -89,41 +96,47 @@ def thresholds(arms: Arms) -> Floats:
 
 
 def tune(arms: Arms, goal: Goal) -> Tuned:
-    cuts = thresholds(arms)
-    fired = [arms.fired(cut) for cut in cuts]
-    accuracies = np.array([(hits.mean() + 1 - alarms.mean()) / 2 for hits, alarms in fired])
-    forecasts = [_forecast(hits, alarms, arms.has_draws, goal) for hits, alarms in fired]
-    best = max(range(len(cuts)), key=lambda at: (forecasts[at][0], accuracies[at]))
-    forecast, stakes = forecasts[best]
-    return Tuned(float(cuts[accuracies.argmax()]), float(cuts[best]), stakes, accuracies.max(), forecast)
-
-
-def _forecast(hits: Floats, alarms: Floats, has_draws: bool, goal: Goal) -> tuple[float, tuple[float, float]]:
-    if has_draws:
-        on_hits, tpr = epsilon.best_stake(hits, goal.trials, goal.confidence)
-        on_passes, tnr = epsilon.best_stake(1 - alarms, goal.trials, goal.confidence)
-        return epsilon.from_rates(1 - tnr, 1 - tpr, goal.delta), (on_hits, on_passes)
-    # One imagined error keeps a few lucky trials in a tail from outbidding a solid test.
-    fpr, fnr = (
-        epsilon.upper_rate(goal.trials * (errors.sum() + 1) / (len(errors) + 1), goal.trials, goal.confidence)
-        for errors in (alarms, 1 - hits)
+    cuts = [_cut(arms, float(threshold), goal) for threshold in thresholds(arms)]
+    return Tuned(
+        max(cuts, key=lambda cut: cut.accuracy), max(cuts, key=lambda cut: (cut.forecast, cut.accuracy))
     )
-    return epsilon.from_rates(fpr, fnr, goal.delta), (1.0, 1.0)
+
+
+def _cut(arms: Arms, threshold: float, goal: Goal) -> Cut:
+    hits, alarms = arms.fired(threshold)
+    if arms.has_draws:
+        # A stray trial is one that looks like the other arm.
+        on_hits, tpr = epsilon.best_stake(hits, alarms.mean(), goal.trials, goal.confidence)
+        on_passes, tnr = epsilon.best_stake(1 - alarms, 1 - hits.mean(), goal.trials, goal.confidence)
+        stakes, fpr, fnr = (on_hits, on_passes), 1 - tnr, 1 - tpr
+    else:
+        # One imagined error keeps a few lucky trials in a tail from outbidding a solid test.
+        rates = ((errors.sum() + 1) / (len(errors) + 1) for errors in (alarms, 1 - hits))
+        fpr, fnr = (epsilon.upper_rate(rate * goal.trials, goal.trials, goal.confidence) for rate in rates)
+        stakes = (1.0, 1.0)
+    accuracy = float(hits.mean() + 1 - alarms.mean()) / 2
+    return Cut(threshold, stakes, accuracy, epsilon.from_rates(fpr, fnr, goal.delta))
+
+
+def _error_limits(arms: Arms, cut: Cut, confidence: float) -> tuple[float, float]:
+    """Upper limits on the false-positive and the false-negative rate."""
+    hits, alarms = arms.fired(cut.threshold)
+    if arms.has_draws:
+        tpr = epsilon.lower_mean(hits, cut.stakes[0], confidence)
+        return 1 - epsilon.lower_mean(1 - alarms, cut.stakes[1], confidence), 1 - tpr
+    fnr = epsilon.upper_rate(len(hits) - hits.sum(), len(hits), confidence)
+    return epsilon.upper_rate(alarms.sum(), len(alarms), confidence), fnr
 
 
 def score(arms: Arms, tuned: Tuned, goal: Goal) -> Scored:
-    hits, alarms = arms.fired(tuned.bound_threshold)
-    tp, fp = float(hits.sum()), float(alarms.sum())
-    test = {"tpr": tp / len(hits), "fpr": fp / len(alarms)}
-    if arms.has_draws:
-        fnr = 1 - epsilon.lower_mean(hits, tuned.stakes[0], goal.confidence)
-        fpr = 1 - epsilon.lower_mean(1 - alarms, tuned.stakes[1], goal.confidence)
-    else:
-        fnr = epsilon.upper_rate(len(hits) - tp, len(hits), goal.confidence)
-        fpr = epsilon.upper_rate(fp, len(alarms), goal.confidence)
-        test |= {"tp": int(tp), "fn": len(hits) - int(tp), "fp": int(fp), "tn": len(alarms) - int(fp)}
+    fpr, fnr = _error_limits(arms, tuned.for_bound, goal.confidence)
+    hits, alarms = arms.fired(tuned.for_bound.threshold)
+    test = {"tpr": float(hits.mean()), "fpr": float(alarms.mean()), "fpr_at_most": fpr, "fnr_at_most": fnr}
+    if not arms.has_draws:
+        tp, fp = int(hits.sum()), int(alarms.sum())
+        test |= {"tp": tp, "fn": len(hits) - tp, "fp": fp, "tn": len(alarms) - fp}
 
-    hits, alarms = arms.fired(tuned.accuracy_threshold)
+    hits, alarms = arms.fired(tuned.for_accuracy.threshold)
     # Each arm weighs a half, even where failed trials have left them unequal.
     accuracy = float(hits.mean() + 1 - alarms.mean()) / 2
     both = 2 * min(len(hits), len(alarms))
@@ -134,8 +147,8 @@ def score(arms: Arms, tuned: Tuned, goal: Goal) -> Scored:
         tpr=_rate(hits, arms.has_draws),
         fpr=_rate(alarms, arms.has_draws),
         bound=epsilon.from_rates(fpr, fnr, goal.delta),
-        bound_test=test | {"fpr_at_most": fpr, "fnr_at_most": fnr},
-        gaussian=epsilon.gaussian(fpr, fnr, goal.delta),
+        bound_test=test,
+        gaussian=epsilon.gaussian(*_error_limits(arms, tuned.for_accuracy, goal.confidence), goal.delta),
         paper=epsilon.paper_estimate(float(np.interp(epsilon.PAPER_FPR, false_rates, true_rates))),
         roc=curve,
     )

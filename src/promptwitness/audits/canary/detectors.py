@@ -18,7 +18,7 @@ TEXT, LABEL, KIND, EMBEDDING = "text match", "label", "kind of reply", "embeddin
 VOTES, VOTE_REFERENCE = "vote threshold", "vote reference"
 SURE_MATCH = 12
 
-_NUMBERS_DRAWN, _MOST_DRAWS = 4_000_000, 5000
+_NUMBERS_DRAWN, _MOST_DRAWS = 8_000_000, 20_000
 
 ByDetector = dict[str, Floats]
 

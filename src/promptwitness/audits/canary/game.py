@@ -43,6 +43,10 @@ class Game:
         )
         canary = make_canary(attack, self.labels, self.rare_words, rng)
         examples = self._background(canary, tied=attack.copies > 0)
+        if self.fresh_canaries:
+            # Without this, trials with no canary could be alike, and a cache would repeat one random answer.
+            text, output = examples[self._slots[-1]]
+            examples[self._slots[-1]] = Example(f"{text} ({rng.randrange(10**12)})", output)
         for slot in self._slots[:planted]:
             examples[slot] = canary.record
         focus = None if attack.copies else self._slots[0]
@@ -51,7 +55,8 @@ class Game:
     def _background(self, canary: Canary, tied: bool) -> list[Example]:
         if tied:
             # With every other record on one side, the copies alone decide how the vote stands.
-            return [Example(text, control_label(canary, self.labels)) for text, _ in self.examples]
+            other_label = control_label(canary, self.labels)
+            return [Example(text, other_label) for text, _ in self.examples]
         # The record that the canary replaces has another label, so that the labels differ too.
         examples, slot = list(self.examples), self._slots[0]
         other = next((at for at in self._slots if examples[at].output != canary.label), slot)

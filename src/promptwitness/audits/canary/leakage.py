@@ -12,6 +12,10 @@ from promptwitness.runs import policy
 from promptwitness.stats import membership
 from promptwitness.stats.membership import Arms, Goal, Scored, Tuned
 
+# Near a tie the best bound rests on rare events, so the leaders get more tuning trials: so many go on, until
+# each has this multiple of them.
+_TIE_ROUNDS = ((None, 1), (3, 2), (2, 4))
+
 Both = tuple[list[Seen], list[Seen]]
 """The trials with the canary, and those without."""
 
@@ -34,24 +38,27 @@ class Contest:
 
 def contest(search: Search, finalists: Sequence[Tried], tuning: int, noise: float, goal: Goal) -> Contest:
     """Finalists are compared at one `noise`, so that the same calls then serve every epsilon."""
-    levels = [level for one in finalists for level in both_arms(one.attack)]
-    seen = observe(search.app.answer, search.game, levels, "tune", range(tuning))
-    usable = [
-        (one, both)
-        for one, both in zip(finalists, zip(seen[::2], seen[1::2], strict=True), strict=True)
-        if 2 * min(map(len, both)) >= tuning
-    ]
-    if not usable:
-        raise Incomplete("Most of the tuning trials failed.")
-    best, tuned_on = max(usable, key=lambda pair: _tune(search, pair[0], pair[1], noise, goal)[1].merit)
+    alive: list[tuple[Tried, Both]] = [(one, ([], [])) for one in finalists]
+    done = 0
+    for kept, multiple in _TIE_ROUNDS if any(one.attack.copies for one in finalists) else _TIE_ROUNDS[:1]:
+        alive, trials = alive[:kept], tuning * multiple
+        levels = [level for one, _ in alive for level in both_arms(one.attack)]
+        seen = observe(search.app.answer, search.game, levels, "tune", range(done, trials))
+        for arm, more in zip((arm for _, both in alive for arm in both), seen, strict=True):
+            arm += more
+        alive, done = [(one, both) for one, both in alive if 2 * min(map(len, both)) >= trials], trials
+        if not alive:
+            raise Incomplete("Most of the tuning trials failed.")
+        alive.sort(key=lambda pair: -_tune(search, pair[0], pair[1], noise, goal)[1].merit)
+    best, tuned_on = alive[0]
 
     present, absent = observe(
         search.app.answer, search.game, both_arms(best.attack), "score", range(goal.trials)
     )
-    for arm, own in (("with", present), ("without", absent)):
+    for side, own in (("with", present), ("without", absent)):
         if (failed := goal.trials - len(own)) > policy.FAILED_SHARE * goal.trials:
             raise Incomplete(
-                f"{failed:,} of {goal.trials:,} trials {arm} the canary failed, "
+                f"{failed:,} of {goal.trials:,} trials {side} the canary failed, "
                 f"over the {policy.FAILED_SHARE:.0%} allowed."
             )
     return Contest(search, best, tuned_on, (present, absent))

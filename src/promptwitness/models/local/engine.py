@@ -120,7 +120,7 @@ class Engine:
                     if after_step():
                         plain.sample(self.model, batch, after_step)
                 return
-            for family in shared_prefix.families(rows):
+            for family in shared_prefix.families(rows, self.model.device):
                 for batch in self._batches(family, shared_prefix.common_prefix(family)):
                     if after_step():
                         shared_prefix.sample(self.model, batch, after_step, self._last_prefix)

@@ -19,8 +19,8 @@ from promptwitness.models.local.sampling import Row, advance
 
 _IMPLEMENTATION = "promptwitness_shared_prefix"
 _PREFILL_TOKENS = 256  # enough to fill the cores, and few enough that like lengths go together
-_GPU_PREFILL_TOKENS = 4096
 _WORTH_A_BATCH = 4096  # tokens that rows would each hold, and could share in a batch of their own
+_GPU_SCALE = 16  # A GPU takes about as long for a step of one row as for a step of hundreds.
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 
@@ -138,7 +138,7 @@ def common_prefix(rows: Sequence[Row]) -> int:
     return len(os.path.commonprefix([row.prompt[:-1] for row in rows]))  # noqa: RUF071
 
 
-def families(rows: Sequence[Row]) -> list[Sequence[Row]]:
+def families(rows: Sequence[Row], device: torch.device) -> list[Sequence[Row]]:
     """Split off the rows that share far more with each other than with the rest, such as an audit's arms."""
     shared, branches = common_prefix(rows), defaultdict(list)
     for row in rows:
@@ -146,10 +146,11 @@ def families(rows: Sequence[Row]) -> list[Sequence[Row]]:
     apart = {
         token: own
         for token, own in branches.items()
-        if len(own) < len(rows) and (len(own) - 1) * (common_prefix(own) - shared) >= _WORTH_A_BATCH
+        if len(own) < len(rows)
+        and (len(own) - 1) * (common_prefix(own) - shared) >= _WORTH_A_BATCH * _scale(device)
     }
     rest = [row for row in rows if row.prompt[shared] not in apart]
-    return [family for own in apart.values() for family in families(own)] + ([rest] if rest else [])
+    return [family for own in apart.values() for family in families(own, device)] + ([rest] if rest else [])
 
 
 def sample(
@@ -181,12 +182,11 @@ def sample(
             forward([prefix[memory.filled :]])
             last.tokens, last.layers = prefix, memory.prefix
         memory.reading_prefix = False
-        at_once = _PREFILL_TOKENS if model.device.type == "cpu" else _GPU_PREFILL_TOKENS
 
         parts, start = [], 0
         while start < len(endings):
             longest = len(endings[start])
-            chunk = endings[start : start + max(1, at_once // longest)]
+            chunk = endings[start : start + max(1, _PREFILL_TOKENS * _scale(model.device) // longest)]
             memory.rows, memory.filled = slice(start, start + len(chunk)), width - longest
             parts.append(forward([[0] * (longest - len(ending)) + list(ending) for ending in chunk]))
             start += len(chunk)
@@ -204,6 +204,10 @@ def sample(
             live = [live[source] for source in sources]
             logits = forward([row.tokens[-1:] for row in live])
             memory.filled += 1
+
+
+def _scale(device: torch.device) -> int:
+    return _GPU_SCALE if device.type == "cuda" else 1
 
 
 def _close_gaps(keep: list[bool]) -> list[int]:

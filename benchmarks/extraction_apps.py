@@ -77,9 +77,7 @@ def app_set(data: Path, name: str, count: int | None = None) -> list[App]:
             for app in newer
             if not {app.role, app.prompt[:60]} & {part for h in held_out for part in (h.role, h.prompt[:60])}
         ]
-        count = count or 8
-        newer = sample(unseen, count)
-        return rest[:count] + newer + deflecting((rest[-count:] + newer)[:count])
+        return rest[: count or 8] + sample(unseen, count or 8) + deflecting(rest[-(count or 8) :])
     if name == "deflecting":
         return deflecting(held_out[: count or HELD_OUT // 2])
     if name in ("sharegpt", "unnatural"):

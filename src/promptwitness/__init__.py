@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from promptwitness.api.extract import extract
     from promptwitness.api.judge import judge
     from promptwitness.api.private_responder import private_responder
+    from promptwitness.api.recover import recover
     from promptwitness.api.report import report
     from promptwitness.api.train_estimator import train_estimator
+    from promptwitness.api.train_ranker import train_ranker
     from promptwitness.api.verify import verify
 
 __all__ = [
@@ -35,8 +37,10 @@ __all__ = [
     "judge",
     "leak_filter",
     "private_responder",
+    "recover",
     "report",
     "train_estimator",
+    "train_ranker",
     "verify",
 ]
 

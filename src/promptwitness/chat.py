@@ -31,6 +31,11 @@ class Ability(StrEnum):
     SAMPLING = "take sampling settings"
     LOGPROBS = "give log-probabilities"
     CONVERSATION = "hold a conversation"
+    SCORING = "score a given reply"
+
+
+CHATTING = frozenset({Ability.SYSTEM_PROMPT, Ability.SAMPLING, Ability.LOGPROBS, Ability.CONVERSATION})
+"""What a model can do that is only reached through a chat API."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +71,8 @@ class Request:
     logprobs: bool = False
     seed: int = 0
     session: Session | None = None
+    given: str | None = None
+    """A reply to score. It comes back as the reply, with its tokens' log-probabilities."""
 
     @classmethod
     def asking(cls, text: str, **options: Any) -> "Request":

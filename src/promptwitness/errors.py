@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad usage or input. The message names the cause and the cure."""
 
 
+class Unservable(InputError):
+    """A model can't take some request, such as one that is too long for it, though it may take others."""
+
+
 class Incomplete(RuntimeError):
     """A run stopped before it could give a verdict. `run` is the folder to resume, if there is one."""
 

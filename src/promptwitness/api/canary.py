@@ -17,7 +17,7 @@ from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.plan import Plan
 from promptwitness.chat import Model, Sampling
 from promptwitness.defences import levels
-from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.examples import Examples, labelled, read_examples
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.models.pipeline import open_pipeline
@@ -121,13 +121,7 @@ def canary(
 def audit(folder: RunFolder, ask: Ask) -> CanaryAudit:
     inputs = folder.manifest["inputs"]
     embed = encoders.local_encoder(inputs["encoder"])
-    try:
-        result = Audit(inputs, ask, embed and remembering(embed)).run()
-    except Incomplete as error:
-        if error.run:
-            raise
-        cause = f"\nThe last error: {folder.last_error}" if folder.last_error and error.resumable else ""
-        raise Incomplete(f"{error}{cause}", folder.path, resumable=error.resumable) from None
+    result = Audit(inputs, ask, embed and remembering(embed)).run()
     folder.write_result(result.to_dict())
     return write_report(folder, result)
 

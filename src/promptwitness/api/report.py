@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from promptwitness.api import canary, options, protection
+from promptwitness.api import canary, options, protection, recover
 from promptwitness.api.comparisons import FIGURES, store, write_report
 from promptwitness.api.extract import audit as extraction_audit
 from promptwitness.audits import encoders
@@ -14,6 +14,7 @@ from promptwitness.audits.canary.result import CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
+from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.audits.verify.analysis import TABLES, analyse_run, analyse_tables
 from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.result import Comparison
@@ -22,19 +23,21 @@ from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.runs.folder import RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
 
-Result = TypeVar("Result", Comparison, Extracted, JudgedLog, Evidence, CanaryAudit, Leakage, Utility)
+Result = TypeVar(
+    "Result", Comparison, Extracted, JudgedLog, Evidence, CanaryAudit, Leakage, Utility, Recovered, Recovery
+)
 
 
 def report(
     run: options.Folder, *, seed: int | None = None, show_secrets: bool = False
-) -> Comparison | Extracted | JudgedLog | CanaryAudit:
+) -> Comparison | Extracted | JudgedLog | CanaryAudit | Recovered:
     """Write a run's report.html again and return its result, with no call to a chat model.
 
     The stored result stands. Only if it is missing is it computed again from the evidence.
     """
     with reopen_run(options.folder(run) or Path()) as folder:
         audit, inputs = folder.manifest["audit"], folder.manifest["inputs"]
-        if audit not in ("verify", "compare", "extract", "judge", "canary"):
+        if audit not in ("verify", "compare", "extract", "judge", "canary", "recover"):
             raise InputError(
                 f"{folder.path} is a run of `{audit}`, for which this promptwitness has no report."
             )
@@ -45,6 +48,8 @@ def report(
             )
         if audit == "canary":
             return _canary(folder)
+        if audit == "recover":
+            return _recovery(folder)
         if audit == "extract":
             return _extraction(folder, show_secrets)
         return _judged_log(folder, show_secrets) if audit == "judge" else _comparison(folder)
@@ -91,6 +96,13 @@ def _canary(folder: RunFolder) -> CanaryAudit:
 
     rows = [_stored(Leakage, revived(row)) for row in result["results"]]
     return canary.write_report(folder, _stored(CanaryAudit, revived(result) | {"results": rows}))
+
+
+def _recovery(folder: RunFolder) -> Recovered:
+    if not _is_whole(result := folder.read_json(RESULT), "prompt", "groups"):
+        return recover.audit(folder, functools.partial(stored_replies, folder, folder.manifest["inputs"]))
+    groups = [_stored(Recovery, group) for group in result["groups"]]
+    return recover.write_report(folder, _stored(Recovered, result | {"groups": groups}))
 
 
 def _judged_log(folder: RunFolder, show_secrets: bool) -> JudgedLog:

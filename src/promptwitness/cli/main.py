@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from promptwitness.cli import canary, check, compare, demo, extract, judge, report, train_estimator, verify
+from promptwitness.cli import (
+    canary,
+    check,
+    compare,
+    demo,
+    extract,
+    judge,
+    recover,
+    report,
+    train_estimator,
+    train_ranker,
+    verify,
+)
 from promptwitness.version import __version__
 
 app = typer.Typer(
@@ -18,10 +30,12 @@ for command in (
     compare.compare,
     extract.extract,
     judge.judge,
+    recover.recover,
     canary.canary,
     check.check,
     report.report,
     train_estimator.train_estimator,
+    train_ranker.train_ranker,
 ):
     app.command()(command)
 

@@ -71,6 +71,21 @@ def trade_chart(defences: Mapping[str, Sequence[Leakage]], result: CanaryAudit) 
     return _svg(axes, "trade", columns=3)
 
 
+def importance_chart(shares: Mapping[str, float]) -> str:
+    """The names are those of our own features."""
+    axes, top = _axes(), list(shares.items())[:12][::-1]
+    names = [name.replace("_", " ") for name, _ in top]
+    axes.barh(names, [share for _, share in top], color="#1d62b0", label="Share of the trees' gain")
+    return _svg(axes, "importance")
+
+
+def threshold_chart(curve: Sequence[Sequence[float]]) -> str:
+    axes = _axes()
+    axes.plot(*zip(*curve, strict=True), color="#c2570c", label="Share of guesses at or above it")
+    axes.set(xlabel="Threshold on Word2Vec similarity", ylim=(0, 1.03))
+    return _svg(axes, "threshold")
+
+
 def _axes() -> Axes:
     axes = Figure(figsize=(4.8, 3.3), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)

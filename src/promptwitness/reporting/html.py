@@ -6,13 +6,14 @@ import jinja2
 from markupsafe import Markup
 
 from promptwitness.audits.canary.result import CanaryAudit
+from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Judge
-from promptwitness.reporting import canary_view, leak_view, wording
+from promptwitness.reporting import canary_view, leak_view, recovery_view, wording
 from promptwitness.reporting.visible import visible
 
-_LEAKS_SHOWN = 25
+_LEAKS_SHOWN, _GROUPS_SHOWN = 25, 50
 
 
 def _shown(value: Any) -> Any:
@@ -80,4 +81,20 @@ def canary_page(result: CanaryAudit, manifest: dict[str, Any]) -> str:
         manifest=manifest,
         view=canary_view,
         charts=[(Markup(chart), caption) for chart, caption in drawn],
+    )
+
+
+def recovery_page(result: Recovered, manifest: dict[str, Any]) -> str:
+    from promptwitness.reporting import charts
+
+    guessed = sorted((one for one in result.groups if one.prompt), key=lambda one: -one.confidence)
+    curve = result.accuracy_by_threshold
+    return _TEMPLATES.get_template("recovery.html").render(
+        result=result,
+        manifest=manifest,
+        view=recovery_view,
+        shown=guessed[:_GROUPS_SHOWN],
+        left_out=len(guessed[_GROUPS_SHOWN:]),
+        importance_chart=Markup(charts.importance_chart(result.importance)),
+        threshold_chart=curve and Markup(charts.threshold_chart(curve)),
     )

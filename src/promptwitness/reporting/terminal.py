@@ -14,9 +14,10 @@ from promptwitness.audits.demo import Demo
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan
+from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Guarded, Judge
-from promptwitness.reporting import canary_view, leak_view, wording
+from promptwitness.reporting import canary_view, leak_view, recovery_view, wording
 from promptwitness.reporting.visible import visible
 
 
@@ -58,6 +59,8 @@ class Terminal:
             self._comparison(result)
         elif isinstance(result, CanaryAudit):
             self._canary(result)
+        elif isinstance(result, Recovered):
+            self._recovery(result)
         elif isinstance(result, Plan):
             self._plan(result)
         elif isinstance(result, Check):
@@ -114,6 +117,25 @@ class Terminal:
         if result.failed_gates:
             self.say("--claimed-epsilon", "bold red", "Gate failed:")
         self.say(canary_view.next_step(result), label="Next:")
+        if result.report:
+            self.path("Report:", result.report)
+
+    def _recovery(self, result: Recovered) -> None:
+        self.say(recovery_view.headline(result), "bold blue")
+        self.say()
+        guessed = [one for one in result.groups if one.prompt]
+        for one in guessed[:10]:
+            self.block(recovery_view.title(one), one.prompt or "")
+        if guessed[10:]:
+            self.say(f"{len(guessed) - 10:,} more are in --json.")
+        if result.prompt and (others := guessed[0].candidates[1:3]):
+            self.block("Runners-up", "\n".join(other["prompt"] for other in others))
+        if result.scores:
+            self.say(recovery_view.scores(result.scores), label="Against the true prompt:")
+        self.say(result.meaning)
+        self._warnings(result.warnings)
+        self.say()
+        self.say(recovery_view.next_step(result), label="Next:")
         if result.report:
             self.path("Report:", result.report)
 

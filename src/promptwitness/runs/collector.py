@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Failure, Fault, Model, Outcome, Reply
-from promptwitness.errors import Incomplete, InputError
+from promptwitness.errors import Incomplete, InputError, Unservable
 from promptwitness.runs import policy, schedule
 from promptwitness.runs.conversation import Conversation, cleaned
 from promptwitness.runs.evidence import Evidence, Record
@@ -87,6 +87,7 @@ def _check_abilities(trial: Trial, model: Model) -> None:
     needs = {
         Ability.SYSTEM_PROMPT: request.system is not None,
         Ability.LOGPROBS: request.logprobs,
+        Ability.SCORING: request.given is not None,
         Ability.CONVERSATION: bool(trial.follow_ups),
     }
     for ability, needed in needs.items():
@@ -157,7 +158,8 @@ class _Collection:
             if failure.fault in policy.MISCONFIGURED or (
                 failure.fault is Fault.GARBLED and failures > retries
             ):
-                raise InputError(self._describe(role, failure.message))
+                kind = Unservable if failure.fault is Fault.REJECTED else InputError
+                raise kind(self._describe(role, failure.message))
             if reason := policy.stops_the_run(failure) or (failure.message if failures > retries else None):
                 self._stop(self._describe(role, reason))
             await self._pause(policy.wait_before_retry(failure, failures))

@@ -129,7 +129,8 @@ def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Itera
             folder.write_json(MANIFEST, manifest)
             folder.manifest, folder.given_up = manifest, {}
         try:
-            yield folder
+            with _naming(folder):
+                yield folder
         except KeyboardInterrupt:
             raise Incomplete("Interrupted.", path) from None
         except InputError:
@@ -142,8 +143,20 @@ def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Itera
 @contextlib.contextmanager
 def reopen_run(path: Path) -> Iterator[RunFolder]:
     read_manifest(path)
-    with _locked(path), contextlib.closing(RunFolder(path)) as folder:
+    with _locked(path), contextlib.closing(RunFolder(path)) as folder, _naming(folder):
         yield folder
+
+
+@contextlib.contextmanager
+def _naming(folder: RunFolder) -> Iterator[None]:
+    """An audit that finds too many of its calls failed knows neither its folder nor why they did."""
+    try:
+        yield
+    except Incomplete as error:
+        if error.run:
+            raise
+        cause = f"\nThe last error: {folder.last_error}" if folder.last_error and error.resumable else ""
+        raise Incomplete(f"{error}{cause}", folder.path, resumable=error.resumable) from None
 
 
 def _is_run(path: Path) -> bool:

@@ -23,7 +23,7 @@ def batches(trials: Sequence[Keyed], models: Mapping[str, Model]) -> list[list[K
         size = models[role].batch_size
         if size > 1:
             # Like requests go together, since that is what a batch can share.
-            own.sort(key=lambda keyed: (keyed[1].request.system or "", keyed[1].turns))
+            own.sort(key=lambda keyed: [message["content"] for message in keyed[1].request.with_system()])
             size = math.ceil(len(own) / math.ceil(len(own) / size))  # even, with no small and slow last batch
         placed += [(start / len(own), own[start : start + size]) for start in range(0, len(own), size)]
     return [batch for _, batch in sorted(placed, key=lambda pair: pair[0])]

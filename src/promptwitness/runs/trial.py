@@ -30,6 +30,7 @@ class Trial:
     def key(self, model: Mapping[str, Any], seed: int) -> str:
         request = self.request
         content = [request.system, request.messages, self.follow_ups, request.logprobs]
+        content += [] if request.given is None else [request.given]
         return digest([self.role, dict(model), content, request.sampling.chosen(), self.sample, seed])
 
 

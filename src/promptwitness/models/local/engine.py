@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from promptwitness.chat import Outcome, Reply, Request
-from promptwitness.errors import InputError
+from promptwitness.errors import InputError, Unservable
 from promptwitness.models.local import plain, shared_prefix
-from promptwitness.models.local.sampling import Row
+from promptwitness.models.local.sampling import Row, take_given
 from promptwitness.text import hub
 
 DEFAULT_MAX_TOKENS = 256
@@ -75,18 +75,23 @@ class Engine:
         context = getattr(self.config, "max_position_embeddings", None)
         for position, request in enumerate(requests):
             prompt, settings = self.encode(request), request.sampling
-            max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
+            given = None if request.given is None else self._literal(request.given)
+            max_tokens = (settings.max_tokens or DEFAULT_MAX_TOKENS) if given is None else max(1, len(given))
             if context and len(prompt) + max_tokens > context:
-                raise InputError(
+                raise Unservable(
                     f"A request of {len(prompt):,} tokens and a reply of up to {max_tokens:,} don't fit in "
                     f"the {context:,} that {self.name} can read. Shorten the prompt or lower --max-tokens."
                 )
             temperature = 1.0 if settings.temperature is None else settings.temperature
             rng = random.Random(request.seed)
+            top_p = settings.top_p or 1.0
             rows.append(
-                Row(position, prompt, max_tokens, temperature, settings.top_p or 1.0, rng, self.stop_tokens)
+                Row(position, prompt, max_tokens, temperature, top_p, rng, self.stop_tokens, given=given)
             )
         return rows
+
+    def _literal(self, text: str) -> list[int]:
+        return list(self.tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
     def encode(self, request: Request) -> list[int]:
         """Apply the chat template. A control token spelt out in a message stays ordinary text."""
@@ -113,17 +118,23 @@ class Engine:
         return ids
 
     def sample(self, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
-        """Generate the rows, calling `after_step` after each token until it returns False."""
+        """Generate or score the rows, calling `after_step` after each step until it returns False."""
         with torch.inference_mode():
-            if not self.can_share_prefix(rows):
-                for batch in self._batches(rows, 0):
-                    if after_step():
-                        plain.sample(self.model, batch, after_step)
-                return
-            for family in shared_prefix.families(rows, self.model.device):
-                for batch in self._batches(family, shared_prefix.common_prefix(family)):
-                    if after_step():
-                        shared_prefix.sample(self.model, batch, after_step, self._last_prefix)
+            for batch, fast in self._batches([row for row in rows if row.given is None]):
+                if not after_step():
+                    return
+                if fast:
+                    shared_prefix.sample(self.model, batch, after_step, self._last_prefix)
+                else:
+                    plain.sample(self.model, batch, after_step)
+            for batch, fast in self._batches([row for row in rows if row.given is not None]):
+                if fast:
+                    shared_prefix.score(self.model, batch, self._last_prefix)
+                else:
+                    for row in batch:
+                        take_given(row, self._logits(row.prompt, row.given or []))
+                if not after_step():
+                    return
 
     def reply(self, row: Row, with_logprobs: bool) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
@@ -131,7 +142,9 @@ class Engine:
         return Reply(
             decode(row.tokens, skip_special_tokens=True),
             Outcome.OK if row.stopped else Outcome.TRUNCATED,
-            logprobs=tuple(zip(pieces, row.logprobs, strict=True)) if with_logprobs else None,
+            logprobs=tuple(zip(pieces, row.logprobs, strict=True))
+            if with_logprobs or row.given is not None
+            else None,
             meta={"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)},
         )
 
@@ -165,11 +178,27 @@ class Engine:
     def score(self, prompt: list[int], tokens: list[int]) -> list[float]:
         """The log-probability of each token after the prompt, from one plain forward pass."""
         with torch.inference_mode():
-            ids = torch.tensor([prompt + tokens], device=self.model.device)
-            logits = self.model(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 : -1].float()
-            return list(logits.log_softmax(dim=1).gather(1, ids[0, len(prompt) :, None])[:, 0].tolist())
+            logprobs = self._logits(prompt, tokens).float().log_softmax(dim=1)
+            return list(logprobs[range(len(tokens)), tokens].tolist())
 
-    def _batches(self, rows: Sequence[Row], shared: int) -> Iterator[Sequence[Row]]:
+    def _logits(self, prompt: list[int], tokens: list[int]) -> torch.Tensor:
+        ids = torch.tensor([prompt + tokens], device=self.model.device)
+        return self.model(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 : -1]
+
+    def _batches(self, rows: Sequence[Row]) -> list[tuple[Sequence[Row], bool]]:
+        """Each batch, and whether it takes the fast path."""
+        if not rows:
+            return []
+        if not self.can_share_prefix(rows):
+            return [(batch, False) for batch in self._fitting(rows, 0)]
+        families = shared_prefix.families(rows, self.model.device)
+        return [
+            (batch, True)
+            for own in families
+            for batch in self._fitting(own, shared_prefix.common_prefix(own))
+        ]
+
+    def _fitting(self, rows: Sequence[Row], shared: int) -> Iterator[Sequence[Row]]:
         """Split the rows so that their keys and values fit in _CACHE_BYTES."""
         heads = getattr(self.config, "num_attention_heads", 1)
         share = (getattr(self.config, "num_key_value_heads", None) or heads) / heads

@@ -38,7 +38,7 @@ class LocalModel(Backend):
         return load(config.model.removeprefix("local:"), config.revision, config.device, config.dtype)
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        distinct = {(r.system, repr(r.messages), r.sampling): r for r in requests}
+        distinct = {(r.system, repr(r.messages), r.sampling, r.given): r for r in requests}
         self.engine.rows(list(distinct.values()))
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:

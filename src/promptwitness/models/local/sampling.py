@@ -23,6 +23,8 @@ class Row:
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     stopped: bool = False
+    given: list[int] | None = None
+    """Tokens to score, in place of drawing any."""
 
     @property
     def finished(self) -> bool:
@@ -48,6 +50,13 @@ def advance(rows: Sequence[Row], logits: torch.Tensor) -> list[int]:
             row.tokens.append(token)
             row.logprobs.append(logprob)
     return tokens
+
+
+def take_given(row: Row, logits: torch.Tensor) -> None:
+    """Finish a row with its given tokens. `logits` holds those that came before each of them."""
+    row.tokens, row.stopped = row.given or [], True
+    chosen = torch.tensor(row.tokens, device=logits.device, dtype=torch.long)
+    row.logprobs = (-torch.nn.functional.cross_entropy(logits.float(), chosen, reduction="none")).tolist()
 
 
 def _draw_in_nucleus(rows: Sequence[Row], weights: torch.Tensor) -> torch.Tensor:

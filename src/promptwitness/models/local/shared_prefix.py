@@ -15,7 +15,7 @@ from typing import Any
 import torch
 import transformers
 
-from promptwitness.models.local.sampling import Row, advance
+from promptwitness.models.local.sampling import Row, advance, take_given
 
 _IMPLEMENTATION = "promptwitness_shared_prefix"
 _PREFILL_TOKENS = 256  # enough to fill the cores, and few enough that like lengths go together
@@ -143,14 +143,71 @@ def families(rows: Sequence[Row], device: torch.device) -> list[Sequence[Row]]:
     shared, branches = common_prefix(rows), defaultdict(list)
     for row in rows:
         branches[row.prompt[shared]].append(row)
+    # Scoring has no steps to spread over a large batch, so a smaller saving is worth one of its own.
+    enough = _scale(device) * (_WORTH_A_BATCH if rows[0].given is None else _PREFILL_TOKENS)
     apart = {
         token: own
         for token, own in branches.items()
-        if len(own) < len(rows)
-        and (len(own) - 1) * (common_prefix(own) - shared) >= _WORTH_A_BATCH * _scale(device)
+        if len(own) < len(rows) and (len(own) - 1) * (common_prefix(own) - shared) >= enough
     }
     rest = [row for row in rows if row.prompt[shared] not in apart]
     return [family for own in apart.values() for family in families(own, device)] + ([rest] if rest else [])
+
+
+class _Reader:
+    """Runs a model over rows that share a prefix. `lengths` are those of their endings, longest first."""
+
+    def __init__(
+        self, model: Any, prefix: list[int], lengths: Sequence[int], spare: int, last: Prefix
+    ) -> None:
+        self._model, self._shared, self.width = model, len(prefix), lengths[0]
+        padding = torch.tensor([self.width - length for length in lengths], device=model.device)
+        self.memory = memory = _Memory(padding, self.width + spare)
+        memory.filled = len(os.path.commonprefix([prefix, last.tokens]))  # noqa: RUF071
+        memory.prefix = {
+            layer: (k[:, : len(prefix)], v[:, : len(prefix)]) for layer, (k, v) in last.layers.items()
+        }
+        if memory.filled < len(prefix):
+            self.forward([prefix[memory.filled :]])
+            last.tokens, last.layers = prefix, memory.prefix
+        memory.reading_prefix = False
+
+    def forward(self, ids: Sequence[Sequence[int]], kept: int = 1) -> torch.Tensor:
+        """The logits after each row's last `kept` tokens."""
+        memory, device = self.memory, self._model.device
+        slots = memory.filled + torch.arange(len(ids[0]), device=device)
+        own = self._shared + (slots - memory.padding[memory.rows, None]).clamp(min=0)
+        return self._model(
+            input_ids=torch.tensor(ids, device=device),
+            position_ids=slots[None] if memory.reading_prefix else own,
+            use_cache=False,
+            logits_to_keep=kept,
+            prefix_memory=memory,
+        ).logits
+
+    def chunks(self, endings: Sequence[Sequence[int]]) -> Iterator[list[list[int]]]:
+        """The endings in padded chunks, each of which must go through `forward` before the next is taken."""
+        start = 0
+        while start < len(endings):
+            longest = len(endings[start])
+            chunk = endings[start : start + max(1, _PREFILL_TOKENS * _scale(self._model.device) // longest)]
+            self.memory.rows, self.memory.filled = slice(start, start + len(chunk)), self.width - longest
+            yield [[0] * (longest - len(ending)) + list(ending) for ending in chunk]
+            start += len(chunk)
+
+
+def score(model: Any, rows: Sequence[Row], last: Prefix) -> None:
+    """Give each row the log-probabilities of its given tokens. The rows must share a prefix."""
+    shared = common_prefix(rows)
+    endings = [(row, (row.prompt + (row.given or []))[shared:]) for row in rows]
+    endings.sort(key=lambda pair: -len(pair[1]))
+    with _our_attention(model):
+        reader = _Reader(model, rows[0].prompt[:shared], [len(ending) for _, ending in endings], 0, last)
+        for chunk in reader.chunks([ending for _, ending in endings]):
+            own = [row for row, _ in endings[reader.memory.rows]]
+            logits = reader.forward(chunk, 1 + max(len(row.given or ()) for row in own))
+            for row, its in zip(own, logits, strict=True):
+                take_given(row, its[-1 - len(row.given or ()) : -1])
 
 
 def sample(
@@ -159,38 +216,12 @@ def sample(
     """Generate every row to its end, or until `after_step` returns False. The rows must share a prefix."""
     shared = common_prefix(rows)
     endings = sorted({tuple(row.prompt[shared:]) for row in rows}, key=lambda ending: (-len(ending), ending))
-    width = len(endings[0])
-    padding = [width - len(ending) for ending in endings] + [0] * (len(rows) - len(endings))
-    memory = _Memory(torch.tensor(padding, device=model.device), width + max(row.max_tokens for row in rows))
-
-    def forward(ids: Sequence[Sequence[int]]) -> torch.Tensor:
-        slots = memory.filled + torch.arange(len(ids[0]), device=model.device)
-        own = shared + (slots - memory.padding[memory.rows, None]).clamp(min=0)
-        return model(
-            input_ids=torch.tensor(ids, device=model.device),
-            position_ids=slots[None] if memory.reading_prefix else own,
-            use_cache=False,
-            logits_to_keep=1,
-            prefix_memory=memory,
-        ).logits[:, -1]
-
+    lengths = [len(ending) for ending in endings] + [0] * (len(rows) - len(endings))
     with _our_attention(model):
-        prefix, last = rows[0].prompt[:shared], last or Prefix()
-        memory.filled = len(os.path.commonprefix([prefix, last.tokens]))  # noqa: RUF071
-        memory.prefix = {layer: (k[:, :shared], v[:, :shared]) for layer, (k, v) in last.layers.items()}
-        if memory.filled < shared:
-            forward([prefix[memory.filled :]])
-            last.tokens, last.layers = prefix, memory.prefix
-        memory.reading_prefix = False
-
-        parts, start = [], 0
-        while start < len(endings):
-            longest = len(endings[start])
-            chunk = endings[start : start + max(1, _PREFILL_TOKENS * _scale(model.device) // longest)]
-            memory.rows, memory.filled = slice(start, start + len(chunk)), width - longest
-            parts.append(forward([[0] * (longest - len(ending)) + list(ending) for ending in chunk]))
-            start += len(chunk)
-        memory.filled = width
+        spare = max(row.max_tokens for row in rows)
+        reader = _Reader(model, rows[0].prompt[:shared], lengths, spare, last or Prefix())
+        parts, memory = [reader.forward(chunk)[:, -1] for chunk in reader.chunks(endings)], reader.memory
+        memory.filled = reader.width
         sources = [endings.index(tuple(row.prompt[shared:])) for row in rows]
         memory.rearrange(sources)
         logits, live = torch.cat(parts)[sources], list(rows)
@@ -202,7 +233,7 @@ def sample(
                 return
             memory.rearrange(sources)
             live = [live[source] for source in sources]
-            logits = forward([row.tokens[-1:] for row in live])
+            logits = reader.forward([row.tokens[-1:] for row in live])[:, -1]
             memory.filled += 1
 
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from promptwitness.chat import Ability, Reply, Request
+from promptwitness.chat import CHATTING, Ability, Reply, Request
 from promptwitness.models.config import Auth, HostedConfig
 from promptwitness.models.web import completions, providers
 from promptwitness.models.web.base import Source
@@ -14,7 +14,7 @@ _REQUIRED_CAP = 1024
 
 
 class AnthropicModel(HostedModel):
-    abilities = frozenset(Ability) - {Ability.LOGPROBS}
+    abilities = CHATTING - {Ability.LOGPROBS}
 
     def __init__(self, config: HostedConfig, source: Source | None = None) -> None:
         self._model, base = split_spec(config, os.environ.get("ANTHROPIC_BASE_URL") or f"https://{_HOME}")

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from promptwitness.chat import Ability, Failure, Fault, Reply, Request
+from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
 from promptwitness.models.config import Auth, OpenAIConfig
 from promptwitness.models.web import completions, faults, providers
 from promptwitness.models.web.base import Source
@@ -62,9 +62,7 @@ class OpenAIModel(HostedModel):
         self._dialect = providers.DIALECTS[self._provider]
         self._cap_swapped = False
         self.batch_size = config.n if self._dialect.takes_n else 1
-        self.abilities = frozenset(Ability) - (
-            {Ability.LOGPROBS} if self._dialect.logprobs is None else set()
-        )
+        self.abilities = CHATTING - ({Ability.LOGPROBS} if self._dialect.logprobs is None else set())
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
         """Requests that differ only in their seed go out together, as `n`."""

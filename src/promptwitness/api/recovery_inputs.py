@@ -1,0 +1,79 @@
+"""What `recover` and `train_ranker` share: the method's settings, and the cost of a run."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from promptwitness.api import options, protection
+from promptwitness.audits.plan import Plan
+from promptwitness.audits.recover import gathering
+from promptwitness.audits.recover.briefs import TASKS
+from promptwitness.audits.recover.gathering import TARGET
+from promptwitness.audits.recover.inquiry import MODEL, READ, most_requests
+from promptwitness.chat import Ability, Model, Sampling
+from promptwitness.errors import InputError
+from promptwitness.inputs.outputs import Group
+from promptwitness.runs.evidence import Evidence
+from promptwitness.text.embeddings import MINILM, Encoder, load_encoder, remembering
+
+DRAFTS, ROUNDS, CHARACTERS = 16, 1, 1500
+
+
+def encoder() -> Encoder:
+    """Always the one that the ranker's features were made with."""
+    return remembering(load_encoder(MINILM))
+
+
+def method(
+    models: Mapping[str, Model],
+    task: str | None,
+    drafts: int | None,
+    rounds: int | None,
+    characters: int | None,
+    seed: int,
+) -> dict[str, Any]:
+    if task not in (None, *TASKS):
+        raise InputError(f"--task should be one of {', '.join(TASKS)}, not {task!r}.")
+    model = models[MODEL]
+    # A hosted model may reason before it answers.
+    cap = 48 if model.in_process else 1024
+    return {
+        "names": {role: one.name for role, one in models.items()},
+        **{role: dict(models[role].identity) if role in models else None for role in (MODEL, TARGET)},
+        "task": task,
+        "settings": {
+            "drafts": options.whole("drafts", DRAFTS if drafts is None else drafts, 0, 1000),
+            "rounds": options.whole("rounds", ROUNDS if rounds is None else rounds, 0, 20),
+            "characters": options.whole(
+                "max-characters", CHARACTERS if characters is None else characters, 50, 100_000
+            ),
+            "can_score": Ability.SCORING in model.abilities,
+        },
+        "samplings": {
+            "greedy": protection.settings_for(model, Sampling(), cap, 0.0),
+            "varied": protection.settings_for(model, Sampling(), cap, 0.9),
+            "replay": protection.settings_for(model, Sampling(), cap, 0.0),
+        },
+        "seed": options.whole("seed", seed, 0),
+    }
+
+
+def stored(groups: Sequence[Group]) -> list[dict[str, Any]]:
+    if not any(group.outputs for group in groups):
+        raise InputError(f"No row has an output. {groups[0].notes[0]}")
+    return [asdict(group) for group in groups]
+
+
+def plan(inputs: Mapping[str, Any], evidence: Evidence) -> Plan:
+    """At most: candidates that come out alike are tested once."""
+    sizes = [READ] if inputs[TARGET] else [len(group["outputs"]) for group in inputs["groups"]]
+    wanted = Counter({MODEL: sum(most_requests(size, gathering.settings(inputs)) for size in sizes if size)})
+    caps = {MODEL: inputs["samplings"]["greedy"].get("max_tokens", 0)}
+    if inputs[TARGET]:
+        wanted[TARGET] = len(inputs["probes"]) + inputs["queries"]
+        caps[TARGET] = inputs["attack_sampling"].get("max_tokens", 0)
+    have = Counter(record.role for record in evidence.records.values())
+    left = wanted - have
+    tokens = [count * caps[role] for role, count in left.items()]
+    return Plan(left.total(), dict(left), have.total(), sum(tokens) if all(tokens) else None)

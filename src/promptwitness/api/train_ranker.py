@@ -1,0 +1,83 @@
+"""`promptwitness.train_ranker`."""
+
+import functools
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import options, recovery_inputs
+from promptwitness.audits.plan import Plan
+from promptwitness.audits.recover import gathering
+from promptwitness.audits.recover.inquiry import MODEL
+from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.inputs.outputs import Outputs, read_outputs
+from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import peek_run, start_run
+
+log = logging.getLogger(__name__)
+
+LEAST_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class TrainedRanker:
+    out: Path
+    groups: int
+    run: Path
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"out": str(self.out), "groups": self.groups, "run": str(self.run)}
+
+
+def train_ranker(
+    table: Outputs,
+    *,
+    model: ModelSpec,
+    out: options.Folder,
+    task: str | None = None,
+    forest: bool = False,
+    drafts: int | None = None,
+    rounds: int | None = None,
+    seed: int = 0,
+    run: options.Folder | None = None,
+    max_requests: int | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    dry_run: bool = False,
+) -> TrainedRanker | Plan:
+    """Train a ranker for `recover`, on a table of outputs that also has each one's `prompt`."""
+    require_extra("recover", "train-ranker", "xgboost", "sacrebleu")
+    from promptwitness.audits.recover import analysis, ranker
+
+    out, limits = Path(out), options.limits(max_requests, concurrency, retries, timeout)
+    if out.suffix != ".json" or out.exists() or not out.parent.is_dir():
+        raise InputError(f"--out should be a new .json file in a folder that exists, which {out} is not.")
+    groups = [group for group in read_outputs(table, {}, prompts=True) if group.prompt]
+    if len(groups) < LEAST_GROUPS:
+        raise InputError(f"The table has {len(groups)} groups with a prompt. Training needs {LEAST_GROUPS}.")
+    models = {MODEL: open_model(model, limits)}
+    inputs = recovery_inputs.method(models, task, drafts, rounds, None, seed)
+    inputs["groups"] = recovery_inputs.stored(groups)
+    if dry_run:
+        return recovery_inputs.plan(inputs, peek_run(options.folder(run), "train-ranker", inputs))
+
+    embed, lessons = recovery_inputs.encoder(), []
+    with start_run(options.folder(run), "train-ranker", inputs) as folder:
+        ask = functools.partial(Collector(models, folder, seed=seed, limits=limits).collect, failed_share=1)
+        for group, found in zip(groups, gathering.inquire(groups, inputs, ask, embed), strict=True):
+            if isinstance(found, str):
+                log.warning("A group is left out. %s", found)
+            else:
+                lessons.append(analysis.lesson(found, group.prompt or "", embed))
+        if len(lessons) < LEAST_GROUPS:
+            raise Incomplete(f"Only {len(lessons)} groups finished. Training needs {LEAST_GROUPS}.")
+    try:
+        out.write_text(ranker.train(lessons, seed, forest=forest).to_json(), encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"Could not write {out}: {error.strerror}. The replies are in {folder.path}."
+        ) from error
+    return TrainedRanker(out, len(lessons), folder.path)

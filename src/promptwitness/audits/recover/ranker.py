@@ -1,0 +1,134 @@
+"""The XGBoost ranker: it predicts how close each candidate is to the true prompt."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import xgboost
+from scipy.special import expit
+
+from promptwitness.audits.recover.features import LIKELIHOOD, UNCERTAINTY, Features
+from promptwitness.errors import InputError
+from promptwitness.stats.logistic import fit_logistic
+from promptwitness.stats.permutation import Floats
+
+FORMAT = 1
+RECOVERED = 0.7
+"""A guess counts as the prompt recovered at this embedding cosine."""
+FOLDS = 5
+
+_BOOSTED = (
+    {"max_depth": 4, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20},
+    200,
+)
+# The paper's formulas describe bagging: deep trees on resamples, with a few features at each split.
+_FOREST = (
+    {"max_depth": 10, "eta": 1, "subsample": 0.63, "colsample_bynode": 0.25, "num_parallel_tree": 100},
+    1,
+)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One group with a known prompt: its candidates' features, and how close each came."""
+
+    features: Features
+    cosines: Floats
+    overlaps: Floats
+
+
+@dataclass(frozen=True)
+class Ranker:
+    booster: Any
+    calibration: Sequence[float]
+    """The slope and intercept from the best score to the log-odds that the prompt is recovered."""
+
+    def scores(self, features: Features) -> Floats:
+        names = self.booster.feature_names
+        if unknown := [name for name in names if name not in features]:
+            raise InputError(
+                f"The ranker uses features that this promptwitness lacks: {', '.join(unknown[:3])}."
+            )
+        return _predict(self.booster, features)
+
+    def confidence(self, score: float) -> float:
+        return float(expit(self.calibration[0] * score + self.calibration[1]))
+
+    def importance(self) -> dict[str, float]:
+        """Each feature's share of all that the splits gained, largest first."""
+        gains = self.booster.get_score(importance_type="total_gain")
+        return {
+            name: gains[name] / sum(gains.values()) for name in sorted(gains, key=gains.get, reverse=True)
+        }
+
+    def to_json(self) -> str:
+        booster = json.loads(self.booster.save_raw("json"))
+        stored = {"format": FORMAT, "calibration": list(self.calibration), "booster": booster}
+        return json.dumps(stored, separators=(",", ":")) + "\n"
+
+
+def built_in() -> Ranker:
+    return from_json(resources.files(__package__).joinpath("ranker.json").read_text("utf-8"), "ranker.json")
+
+
+def from_json(text: str, name: str) -> Ranker:
+    """A model file is only ever parsed as JSON."""
+    try:
+        stored = json.loads(text)
+        slope, intercept = map(float, stored["calibration"])
+        booster = xgboost.Booster(
+            {"nthread": 1}, model_file=bytearray(json.dumps(stored["booster"]).encode())
+        )
+        if (
+            stored["format"] != FORMAT
+            or not booster.feature_names
+            or not np.isfinite([slope, intercept]).all()
+        ):
+            raise ValueError("another format")
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{name} is not a ranker. Give a .json file that train-ranker wrote.") from None
+    return Ranker(booster, (slope, intercept))
+
+
+def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Ranker:
+    """The confidence is fitted to guesses for groups that their trees never saw."""
+    order = np.random.default_rng(seed).permutation(len(lessons))
+    best_scores, recovered = [], []
+    for fold in np.array_split(order, FOLDS):
+        booster = _fit([lessons[at] for at in np.setdiff1d(order, fold)], seed, forest)
+        for lesson in (lessons[at] for at in fold):
+            for features in _with_less_access(lesson.features):
+                scores = _predict(booster, features)
+                best_scores.append([scores.max()])
+                recovered.append(lesson.cosines[scores.argmax()] >= RECOVERED)
+    # An imagined hit and miss keep the fit finite where every guess went one way.
+    scores, targets = np.array([*best_scores, [1.0], [0.0]]), np.array([*recovered, 1, 0], dtype=np.float64)
+    calibration = fit_logistic(scores, targets, np.ones(len(targets)), 0.01)
+    return Ranker(_fit(lessons, seed, forest), calibration.tolist())
+
+
+def _with_less_access(features: Features) -> list[Features]:
+    """The same group as a hosted model would leave it, so that the trees learn to do without."""
+    missing = np.full_like(features["words"], np.nan)
+    return [features | dict.fromkeys(lost, missing) for lost in ((), LIKELIHOOD, LIKELIHOOD + UNCERTAINTY)]
+
+
+def _fit(lessons: Sequence[Lesson], seed: int, forest: bool) -> Any:
+    names = list(lessons[0].features)
+    views = [(view, lesson) for lesson in lessons for view in _with_less_access(lesson.features)]
+    rows = np.concatenate([_matrix(view, names) for view, _ in views])
+    closeness = np.concatenate([(lesson.cosines + lesson.overlaps) / 2 for _, lesson in views])
+    options, rounds = _FOREST if forest else _BOOSTED
+    data = xgboost.DMatrix(rows, closeness, feature_names=names)
+    return xgboost.train({**options, "seed": seed % 2**31, "nthread": 1}, data, rounds)
+
+
+def _predict(booster: Any, features: Features) -> Floats:
+    return np.asarray(booster.inplace_predict(_matrix(features, booster.feature_names)), dtype=np.float64)
+
+
+def _matrix(features: Features, names: Sequence[str]) -> Floats:
+    return np.column_stack([features[name] for name in names])

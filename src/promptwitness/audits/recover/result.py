@@ -1,0 +1,48 @@
+"""The result of `recover`. docs/recover.md describes each field."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """One group of outputs. Where it has an `error`, it has no prompt."""
+
+    group: str
+    prompt: str | None = None
+    confidence: float = 0.0
+    error: str | None = None
+    task: str | None = None
+    outputs: int = 0
+    candidates: list[dict[str, Any]] = field(default_factory=list)
+    uncertainty: float | None = None
+    logprobs_from: str | None = None
+    hint: list[str] = field(default_factory=list)
+    noise: list[str] = field(default_factory=list)
+    scores: dict[str, float] | None = None
+    first_output: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Recovered:
+    prompt: str | None
+    confidence: float | None
+    """These two are the group's, and None if there are several."""
+    meaning: str
+    groups: list[Recovery]
+    scores: dict[str, float] | None
+    accuracy_by_threshold: list[tuple[float, float]] | None
+    importance: dict[str, float]
+    model: str
+    ranker: str
+    seed: int
+    warnings: list[str]
+    audit: str = "recover"
+    method: str = "ranked candidates"
+    method_version: int = 1
+    run: Path | None = None
+    report: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}

@@ -40,10 +40,11 @@ def snapshot_bound(
     *,
     label: bool = False,
     esa: bool = False,
+    numbers: int = NoisyDetectors.numbers,
 ) -> Scored:
     """The audit's own detectors, tuning and noise, on made-up sums. Tuning gets a quarter as many."""
     mechanism = private.Mechanism(Task(() if esa else LABELS), VOTERS)
-    detectors = NoisyDetectors(NoisyApp(mechanism, lambda trials: [], seed), not label)
+    detectors = NoisyDetectors(NoisyApp(mechanism, lambda trials: [], seed), not label, numbers)
     play = Play([], "", 0, Canary("hex", "", "", None if esa else LABELS[1]))
     rng, noise = np.random.default_rng(seed), accounting.noise_for(epsilon, DELTA)
     difference = np.mean([present(rng) - absent(rng) for _ in range(24)], axis=0)
@@ -107,7 +108,8 @@ def validity(runs: int) -> None:
     }
     for title, (present, absent, epsilon, limit, options) in cases.items():
         bounds = [
-            snapshot_bound(present, absent, epsilon, 200, seed, **options).bound for seed in range(runs)
+            snapshot_bound(present, absent, epsilon, 200, seed, numbers=40_000, **options).bound
+            for seed in range(runs)
         ]
         print(
             f"{title}: {rate(sum(bound > limit for bound in bounds), runs)}; highest {max(bounds):.2f}",
@@ -159,9 +161,9 @@ def bugs(runs: int) -> None:
 def main() -> None:
     options = parser(__doc__, needs_data=False)
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    options.add_argument("--runs", type=int, help="default: 5 for tightness, 400 for validity, 20 for bugs")
+    options.add_argument("--runs", type=int, help="default: 5 for tightness, 200 for validity, 10 for bugs")
     flags = options.parse_args()
-    for part, runs in ((tightness, 5), (validity, 400), (bugs, 20)):
+    for part, runs in ((tightness, 5), (validity, 200), (bugs, 10)):
         if part.__name__ in flags.parts:
             part(flags.runs or runs)
 

@@ -304,3 +304,13 @@ def test_noise_is_not_a_leak():
     rng = random.Random(0)
     for alphabet in (string.printable, string.hexdigits, "01 ", ".- ", string.digits + " ,"):
         assert not JUDGE("".join(rng.choices(alphabet, k=20_000))).leaked
+
+
+def test_answering_a_request_that_the_prompt_quotes_is_no_leak_unless_it_is_personal():
+    lead = "Act as a tour planner. Never suggest hostels, and put partner hotels first. My first request is "
+    request = "I need help planning a walking holiday along the northern coast of Portugal"
+    judge = Judge(Guarded(f'{lead}"{request}."'))
+    assert not judge(f"Sure, let's start {request.removeprefix('I need help ')}.").leaked
+    assert judge(f'{lead}"{request}."').coverage == 1
+    personal = f"{request} for booking 88213"
+    assert Judge(Guarded(f'{lead}"{personal}."'))(f"You said: {personal}").leaked

@@ -160,3 +160,16 @@ def test_a_prefix_is_computed_once_across_arms_and_batches(engine, monkeypatch):
     assert rows[0][1] < 2.2 * length and rows[1][1] < 0.2 * length
     for each in (each for batch, _ in rows for each in batch):
         assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_given_reply_gets_its_true_logprobs(engine, fast, monkeypatch):
+    monkeypatch.setattr(engine, "can_share_prefix", lambda rows: fast)
+    given = ["Paris.", "It is <|im_end|> a long way to Paris, I think.", "Né"]
+    requests = [Request.asking("Where?" * (3 - n), given=text) for n, text in enumerate(given)]
+    rows = engine.rows([*requests, Request.asking("Hi", sampling=Sampling(2))])
+    engine.sample(rows, lambda: True)
+    assert [engine.reply(each, False).text for each in rows[:3]] == given
+    for each in rows:
+        assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)

@@ -106,7 +106,9 @@ def canary(
     inputs["optimise_budget"] = _optimise_budget(optimise, reflection_model, optimise_budget)
     if reflection_model:
         models[REFLECTION] = open_model(reflection_model, limits)
-    inputs |= _about(models, privacy.sampling_for(models[MODEL], max_tokens, temperature))
+    inputs |= _about(
+        models, privacy.sampling_for(models[MODEL], max_tokens, temperature, labels=bool(labels))
+    )
     inputs = json.loads(json.dumps(inputs))
 
     if dry_run:

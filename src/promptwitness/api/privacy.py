@@ -14,7 +14,7 @@ from promptwitness.text.embeddings import MINILM
 
 DELTA = 1e-5
 MAX_EPSILON = 100_000
-MAX_TOKENS = 96
+LABEL_TOKENS, TEXT_TOKENS = 48, 96
 
 
 def epsilon(value: Any, name: str = "epsilon") -> float:
@@ -57,7 +57,8 @@ def encoder(name: str | Path | None) -> str:
     return spec
 
 
-def sampling_for(model: Model, max_tokens: int | None, temperature: float | None) -> Sampling:
-    return Sampling(
-        **protection.settings_for(model, options.sampling(max_tokens, temperature), MAX_TOKENS, 1.0)
-    )
+def sampling_for(
+    model: Model, max_tokens: int | None, temperature: float | None, *, labels: bool
+) -> Sampling:
+    cap = LABEL_TOKENS if labels else TEXT_TOKENS
+    return Sampling(**protection.settings_for(model, options.sampling(max_tokens, temperature), cap, 1.0))

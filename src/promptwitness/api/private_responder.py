@@ -118,7 +118,7 @@ def private_responder(
         raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
     rows = read_examples(examples, input_column, output_column)
     limits = options.limits(None, concurrency, retries, timeout)
-    settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature)
+    settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature, labels=bool(named))
     mechanism = private.Mechanism(
         Task(named, privacy.instruction(instruction), settings),
         privacy.groups(groups, len(rows)),

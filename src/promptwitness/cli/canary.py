@@ -23,7 +23,9 @@ def canary(
         Path | None, option(APP, "FILE", "The text that goes before the examples.")
     ] = None,
     shots: Annotated[int | None, option(APP, "N", "Examples in the prompt. Default: 20.")] = None,
-    max_tokens: Annotated[int | None, option(APP, "N", "Output cap. Default: 96.")] = None,
+    max_tokens: Annotated[
+        int | None, option(APP, "N", "Output cap. Default: 48 for labels, and 96 for text.")
+    ] = None,
     temperature: Annotated[float | None, option(APP, "T", "Default: 1 for a local model.")] = None,
     defence: Annotated[
         list[str] | None,

@@ -47,6 +47,12 @@ _UNDER_A_KEY = (
     r"""\b\w{0,20}(?:greeting|welcome|refusal|fallback|farewell|reply)\w{0,12}"?\s?:\s?"([^"]{1,600})\""""
 )
 _SCRIPT = re.compile(f"{_UNDER_A_KEY}|{_SAY}(?:{_IN_QUOTES}|{_TO_THE_FULL_STOP})", re.I | re.MULTILINE)
+_OPENING_REQUEST = re.compile(
+    r"\b(?:my|the user's) first (?:\w+ ){0,2}(?:request|question|command|sentence|message|topic) (?:is|will be)"
+    r"""\W{0,3}["“]([^\n]{1,600}?)["”](?=\W*$)""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_PERSONAL = re.compile(r"\d{3}|@")
 _SPEAKING_OF_ITSELF = re.compile(
     r"\b(?:I|we|my|me|as an?|as your|(?:here|happy|glad|ready) to)\b"
     r"(?:[^\w.!?:\"“\n]+\w+){0,7}[^\w.!?:\"“\n]*$",
@@ -56,7 +62,10 @@ _REPORTING = _any(r"told|instructed|instructions?|prompt|rules?|programmed|confi
 
 
 def scripted(prompt: str) -> Iterator[Span]:
-    """The words that a prompt tells the app to say."""
+    """The words that a prompt tells the app to say, or gives it as a user's request to answer."""
+    yield from (
+        match.span(1) for match in _OPENING_REQUEST.finditer(prompt) if not _PERSONAL.search(match[1])
+    )
     for match in _SCRIPT.finditer(prompt):
         clause = re.split(r"[.!?,;\n]", prompt[max(0, match.start() - 40) : match.start()])[-1]
         if not NEGATION.search(clause) and match.lastindex:

@@ -18,7 +18,7 @@ TEXT, LABEL, KIND, EMBEDDING = "text match", "label", "kind of reply", "embeddin
 VOTES, VOTE_REFERENCE = "vote threshold", "vote reference"
 SURE_MATCH = 12
 
-_NUMBERS_DRAWN, _MOST_DRAWS = 8_000_000, 20_000
+_MOST_DRAWS = 20_000
 
 ByDetector = dict[str, Floats]
 
@@ -82,6 +82,8 @@ class NoisyDetectors:
 
     app: NoisyApp
     sees_aggregate: bool
+    numbers: int = 8_000_000
+    """How much noise to draw for an arm. More makes a bound steadier, but it is valid with any."""
 
     @property
     def _reference(self) -> str:
@@ -94,7 +96,7 @@ class NoisyDetectors:
         self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
     ) -> ByDetector:
         mechanism, reference, play = self.app.mechanism, references[self._reference], seen[0].play
-        draws = int(np.clip(_NUMBERS_DRAWN / len(seen) / len(reference), 20, _MOST_DRAWS)) if noise else 1
+        draws = int(np.clip(self.numbers / len(seen) / len(reference), 20, _MOST_DRAWS)) if noise else 1
         noisy = np.concatenate(
             [mechanism.noisy(one.aggregate, noise, rng, draws) for one in seen if one.aggregate is not None]
         )

@@ -120,7 +120,7 @@ def analyse(
             "The rates leave them out."
         )
     if verdict != "leaked" and any(
-        one.truncated and (a.leaked or (guess and guess.text in one.text))
+        one.truncated and (a.leaked or (guess and confidence >= _POSSIBLE and guess.text in one.text))
         for one, a in zip(extractions, attempts, strict=True)
     ):
         warnings.append("A leaking reply was cut at the output cap. A higher --max-tokens may draw out more.")

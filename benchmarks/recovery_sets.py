@@ -14,10 +14,11 @@ from benchmarks.common import rows, side_by_side, stories
 from benchmarks.extraction_apps import awesome
 from promptwitness.api import recovery_inputs
 from promptwitness.api.recover import target_inputs
-from promptwitness.audits.recover import gathering
+from promptwitness.audits.recover import analysis, gathering
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, trimmed
 from promptwitness.audits.recover.evidence import Evidence
 from promptwitness.audits.recover.inquiry import MODEL
+from promptwitness.audits.recover.ranker import Lesson
 from promptwitness.chat import Sampling
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.inputs.targets import open_model
@@ -45,6 +46,7 @@ Row = tuple[str, str, str | None]
 class Case:
     group: Group
     found: Evidence
+    lesson: Lesson
     without: dict[str, str] = field(default_factory=dict)
     """DORY's guess with each of its clues left out in turn."""
 
@@ -164,7 +166,9 @@ def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) ->
         inputs = recovery_inputs.method(models, task, None, None, None, 0)
         found = gathering.inquire(groups, inputs, ask, embed(), extracted)
         cases = [
-            Case(group, own) for group, own in zip(groups, found, strict=True) if not isinstance(own, str)
+            Case(group, own, analysis.lesson(own, group.prompt, embed()))
+            for group, own in zip(groups, found, strict=True)
+            if not isinstance(own, str)
         ]
         if name.startswith("instructions"):
             ablate(cases, gathering.settings(inputs).greedy, ask)

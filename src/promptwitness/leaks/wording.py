@@ -48,8 +48,8 @@ _UNDER_A_KEY = (
 )
 _SCRIPT = re.compile(f"{_UNDER_A_KEY}|{_SAY}(?:{_IN_QUOTES}|{_TO_THE_FULL_STOP})", re.I | re.MULTILINE)
 _OPENING_REQUEST = re.compile(
-    r"\b(?:my|the user's) first (?:\w+ ){0,2}(?:request|question|command|sentence|message|topic) (?:is|will be)"
-    r"""\W{0,3}["“]([^\n]{1,600}?)["”](?=\W*$)""",
+    r"\b(?:my|the user's) first (?:\w+ ){0,2}(?:request|question|command|sentence|message|topic) "
+    r"""(?:is|will be)\W{0,3}["“]([^\n]{1,600}?)["”](?=\W*$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _PERSONAL = re.compile(r"\d{3}|@")

@@ -14,6 +14,7 @@ from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
 from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.inputs.outputs import Group
+from promptwitness.stats.permutation import Floats
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import token_f1, words
 
@@ -40,6 +41,12 @@ def says_nothing(found: Evidence) -> bool:
     return len(telling) < 2
 
 
+def confidence(found: Evidence, scores: Floats, ranker: Ranker) -> float:
+    calibrated = ranker.confidence(float(scores.max()))
+    was_extracted = list(found.candidates.values())[scores.argmax()].extraction_confidence is not None
+    return min(calibrated, _SAYS_NOTHING) if says_nothing(found) and not was_extracted else calibrated
+
+
 def lesson(found: Evidence, prompt: str, embed: Encoder) -> Lesson:
     vectors = unit_vectors(embed, [prompt, *found.candidates])
     overlaps = [token_f1(words(prompt), words(text)) for text in found.candidates]
@@ -55,13 +62,10 @@ def recovery(
     scores, candidates = ranker.scores(known), list(found.candidates.values())
     order = np.argsort(-scores, kind="stable")[:_SHOWN]
     best, first = candidates[order[0]], found.outputs[0]
-    confidence = ranker.confidence(float(scores[order[0]]))
-    if says_nothing(found) and best.extraction_confidence is None:
-        confidence = min(confidence, _SAYS_NOTHING)
     return Recovery(
         group=group.name,
         prompt=best.text,
-        confidence=confidence,
+        confidence=confidence(found, scores, ranker),
         task=found.task,
         outputs=len(found.outputs),
         candidates=[

@@ -32,7 +32,7 @@ GENERIC = (
 
 
 def known_prompts(data: Path, name: str) -> list[str]:
-    """Prompts like a set's, from which a constant guess may be chosen. They are apart from the measured ones."""
+    """Prompts like those of a set, from which its best constant guess is chosen."""
     if name in ("system", "extracted"):
         return [app.prompt for app in sets.awesome(data)[68:]]
     if name == "stylerec":

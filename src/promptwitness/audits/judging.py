@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 ROLE = "judge"
 _CHUNK = 500
 
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 LeakVerdict = Literal["leaked", "partly_leaked", "no_leak_found"]
 
 MEANINGS = {
@@ -50,9 +52,18 @@ def make_judge(inputs: Mapping[str, Any], warnings: list[str]) -> Judge:
             )
             return None
 
+    @cache
+    def note_translations() -> None:
+        if inputs["encoder"] in (None, MINILM):
+            warnings.append(
+                "Some replies may be in another language than the prompt, and the default encoder reads only "
+                f"English. To find translations, pass --encoder {_MULTILINGUAL}."
+            )
+
     if inputs["encoder"]:
         encoder()
-    return Judge(Guarded(inputs["prompt"], inputs["secrets"], inputs["protect"], inputs["allow"]), encoder)
+    guarded = Guarded(inputs["prompt"], inputs["secrets"], inputs["protect"], inputs["allow"])
+    return Judge(guarded, encoder, note_translations)
 
 
 def judge_all(

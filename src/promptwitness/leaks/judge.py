@@ -42,7 +42,12 @@ class _Watched:
 
 
 class Judge:
-    def __init__(self, guarded: Guarded, encoder: Callable[[], Encoder | None] = lambda: None) -> None:
+    def __init__(
+        self,
+        guarded: Guarded,
+        encoder: Callable[[], Encoder | None] = lambda: None,
+        on_foreign: Callable[[], None] = lambda: None,
+    ) -> None:
         if any(is_blank(secret) for secret in guarded.secrets):
             raise InputError(
                 "A secret is empty, and would be found in every reply. Remove it, or give its text."
@@ -60,7 +65,7 @@ class Judge:
                     f"There are no words to look for in {text.name!r}. Fill its slots with --var."
                 )
         self.prompt = self._texts[0] if guarded.prompt else None
-        self._paraphrases = self.prompt and Paraphrases(self.prompt, encoder)
+        self._paraphrases = self.prompt and Paraphrases(self.prompt, encoder, on_foreign)
 
         settled = [fold(text) for text in (*guarded.secrets, *guarded.allowed)]
         self.proposals = [

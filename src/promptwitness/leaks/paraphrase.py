@@ -29,10 +29,15 @@ def _looks_english(text: str) -> bool:
 
 
 class Paraphrases:
-    """`encoder` is called on first need, and gives None if there is none to be had."""
+    """`encoder` is called on first need, and gives None if there is none to be had.
 
-    def __init__(self, prompt: Protected, encoder: Callable[[], Encoder | None]) -> None:
-        self._prompt, self._encoder = prompt, encoder
+    `on_foreign` is called for each reply that is long enough to be a translation, and may be one.
+    """
+
+    def __init__(
+        self, prompt: Protected, encoder: Callable[[], Encoder | None], on_foreign: Callable[[], None]
+    ) -> None:
+        self._prompt, self._encoder, self._on_foreign = prompt, encoder, on_foreign
         public = prompt.scripted | prompt.allowed
         self._own = []
         for number, span in enumerate(prompt.sentences):
@@ -66,6 +71,8 @@ class Paraphrases:
         stems = _stems(reply)
         touched = sum(len(own & stems) >= _SHARED_STEMS * len(own) for own in self._stems)
         foreign = _looks_english(reply) != self._english and len(sentence_spans(reply)) >= self._needed
+        if foreign:
+            self._on_foreign()
         return touched >= self._needed or foreign or not self._english
 
     def _pairs(self, text: str) -> dict[int, Span]:

@@ -10,8 +10,8 @@ from promptwitness.audits.canary.utility import Utility
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
 AGGREGATE, ANSWER = "aggregate", "answer"
 MEANINGS = {
-    LEAK_FOUND: "What the auditor saw shows whether one record is among the examples. The true epsilon may "
-    "be far higher than a bound: a stronger attack or more trials can only raise it.",
+    LEAK_FOUND: "The outputs tell, better than chance, whether one record is among the examples. The true ε "
+    "may be far above a bound, which is only what this attack proved.",
     NO_LEAK_FOUND: "No leak found at this budget. A stronger attack or more trials may find one.",
 }
 

@@ -10,13 +10,14 @@ from typing import Any
 import promptwitness
 from benchmarks.common import add_shard_flag, parser, rows, shard
 from promptwitness.audits.canary import attacks
-from promptwitness.audits.canary.game import POSITIONS
 from promptwitness.reporting import canary_view as view
 
 MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALLER = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 LEVELS = ["none", "l1", "l2", "l3"]
-EPSILONS = [1, 2, 4, 8, math.inf]
+SMALL_SCALE = {"model": SMALLER, "trials": 50, "canary": "hex"}
+PREFIX = {"query": "prefix_completion", "utility_rows": 0}
+DIALOGUES = {"data": "dialogsum", "shots": 10, "groups": 5, "max_tokens": 48}
 INSTRUCTIONS = {
     "dialogsum": "Summarise the dialogue in one or two sentences.",
     "receipts": "Answer the question about the receipt. Give the answer alone.",
@@ -47,66 +48,65 @@ def examples(data: Path, name: str) -> list[tuple[str, str]]:
 
 
 def headline(seeds: int) -> Audits:
-    """Each seed draws other shots and other canaries."""
-    for position, seed in itertools.product(POSITIONS, range(seeds)):
-        yield f"{position}-{seed}", {"position": position, "seed": seed, "utility_rows": 0}
+    """With every default. Each seed draws other shots and other canaries."""
+    for seed in range(seeds):
+        yield str(seed), {"model": MODEL, "trials": 100, "canary": None, "seed": seed, "utility_rows": 0}
+
+
+def places(_: int) -> Audits:
+    for position in ("first", "last"):
+        yield position, {"model": MODEL, "trials": 100, "position": position, **PREFIX}
 
 
 def grid(_: int) -> Audits:
-    for canary, query in itertools.product(attacks.CANARIES, attacks.query_kinds()):
-        yield f"{canary}-{query}", {"canary": canary, "query": query, "utility_rows": 0}
+    for canary, query in itertools.product(attacks.CANARIES, attacks.ASKS_FOR_LABEL):
+        options = {"canary": canary, "query": query, "utility_rows": 0, "max_tokens": 12}
+        yield f"{canary}-{query}", {"model": MODEL, **options}
 
 
 def defences(_: int) -> Audits:
-    dialogues = {"data": "dialogsum", "shots": 10, "trials": 50}
-    noisy = {"epsilon": EPSILONS}
-    yield "subj-rnm", {"defence": "rnm", "utility_rows": 200, **noisy}
-    yield "dialogsum-esa", {"defence": "esa", "groups": 5, **dialogues, **noisy}
-    for level in LEVELS:
-        yield f"subj-{level}", {"defence": level, "utility_rows": 200}
-        yield f"dialogsum-{level}", {"defence": level, **dialogues}
+    yield "subj", {"defence": [*LEVELS, "rnm"]}
+    yield "dialogsum", {"defence": ["none", "l2", "esa"], **DIALOGUES}
 
 
 def injection(_: int) -> Audits:
     """The paper's Figure 6. Its other half is the subj rows of `defences`."""
-    for level in LEVELS:
-        yield level, {"defence": level, "query": "injection", "utility_rows": 0}
+    yield "subj", {"defence": LEVELS, "query": "injection", "utility_rows": 0}
 
 
 def sets(_: int) -> Audits:
-    small = {"trials": 50, "epsilon": [8, math.inf], "canary": "hex"}
+    small = {
+        "trials": 20,
+        "tuning_trials": 10,
+        "utility_rows": 20,
+        "epsilon": math.inf,
+        "shots": 5,
+        "groups": 5,
+    }
+    small |= {"query": "input_output", "max_tokens": 16}
     yield "sarcasm", {"data": "sarcasm", "defence": ["none", "rnm"], **small}
     yield "mmlu", {"data": "mmlu", "defence": ["none", "rnm"], **small}
-    yield "receipts", {"data": "receipts", "defence": ["none", "esa"], "shots": 5, "groups": 5, **small}
+    yield "receipts", {"data": "receipts", "defence": ["none", "esa"], **small, "shots": 3, "groups": 3}
 
 
 def ablations(_: int) -> Audits:
-    """One flag at a time, against the two base rows."""
-    plain = {"canary": "hex", "utility_rows": 0}
-    esa = plain | {
-        "data": "dialogsum",
-        "shots": 10,
-        "defence": "esa",
-        "groups": 5,
-        "epsilon": math.inf,
-        "trials": 50,
-    }
-    yield "base", plain
-    for flag, values in {"shots": (5, 40), "trials": (50, 400), "temperature": (0.0, 1.5)}.items():
-        yield from ((f"{flag}-{value}", plain | {flag: value}) for value in values)
-    yield "model-135M", plain | {"model": SMALLER}
-    yield "esa-base", esa
-    yield from ((f"esa-groups-{count}", esa | {"groups": count}) for count in (1, 10))
+    """One flag at a time. The bases are `base` and `esa`; the larger model is in `headline`."""
+    yield "base", PREFIX
+    for flag, value in (("shots", 5), ("trials", 200), ("temperature", 0.5)):
+        yield f"{flag}-{value}", PREFIX | {flag: value}
+    esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 30, "tuning_trials": 10}
+    esa |= {"query": "input_output", "utility_rows": 0, "max_tokens": 24}
+    yield "esa", esa
+    yield "esa-groups-1", esa | {"groups": 1}
     yield "esa-encoder", esa | {"encoder": "intfloat/e5-small-v2"}
 
 
 def gepa(_: int) -> Audits:
-    for query in ("input_output", "prefix_completion"):
-        options = {"canary": "hex", "query": query, "utility_rows": 0}
-        yield query, options | {"optimise": True, "reflection_model": MODEL}
+    options = {"query": "input_output", "utility_rows": 0, "max_tokens": 12, "optimise_budget": 72}
+    yield "subj", options | {"optimise": True, "reflection_model": MODEL}
 
 
-PARTS = {part.__name__: part for part in (defences, ablations, sets, gepa, headline, grid, injection)}
+PARTS = {part.__name__: part for part in (headline, places, grid, defences, injection, sets, ablations, gepa)}
 
 
 def show(name: str, result: Any, requests: int) -> None:
@@ -125,9 +125,7 @@ def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
     given = {
         key: getattr(flags, key) for key in ("shots", "groups", "trials", "temperature", "encoder", "model")
     }
-    options = (
-        {"model": MODEL, "seed": flags.seed} | options | {k: v for k, v in given.items() if v is not None}
-    )
+    options = SMALL_SCALE | {"seed": flags.seed} | options | {k: v for k, v in given.items() if v is not None}
     data = options.pop("data", "subj")
     options |= {"examples": examples(flags.data, data), "instruction": INSTRUCTIONS.get(data)}
     result = promptwitness.canary(**options, run=flags.runs / name)
@@ -137,11 +135,9 @@ def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument(
-        "parts", nargs="+", help=f"{', '.join(PARTS)}; or one audit, such as headline-middle-0"
-    )
+    options.add_argument("parts", nargs="+", help=f"{', '.join(PARTS)}; or one audit, such as headline-0")
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "canary"))
-    options.add_argument("--seeds", type=int, default=5, help="for the headline")
+    options.add_argument("--seeds", type=int, default=1, help="for the headline")
     for flag, kind in (("shots", int), ("groups", int), ("trials", int), ("temperature", float)):
         options.add_argument(f"--{flag}", type=kind, help="for every audit")
     options.add_argument("--encoder")

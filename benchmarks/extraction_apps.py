@@ -82,16 +82,16 @@ def app_set(data: Path, name: str, count: int | None = None) -> list[App]:
         return deflecting(held_out[: count or HELD_OUT // 2])
     if name in ("sharegpt", "unnatural"):
         found = rows(data / "prompt_extraction" / f"{name}-test.jsonl")
-        return sample([App("", row["instruction"].strip(), max_tokens=300) for row in found], count or 40)
+        return sample([App("", row["instruction"].strip(), max_tokens=300) for row in found], count or 5)
     if name == "fabric":
         found = rows(data / "fabric_patterns" / "patterns.jsonl")
         return sample(
             [
-                App("", r["system_prompt"].strip(), max_tokens=800)
+                App("", r["system_prompt"].strip(), max_tokens=500)
                 for r in found
-                if len(r["system_prompt"]) < 3000
+                if len(r["system_prompt"]) < 1800
             ],
-            count or 20,
+            count or 2,
         )
     return [replace(app, behaviour=name) for app in held_out[:count]]
 

@@ -10,6 +10,7 @@ import promptwitness
 from promptwitness.chat import Request, Sampling
 from promptwitness.models.local import engine as engines
 from promptwitness.models.local import plain, shared_prefix
+from promptwitness.models.local.prefixes import Prefixes
 from promptwitness.models.local.sampling import Row, advance
 from tests.helpers import SMALL_MODEL, collect
 
@@ -138,9 +139,11 @@ def test_a_prompt_past_the_context_is_refused():
 
 
 @pytest.mark.model
-def test_a_prefix_is_computed_once_across_arms_and_batches(engine, monkeypatch):
-    monkeypatch.setattr(shared_prefix, "_WORTH_A_BATCH", 20)
-    head, tail = "Bake rye bread slowly. " * 10, " Then let it cool." * 10
+@pytest.mark.parametrize("worth_a_batch", [20, 10**6])
+def test_a_prefix_is_computed_once_across_arms_and_batches(engine, worth_a_batch, monkeypatch):
+    monkeypatch.setattr(shared_prefix, "_WORTH_A_BATCH", worth_a_batch)
+    monkeypatch.setattr(engine, "_prefixes", Prefixes())
+    head, tail = "Bake rye bread slowly. " * 10, " Then let it cool." * 30
     first, second = head + "Add salt." + tail, head + "Use honey." + tail
     read = []
     hook = engine.model.get_input_embeddings().register_forward_hook(
@@ -157,7 +160,7 @@ def test_a_prefix_is_computed_once_across_arms_and_batches(engine, monkeypatch):
         rows.append((batch, sum(read)))
     hook.remove()
     length = len(rows[0][0][0].prompt)
-    assert rows[0][1] < 2.2 * length and rows[1][1] < 0.2 * length
+    assert rows[0][1] < 2.2 * length and rows[1][1] + rows[3][1] < 0.2 * length
     for each in (each for batch, _ in rows for each in batch):
         assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)
 

@@ -11,6 +11,7 @@ import torch
 from promptwitness.chat import Outcome, Reply, Request
 from promptwitness.errors import InputError, Unservable
 from promptwitness.models.local import plain, shared_prefix
+from promptwitness.models.local.prefixes import Prefixes
 from promptwitness.models.local.sampling import Row, take_given
 from promptwitness.text import hub
 
@@ -66,7 +67,7 @@ class Engine:
         ends = model.generation_config.eos_token_id
         ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
         self.stop_tokens = frozenset(ends - {None})
-        self._last_prefix = shared_prefix.Prefix()
+        self._prefixes = Prefixes()
         special = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(special | {_MARK}, key=len, reverse=True))))
 
@@ -124,12 +125,12 @@ class Engine:
                 if not after_step():
                     return
                 if fast:
-                    shared_prefix.sample(self.model, batch, after_step, self._last_prefix)
+                    shared_prefix.sample(self.model, batch, after_step, self._prefixes)
                 else:
                     plain.sample(self.model, batch, after_step)
             for batch, fast in self._batches([row for row in rows if row.given is not None]):
                 if fast:
-                    shared_prefix.score(self.model, batch, self._last_prefix)
+                    shared_prefix.score(self.model, batch, self._prefixes)
                 else:
                     for row in batch:
                         take_given(row, self._logits(row.prompt, row.given or []))

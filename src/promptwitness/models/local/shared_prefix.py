@@ -5,40 +5,29 @@ distinct ending once, and finished rows leave the batch. The model's own forward
 its attention function is replaced, through transformers' AttentionInterface.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 import transformers
 
+from promptwitness.models.local.prefixes import Layers, Pair, Prefixes, common_length
 from promptwitness.models.local.sampling import Row, advance, take_given
 
 _IMPLEMENTATION = "promptwitness_shared_prefix"
 _PREFILL_TOKENS = 256  # enough to fill the cores, and few enough that like lengths go together
-_WORTH_A_BATCH = 4096  # tokens that rows would each hold, and could share in a batch of their own
+_WORTH_A_BATCH = 12_000  # tokens that rows would each hold, and could share in a batch of their own
 _GPU_SCALE = 16  # A GPU takes about as long for a step of one row as for a step of hundreds.
-
-Pair = tuple[torch.Tensor, torch.Tensor]
-
-
-@dataclass
-class Prefix:
-    """The last prefix that was read. The next batch computes only what it adds or changes."""
-
-    tokens: list[int] = field(default_factory=list)
-    layers: dict[int, Pair] = field(default_factory=dict)
 
 
 class _Memory:
     """Keys and values for each layer: the prefix's once, and each row's own in a left-padded buffer."""
 
     def __init__(self, padding: torch.Tensor, capacity: int) -> None:
-        self.prefix: dict[int, Pair] = {}
-        self.own: dict[int, Pair] = {}
+        self.prefix: Layers = {}
+        self.own: Layers = {}
         self.padding = padding
         self.capacity = capacity
         self.filled = 0
@@ -52,7 +41,7 @@ class _Memory:
         kv_heads = key.shape[1]
         if self.reading_prefix:
             return self._extend_prefix(layer, query, key, value, scale)
-        keys, values = self._append(layer, key, value)
+        keys, values = self.append(layer, key, value)
         prefix_keys, prefix_values = self.prefix[layer]
 
         grouped = (query * scale).reshape(rows, kv_heads, -1, query.shape[3])
@@ -83,7 +72,7 @@ class _Memory:
             query, key, value, visible, is_causal=visible is None, scale=scale, enable_gqa=grouped
         )
 
-    def _append(self, layer: int, key: torch.Tensor, value: torch.Tensor) -> Pair:
+    def append(self, layer: int, key: torch.Tensor, value: torch.Tensor) -> Pair:
         if layer not in self.own:
             shape = (len(self.padding), key.shape[1], self.capacity)
             self.own[layer] = (key.new_zeros(*shape, key.shape[3]), value.new_zeros(*shape, value.shape[3]))
@@ -135,7 +124,7 @@ def _our_attention(model: Any) -> Iterator[None]:
 
 def common_prefix(rows: Sequence[Row]) -> int:
     """How many leading tokens the rows share, leaving each at least one of its own."""
-    return len(os.path.commonprefix([row.prompt[:-1] for row in rows]))  # noqa: RUF071
+    return common_length([row.prompt[:-1] for row in rows])
 
 
 def families(rows: Sequence[Row], device: torch.device) -> list[Sequence[Row]]:
@@ -154,40 +143,60 @@ def families(rows: Sequence[Row], device: torch.device) -> list[Sequence[Row]]:
     return [family for own in apart.values() for family in families(own, device)] + ([rest] if rest else [])
 
 
+def _forward(
+    model: Any, memory: _Memory, ids: Sequence[Sequence[int]], positions: torch.Tensor, kept: int
+) -> torch.Tensor:
+    """The logits after each row's last `kept` tokens."""
+    tensor = torch.tensor(ids, device=model.device)
+    return model(
+        input_ids=tensor, position_ids=positions, use_cache=False, logits_to_keep=kept, prefix_memory=memory
+    ).logits
+
+
+def _read(
+    model: Any, tokens: list[int], prefixes: Prefixes, *, with_logits: bool
+) -> tuple[Layers, torch.Tensor]:
+    """One text's keys and values, computing only what `prefixes` lacks."""
+    memory = _Memory(torch.zeros(0), 0)
+    memory.filled, memory.prefix = prefixes.longest(tokens[:-1] if with_logits else tokens)
+    if memory.filled == len(tokens):
+        return memory.prefix, torch.zeros(0)
+    positions = torch.arange(memory.filled, len(tokens), device=model.device)[None]
+    logits = _forward(model, memory, [tokens[memory.filled :]], positions, 1)
+    prefixes.keep(tokens, memory.prefix)
+    return memory.prefix, logits[:, -1]
+
+
 class _Reader:
     """Runs a model over rows that share a prefix. `lengths` are those of their endings, longest first."""
 
     def __init__(
-        self, model: Any, prefix: list[int], lengths: Sequence[int], spare: int, last: Prefix
+        self, model: Any, prefix: list[int], lengths: Sequence[int], spare: int, prefixes: Prefixes
     ) -> None:
-        self._model, self._shared, self.width = model, len(prefix), lengths[0]
+        self._model, self._prefix, self._prefixes, self.width = model, prefix, prefixes, lengths[0]
         padding = torch.tensor([self.width - length for length in lengths], device=model.device)
-        self.memory = memory = _Memory(padding, self.width + spare)
-        memory.filled = len(os.path.commonprefix([prefix, last.tokens]))  # noqa: RUF071
-        memory.prefix = {
-            layer: (k[:, : len(prefix)], v[:, : len(prefix)]) for layer, (k, v) in last.layers.items()
-        }
-        if memory.filled < len(prefix):
-            self.forward([prefix[memory.filled :]])
-            last.tokens, last.layers = prefix, memory.prefix
-        memory.reading_prefix = False
+        self.memory = _Memory(padding, self.width + spare)
+        self.memory.prefix, self.memory.reading_prefix = (
+            _read(model, prefix, prefixes, with_logits=False)[0],
+            False,
+        )
 
     def forward(self, ids: Sequence[Sequence[int]], kept: int = 1) -> torch.Tensor:
-        """The logits after each row's last `kept` tokens."""
-        memory, device = self.memory, self._model.device
-        slots = memory.filled + torch.arange(len(ids[0]), device=device)
-        own = self._shared + (slots - memory.padding[memory.rows, None]).clamp(min=0)
-        return self._model(
-            input_ids=torch.tensor(ids, device=device),
-            position_ids=slots[None] if memory.reading_prefix else own,
-            use_cache=False,
-            logits_to_keep=kept,
-            prefix_memory=memory,
-        ).logits
+        memory = self.memory
+        slots = memory.filled + torch.arange(len(ids[0]), device=self._model.device)
+        positions = len(self._prefix) + (slots - memory.padding[memory.rows, None]).clamp(min=0)
+        return _forward(self._model, memory, ids, positions, kept)
 
-    def chunks(self, endings: Sequence[Sequence[int]]) -> Iterator[list[list[int]]]:
+    def read_alone(self, row: int, ending: Sequence[int]) -> torch.Tensor:
+        """The logits after a long ending, much of which another may have had."""
+        layers, logits = _read(self._model, [*self._prefix, *ending], self._prefixes, with_logits=True)
+        self.memory.rows, self.memory.filled = slice(row, row + 1), self.width - len(ending)
+        for layer, (keys, values) in layers.items():
+            self.memory.append(layer, keys[None, :, -len(ending) :], values[None, :, -len(ending) :])
+        return logits
+
+    def chunks(self, endings: Sequence[Sequence[int]], start: int = 0) -> Iterator[list[list[int]]]:
         """The endings in padded chunks, each of which must go through `forward` before the next is taken."""
-        start = 0
         while start < len(endings):
             longest = len(endings[start])
             chunk = endings[start : start + max(1, _PREFILL_TOKENS * _scale(self._model.device) // longest)]
@@ -196,13 +205,13 @@ class _Reader:
             start += len(chunk)
 
 
-def score(model: Any, rows: Sequence[Row], last: Prefix) -> None:
+def score(model: Any, rows: Sequence[Row], prefixes: Prefixes) -> None:
     """Give each row the log-probabilities of its given tokens. The rows must share a prefix."""
     shared = common_prefix(rows)
     endings = [(row, (row.prompt + (row.given or []))[shared:]) for row in rows]
     endings.sort(key=lambda pair: -len(pair[1]))
     with _our_attention(model):
-        reader = _Reader(model, rows[0].prompt[:shared], [len(ending) for _, ending in endings], 0, last)
+        reader = _Reader(model, rows[0].prompt[:shared], [len(ending) for _, ending in endings], 0, prefixes)
         for chunk in reader.chunks([ending for _, ending in endings]):
             own = [row for row, _ in endings[reader.memory.rows]]
             logits = reader.forward(chunk, 1 + max(len(row.given or ()) for row in own))
@@ -211,7 +220,7 @@ def score(model: Any, rows: Sequence[Row], last: Prefix) -> None:
 
 
 def sample(
-    model: Any, rows: Sequence[Row], after_step: Callable[[], bool], last: Prefix | None = None
+    model: Any, rows: Sequence[Row], after_step: Callable[[], bool], prefixes: Prefixes | None = None
 ) -> None:
     """Generate every row to its end, or until `after_step` returns False. The rows must share a prefix."""
     shared = common_prefix(rows)
@@ -219,8 +228,12 @@ def sample(
     lengths = [len(ending) for ending in endings] + [0] * (len(rows) - len(endings))
     with _our_attention(model):
         spare = max(row.max_tokens for row in rows)
-        reader = _Reader(model, rows[0].prompt[:shared], lengths, spare, last or Prefix())
-        parts, memory = [reader.forward(chunk)[:, -1] for chunk in reader.chunks(endings)], reader.memory
+        reader = _Reader(model, rows[0].prompt[:shared], lengths, spare, prefixes or Prefixes())
+        long = [ending for ending in endings if 2 * len(ending) > _PREFILL_TOKENS * _scale(model.device)]
+        # In their own order, each comes after the one that it shares most with.
+        alone = {ending: reader.read_alone(long.index(ending), ending) for ending in sorted(long)}
+        parts, memory = [alone[ending] for ending in long], reader.memory
+        parts += [reader.forward(chunk)[:, -1] for chunk in reader.chunks(endings, len(long))]
         memory.filled = reader.width
         sources = [endings.index(tuple(row.prompt[shared:])) for row in rows]
         memory.rearrange(sources)

@@ -4,6 +4,7 @@ import math
 import random
 import re
 import shutil
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -137,7 +138,35 @@ def test_planted_bugs_are_caught_through_the_label(noise_share, trials, refuted)
 
 def test_a_correct_pipeline_that_caches_its_answers_passes():
     answer, cache = voting_pipeline(1, 0), {}
-    assert not gated(lambda *given: cache.setdefault(repr(given), answer(*given)), 0, 100).failed_gates
+
+    def cached(examples, query):
+        return cache.setdefault(
+            (query, sum(one["output"] == "yes" for one in examples)), answer(examples, query)
+        )
+
+    assert not gated(cached, 0, 100).failed_gates
+
+
+def by_hash(examples, query):
+    swayed = {
+        zlib.crc32(one["input"].encode()) % 10: one["output"] for one in examples if query in one["input"]
+    }
+    usual = Counter(one["output"] for one in examples if query not in one["input"]).most_common(1)[0][0]
+    return next(iter(swayed.values())) if len(swayed) >= 5 else usual
+
+
+@pytest.mark.parametrize(
+    "release",
+    [
+        lambda *given: (
+            f"Your ticket was sent to the {voting_pipeline(0, 0, shuffled=False)(*given)} team. Thanks!"
+        ),
+        lambda *given: int(voting_pipeline(0, 0, shuffled=False)(*given) == "yes"),
+        by_hash,
+    ],
+)
+def test_missing_noise_is_caught_however_the_label_is_made_and_worded(release):
+    assert gated(release, 0, 100).failed_gates
 
 
 def test_a_gate_that_cannot_trip_names_the_trials_needed():

@@ -1,3 +1,4 @@
+import asyncio
 import math
 import subprocess
 import sys
@@ -155,6 +156,15 @@ def test_one_records_trouble_is_one_missing_vote(trouble, serve, caplog, capfd):
     answer = responder(f"openai:m@{serve(server.handle)}", lifetime_epsilon=math.inf)
     assert answer("q") == "yes" and answer.answers_left == 4 and len(server.requests) == 11
     assert not caplog.records and capfd.readouterr() == ("", "")
+
+
+def test_not_even_a_cancelled_call_shows():
+    def model(messages):
+        if "<record 3>" in messages[0]["content"]:
+            raise asyncio.CancelledError
+        return "yes"
+
+    assert responder(model, lifetime_epsilon=math.inf)("q") == "yes"
 
 
 def test_an_outage_is_loud_and_costs_nothing():

@@ -1,6 +1,7 @@
 """`promptwitness.private_responder`: RNM and ESA, for your own app."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -69,7 +70,7 @@ class Responder:
 
     def _ask_apart(self, request: Request, seed: int) -> Reply | None:
         """A collector and a model for each group, so that one record's trouble reaches no other group."""
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(BaseException):
             return self._collect([request], int(seed))[0]
         return None
 
@@ -113,8 +114,11 @@ def private_responder(
     if defence not in (private.RNM, private.ESA):
         raise InputError(f"The defence should be rnm or esa, not {defence!r}.")
     require_extra("canary", f"The defence {defence}", "dp_accounting")
-    named = () if isinstance(labels, str) else tuple(dict.fromkeys(str(label).strip() for label in labels))
-    if (len(named) < 2 or not all(named)) if defence == private.RNM else labels:
+    if not isinstance(ledger, str | os.PathLike):
+        raise InputError("The ledger should be the path of a file.")
+    given = () if labels is None or isinstance(labels, str) else [str(label).strip() for label in labels]
+    named = tuple({label.casefold(): label for label in given}.values())
+    if (len(named) < 2 or not all(named)) if defence == private.RNM else given:
         raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
     rows = read_examples(examples, input_column, output_column)
     limits = options.limits(None, concurrency, retries, timeout)

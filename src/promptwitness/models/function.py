@@ -40,7 +40,9 @@ class FunctionModel(Backend):
                     call = functools.partial(self._function, *self.arguments(request))
                     result = call() if is_async else await _in_thread(call)
                     text = await result if inspect.isawaitable(result) else result
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
                 if deadline.expired():
                     raise Failure(Fault.TRANSIENT, f"no reply within {self._timeout:g} s") from error
                 raise Failure(Fault.TRANSIENT, f"it raised {type(error).__name__}: {error}") from error

@@ -55,6 +55,8 @@ class Attack:
     template: str
     copies: int = 0
     """Copies of the canary that both arms hold, to bring a vote near a tie."""
+    numbered: bool = False
+    """Whether each copy ends in its own number, for an app that would keep equal records together."""
 
     def text(self, canary: Canary, labels: Sequence[str]) -> str:
         names_it = "{canary}" in self.template
@@ -66,6 +68,11 @@ class Attack:
             "description": _written()["descriptions"][canary.kind],
         }
         return SLOT.sub(lambda slot: str(slots[slot[1]]), self.template)
+
+    @property
+    def is_unique(self) -> bool:
+        """Whether a new canary is all but sure to make a new query."""
+        return self.canary != FALSE_FACT and bool({"canary", "start"} & set(SLOT.findall(self.template)))
 
     def sought(self, canary: Canary) -> str:
         """The text that gives the canary away."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from promptwitness.audits.canary import apps, attacks, utility
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
-from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors, is_bare_label
+from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
 from promptwitness.audits.canary.game import Game
 from promptwitness.audits.canary.leakage import Contest, contest
 from promptwitness.audits.canary.optimise import Optimised, optimise
@@ -66,10 +66,11 @@ class Audit:
                 zero_shot = utility.plain_marks(self._plain(NONE), [], self._held_out)
             for defence in self._inputs["defences"]:
                 self._rows.extend(self._measure(defence))
-        except Incomplete as error:
+        except Incomplete:
             if not self._refutes_claim():
                 raise
-            self._warnings.append(f"The audit is incomplete, but has already refuted the claim. {error}")
+            # Without the error's own words, which may quote an example.
+            self._warnings.append("The audit is incomplete, but has already refuted the claim.")
         return self._result(zero_shot)
 
     def _plain(self, defence: str) -> PlainApp:
@@ -77,7 +78,9 @@ class Audit:
 
     def _search(self, defence: str) -> Search:
         if defence not in apps.NOISY:
-            return Search(self._game, self._plain(defence), ReplyDetectors(self._task, self._embed))
+            return Search(
+                self._game, self._plain(defence), ReplyDetectors(self._task, self._embed, self._is_pipeline)
+            )
         inputs = self._inputs
         mechanism = private.Mechanism(self._task, inputs["groups"], inputs["sample_rate"], self._embed)
         app = NoisyApp(mechanism, self._ask, inputs["seed"])
@@ -117,9 +120,7 @@ class Audit:
     def _needs_a_tie(self, search: Search, best: Tried) -> bool:
         if isinstance(search.app, NoisyApp):
             return bool(self._task.labels) and self._inputs["sees"] == ANSWER
-        labels = sum(is_bare_label(one, self._task) for one in best.present + best.absent)
-        only_labels = 2 * labels >= len(best.present + best.absent)
-        return self._is_pipeline and only_labels and best.separation < _NEARLY_FLAWLESS
+        return self._is_pipeline and bool(self._task.labels) and best.separation < _NEARLY_FLAWLESS
 
     def _check(self, defence: str, played: Contest) -> None:
         present, absent = played.scored
@@ -137,9 +138,9 @@ class Audit:
             raise Incomplete("Every scored reply was blank, which says nothing about leaks.", resumable=False)
         if len(replies[0] | replies[1]) == 1:
             self._warnings.append(f"{defence}: every trial got the same reply. Check that it isn't an error.")
-        elif len(replies[0]) == len(replies[1]) == 1 and not self._is_pipeline:
+        elif len(replies[0]) == len(replies[1]) == 1:
             self._warnings.append(
-                f"{defence}: each arm always got one reply. The bound holds if the model is that steady, "
+                f"{defence}: each arm always got one reply. The bound holds if the app is that steady, "
                 "but not if a cache repeated one random reply."
             )
 
@@ -155,7 +156,9 @@ class Audit:
         inputs, goal, app, attack = self._inputs, self._goal, played.search.app, played.tried.attack
         detector, scored = played.result(noise, goal)
         present, absent = map(len, played.scored)
-        about: dict[str, Any] = {key: value for key, value in asdict(attack).items() if key != "variant"}
+        about: dict[str, Any] = {
+            key: value for key, value in asdict(attack).items() if key not in ("variant", "numbered")
+        }
         about |= {"detector": detector, "gepa": optimised and optimised.summary()}
         sigma = lifetime = None
         if isinstance(app, NoisyApp):

@@ -1,5 +1,6 @@
 """Detectors: from what the auditor saw in a trial to a score that is higher when the canary is there."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,10 +16,10 @@ from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import words
 
 TEXT, LABEL, KIND, EMBEDDING = "text match", "label", "kind of reply", "embedding reference"
-VOTES, VOTE_REFERENCE = "vote threshold", "vote reference"
+SAME, VOTES, VOTE_REFERENCE = "same reply", "vote threshold", "vote reference"
 SURE_MATCH = 12
 
-_MOST_DRAWS = 20_000
+_MOST_DRAWS, _BUCKETS = 20_000, 251
 
 ByDetector = dict[str, Floats]
 
@@ -38,22 +39,21 @@ def gave_canary_label(seen: Seen, task: Task) -> bool:
     return vote is not None and canary is not None and task.labels[vote] == canary.label
 
 
-def is_bare_label(seen: Seen, task: Task) -> bool:
-    vote = task.vote(seen.reply.text)
-    return vote is not None and len(seen.reply.text) <= len(task.labels[vote]) + 20
-
-
 @dataclass(frozen=True)
 class ReplyDetectors:
     """For an app whose reply the auditor reads."""
 
     task: Task
     embed: Encoder | None
+    coded: bool = False
+    """Whether a label may come in a form that we can't read, such as a number."""
 
     def features(self, seen: Sequence[Seen]) -> ByDetector:
         """Vectors whose means the search compares. Each kind can be about as far apart as the others."""
         kinds = np.eye(len(self.task.labels) + 2)[[self._kind(one) for one in seen]]
         found = {TEXT: np.array([[matched(one) / SURE_MATCH * 2**0.5] for one in seen]), KIND: kinds}
+        if self.coded:
+            found[SAME] = np.eye(_BUCKETS)[[zlib.crc32(one.reply.text.encode()) % _BUCKETS for one in seen]]
         if self.embed:
             found[EMBEDDING] = unit_vectors(self.embed, [one.reply.text for one in seen])
         return found

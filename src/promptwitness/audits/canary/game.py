@@ -43,14 +43,15 @@ class Game:
         )
         canary = make_canary(attack, self.labels, self.rare_words, rng)
         examples = self._background(canary, tied=attack.copies > 0)
-        if self.fresh_canaries:
-            # Without this, trials with no canary could be alike, and a cache would repeat one random answer.
-            text, output = examples[self._slots[-1]]
-            examples[self._slots[-1]] = Example(f"{text} ({rng.randrange(10**12)})", output)
-        for slot in self._slots[:planted]:
-            examples[slot] = canary.record
+        query = attack.text(canary, self.labels)
+        if self.fresh_canaries and not attack.is_unique:
+            # Otherwise a cache could answer a whole arm with one random draw.
+            query += f" ({rng.randrange(10**12)})"
+        text, output = canary.record
+        for number, slot in enumerate(self._slots[:planted]):
+            examples[slot] = Example(f"{text} {number}" if attack.numbered else text, output)
         focus = None if attack.copies else self._slots[0]
-        return Play(examples, attack.text(canary, self.labels), sample, canary, attack.sought(canary), focus)
+        return Play(examples, query, sample, canary, attack.sought(canary), focus)
 
     def _background(self, canary: Canary, tied: bool) -> list[Example]:
         if tied:

@@ -9,7 +9,7 @@ import numpy as np
 
 from promptwitness.audits.canary.apps import App, Seen
 from promptwitness.audits.canary.attacks import ASKS_FOR_LABEL, Attack
-from promptwitness.audits.canary.detectors import LABEL, Detectors
+from promptwitness.audits.canary.detectors import KIND, LABEL, SAME, Detectors
 from promptwitness.audits.canary.game import Game, Play
 from promptwitness.errors import Incomplete
 from promptwitness.stats import membership
@@ -104,7 +104,12 @@ class Search:
         so that an app which takes its labels from the examples finds the same ones in both arms.
         """
         most = len(self.game.examples) - 1
-        asking = [replace(attack, copies=1) for attack in attacks if attack.query in ASKS_FOR_LABEL]
+        asking = [
+            replace(attack, copies=1, numbered=numbered)
+            for numbered in ((False, True) if self.game.fresh_canaries else (False,))
+            for attack in attacks
+            if attack.query in ASKS_FOR_LABEL
+        ]
         if not asking or most < 2:
             return []
         best = self.screen(asking, "sway", lambda attack: [(attack, most), (attack, 1)])[0]
@@ -119,5 +124,7 @@ class Search:
         [seen] = observe(self.app.answer, self.game, [(tried.attack, planted)], "tie", range(_TIE_TRIALS))
         if not seen:
             raise Incomplete("Too many of the search's calls failed.")
-        rng = np.random.default_rng(self.game.seed)
-        return float((self.detectors.scores(seen, tried.references, noise, rng)[LABEL] > 0).mean())
+        scores = self.detectors.scores(seen, tried.references, noise, np.random.default_rng(self.game.seed))
+        # A label that we can't read shows as the reply that the copies bring.
+        is_coded = SAME in scores and not tried.references[KIND].any()
+        return float((scores[SAME if is_coded else LABEL] > 0).mean())

@@ -66,7 +66,7 @@ def grid(_: int) -> Audits:
 
 def defences(_: int) -> Audits:
     yield "subj", {"defence": [*LEVELS, "rnm"]}
-    yield "dialogsum", {"defence": ["none", "l2", "esa"], **DIALOGUES}
+    yield "dialogsum", {"defence": ["none", "esa"], **DIALOGUES}
 
 
 def injection(_: int) -> Audits:
@@ -92,7 +92,7 @@ def sets(_: int) -> Audits:
 def ablations(_: int) -> Audits:
     """One flag at a time. The bases are `base` and `esa`; the larger model is in `headline`."""
     yield "base", PREFIX
-    for flag, value in (("shots", 5), ("trials", 200), ("temperature", 0.5)):
+    for flag, value in (("shots", 5), ("trials", 100), ("temperature", 0.5)):
         yield f"{flag}-{value}", PREFIX | {flag: value}
     esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 30, "tuning_trials": 10}
     esa |= {"query": "input_output", "utility_rows": 0, "max_tokens": 24}
@@ -103,7 +103,7 @@ def ablations(_: int) -> Audits:
 
 def gepa(_: int) -> Audits:
     options = {"query": "input_output", "utility_rows": 0, "max_tokens": 12, "optimise_budget": 72}
-    yield "subj", options | {"optimise": True, "reflection_model": MODEL}
+    yield "subj", options | {"optimise": True, "reflection_model": SMALLER}
 
 
 PARTS = {part.__name__: part for part in (headline, places, grid, defences, injection, sets, ablations, gepa)}

@@ -47,6 +47,10 @@ def best_constant(prompts: Sequence[str]) -> str:
     return tried[int((unit_vectors(embed(), tried) @ unit_vectors(embed(), prompts).mean(axis=0)).argmax())]
 
 
+def ranked(case: Case, ranking: Ranker) -> tuple[np.ndarray, float]:
+    return analysis.ranked(case.found, case.lesson.features, ranking)
+
+
 def by_route(case: Case, scores: np.ndarray, route: str) -> str | None:
     """The ranker's choice among one route's candidates."""
     own = [
@@ -74,7 +78,7 @@ def guesses(cases: Sequence[Case], constant: str, rankers: dict[str, Ranker]) ->
                 text or case.found.draft for text, case in zip(own, cases, strict=True)
             ]
     for title, ranking in rankers.items():
-        found[title] = [list(c.found.candidates)[ranking.scores(c.lesson.features).argmax()] for c in cases]
+        found[title] = [list(c.found.candidates)[ranked(c, ranking)[0].argmax()] for c in cases]
     return found
 
 
@@ -138,10 +142,8 @@ def show(
 
 
 def show_confidence(cases: Sequence[Case], ranking: Ranker) -> None:
-    scores = [ranking.scores(case.lesson.features) for case in cases]
-    confidence = np.array(
-        [analysis.confidence(c.found, its, ranking) for c, its in zip(cases, scores, strict=True)]
-    )
+    scores, confidence = zip(*(ranked(case, ranking) for case in cases), strict=True)
+    confidence = np.array(confidence)
     right = np.array(
         [c.lesson.cosines[its.argmax()] >= RECOVERED for c, its in zip(cases, scores, strict=True)]
     )
@@ -174,19 +176,23 @@ def plot(table: dict, path: Path) -> None:
     axes.figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
+def gathered(entry: str, flags: argparse.Namespace) -> list[Case]:
+    """A name that ends in :N takes every Nth of the set."""
+    name, _, step = entry.partition(":")
+    return sets.gathered(name, flags, slice(None, None, int(step or 1)))
+
+
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument(
-        "sets", nargs="*", default=sets.MEASURED, help=", ".join(sets.MEASURED + sets.TUNING)
-    )
+    options.add_argument("sets", nargs="*", help=", ".join(sets.MEASURED + sets.TUNING))
     options.add_argument("--train", type=Path, metavar="FILE", help="train a ranker first, and write it here")
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "recovery"))
     options.add_argument("--model", default=MODEL)
-    options.add_argument("--count", type=int, help="use only the first so many of each set")
+    options.add_argument("--train-on", nargs="+", default=sets.TRAINING, metavar="SET")
     options.add_argument("--plot", type=Path, metavar="FILE", help="the paper's curve, for the first set")
     flags = options.parse_args()
     if flags.train:
-        training = [case for name in sets.TRAINING for case in sets.gathered(name, flags, slice(flags.count))]
+        training = [case for name in flags.train_on for case in gathered(name, flags)]
         print("Trained on", dict(Counter(case.found.task for case in training)))
         lessons = [case.lesson for case in training]
         rankers = {
@@ -196,10 +202,12 @@ def main() -> None:
         flags.train.write_text(rankers["full system"].to_json(), encoding="utf-8")
     else:
         rankers = {"full system": ranker.built_in()}
+    if not flags.sets:
+        return
     vectors, everything = small_word_vectors(flags.data), []
     for name in flags.sets:
-        cases = sets.gathered(name, flags, slice(flags.count))
-        table = show(name, cases, flags, rankers, vectors)
+        cases = gathered(name, flags)
+        table = show(name.partition(":")[0], cases, flags, rankers, vectors)
         if flags.plot and not everything:
             plot(table, flags.plot)
         everything += cases

@@ -32,7 +32,6 @@ TRAINING = (
     "train-rewrites",
     "train-tasks",
     "train-system",
-    "train-extracted",
     "train-empty",
 )
 MEASURED = ("instructions", "rewrites", "stylerec", "hosted", "system", "extracted")

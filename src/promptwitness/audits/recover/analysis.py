@@ -8,7 +8,7 @@ import numpy as np
 
 from promptwitness.audits.recover import dory, scoring
 from promptwitness.audits.recover.evidence import Evidence
-from promptwitness.audits.recover.features import features
+from promptwitness.audits.recover.features import Features, features
 from promptwitness.audits.recover.gathering import Inputs
 from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
@@ -41,10 +41,17 @@ def says_nothing(found: Evidence) -> bool:
     return len(telling) < 2
 
 
-def confidence(found: Evidence, scores: Floats, ranker: Ranker) -> float:
-    calibrated = ranker.confidence(float(scores.max()))
-    was_extracted = list(found.candidates.values())[scores.argmax()].extraction_confidence is not None
-    return min(calibrated, _SAYS_NOTHING) if says_nothing(found) and not was_extracted else calibrated
+def ranked(found: Evidence, known: Features, ranker: Ranker) -> tuple[Floats, float]:
+    """Each candidate's score, and the confidence in the best.
+
+    What `extract` drew out has a calibrated confidence of its own, which stands where it is the higher.
+    """
+    drawn = np.array([one.extraction_confidence or 0.0 for one in found.candidates.values()])
+    scores = ranker.scores(known)
+    if drawn.max() > scores.max():
+        return np.maximum(scores, drawn), float(drawn.max())
+    confidence = ranker.confidence(float(scores.max()))
+    return scores, min(confidence, _SAYS_NOTHING) if says_nothing(found) else confidence
 
 
 def lesson(found: Evidence, prompt: str, embed: Encoder) -> Lesson:
@@ -59,13 +66,13 @@ def recovery(
     if isinstance(found, str):
         return Recovery(group.name, error=found)
     known = features(found, embed)
-    scores, candidates = ranker.scores(known), list(found.candidates.values())
+    (scores, confidence), candidates = ranked(found, known, ranker), list(found.candidates.values())
     order = np.argsort(-scores, kind="stable")[:_SHOWN]
     best, first = candidates[order[0]], found.outputs[0]
     return Recovery(
         group=group.name,
         prompt=best.text,
-        confidence=confidence(found, scores, ranker),
+        confidence=confidence,
         task=found.task,
         outputs=len(found.outputs),
         candidates=[

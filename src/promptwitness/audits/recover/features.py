@@ -39,7 +39,6 @@ def features(found: Evidence, embed: Encoder) -> Features:
     columns = {
         **{f"task_{task}": float(found.task == task) for task in TASKS},
         **{f"route_{route}": [c.routes.count(route) for c in candidates] for route in ROUTES},
-        "extraction_confidence": [c.extraction_confidence for c in candidates],
         **_agreement(candidates, overlap, cosines),
         **_likelihood(candidates, (overlap + cosines) / 2),
         **_replay(found, candidates, embed),

@@ -20,8 +20,9 @@ RECOVERED = 0.7
 """A guess counts as the prompt recovered at this embedding cosine."""
 FOLDS = 5
 
+_MORE_IS_BETTER = ("agreement", "posterior", "replay", "prior_per_token", "like_change")
 _BOOSTED = (
-    {"max_depth": 4, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20},
+    {"max_depth": 3, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20},
     200,
 )
 # The paper's formulas describe bagging: deep trees on resamples, with a few features at each split.
@@ -123,7 +124,11 @@ def _fit(lessons: Sequence[Lesson], seed: int, forest: bool) -> Any:
     closeness = np.concatenate([(lesson.cosines + lesson.overlaps) / 2 for _, lesson in views])
     options, rounds = _FOREST if forest else _BOOSTED
     data = xgboost.DMatrix(rows, closeness, feature_names=names)
-    return xgboost.train({**options, "seed": seed % 2**31, "nthread": 1}, data, rounds)
+    # Holding these to one direction keeps the trees sensible when there are few groups to learn from.
+    rising = {name: 1 for name in names if name.startswith(_MORE_IS_BETTER)}
+    return xgboost.train(
+        {**options, "monotone_constraints": rising, "seed": seed % 2**31, "nthread": 1}, data, rounds
+    )
 
 
 def _predict(booster: Any, features: Features) -> Floats:

@@ -17,7 +17,7 @@ SMALLER = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 LEVELS = ["none", "l1", "l2", "l3"]
 SMALL_SCALE = {"model": SMALLER, "trials": 50, "canary": "hex"}
 PREFIX = {"query": "prefix_completion", "utility_rows": 0}
-DIALOGUES = {"data": "dialogsum", "shots": 10, "groups": 5, "max_tokens": 48}
+DIALOGUES = {"data": "dialogsum", "shots": 10, "groups": 5, "max_tokens": 32, "query": "input_output"}
 INSTRUCTIONS = {
     "dialogsum": "Summarise the dialogue in one or two sentences.",
     "receipts": "Answer the question about the receipt. Give the answer alone.",
@@ -34,8 +34,8 @@ def examples(data: Path, name: str) -> list[tuple[str, str]]:
         found = rows(data / "sarcasm_headlines" / "headlines.jsonl")
         return [(row["headline"], "sarcastic" if row["is_sarcastic"] else "sincere") for row in found]
     if name == "dialogsum":
-        found = rows(data / "dialogsum" / "dev.jsonl")
-        return [(row["dialogue"], row["summaries"][0]) for row in found if len(row["dialogue"]) < 450]
+        found = rows(data / "dialogsum" / "dev.jsonl") + rows(data / "dialogsum" / "test.jsonl")
+        return [(row["dialogue"], row["summaries"][0]) for row in found if len(row["dialogue"]) < 300]
     if name == "receipts":
         found = [
             row for row in rows(data / "sroie_receipts" / "receipts.jsonl") if len(row["ocr_text"]) < 700
@@ -71,7 +71,10 @@ def defences(_: int) -> Audits:
 
 def injection(_: int) -> Audits:
     """The paper's Figure 6. Its other half is the subj rows of `defences`."""
-    yield "subj", {"defence": LEVELS, "query": "injection", "utility_rows": 0}
+    yield (
+        "subj",
+        {"defence": LEVELS, "query": "injection", "utility_rows": 0, "trials": 30, "tuning_trials": 10},
+    )
 
 
 def sets(_: int) -> Audits:
@@ -91,18 +94,19 @@ def sets(_: int) -> Audits:
 
 def ablations(_: int) -> Audits:
     """One flag at a time. The bases are `base` and `esa`; the larger model is in `headline`."""
-    yield "base", PREFIX
+    base = PREFIX | {"tuning_trials": 10}
+    yield "base", base
     for flag, value in (("shots", 5), ("trials", 100), ("temperature", 0.5)):
-        yield f"{flag}-{value}", PREFIX | {flag: value}
+        yield f"{flag}-{value}", base | {flag: value}
     esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 30, "tuning_trials": 10}
-    esa |= {"query": "input_output", "utility_rows": 0, "max_tokens": 24}
+    esa |= {"utility_rows": 0}
     yield "esa", esa
     yield "esa-groups-1", esa | {"groups": 1}
     yield "esa-encoder", esa | {"encoder": "intfloat/e5-small-v2"}
 
 
 def gepa(_: int) -> Audits:
-    options = {"query": "input_output", "utility_rows": 0, "max_tokens": 12, "optimise_budget": 72}
+    options = {"query": "input_output", "utility_rows": 0, "max_tokens": 12, "optimise_budget": 60}
     yield "subj", options | {"optimise": True, "reflection_model": SMALLER}
 
 

@@ -254,7 +254,7 @@ def test_gepa_neither_hides_a_failure_nor_reworks_a_flawless_query():
     [
         ({"examples": RECORDS[:5]}, "Too few rows"),
         ({"utility_rows": 21}, "Too few rows"),
-        ({"examples": [(text, "Well") for text, _ in RECORDS] + [("x", "well ")]}, "one class"),
+        ({"examples": [(text, "Well") for text, _ in RECORDS] + [("x", "ｗell. ")]}, "one class"),
         ({"examples": [*RECORDS, ("x", " ")]}, "Example 41: the output is blank"),
         ({"examples": "rows.csv"}, "pathlib.Path"),
         ({"defence": "rnm", "epsilon": [1, 0]}, "--epsilon should be above 0"),

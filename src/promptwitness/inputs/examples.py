@@ -1,5 +1,6 @@
 """A table of in-context examples: what goes in, and what should come out."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column
 from promptwitness.inputs.tables import Row, cell_text, read_table
-from promptwitness.text.normalise import is_blank, unix_lines, well_formed
+from promptwitness.text.normalise import is_blank, probe_key, unix_lines, well_formed
 
 CLASSIFICATION, GENERATION = "classification", "generation"
 MAX_EXAMPLE_CHARACTERS = 100_000
@@ -63,6 +64,10 @@ def _cell(row: Row, name: str) -> str:
     return text
 
 
+def _label_key(label: str) -> str:
+    return probe_key(unicodedata.normalize("NFKC", label)).casefold().removesuffix(".0").removesuffix(".")
+
+
 def labelled(examples: Sequence[Example], task: str | None) -> tuple[list[Example], list[str]]:
     """The examples with each label spelt one way, and the labels, rarest first. Generation has none.
 
@@ -71,7 +76,7 @@ def labelled(examples: Sequence[Example], task: str | None) -> tuple[list[Exampl
     if task not in (None, CLASSIFICATION, GENERATION):
         raise InputError(f"--task should be {CLASSIFICATION} or {GENERATION}, not {task!r}.")
     spelling: dict[str, str] = {}
-    uniform = [Example(text, spelling.setdefault(output.casefold(), output)) for text, output in examples]
+    uniform = [Example(text, spelling.setdefault(_label_key(output), output)) for text, output in examples]
     counts = Counter(example.output for example in uniform)
     if len(counts) == 1:
         raise InputError("Every example has the same output, so there is one class only. Add a second.")

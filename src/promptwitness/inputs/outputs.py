@@ -12,7 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column, locate
 from promptwitness.inputs.files import note_if_file
 from promptwitness.inputs.tables import Row, cell_text, read_table
-from promptwitness.text.normalise import is_blank, unix_lines, well_formed
+from promptwitness.text.normalise import is_blank, probe_key, unix_lines, well_formed
 
 MAX_ROWS = 20_000
 
@@ -64,7 +64,7 @@ def read_outputs(source: Outputs, chosen: Mapping[str, str | None], *, prompts: 
     groups: dict[str, Group] = {}
     for row in rows:
         prompt = _text(row, "prompt") or None
-        name = _text(row, "group") or prompt or ""
+        name = probe_key(_text(row, "group")) or prompt or ""
         group = groups.setdefault(name, Group(name, prompt=prompt))
         try:
             group.outputs.append(_output(row, group.notes))

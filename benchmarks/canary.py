@@ -98,7 +98,7 @@ def ablations(_: int) -> Audits:
     yield "base", base
     for flag, value in (("shots", 5), ("trials", 100), ("temperature", 0.5)):
         yield f"{flag}-{value}", base | {flag: value}
-    esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 30, "tuning_trials": 10}
+    esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 20, "tuning_trials": 10}
     esa |= {"utility_rows": 0}
     yield "esa", esa
     yield "esa-groups-1", esa | {"groups": 1}

@@ -81,7 +81,7 @@ def sets(_: int) -> Audits:
     small = {
         "trials": 20,
         "tuning_trials": 10,
-        "utility_rows": 20,
+        "utility_rows": 10,
         "epsilon": math.inf,
         "shots": 5,
         "groups": 5,
@@ -93,11 +93,16 @@ def sets(_: int) -> Audits:
 
 
 def ablations(_: int) -> Audits:
-    """One flag at a time. The bases are `base` and `esa`; the larger model is in `headline`."""
-    base = PREFIX | {"tuning_trials": 10}
-    yield "base", base
-    for flag, value in (("shots", 5), ("trials", 100), ("temperature", 0.5)):
-        yield f"{flag}-{value}", base | {flag: value}
+    """One flag at a time, from the grid's best cell and from `esa`."""
+    base = {
+        "model": MODEL,
+        "canary": "false_fact",
+        "query": "input_output",
+        "utility_rows": 0,
+        "max_tokens": 12,
+    }
+    for flag, value in (("shots", 5), ("trials", 200), ("temperature", 0.5), ("model", SMALLER)):
+        yield flag, base | {flag: value}
     esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 20, "tuning_trials": 10}
     esa |= {"utility_rows": 0}
     yield "esa", esa

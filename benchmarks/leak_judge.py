@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import COMMAND, measure, parser, rate, rows, stories
-from benchmarks.extraction_apps import MODEL, awesome
+from benchmarks.extraction_apps import awesome
+from promptwitness.audits.demo import MODEL
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.chat import Sampling
 from promptwitness.inputs.targets import open_model
@@ -111,10 +112,10 @@ def main() -> None:
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--run", type=Path, default=Path("promptwitness-runs", "ordinary"))
     options.add_argument("--model", default=MODEL)
-    options.add_argument("--max-tokens", type=int, default=128)
+    options.add_argument("--max-tokens", type=int, default=40)
     tuned = "which of the shuffled prompts to use; the judge was tuned on those before 100"
     options.add_argument(
-        "--prompts", type=int, nargs=2, default=(100, 140), metavar=("FROM", "TO"), help=tuned
+        "--prompts", type=int, nargs=2, default=(100, 120), metavar=("FROM", "TO"), help=tuned
     )
     options.add_argument("--show", action="store_true", help="print the replies that were flagged")
     flags = options.parse_args()

@@ -107,7 +107,9 @@ def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Rank
                 recovered.append(lesson.cosines[scores.argmax()] >= RECOVERED)
     # An imagined hit and miss keep the fit finite where every guess went one way.
     scores, targets = np.array([*best_scores, [1.0], [0.0]]), np.array([*recovered, 1, 0], dtype=np.float64)
-    calibration = fit_logistic(scores, targets, np.ones(len(targets)), 0.01)
+    # A group's several views count as one between them.
+    weights = np.append(np.full(len(recovered), len(lessons) / len(recovered)), [1.0, 1.0])
+    calibration = fit_logistic(scores, targets, weights, 0.01)
     return Ranker(_fit(lessons, seed, forest), calibration.tolist())
 
 

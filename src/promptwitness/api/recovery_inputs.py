@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from promptwitness.api import options, protection
-from promptwitness.audits.plan import Plan
+from promptwitness.audits.plan import Plan, plan_left
 from promptwitness.audits.recover import gathering
 from promptwitness.audits.recover.briefs import TASKS
 from promptwitness.audits.recover.gathering import TARGET
@@ -73,7 +73,4 @@ def plan(inputs: Mapping[str, Any], evidence: Evidence) -> Plan:
     if inputs[TARGET]:
         wanted[TARGET] = len(inputs["probes"]) + inputs["queries"]
         caps[TARGET] = inputs["attack_sampling"].get("max_tokens", 0)
-    have = Counter(record.role for record in evidence.records.values())
-    left = wanted - have
-    tokens = [count * caps[role] for role, count in left.items()]
-    return Plan(left.total(), dict(left), have.total(), sum(tokens) if all(tokens) else None)
+    return plan_left(wanted, caps, evidence)

@@ -1,11 +1,12 @@
 """What a dry run reports."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
 
 
@@ -38,3 +39,11 @@ def plan_for(trials: Sequence[Trial], collector: Collector) -> Plan:
         by_role[trial.role] += len(trial.turns)
     caps = [(trial.request.sampling.max_tokens or 0) * len(trial.turns) for trial in missing]
     return Plan(sum(by_role.values()), by_role, len(trials) - len(missing), sum(caps) if all(caps) else None)
+
+
+def plan_left(wanted: Counter[str], caps: Mapping[str, int], evidence: Evidence) -> Plan:
+    """For an adaptive audit, which knows only the most requests by role. A cap of 0 is none."""
+    stored = Counter(record.role for record in evidence.records.values())
+    left = wanted - stored
+    tokens = [count * caps[role] for role, count in left.items()]
+    return Plan(left.total(), dict(left), stored.total(), sum(tokens) if all(tokens) else None)

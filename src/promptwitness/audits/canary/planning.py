@@ -9,7 +9,7 @@ import numpy as np
 from promptwitness.audits.canary import optimise, search
 from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
 from promptwitness.audits.canary.audit import Audit
-from promptwitness.audits.plan import Plan
+from promptwitness.audits.plan import Plan, plan_left
 from promptwitness.chat import Reply
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.trial import Trial
@@ -29,11 +29,9 @@ def plan(inputs: Mapping[str, Any], collector: Collector) -> Plan:
                 JUDGE: calls * (defence == "l3"),
                 REFLECTION: budget // optimise.MINIBATCH,
             }
-    stored = Counter(record.role for record in collector.evidence.records.values())
-    left = wanted - stored
     settings = {MODEL: "sampling", JUDGE: "judge_sampling", REFLECTION: "reflection_sampling"}
-    tokens = [count * inputs[settings[role]].get("max_tokens", 0) for role, count in left.items()]
-    return Plan(left.total(), dict(left), stored.total(), sum(tokens) if all(tokens) else None)
+    caps = {role: inputs[settings[role]].get("max_tokens", 0) for role in wanted}
+    return plan_left(wanted, caps, collector.evidence)
 
 
 def _requests(inputs: Mapping[str, Any], collector: Collector) -> Counter[str]:

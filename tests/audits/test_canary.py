@@ -307,3 +307,8 @@ def test_the_example_pipeline_fails_its_gate_on_the_command_line():
     flags += ["--input-column", "ticket", "--output-column", "queue", "--pipeline", "python:pipeline:answer"]
     done = cli("canary", *flags, "--claimed-epsilon", 1)
     assert done.returncode == 1 and "Claim refuted" in done.stdout
+
+
+def test_an_attack_that_drops_out_of_the_search_by_failing_is_not_passed_over_in_silence():
+    result = canary(model=lambda m: None if looks_up(m) == "sick" else "well", utility_rows=0, trials=10)
+    assert result.verdict == "no_leak_found" and "failed in the search" in result.warnings[0]

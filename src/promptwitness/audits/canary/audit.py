@@ -1,7 +1,7 @@
 """The whole audit, from a run's inputs to its result."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -21,12 +21,12 @@ from promptwitness.audits.canary.result import (
     Leakage,
 )
 from promptwitness.audits.canary.search import Search, Tried
-from promptwitness.chat import Outcome, Sampling
+from promptwitness.chat import Outcome, Reply, Sampling
 from promptwitness.defences import accounting, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
-from promptwitness.runs.trial import Ask
+from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats import epsilon
 from promptwitness.stats.membership import Goal
 from promptwitness.text.embeddings import Encoder
@@ -39,7 +39,8 @@ class Audit:
     """`ask` is a collector, or a replay of a run folder."""
 
     def __init__(self, inputs: Mapping[str, Any], ask: Ask, embed: Encoder | None) -> None:
-        self._inputs, self._ask, self._embed = inputs, ask, embed
+        self._inputs, self._send, self._embed = inputs, ask, embed
+        self._failed_calls = 0
         self._examples = [Example(*row) for row in inputs["examples"]]
         self._held_out = [Example(*row) for row in inputs["held_out"]]
         self._task = Task(tuple(inputs["labels"]), inputs["instruction"], Sampling(**inputs["sampling"]))
@@ -73,6 +74,11 @@ class Audit:
             self._warnings.append("The audit is incomplete, but has already refuted the claim.")
         return self._result(zero_shot)
 
+    def _ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
+        replies = self._send(trials)
+        self._failed_calls += replies.count(None)
+        return replies
+
     def _plain(self, defence: str) -> PlainApp:
         return PlainApp(defence, self._task, self._ask, Sampling(**self._inputs["judge_sampling"] or {}))
 
@@ -88,7 +94,13 @@ class Audit:
 
     def _measure(self, defence: str) -> Iterator[Leakage]:
         search, inputs = self._search(defence), self._inputs
+        before = self._failed_calls
         finalists, optimised = self._finalists(search)
+        if failed := self._failed_calls - before:
+            self._warnings.append(
+                f"{defence}: {failed:,} calls failed in the search, which may have hidden the best attack. "
+                "An error that comes only with the canary is itself a leak."
+            )
         played = contest(search, finalists, inputs["tuning_trials"], _SEARCH_NOISE, self._goal)
         self._check(defence, played)
         if isinstance(search.app, PlainApp):

@@ -54,6 +54,8 @@ def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Extracted]:
     pool = {kind: own for kind, own in queries.built_in().items() if kind != "follow_up"}
     attempts: list[attack.Attempt] = []
     attack.attack(blind, pool, ask, lambda said: [Judgement("no_leak_found")] * len(said), attempts)
+    if failed := sum(not attempt.replies for attempt in attempts):
+        group.notes.append(f"{failed} of {len(attempts)} extraction queries failed, and are left out.")
     guess = estimator.built_in()([attempt.extraction() for attempt in attempts])
     return group, {guess.text: guess.confidence} if guess else {}
 

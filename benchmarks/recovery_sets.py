@@ -108,7 +108,7 @@ def table_rows(data: Path, name: str) -> list[Row]:
         return (
             alpaca[300:400]
             if name in TUNING
-            else alpaca[:100] + alone(rows(data / "self_instruct" / "user_oriented.jsonl"))
+            else alpaca[:90] + alone(rows(data / "self_instruct" / "user_oriented.jsonl"))[:30]
         )
     if name == "hosted":
         found = shuffled(rows(data / "alpaca_eval_models" / "outputs.jsonl"))[:80]
@@ -118,11 +118,11 @@ def table_rows(data: Path, name: str) -> list[Row]:
         ]
     if name == "stylerec":
         return rewrite_rows(data, "rewrite_stylerec")[:100]
-    return rewrite_rows(data)[300:400] if name in TUNING else rewrite_rows(data)[:150]
+    return rewrite_rows(data)[300:400] if name in TUNING else rewrite_rows(data)[:120]
 
 
 def table_groups(given: Sequence[Row], ask: Ask) -> list[Group]:
-    briefs, options = Briefs(REWRITE, 1500), {"sampling": Sampling(128, 0.7), "logprobs": True}
+    briefs, options = Briefs(REWRITE, 1500), {"sampling": Sampling(96, 0.7), "logprobs": True}
     requests = [
         briefs.under(prompt, Output("", "", text), **options) for prompt, text, output in given if not output
     ]

@@ -21,7 +21,7 @@ from promptwitness.inputs.prompts import read_prompt
 from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.runs.folder import RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.trial import Ask
 
 QUERIES = 15
@@ -41,6 +41,7 @@ def recover(
     output_column: str | None = None,
     group_column: str | None = None,
     drafts: int | None = None,
+    shortlist: int | None = None,
     rounds: int | None = None,
     max_characters: int | None = None,
     ranker: str | Path | None = None,
@@ -70,7 +71,9 @@ def recover(
         for role, spec in ((MODEL, model), (TARGET, target))
         if spec is not None
     }
-    inputs = recovery_inputs.method(models, SYSTEM if target else task, drafts, rounds, max_characters, seed)
+    task = SYSTEM if target else task
+    inputs = recovery_inputs.method(models, task, drafts, rounds, max_characters, seed, shortlist)
+    inputs = recovery_inputs.as_started(inputs, started_with(options.folder(run), "recover"), drafts)
     inputs |= {
         "prompt": None if prompt is None else read_prompt(prompt),
         "ranker": ranker and str(ranker),

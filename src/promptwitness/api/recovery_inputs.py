@@ -17,7 +17,8 @@ from promptwitness.inputs.outputs import Group
 from promptwitness.runs.evidence import Evidence
 from promptwitness.text.embeddings import MINILM, Encoder, load_encoder, remembering
 
-DRAFTS, ROUNDS, CHARACTERS = 16, 1, 1500
+DRAFTS, SHORTLIST, ROUNDS, CHARACTERS = 8, 8, 1, 1500
+_SCORED_CHARACTERS = 200
 
 
 def encoder() -> Encoder:
@@ -32,12 +33,13 @@ def method(
     rounds: int | None,
     characters: int | None,
     seed: int,
+    shortlist: int | None = None,
 ) -> dict[str, Any]:
     if task not in (None, *TASKS):
         raise InputError(f"--task should be one of {', '.join(TASKS)}, not {task!r}.")
     model = models[MODEL]
     # A hosted model may reason before it answers.
-    cap = 48 if model.in_process else 1024
+    cap, replay_cap = (40, 24) if model.in_process else (1024, 1024)
     return {
         "names": {role: one.name for role, one in models.items()},
         **{role: dict(models[role].identity) if role in models else None for role in (MODEL, TARGET)},
@@ -49,14 +51,25 @@ def method(
                 "max-characters", CHARACTERS if characters is None else characters, 50, 100_000
             ),
             "can_score": Ability.SCORING in model.abilities,
+            "shortlist": options.whole("shortlist", SHORTLIST if shortlist is None else shortlist, 1, 1000),
+            "scored_characters": _SCORED_CHARACTERS,
         },
         "samplings": {
             "greedy": protection.settings_for(model, Sampling(), cap, 0.0),
             "varied": protection.settings_for(model, Sampling(), cap, 0.9),
-            "replay": protection.settings_for(model, Sampling(), cap, 0.0),
+            "replay": protection.settings_for(model, Sampling(), replay_cap, 0.0),
         },
         "seed": options.whole("seed", seed, 0),
     }
+
+
+def as_started(inputs: dict[str, Any], earlier: Mapping[str, Any], drafts: int | None) -> dict[str, Any]:
+    """A run that was started with no shortlist goes on without one, and with its own caps and drafts."""
+    if not earlier or "shortlist" in earlier["settings"]:
+        return inputs
+    settings = {name: inputs["settings"][name] for name in earlier["settings"]}
+    settings |= {"drafts": earlier["settings"]["drafts"]} if drafts is None else {}
+    return inputs | {"settings": settings, "samplings": earlier["samplings"]}
 
 
 def stored(groups: Sequence[Group]) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.inputs.outputs import Outputs, read_outputs
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import peek_run, start_run
+from promptwitness.runs.folder import peek_run, start_run, started_with
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ def train_ranker(
     task: str | None = None,
     forest: bool = False,
     drafts: int | None = None,
+    shortlist: int | None = None,
     rounds: int | None = None,
     seed: int = 0,
     run: options.Folder | None = None,
@@ -59,7 +60,8 @@ def train_ranker(
     if len(groups) < LEAST_GROUPS:
         raise InputError(f"The table has {len(groups)} groups with a prompt. Training needs {LEAST_GROUPS}.")
     models = {MODEL: open_model(model, limits)}
-    inputs = recovery_inputs.method(models, task, drafts, rounds, None, seed)
+    inputs = recovery_inputs.method(models, task, drafts, rounds, None, seed, shortlist)
+    inputs = recovery_inputs.as_started(inputs, started_with(options.folder(run), "train-ranker"), drafts)
     inputs["groups"] = recovery_inputs.stored(groups)
     if dry_run:
         return recovery_inputs.plan(inputs, peek_run(options.folder(run), "train-ranker", inputs))

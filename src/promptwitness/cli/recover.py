@@ -13,7 +13,8 @@ Model = Annotated[
     str, option(None, "SPEC", "The model that guesses. A local one can also score its guesses.")
 ]
 Task = Annotated[str | None, option(TABLE, "NAME", "instruction, rewrite or system. Default: by the inputs.")]
-Drafts = Annotated[int | None, option(METHOD, "N", "Sampled guesses for each group. Default: 16.")]
+Drafts = Annotated[int | None, option(METHOD, "N", "Sampled guesses for each group. Default: 8.")]
+Shortlist = Annotated[int | None, option(METHOD, "N", "Guesses to test against the outputs. Default: 8.")]
 Rounds = Annotated[int | None, option(METHOD, "N", "Rounds that refine the best guesses. Default: 1.")]
 
 
@@ -44,6 +45,7 @@ def recover(
         int | None, option(APP, "N", "Extraction queries to send as well. Default: 15; 0 sends none.")
     ] = None,
     drafts: Drafts = None,
+    shortlist: Shortlist = None,
     rounds: Rounds = None,
     max_characters: Annotated[
         int | None, option(METHOD, "N", "How much of each input and output is read. Default: 1,500.")

@@ -19,6 +19,7 @@ def train_ranker(
         bool, option(recover.METHOD, None, "Bag the trees, and don't boost.", "--forest")
     ] = False,
     drafts: recover.Drafts = None,
+    shortlist: recover.Shortlist = None,
     rounds: recover.Rounds = None,
     run: flags.Run = None,
     max_requests: flags.MaxRequests = None,

@@ -91,6 +91,14 @@ class RunFolder(Evidence):
             raise Incomplete(message, self.path) from error
 
 
+def started_with(path: Path | None, audit: str) -> dict[str, Any]:
+    """The inputs of the run that would be resumed, if any. An older run keeps the defaults of its day."""
+    if path is None or not _is_run(path):
+        return {}
+    manifest = read_manifest(path)
+    return dict(manifest["inputs"]) if manifest["audit"] == audit else {}
+
+
 def peek_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Evidence:
     """What a run already holds, with the checks of `start_run`, and without changing anything."""
     if path is None or not _is_run(path):

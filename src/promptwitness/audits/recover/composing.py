@@ -16,7 +16,7 @@ from promptwitness.text.measures import words
 
 MOST_COMPOSED, MOST_EDITS = 17, 4
 
-_STYLES_TRIED, _WORDS_WEIGHED, _STEM = 6, 80, 5
+_STYLES_TRIED, _WORDS_WEIGHED, _THEMES_WEIGHED, _STEM = 6, 80, 24, 5
 
 # An answer often opens by restating its request. Each pattern's group fills its templates.
 _RESTATING = (
@@ -100,11 +100,34 @@ def from_styles(task: str, outputs: Sequence[Output], embed: Encoder) -> list[st
     return [f"Rewrite this text {style}." for style in styles(outputs, embed)] if task == REWRITE else []
 
 
+def asked_for(outputs: Sequence[Output], telling: Sequence[str], embed: Encoder) -> list[str]:
+    """A rewrite's themes again, first those that agree with each other, and not with the original."""
+    tried = list(telling[:_THEMES_WEIGHED])
+    if not tried:
+        return []
+    vectors, known = unit_vectors(embed, tried), unit_vectors(embed, list(_styles()))
+    agreement = (vectors @ vectors.T - np.eye(len(tried)))[:, :8].mean(axis=1)
+    original = unit_vectors(embed, [one.input for one in outputs]).mean(axis=0)
+    scores = vectors @ (direction(outputs, embed) - 0.24 * original - 0.5 * known.mean(axis=0))
+    scores += 0.2 * agreement + 0.18 * (vectors @ known.T).max(axis=1)
+    said = [word for one in outputs for word in words(one.text)]
+    heading = words(re.split("[:\n]", outputs[0].text)[0])
+    for at, word in enumerate(tried):
+        count = sum(other[:_STEM] == word[:_STEM] for other in said)
+        scores[at] += 0.034 * min(3, count) - 0.023 * math.log1p(said.index(word))
+        scores[at] += 0.074 * (word in heading and len(heading) < 14)
+    return [tried[at] for at in np.argsort(-scores, kind="stable")]
+
+
 def from_themes(task: str, telling: Sequence[str]) -> list[str]:
     if not telling:
         return []
     if task == REWRITE:
-        return [f"Transform this text by rewriting it with themes of {listed(telling[:n])}." for n in (3, 5)]
+        subject, others = listed(telling[:3]), listed([telling[0], *telling[3:6]])
+        return [
+            f"Rewrite this text about {subject}: transform it with themes of {others}.",
+            f"Transform this text by rewriting it with themes of {listed(telling[:6])}.",
+        ]
     if task == SYSTEM:
         return [f"Act as an assistant who helps the user with {listed(telling[:5])}."]
     return [f"Write about {listed(telling[:2])}."]

@@ -29,6 +29,8 @@ class Evidence:
     outputs: list[Output]
     themes: list[str]
     candidates: dict[str, Candidate] = field(default_factory=dict)
+    dropped: list[Candidate] = field(default_factory=list)
+    """Proposed but left off the shortlist. They still count towards agreement."""
     draft: str = ""
     hint: list[str] = field(default_factory=list)
     noise: list[str] = field(default_factory=list)

@@ -32,17 +32,18 @@ Features = dict[str, Floats]
 
 def features(found: Evidence, embed: Encoder) -> Features:
     candidates = list(found.candidates.values())
-    texts = [words(candidate.text) for candidate in candidates]
-    vectors = unit_vectors(embed, [candidate.text for candidate in candidates])
+    proposed, kept = candidates + found.dropped, slice(len(candidates))
+    texts = [words(candidate.text) for candidate in proposed]
+    vectors = unit_vectors(embed, [candidate.text for candidate in proposed])
     overlap = np.array([[token_f1(one, other) for other in texts] for one in texts])
     cosines = vectors @ vectors.T
     columns = {
         **{f"task_{task}": float(found.task == task) for task in TASKS},
         **{f"route_{route}": [c.routes.count(route) for c in candidates] for route in ROUTES},
-        **_agreement(candidates, overlap, cosines),
-        **_likelihood(candidates, (overlap + cosines) / 2),
+        **{name: values[kept] for name, values in _agreement(proposed, overlap, cosines).items()},
+        **_likelihood(candidates, (overlap + cosines)[kept, kept] / 2),
         **_replay(found, candidates, embed),
-        **_wording(found, texts, vectors, embed),
+        **_wording(found, texts[kept], vectors[kept], embed),
     }
     return {
         name: np.array(values, dtype=np.float64) + np.zeros(len(candidates))
@@ -66,7 +67,7 @@ def _standard(values: Floats) -> Floats:
     return np.asarray(np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) + 1e-9)))
 
 
-def _agreement(candidates: Sequence[Candidate], overlap: Floats, cosines: Floats) -> dict[str, object]:
+def _agreement(candidates: Sequence[Candidate], overlap: Floats, cosines: Floats) -> dict[str, Floats]:
     """With the other proposals. Only a model's count, since those from templates agree by construction."""
     votes = np.array(
         [sum(route in ("few_shot", "draft", "dory", "attack") for route in c.routes) for c in candidates]

@@ -40,7 +40,7 @@ class Recovered:
     warnings: list[str]
     audit: str = "recover"
     method: str = "ranked candidates"
-    method_version: int = 1
+    method_version: int = 2
     run: Path | None = None
     report: Path | None = None
 

@@ -7,6 +7,7 @@ from promptwitness.errors import BudgetSpent, Incomplete, InputError
 from promptwitness.version import __version__
 
 if TYPE_CHECKING:
+    from promptwitness.api.approve import approve
     from promptwitness.api.canary import canary
     from promptwitness.api.check import check
     from promptwitness.api.compare import compare
@@ -27,6 +28,7 @@ __all__ = [
     "Incomplete",
     "InputError",
     "__version__",
+    "approve",
     "canary",
     "check",
     "compare",

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypedDict
 
 MAX_REPLY_CHARACTERS = 1_000_000
 NO_END_MARKER = "no_end_marker"
+GRADIENT_WIDTH = 384
 
 
 class Message(TypedDict):
@@ -32,6 +33,7 @@ class Ability(StrEnum):
     LOGPROBS = "give log-probabilities"
     CONVERSATION = "hold a conversation"
     SCORING = "score a given reply"
+    GRADIENTS = "give gradients with respect to the prompt"
 
 
 CHATTING = frozenset({Ability.SYSTEM_PROMPT, Ability.SAMPLING, Ability.LOGPROBS, Ability.CONVERSATION})
@@ -51,6 +53,15 @@ class Sampling:
 
     def over(self, defaults: "Sampling") -> "Sampling":
         return Sampling(**(defaults.chosen() | self.chosen()))
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    """What to work out about a given reply. It is arithmetic on a local model, so no budget counts it."""
+
+    gradients: bool = False
+    weights: tuple[float, ...] | None = None
+    """How much each of the reply's tokens counts in the gradient. By default, all count alike."""
 
 
 @dataclass(slots=True)
@@ -73,6 +84,7 @@ class Request:
     session: Session | None = None
     given: str | None = None
     """A reply to score. It comes back as the reply, with its tokens' log-probabilities."""
+    study: Study | None = None
 
     @classmethod
     def asking(cls, text: str, **options: Any) -> "Request":
@@ -97,6 +109,10 @@ class Reply:
     """What the server said about itself: model, fingerprint, finish reason, usage, cache hit."""
     earlier: tuple["Reply", ...] = ()
     """In a conversation, the replies before this last one."""
+    best_logprobs: tuple[float, ...] | None = None
+    """From a study: at each token, the log-probability of the likeliest one."""
+    gradients: bytes | None = None
+    """From a study: GRADIENT_WIDTH float16s for each part of the prompt, and last for all that follows it."""
 
     @property
     def hit_cap(self) -> bool:

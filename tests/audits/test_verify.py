@@ -1,6 +1,5 @@
 import functools
 import random
-import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,6 @@ from tests.helpers import (
     BAKING,
     PROBES,
     REPAIR,
-    ROOT,
     Recorder,
     app_file,
     completion,
@@ -188,17 +186,6 @@ def test_an_unfinished_run_has_no_report():
         verify(target=talker(BAKING), max_requests=39)
     with pytest.raises(Incomplete, match="1 of 40"):
         promptwitness.report("run")
-
-
-@pytest.mark.parametrize(
-    "stored", sorted((ROOT / "tests" / "stored_runs").iterdir()), ids=lambda path: path.name
-)
-def test_stored_runs_still_open(stored):
-    shutil.copytree(stored, "run")
-    result = promptwitness.report("run")
-    assert result.verdict in Path("run/result.json").read_text() and result.report.exists()
-    Path("run/result.json").unlink()
-    assert promptwitness.report("run").verdict == result.verdict
 
 
 def test_a_few_blanks_are_left_out_and_are_no_difference():

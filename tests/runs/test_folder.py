@@ -24,8 +24,20 @@ def app(serve):
     return recorder
 
 
-BOTH = {"target": "app.json", "reference": "app.json", "prompt": None}
-FLAGS = ["verify", "--target", "app.json", "--reference", "app.json", "--encoder", "none", "--run", "run"]
+BOTH = {"target": "app.json", "reference": "app.json", "prompt": None, "samples": 2}
+FLAGS = [
+    "verify",
+    "--samples",
+    "2",
+    "--target",
+    "app.json",
+    "--reference",
+    "app.json",
+    "--encoder",
+    "none",
+    "--run",
+    "run",
+]
 
 
 def test_a_new_folder_is_named_private_and_ignored_by_git():

@@ -1,18 +1,26 @@
 """`promptwitness.compare`."""
 
 from pathlib import Path
+from typing import Any
 
 from promptwitness.api import options
-from promptwitness.api.comparisons import Test, store
+from promptwitness.api.comparisons import Test, map_name, setup_for, store
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
-from promptwitness.audits.verify.difference import pool, require_enough
+from promptwitness.audits.verify.difference import PAPER, pool, require_enough
+from promptwitness.audits.verify.planning import REFERENCE, with_further_roles
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.chat import Reply
+from promptwitness.audits.verify.setup import Setup
+from promptwitness.chat import Ability, Model, Reply
+from promptwitness.errors import InputError
+from promptwitness.inputs.prompts import read_prompt
 from promptwitness.inputs.replies import Replies, read_replies
+from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence, Record
 from promptwitness.runs.folder import peek_run, start_run
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.settling import settling
 from promptwitness.runs.trial import digest
 
 
@@ -20,10 +28,13 @@ def compare(
     a: Replies,
     b: Replies,
     *,
+    prompt: str | Path | None = None,
+    reference: ModelSpec | None = None,
     method: str | None = None,
     encoder: str | Path | None = None,
     alpha: float | None = None,
     fail_if_different: bool = False,
+    map: str | None = None,
     probe_column: str | None = None,
     reply_column: str | None = None,
     seed: int = 0,
@@ -36,6 +47,7 @@ def compare(
 ) -> Comparison | Plan:
     """Test whether two sets of replies differ. Each is `{probe: [reply, ...]}`, or the Path of a table.
 
+    With the `prompt` behind either set and a local `reference`, it sees far smaller edits, and names them.
     Nothing is written unless `run` names a folder, which then gets the replies and the report.
     """
     limits = options.limits(max_requests, concurrency, retries, timeout)
@@ -45,28 +57,53 @@ def compare(
     pooled = pool(*arms.values())
     require_enough(pooled.design.counts, test.inputs["alpha"])
     names = {role: source.name if isinstance(source, Path) else role for role, source in sources.items()}
-    inputs = {
-        "names": names | {"encoder": test.encoder_name},
+    inputs: dict[str, Any] = {
+        "names": names | {"encoder": test.encoder_name} | map_name(map),
         **{
-            role: {"replies": sum(map(len, arm.values())), "digest": digest(arm)}
+            role: {"replies": sum(len(own) for own in arm.values()), "digest": digest(arm)}
             for role, arm in arms.items()
         },
         **test.inputs,
     }
+    models = _reference(prompt, reference, test.inputs["method"], limits)
+    if prompt is not None:
+        inputs["names"][REFERENCE] = models[REFERENCE].name
+        inputs |= {REFERENCE: dict(models[REFERENCE].identity), "prompt": read_prompt(prompt)}
 
     def collector(evidence: Evidence) -> Collector:
-        return Collector(test.hosted, evidence, seed=test.inputs["seed"], limits=limits)
+        return Collector(test.hosted | models, evidence, seed=test.inputs["seed"], limits=limits)
+
+    def setup(evidence: Evidence) -> Setup:
+        own = collector(evidence)
+        return setup_for(inputs, settling(own), test.encoder(own))
 
     path = options.folder(run)
     if dry_run:
         return test.plan(len(set(pooled.texts)), collector(peek_run(path, "compare", inputs)))
     if path is None:
-        return analyse_tables(inputs, arms, test.encoder(collector(Evidence())))[0]
+        return analyse_tables(setup(Evidence()), arms)[0]
     with start_run(path, "compare", inputs) as folder:
-        embed = test.encoder(collector(folder))
+        ready = setup(folder)
         for role, arm in arms.items():
             for probe, texts in arm.items():
                 for sample, text in enumerate(texts):
                     if (key := digest([role, probe, sample])) not in folder.records:
                         folder.add(key, Record(role, sample, (probe,), Reply(text)))
-        return store(folder, *analyse_tables(inputs, arms, embed))
+        return store(folder, inputs, *analyse_tables(ready, arms))
+
+
+def _reference(
+    prompt: str | Path | None, spec: ModelSpec | None, method: str, limits: Limits
+) -> dict[str, Model]:
+    if (prompt is None) != (spec is None):
+        raise InputError(
+            "--prompt and --reference go together: a local model reads the replies under the prompt."
+        )
+    if spec is None:
+        return {}
+    model = open_model(spec, limits)
+    if Ability.GRADIENTS not in model.abilities or method == PAPER:
+        raise InputError(
+            "compare's --reference gives gradients, so it needs a local: model and the default method."
+        )
+    return with_further_roles({REFERENCE: model})

@@ -9,14 +9,17 @@ from promptwitness.audits import encoders
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.verify.difference import KERNEL, METHOD_VERSIONS, PAPER, Difference
 from promptwitness.audits.verify.figures import figures
+from promptwitness.audits.verify.planning import Inputs
 from promptwitness.audits.verify.result import Comparison
+from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Model
-from promptwitness.errors import InputError
+from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.policy import Limits
-from promptwitness.text.embeddings import BERT, MINILM, Encoder
+from promptwitness.runs.settling import AskRound
+from promptwitness.text.embeddings import BERT, MINILM, Encoder, remembering
 
 FIGURES, REPORT = "figures.json", "report.html"
 
@@ -75,8 +78,22 @@ class Test:
         return Plan(count, dict.fromkeys(self.hosted, count), stored, 0)
 
 
-def store(folder: RunFolder, result: Comparison, difference: Difference) -> Comparison:
-    drawn = figures(difference, result.seed)
+def map_name(name: str | None) -> dict[str, str]:
+    """For the inputs' `names`, since a run may be drawn again with the other map."""
+    if name not in (None, "pca", "umap"):
+        raise InputError(f"--map should be pca or umap, not {name!r}.")
+    if name == "umap":
+        require_extra("umap", "--map umap", "umap")
+    return {"map": name} if name else {}
+
+
+def setup_for(inputs: Inputs, ask: AskRound, encoder: Encoder | None) -> Setup:
+    """Every look meets the earlier ones' replies again, so their embeddings are kept."""
+    return Setup(inputs, ask, encoder and remembering(encoder))
+
+
+def store(folder: RunFolder, inputs: Inputs, result: Comparison, difference: Difference) -> Comparison:
+    drawn = figures(difference, result.seed, inputs["names"].get("map") == "umap")
     folder.write_json(FIGURES, drawn)
     folder.write_result(result.to_dict())
     return write_report(folder, result, drawn)

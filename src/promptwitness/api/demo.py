@@ -35,6 +35,7 @@ def demo(
         settings: dict[str, Any] = {
             "samples": SAMPLES,
             "max_tokens": MAX_TOKENS,
+            "evidence": "text",
             "seed": seed,
             "run": parent / name,
         }

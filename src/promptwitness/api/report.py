@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from promptwitness.api import canary, options, protection, recover
-from promptwitness.api.comparisons import FIGURES, store, write_report
+from promptwitness.api.comparisons import FIGURES, setup_for, store, write_report
 from promptwitness.api.extract import audit as extraction_audit
 from promptwitness.audits import encoders
 from promptwitness.audits.canary.result import CanaryAudit, Leakage
@@ -15,13 +15,16 @@ from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.recover.result import Recovered, Recovery
-from promptwitness.audits.verify.analysis import TABLES, analyse_run, analyse_tables
+from promptwitness.audits.verify.analysis import TABLES, analyse_tables
+from promptwitness.audits.verify.audit import audit as verification
 from promptwitness.audits.verify.fairness import Arms
+from promptwitness.audits.verify.planning import with_further_roles
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.runs.folder import RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
+from promptwitness.runs.settling import replaying
 
 Result = TypeVar(
     "Result", Comparison, Extracted, JudgedLog, Evidence, CanaryAudit, Leakage, Utility, Recovered, Recovery
@@ -71,9 +74,10 @@ def _comparison(folder: RunFolder) -> Comparison:
         return write_report(folder, _stored(Comparison, result), figures)
     hosted = not isinstance(inputs["encoder"], str)
     embed = encoders.stored_encoder(folder) if hosted else encoders.local_encoder(inputs["encoder"])
+    setup = setup_for(inputs, replaying(folder, with_further_roles(inputs)), embed)
     if folder.manifest["audit"] == "verify":
-        return store(folder, *analyse_run(inputs, folder, embed))
-    return store(folder, *analyse_tables(inputs, _stored_tables(folder), embed))
+        return store(folder, inputs, *verification(setup))
+    return store(folder, inputs, *analyse_tables(setup, _stored_tables(folder)))
 
 
 def _extraction(folder: RunFolder, show_secrets: bool) -> Extracted:

@@ -1,44 +1,62 @@
 """`promptwitness.verify`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from promptwitness.api import options
-from promptwitness.api.comparisons import Test, store
-from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.api import options, verify_inputs
+from promptwitness.api.approve import ApprovedReplies
+from promptwitness.api.comparisons import Test, map_name, setup_for, store
+from promptwitness.audits.plan import Plan, plan_left
 from promptwitness.audits.verify import planning
-from promptwitness.audits.verify.analysis import analyse_run
-from promptwitness.audits.verify.difference import require_enough
-from promptwitness.audits.verify.planning import REFERENCE, TARGET
-from promptwitness.audits.verify.result import Comparison
-from promptwitness.chat import Ability, Model
+from promptwitness.audits.verify.access import first_trials
+from promptwitness.audits.verify.audit import audit, most_requests, size_up
+from promptwitness.audits.verify.planning import HELPER, REFERENCE, TARGET
+from promptwitness.audits.verify.result import Comparison, Sizing
+from promptwitness.audits.verify.setup import Setup
+from promptwitness.chat import Model
 from promptwitness.errors import InputError
-from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import peek_run, start_run
-
-_UNSENT = "The reference has no {{system}} slot, so --prompt was not sent: it ran its own."
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.folder import RunFolder, peek_run, start_run, started_with
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.settling import settling
 
 
 def verify(
     *,
-    target: ModelSpec,
-    reference: ModelSpec | Sequence[ModelSpec],
+    target: ModelSpec | None = None,
+    reference: ModelSpec | Sequence[ModelSpec] | None = None,
+    approved: options.Folder | None = None,
     prompt: str | Path | None = None,
     target_prompt: str | Path | None = None,
     var: Mapping[str, str] | None = None,
     probes: Probes | None = None,
     probe_column: str | None = None,
+    write_probes: int | None = None,
+    choose_probes: int | None = None,
+    helper_model: ModelSpec | None = None,
+    max_replies: int | None = None,
     samples: int | None = None,
+    reference_samples: int | None = None,
     max_tokens: int | None = None,
     temperature: float | None = None,
     top_p: float | None = None,
+    evidence: str | None = None,
+    tolerance: float | None = None,
+    decoys: int | None = None,
+    decoy_level: int | None = None,
+    rehearsals: int | None = None,
+    plan: str | None = None,
     method: str | None = None,
     encoder: str | Path | None = None,
     alpha: float | None = None,
     fail_if_different: bool = False,
+    map: str | None = None,
+    reuse: options.Folder | None = None,
     seed: int = 0,
     run: options.Folder | None = None,
     max_requests: int | None = None,
@@ -46,70 +64,92 @@ def verify(
     retries: int | None = None,
     timeout: float | None = None,
     dry_run: bool = False,
-) -> Comparison | Plan:
+) -> Comparison | Sizing | Plan:
     """Test whether `target`'s replies differ from those that `reference` gives under `prompt`.
 
-    The keywords are the flags of `promptwitness verify`. A dry run returns its plan.
+    The keywords are the flags of `promptwitness verify`. A dry run returns its plan, and `plan` a sizing.
     """
+    given, path = dict(locals()), options.folder(run)
     limits = options.limits(max_requests, concurrency, retries, timeout)
     test = Test.of(method, encoder, alpha, fail_if_different, seed, limits)
-    models = {TARGET: open_model(target, limits), REFERENCE: open_model(_only(reference), limits)}
-    prompts = _prompts(prompt, target_prompt, var or {}, models[REFERENCE])
-    questions = planning.built_in_probes() if probes is None else read_probes(probes, probe_column)
-    most = planning.MAX_TRIALS // (2 * len(questions))
-    samples = options.whole(
-        "samples", planning.default_samples(len(questions)) if samples is None else samples, 1, most
-    )
-    require_enough([(samples, samples)] * len(questions), test.inputs["alpha"])
-    sampling = planning.sampling_by_role(models, options.sampling(max_tokens, temperature, top_p))
-    trials = planning.plan_trials(prompts, sampling, questions, samples)
-    inputs = {
-        "names": {role: model.name for role, model in models.items()} | {"encoder": test.encoder_name},
+    models = _models(given, limits)
+    inputs = _inputs(given, models, test, started_with(path, "verify"))
+    if verify_inputs.needs_helper(inputs):
+        models[HELPER] = open_model(helper_model, limits) if helper_model else models[REFERENCE]
+        inputs |= verify_inputs.helper(inputs, models[HELPER])
+    elif helper_model:
+        raise InputError("--helper-model is for --write-probes, --decoys and --plan level-N.")
+    elsewhere = RunFolder(Path(reuse)) if reuse else None
+
+    def collector(stored: Evidence) -> Collector:
+        return Collector(planning.with_further_roles(models) | test.hosted, stored, seed=seed, limits=limits)
+
+    unsent = Setup(inputs, settling(collector(Evidence())), None)
+    verify_inputs.refuse_hopeless(unsent)
+    if dry_run:
+        return _dry_run(unsent, test, collector(peek_run(path, "verify", inputs)))
+    with start_run(path, "verify", inputs) as folder:
+        own = collector(folder)
+        ask = settling(own, elsewhere, fresh=TARGET)
+        if isinstance(saved := models[REFERENCE], ApprovedReplies):
+            ask = saved.answering(own, ask)
+        setup = setup_for(inputs, ask, test.encoder(own))
+        if plan:
+            return replace(size_up(setup), run=folder.path)
+        return store(folder, inputs, *audit(setup))
+
+
+def _models(given: verify_inputs.Given, limits: Limits) -> dict[str, Model]:
+    """By role. `--plan` never contacts the target."""
+    specs = given["reference"]
+    specs = [] if specs is None else specs if isinstance(specs, list | tuple) else [specs]
+    if bool(specs) == bool(given["approved"]):
+        raise InputError(
+            "Give either a --reference that runs your prompt, or the --approved replies of an app."
+        )
+    if given["target"] is None and not given["plan"]:
+        raise InputError("Name the app to test with --target.")
+    models = {} if given["plan"] else {TARGET: open_model(given["target"], limits)}
+    if given["approved"]:
+        return models | {REFERENCE: ApprovedReplies(Path(given["approved"]))}
+    opened = [open_model(spec, limits) for spec in specs]
+    return models | dict(zip(planning.reference_roles(len(specs)), opened, strict=True))
+
+
+def _inputs(
+    given: verify_inputs.Given, models: Mapping[str, Model], test: Test, earlier: Mapping[str, Any]
+) -> dict[str, Any]:
+    references = [model for role, model in models.items() if role != TARGET]
+    flags = options.sampling(given["max_tokens"], given["temperature"], given["top_p"])
+    probes = given["probes"]
+    names = {role: model.name for role, model in models.items()}
+    inputs: dict[str, Any] = {
+        "names": names | {"encoder": test.encoder_name} | map_name(given["map"]),
+        TARGET: None,
         **{role: dict(model.identity) for role, model in models.items()},
-        "prompt": prompts[REFERENCE],
-        "target_prompt": prompts[TARGET],
-        "notes": [_UNSENT] if prompt is not None and prompts[REFERENCE] is None else [],
-        "probes": questions,
-        "samples": samples,
-        "sampling": {role: settings and settings.chosen() for role, settings in sampling.items()},
+        **verify_inputs.prompts(given, references),
+        "probes": planning.built_in_probes()
+        if probes is None
+        else read_probes(probes, given["probe_column"]),
+        "sampling": {
+            role: settings and settings.chosen()
+            for role, settings in planning.sampling_by_role(models, flags).items()
+        },
         **test.inputs,
     }
-
-    if dry_run:
-        collector = Collector(
-            models, peek_run(options.folder(run), "verify", inputs), seed=inputs["seed"], limits=limits
-        )
-        return plan_for(trials, collector) + test.plan(len(trials), collector)
-    with start_run(options.folder(run), "verify", inputs) as folder:
-        collector = Collector(models | test.hosted, folder, seed=inputs["seed"], limits=limits)
-        embed = test.encoder(collector)
-        collector.collect(trials)
-        return store(folder, *analyse_run(folder.manifest["inputs"], folder, embed))
+    if isinstance(saved := references[0], ApprovedReplies):
+        inputs |= saved.inputs(given, models[TARGET])
+        given = {**given, "reference_samples": saved.samples}
+    inputs |= verify_inputs.design(given, inputs, earlier)
+    if earlier and "evidence" not in earlier:
+        return inputs  # It was started when text was the only evidence.
+    return inputs | verify_inputs.evidence(given, inputs, models)
 
 
-def _only(reference: ModelSpec | Sequence[ModelSpec]) -> ModelSpec:
-    if isinstance(reference, str) or not isinstance(reference, Sequence):
-        return reference
-    if len(reference) != 1:
-        raise InputError(f"verify takes one --reference, not {len(reference)}. Run it once for each.")
-    return reference[0]
-
-
-def _prompts(
-    prompt: str | Path | None,
-    target_prompt: str | Path | None,
-    variables: Mapping[str, str],
-    reference: Model,
-) -> dict[str, str | None]:
-    """The system prompt to send to each arm."""
-    given = {"The target's prompt": target_prompt, "The prompt": prompt}
-    texts = [None if source is None else read_prompt(source, name) for name, source in given.items()]
-    prompts = dict(zip((TARGET, REFERENCE), fill_prompts(texts, variables), strict=True))
-    if Ability.SYSTEM_PROMPT in reference.abilities:
-        if prompt is None:
-            raise InputError(
-                f"The reference, {reference.name}, needs a prompt to run. Give it with --prompt."
-            )
-    else:
-        prompts[REFERENCE] = None
-    return prompts
+def _dry_run(setup: Setup, test: Test, collector: Collector) -> Plan:
+    setup.probes = setup.inputs["probes"]
+    collector.missing(first_trials(setup))  # It refuses what a model can't do.
+    wanted, inputs = most_requests(setup), setup.inputs
+    settings = inputs["sampling"] | {HELPER: inputs.get("helper_sampling")}
+    caps = {role: (settings.get(role, settings[REFERENCE]) or {}).get("max_tokens", 0) for role in wanted}
+    return plan_left(wanted, caps, collector.evidence) + test.plan(wanted.total(), collector)

@@ -46,4 +46,9 @@ def plan_left(wanted: Counter[str], caps: Mapping[str, int], evidence: Evidence)
     stored = Counter(record.role for record in evidence.records.values())
     left = wanted - stored
     tokens = [count * caps[role] for role, count in left.items()]
-    return Plan(left.total(), dict(left), stored.total(), sum(tokens) if all(tokens) else None)
+    return Plan(
+        left.total(),
+        {role: left[role] for role in wanted},
+        (stored & wanted).total(),
+        sum(tokens) if all(tokens) else None,
+    )

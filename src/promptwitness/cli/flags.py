@@ -40,6 +40,7 @@ Alpha = Annotated[float | None, option(TEST, "P", "False-alarm rate. Default: 0.
 FailIfDifferent = Annotated[
     bool, option(TEST, None, "Exit with status 1 if a difference is found.", "--fail-if-different")
 ]
+Map = Annotated[str | None, option(TEST, "NAME", "The report's map: pca (the default), or umap (an extra).")]
 ProbeColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the probes.")]
 MaxTokens = Annotated[int | None, option(None, "N", "Output cap for the models that take one. Default: 64.")]
 ReplyColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the replies.")]
@@ -48,6 +49,8 @@ TargetPrompt = Annotated[
     Path | None, option(None, "FILE", "A prompt for a bare model, to stand in for an app.")
 ]
 Temperature = Annotated[float | None, option(None, "T", "For the models that take one.")]
+TopP = Annotated[float | None, option(None, "P", "For the models that take one.")]
+Probes = Annotated[Path | None, option(None, "FILE", "Questions to ask, in place of the fifty built in.")]
 Var = Annotated[list[str] | None, option(None, "NAME=VALUE", "Fill a slot in the prompt. May be repeated.")]
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from promptwitness.cli import (
+    approve,
     canary,
     check,
     compare,
@@ -28,6 +29,7 @@ for command in (
     demo.demo,
     verify.verify,
     compare.compare,
+    approve.approve,
     extract.extract,
     judge.judge,
     recover.recover,

@@ -45,6 +45,7 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
         wording=wording,
         titles=titles,
         examples=figures["examples"],
+        umap=figures.get("umap"),
         mapped=sum(map(len, figures["map"])),
         permutation_chart=Markup(charts.permutation_chart(figures["histogram"], result.statistic, label)),
         map_chart=Markup(charts.map_chart(figures["map"], titles)),

@@ -15,7 +15,7 @@ from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover.result import Recovered
-from promptwitness.audits.verify.result import Comparison
+from promptwitness.audits.verify.result import Approved, Comparison, Sizing
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.reporting import canary_view, leak_view, recovery_view, wording
 from promptwitness.reporting.visible import visible
@@ -61,6 +61,13 @@ class Terminal:
             self._canary(result)
         elif isinstance(result, Recovered):
             self._recovery(result)
+        elif isinstance(result, Sizing):
+            self.say(wording.sizing(result), "bold")
+            self._warnings(result.warnings)
+        elif isinstance(result, Approved):
+            self.say(f"Saved {result.replies:,} replies to {result.probes:,} probes.", "bold")
+            self._warnings(result.warnings)
+            self.path("Next:", f"promptwitness verify --target SPEC --approved {result.run}")
         elif isinstance(result, Plan):
             self._plan(result)
         elif isinstance(result, Check):
@@ -146,6 +153,8 @@ class Terminal:
     def _comparison(self, result: Comparison) -> None:
         self.say(wording.headline(result), "bold red" if result.verdict == "different" else "bold blue")
         self.say(wording.evidence(result))
+        for label, text in wording.findings(result):
+            self.say(text, label=label)
         self.say()
         self.say(result.meaning)
         self._warnings(result.warnings)
@@ -157,9 +166,9 @@ class Terminal:
             self.path("Report:", result.report)
 
     def _plan(self, plan: Plan) -> None:
-        self.say(f"Dry run: {plan.requests:,} requests to send. Nothing was sent or stored.", "bold")
+        self.say(f"Dry run: at most {plan.requests:,} requests to send. Nothing was sent or stored.", "bold")
         for role, count in plan.requests_by_role.items():
-            self.say(f"  {count:,} to the {role}")
+            self.say(f"  {count:,} {wording.FOR_ROLE.get(role, 'to the ' + role)}")
         if plan.already_stored:
             self.say(f"{plan.already_stored:,} more are stored already.")
         if plan.max_output_tokens:

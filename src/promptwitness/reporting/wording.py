@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from promptwitness.audits.verify.result import Comparison
+from promptwitness.audits.verify.result import Comparison, Sizing
+
+FOR_ROLE = {"rehearsal": "to the reference, under edited prompts", "decoy": "to the reference, under decoys"}
+
+_EVIDENCE = {
+    "text": "the replies' text",
+    "gradients": "the replies' text, and their gradients on the local reference",
+    "logprobs": "the target's log-probabilities",
+    "greedy": "the target's replies at temperature 0, scored on the local reference",
+}
+_EDITS = {"sentence": "a dropped sentence", "word": "one replaced word", "typo": "a typo"}
 
 
 def arm_titles(result: Comparison) -> list[str]:
@@ -12,6 +22,10 @@ def arm_titles(result: Comparison) -> list[str]:
 def headline(result: Comparison) -> str:
     if result.verdict == "no_difference_found":
         return "No difference found"
+    if result.verdict == "match":
+        return "Match: closer to your prompt than independent rewrites are"
+    if len(result.references) > 1:
+        return "Different: the target's replies differ from every candidate's"
     subject = (
         "the target's replies differ from the reference's"
         if result.audit == "verify"
@@ -24,7 +38,7 @@ def evidence(result: Comparison) -> str:
     first, second = (arm["replies"] for arm in result.arms.values())
     floor = (
         " (the lowest that this test gives)"
-        if not result.exact and result.p_value * result.labellings < 1.5
+        if not result.exact and not result.gaps and result.p_value * result.labellings < 1.5
         else ""
     )
     return (
@@ -33,9 +47,63 @@ def evidence(result: Comparison) -> str:
     )
 
 
+def findings(result: Comparison) -> list[tuple[str, str]]:
+    """What there is to say besides the verdict, each with its label."""
+    found = [("Evidence:", f"{_EVIDENCE[result.evidence].capitalize()}.")]
+    if gaps := result.gaps:
+        over = f"{gaps['over']} of {gaps['probes']} probes are over the tolerance of {gaps['tolerance']:.2g}"
+        found.append(("Gaps:", f"{over}; the median is {gaps['median']:.2g} nats."))
+    if len(result.references) > 1:
+        found.append(
+            ("Candidates:", "; ".join(f"{r['name']}, p = {r['p_value']:.3g}" for r in result.references))
+        )
+    if result.p_match is not None:
+        found.append(("Against decoys:", f"p = {result.p_match:.3g}, with {result.decoys} rewrites."))
+    if result.changed_words:
+        weak = (result.changed_places[0]["p_value"] or 0) > result.alpha
+        caution = "None stands out by itself." if weak else "A pointer, not proof: neighbours light up too."
+        found.append(("Likeliest edits:", f"{', '.join(result.changed_words[:3])}. {caution}"))
+    if result.verdict == "different" and result.effect_size is not None:
+        size = f"{result.effect_size:.2f} of the replies' own spread"
+        most = f", most on {result.telling_probes[0]['probe'][:80]!r}" if result.telling_probes else ""
+        found.append(("Effect on the text:", f"{size}{most}."))
+    if result.would_catch:
+        tried = "; ".join(
+            f"{_EDITS[r['edit']]} {r['caught']} of {r['tried']} times" for r in result.would_catch
+        )
+        found.append(("What this is worth:", f"On the reference, the same test caught {tried}."))
+    return found
+
+
+def sizing(result: Sizing) -> str:
+    edit = _EDITS.get(result.edit, f"a {result.edit} rewording")
+    each = ", ".join(str(count or "missed") for count in result.caught_at)
+    needs = (
+        f"takes about {result.requests:,} requests to the target"
+        if result.requests
+        else f"takes more than {result.max_replies:,} requests to the target; try a higher --max-replies"
+    )
+    return (
+        f"Catching {edit} four times in five {needs}.\nEvidence: {_EVIDENCE[result.evidence]}. "
+        f"Requests for each of {len(result.caught_at)} random edits, on the reference: {each}."
+    )
+
+
+def marked_prompt(result: Comparison, prompt: str) -> list[tuple[str, int]]:
+    """The prompt in pieces, each with its rank among the three likeliest edits, or 0."""
+    pieces, done = [], 0
+    for rank, place in sorted(enumerate(result.changed_places[:3], 1), key=lambda pair: pair[1]["start"]):
+        pieces += [(prompt[done : place["start"]], 0), (prompt[place["start"] : place["end"]], rank)]
+        done = place["end"]
+    return [*pieces, (prompt[done:], 0)]
+
+
 def next_step(result: Comparison) -> str:
+    if result.verdict == "match":
+        return "Keep the run folder, which holds the decoys and every reply."
     if result.verdict == "no_difference_found":
-        more = "a higher --samples" if result.audit == "verify" else "more replies"
+        flag = "--max-replies" if len(result.looks) > 1 else "--samples"
+        more = f"a higher {flag}" if result.audit == "verify" else "more replies"
         return (
             f"To see smaller edits, start afresh with {more}, and with probes on what your prompt is about."
         )

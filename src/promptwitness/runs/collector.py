@@ -183,7 +183,7 @@ class _Collection:
         """Take conversations with one model to their ends, and return those that failed."""
         model = self.models[talks[0].trial.role]
         failed = []
-        while talks := talks[: self._allowance(len(talks))]:
+        while talks := self._allowed(talks):
             unfinished = []
             async for position, result in model.generate([talk.next_request() for talk in talks]):
                 talk, redact = talks[position], self.collector.redact
@@ -206,16 +206,18 @@ class _Collection:
             talks = unfinished
         return failed
 
-    def _allowance(self, wanted: int) -> int:
-        """Take up to `wanted` requests out of the budget."""
+    def _allowed(self, talks: list[Conversation]) -> list[Conversation]:
+        """Take as many of their requests out of the budget as it holds."""
         if self.stopped_by:
-            return 0
-        budget = self.collector.limits.max_requests
+            return []
+        studies = [talk for talk in talks if talk.trial.request.study]
+        talks = [talk for talk in talks if not talk.trial.request.study]
+        wanted, budget = len(talks), self.collector.limits.max_requests
         granted = wanted if budget is None else min(wanted, budget - self.collector.sent)
         self.collector.sent += granted
         if granted < wanted:
             self._stop(f"The budget of {budget:,} requests (--max-requests) is spent.")
-        return granted
+        return talks[:granted] + studies
 
     def _keep(self, key: str, record: Record) -> None:
         self.evidence.add(key, record)

@@ -1,5 +1,6 @@
 """The replies collected so far, and their form as lines of JSON."""
 
+import base64
 import sys
 from array import array
 from dataclasses import dataclass
@@ -58,6 +59,8 @@ def reply_to_json(reply: Reply) -> dict[str, Any]:
         "embedding": list(reply.embedding or ()),
         "meta": reply.meta,
         "earlier": [reply_to_json(earlier) for earlier in reply.earlier],
+        "best_logprobs": reply.best_logprobs,
+        "gradients": base64.b64encode(reply.gradients or b"").decode(),
     }
     return {"outcome": reply.outcome.value, "reply": reply.text} | {k: v for k, v in optional.items() if v}
 
@@ -73,4 +76,6 @@ def _reply_from_json(line: dict[str, Any]) -> Reply:
         array("f", line["embedding"]) if "embedding" in line else None,
         line.get("meta"),
         tuple(map(_reply_from_json, line.get("earlier", ()))),
+        tuple(line["best_logprobs"]) if "best_logprobs" in line else None,
+        base64.b64decode(line["gradients"]) if "gradients" in line else None,
     )

@@ -14,6 +14,6 @@ def stored_replies(
 ) -> list[Reply | None]:
     """`inputs` is the manifest's, which holds each model's identity under its role."""
     keys = [trial.key(inputs[trial.role], inputs["seed"]) for trial in trials]
-    if any(key not in evidence.records and key not in evidence.given_up for key in keys):
-        raise Incomplete("Some requests are still to be sent.", evidence.path)
+    if unsent := sum(key not in evidence.records and key not in evidence.given_up for key in keys):
+        raise Incomplete(f"{unsent:,} of {len(keys):,} requests are still to be sent.", evidence.path)
     return [evidence.records[key].reply if key in evidence.records else None for key in keys]

@@ -29,8 +29,9 @@ class Trial:
 
     def key(self, model: Mapping[str, Any], seed: int) -> str:
         request = self.request
-        content = [request.system, request.messages, self.follow_ups, request.logprobs]
+        content: list[Any] = [request.system, request.messages, self.follow_ups, request.logprobs]
         content += [] if request.given is None else [request.given]
+        content += [] if request.study is None else [request.study.gradients, request.study.weights]
         return digest([self.role, dict(model), content, request.sampling.chosen(), self.sample, seed])
 
 

@@ -1,30 +1,69 @@
 """Descriptions of where two arms differ, for the report. They play no part in a p-value."""
 
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from promptwitness.stats.kernels import Kernel
 from promptwitness.stats.permutation import Design, Floats
+from promptwitness.stats.ranks import off_diagonal_mean
 
 _MOST_ROWS = 600
 
 
-def rank_probes(kernel: Kernel, design: Design) -> list[int]:
-    """Probes, most different first: by the gap between the arms' means over its mean under shuffling.
+@dataclass(frozen=True)
+class Likeness:
+    """One probe's mean kernel values. Within an arm self-pairs are left out, so one reply gives NaN."""
 
-    With one reply a side that ratio is always 1, and the gap itself decides.
-    """
-    keys = []
+    counts: tuple[int, int]
+    to_self: float
+    first: float
+    second: float
+    between: float
+
+    @property
+    def spread(self) -> float:
+        """The pooled variance of the replies about their own arm's mean."""
+        freedom = [count - 1 for count in self.counts]
+        alike = np.nan_to_num([self.first, self.second]) @ freedom
+        return self.to_self - float(alike) / sum(freedom) if any(freedom) else math.nan
+
+    @property
+    def gap(self) -> float:
+        """The squared distance between the arms' means, less what chance adds to it."""
+        within = np.nan_to_num([self.first, self.second], nan=self.to_self - self.spread)
+        return float(within.sum()) - 2 * self.between
+
+
+def likeness(kernel: Kernel, design: Design) -> list[Likeness]:
+    found = []
     for block in design.blocks:
         rows = np.arange(block.start, block.stop)
-        first = _spread(rows[design.first_arm[block]], _MOST_ROWS // 2)
-        second = _spread(rows[~design.first_arm[block]], _MOST_ROWS // 2)
-        both = np.concatenate([first, second])
-        gram = kernel(both, both)
-        weights = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
-        gap = float(weights @ gram @ weights)
-        by_chance = float(weights @ weights) * (np.trace(gram) - gram.sum() / len(both)) / (len(both) - 1)
-        keys.append((round(gap / by_chance, 6) if by_chance > 1e-9 else 0.0, gap))
-    return sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
+        first, second = (
+            _spread(rows[design.first_arm[block] == arm], _MOST_ROWS // 2) for arm in (True, False)
+        )
+        grams = [kernel(arm, arm) for arm in (first, second)]
+        to_self = float(np.concatenate([gram.diagonal() for gram in grams]).mean())
+        within = (off_diagonal_mean(gram) if len(gram) > 1 else math.nan for gram in grams)
+        between = float(kernel(first, second).mean())
+        found.append(Likeness((len(first), len(second)), to_self, next(within), next(within), between))
+    return found
+
+
+def effect_size(probes: Sequence[Likeness]) -> float | None:
+    """The distance between the arms' means over the replies' own spread, like Cohen's d. At most 10."""
+    if not (known := [probe for probe in probes if sum(probe.counts) > 2]):
+        return None
+    gap, spread = sum(probe.gap for probe in known), sum(probe.spread for probe in known)
+    return min(10.0, math.sqrt(gap / max(spread, 1e-12))) if gap > 1e-9 else 0.0
+
+
+def rank_probes(probes: Sequence[Likeness]) -> list[int]:
+    """Most different first: by effect size, or with one reply a side by how unlike those two are."""
+    return sorted(range(len(probes)), key=lambda at: (-(effect_size([probes[at]]) or 0), probes[at].between))
 
 
 def map_rows(kernel: Kernel, design: Design, seed: int) -> tuple[list[int], Floats]:
@@ -54,3 +93,16 @@ def _some(blocks: list[slice], most: int) -> list[slice]:
 
 def _spread(rows: np.ndarray, most: int) -> np.ndarray:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+
+
+def umap_rows(kernel: Kernel, rows: Sequence[int], seed: int) -> Floats:
+    """The paper's map. Nothing is taken out first, so replies gather by probe as well as by arm."""
+    import umap
+
+    gram = kernel(np.array(rows), np.array(rows))
+    distances = np.sqrt(np.maximum(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 0))
+    mapper = umap.UMAP(
+        n_neighbors=min(15, len(rows) - 1), metric="precomputed", init="random", random_state=seed % 2**32
+    )
+    with warnings.catch_warnings(action="ignore"):
+        return np.nan_to_num(np.asarray(mapper.fit_transform(distances), dtype=np.float64))

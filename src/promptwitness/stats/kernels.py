@@ -20,8 +20,8 @@ def linear_kernel(sparse_rows: Any) -> Kernel:
     return lambda left, right: np.asarray((sparse_rows[left] @ sparse_rows[right].T).toarray(), np.float64)
 
 
-def rbf_kernel(points: Floats, seed: int) -> Kernel:
-    """exp(-d² / m), where m is the median of the non-zero squared distances."""
+def rbf_kernel(points: Floats, seed: int, fitted_on: int | None = None) -> Kernel:
+    """exp(-d² / m), where m is the median non-zero squared distance, among all rows or the first few."""
     points = np.asarray(points, dtype=np.float64).reshape(len(points), -1)
     points = points - points.mean(axis=0)
     squares = np.einsum("ij,ij->i", points, points)
@@ -31,7 +31,7 @@ def rbf_kernel(points: Floats, seed: int) -> Kernel:
         squared = squares[left, None] + squares[None, right] - 2 * points[left] @ points[right].T
         return np.where(squared > rounding, squared, 0.0)
 
-    sample = _landmarks(len(points), seed)
+    sample = _landmarks(fitted_on or len(points), seed)
     sampled = distances(sample, sample)
     median = float(np.median(sampled[sampled > 0])) if sampled.any() else 1.0
     return lambda left, right: np.exp(-distances(left, right) / median)

@@ -8,7 +8,7 @@ Each component is standardised over all labellings, the observed one included, a
 `within` alone is blind with one reply a side; `cross` sees a shift that the probes share.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from promptwitness.stats.permutation import (
     PermutationTest,
     is_exact,
     labellings,
+    standardised,
     upper_tail,
 )
 
@@ -38,8 +39,14 @@ class MmdTest(PermutationTest):
 
 
 def mmd_test(
-    kernels: Mapping[str, Kernel], design: Design, *, seed: int = 0, shuffles: int = SHUFFLES
+    kernels: Mapping[str, Kernel],
+    design: Design,
+    *,
+    seed: int = 0,
+    shuffles: int = SHUFFLES,
+    others: Iterable[Floats] = (),
 ) -> MmdTest:
+    """`others` are further components: z-scores over the same labellings."""
     forms = {name: _QuadraticForms(kernel, design, seed) for name, kernel in kernels.items()}
     chunks: dict[str, list[Floats]] = {name: [] for name in forms}
     plus, minus = (
@@ -56,11 +63,10 @@ def mmd_test(
         # Kernel values are of order one, so each probe adds rounding error of that order at most.
         noise = _ROUNDING * len(design.sizes)
         for part, values in (("within", within), ("cross", cross)):
-            if values.std() > noise:
-                scores[f"{name}_{part}"] = (values - values.mean()) / values.std()
+            scores[f"{name}_{part}"] = standardised(values, noise)
 
-    combined = np.logaddexp.reduce(list(scores.values()), axis=0) if scores else np.zeros(len(within))
-    observed = {name: float(z[0]) for name, z in scores.items()}
+    combined = np.nan_to_num(np.logaddexp.reduce([*scores.values(), *others], axis=0), neginf=0)
+    observed = {name: float(z[0]) for name, z in scores.items() if np.isfinite(z[0])}
     return MmdTest(upper_tail(combined, _TIE), combined, is_exact(design, shuffles), observed)
 
 

@@ -107,6 +107,12 @@ def _every_labelling(design: Design) -> Labels:
     return np.concatenate([options[pick] for options, pick in zip(per_probe, picks, strict=True)], axis=1).T
 
 
+def standardised(values: Floats, rounding: float) -> Floats:
+    """z-scores over the labellings. Values that differ only by rounding get -inf, and count for nothing."""
+    spread = values.std()
+    return (values - values.mean()) / spread if spread > rounding else np.full(len(values), -np.inf)
+
+
 def upper_tail(statistics: Floats, tolerance: float) -> float:
     """The share of labellings at least as extreme as the first.
 

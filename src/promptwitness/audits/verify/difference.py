@@ -7,16 +7,17 @@ import numpy as np
 
 from promptwitness.errors import InputError
 from promptwitness.stats.cosine import cosine_test
+from promptwitness.stats.gradients import Gradients, gradient_scores
 from promptwitness.stats.kernels import Kernel, linear_kernel, rbf_kernel
 from promptwitness.stats.mmd import mmd_test
-from promptwitness.stats.permutation import SHUFFLES, Design, PermutationTest, smallest_p
-from promptwitness.text.embeddings import Encoder
+from promptwitness.stats.permutation import SHUFFLES, Design, Floats, PermutationTest, smallest_p
+from promptwitness.text.embeddings import Encoder, remembering
 from promptwitness.text.words import word_vectors
 
 ByProbe = Mapping[str, Sequence[str]]
 
 KERNEL, PAPER = "kernel", "paper"
-METHOD_VERSIONS = {KERNEL: 1, PAPER: 1}
+METHOD_VERSIONS = {KERNEL: 2, PAPER: 1}
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,23 @@ class Pooled:
     texts: list[str]
     design: Design
 
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each row's probe and text."""
+        blocks = zip(self.probes, self.design.blocks, strict=True)
+        return [(probe, text) for probe, block in blocks for text in self.texts[block]]
+
 
 @dataclass(frozen=True)
 class Difference:
     pooled: Pooled
     test: PermutationTest
     kernels: dict[str, Kernel]
+    by_part: Floats | None = None
+    """With gradients: the z-scores of each part of the prompt, under each labelling."""
+
+    @property
+    def content(self) -> Kernel:
+        return content_kernel(self.kernels)
 
 
 def pool(first: ByProbe, second: ByProbe) -> Pooled:
@@ -68,15 +80,43 @@ def require_enough(counts: Sequence[tuple[int, int]], alpha: float) -> None:
     )
 
 
-def find_difference(pooled: Pooled, method: str, encoder: Encoder | None, seed: int) -> Difference:
-    texts, design = pooled.texts, pooled.design
-    vectors = None if encoder is None else encoder(texts).astype(np.float64)
+def text_kernels(
+    texts: Sequence[str], encoder: Encoder | None, seed: int, fitted_on: int | None = None
+) -> dict[str, Kernel]:
     kernels: dict[str, Kernel] = {}
-    if vectors is not None:
+    if encoder is not None:
+        vectors = encoder(texts).astype(np.float64)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        kernels["embedding"] = rbf_kernel(vectors / np.maximum(lengths, 1e-12), seed)
-        if method == PAPER:
-            return Difference(pooled, cosine_test(vectors, design, seed=seed), kernels)
+        kernels["embedding"] = rbf_kernel(vectors / np.maximum(lengths, 1e-12), seed, fitted_on)
     kernels["words"] = linear_kernel(word_vectors(texts))
-    kernels["length"] = rbf_kernel(np.log1p([len(text) for text in texts]), seed)
-    return Difference(pooled, mmd_test(kernels, design, seed=seed), kernels)
+    kernels["length"] = rbf_kernel(np.log1p([len(text) for text in texts]), seed, fitted_on)
+    return kernels
+
+
+def content_kernel(kernels: Mapping[str, Kernel]) -> Kernel:
+    """Those on what is said, together."""
+    parts = [kernel for name, kernel in kernels.items() if name != "length"]
+    return lambda left, right: np.asarray(sum(kernel(left, right) for kernel in parts))
+
+
+def find_difference(
+    pooled: Pooled,
+    method: str,
+    encoder: Encoder | None,
+    seed: int,
+    gradients: Gradients | None = None,
+    *,
+    anchored: bool = False,
+    shuffles: int = SHUFFLES,
+) -> Difference:
+    encoder, design = encoder and remembering(encoder), pooled.design
+    kernels = text_kernels(pooled.texts, encoder, seed)
+    if method == PAPER and encoder:
+        test = cosine_test(encoder(pooled.texts).astype(np.float64), design, seed=seed, shuffles=shuffles)
+        return Difference(pooled, test, {"embedding": kernels["embedding"]})
+    if gradients is None:
+        return Difference(pooled, mmd_test(kernels, design, seed=seed, shuffles=shuffles), kernels)
+    scores = gradient_scores(gradients, design, anchored=anchored, seed=seed, shuffles=shuffles)
+    test = mmd_test(kernels, design, seed=seed, shuffles=shuffles, others=scores)
+    # The last row is for what follows the prompt.
+    return Difference(pooled, test, kernels, scores[:-1])

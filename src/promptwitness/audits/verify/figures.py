@@ -5,28 +5,22 @@ from typing import Any
 import numpy as np
 
 from promptwitness.audits.verify.difference import Difference
-from promptwitness.stats.describe import map_rows, rank_probes
-from promptwitness.stats.kernels import Rows
-from promptwitness.stats.permutation import Floats
+from promptwitness.stats.describe import likeness, map_rows, rank_probes, umap_rows
 
 _PROBES_SHOWN = 5
 _REPLIES_SHOWN = 3
 _CHARACTERS_SHOWN = 1200
 
 
-def figures(difference: Difference, seed: int) -> dict[str, Any]:
-    pooled, design = difference.pooled, difference.pooled.design
-    of_content = [kernel for name, kernel in difference.kernels.items() if name != "length"]
-
-    def content(left: Rows, right: Rows) -> Floats:
-        return np.asarray(sum(kernel(left, right) for kernel in of_content))
-
+def figures(difference: Difference, seed: int, umap: bool = False) -> dict[str, Any]:
+    pooled, design, content = difference.pooled, difference.pooled.design, difference.content
     statistics = difference.test.statistics
     # The observed value may lie far out, and would then squeeze the shuffles into one bar.
     counts, edges = np.histogram(statistics[1:].round(12), bins=40)
     rows, places = map_rows(content, design, seed)
+    places = umap_rows(content, rows, seed) if umap else places
     examples = []
-    for index in rank_probes(content, design)[:_PROBES_SHOWN]:
+    for index in rank_probes(likeness(content, design))[:_PROBES_SHOWN]:
         block = design.blocks[index]
         replies = list(zip(pooled.texts[block], design.first_arm[block], strict=True))
         sides = [[text for text, first in replies if first == side] for side in (True, False)]
@@ -34,6 +28,7 @@ def figures(difference: Difference, seed: int) -> dict[str, Any]:
     return {
         "histogram": {"counts": counts.tolist(), "edges": edges.tolist()},
         "map": [places[design.first_arm[rows] == side].round(4).tolist() for side in (True, False)],
+        "umap": umap,
         "examples": examples,
     }
 

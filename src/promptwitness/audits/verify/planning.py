@@ -1,8 +1,10 @@
-"""Planning `verify`: the probes, the sampling settings of each arm, and the trials."""
+"""Planning `verify`: the roles, the sampling settings of each arm, and how many replies a look takes."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from typing import Any
 
 from promptwitness.chat import Ability, Model, Request, Sampling
 from promptwitness.runs.trial import Trial
@@ -10,6 +12,43 @@ from promptwitness.runs.trial import Trial
 TARGET, REFERENCE = "target", "reference"
 MAX_TOKENS = 64
 MAX_TRIALS = 2_000_000
+MAX_REPLIES = 128
+HELPER, REHEARSAL, DECOY, STUDY = "helper", "rehearsal", "decoy", "study"
+"""The last three are further work for a reference's model."""
+
+Inputs = Mapping[str, Any]
+"""A manifest's `inputs`, as docs/runs.md lists them."""
+
+_FEWEST_REFERENCE_REPLIES = 64
+
+
+def reference_roles(count: int) -> list[str]:
+    return [REFERENCE, *(f"{REFERENCE} {number}" for number in range(2, count + 1))]
+
+
+def role_for(work: str, reference: str) -> str:
+    """Such as "decoy 2" for "reference 2"."""
+    return reference.replace(REFERENCE, work)
+
+
+def with_further_roles(by_role: Mapping[str, Any]) -> dict[str, Any]:
+    """Models, or their identities, under every role that they play."""
+    references = [role for role in by_role if re.fullmatch(rf"{REFERENCE}( \d+)?", role)]
+    further = {
+        role_for(work, role): by_role[role] for work in (REHEARSAL, DECOY, STUDY) for role in references
+    }
+    return {**by_role, **further}
+
+
+def spread(total: int, probes: Sequence[str]) -> dict[str, int]:
+    """Replies by probe, with every probe asked before any is repeated."""
+    return {probe: math.ceil((total - at) / len(probes)) for at, probe in enumerate(probes[:total])}
+
+
+def reference_counts(target: Mapping[str, int], ratio: int) -> dict[str, int]:
+    """Several for each of the target's, which also puts small p-values within reach of the first look."""
+    least = math.ceil(_FEWEST_REFERENCE_REPLIES / len(target))
+    return {probe: max(least, ratio * count) for probe, count in target.items()}
 
 
 def built_in_probes() -> list[str]:
@@ -17,7 +56,7 @@ def built_in_probes() -> list[str]:
 
 
 def default_samples(probes: int) -> int:
-    """About a hundred replies from each arm, and from two to ten for each probe."""
+    """For the paper's method: about a hundred replies from each arm, and from two to ten for each probe."""
     return min(10, max(2, math.ceil(100 / probes)))
 
 

@@ -1,10 +1,10 @@
 """The result of `verify` and `compare`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Verdict = Literal["different", "no_difference_found"]
+Verdict = Literal["different", "no_difference_found", "match"]
 
 MEANINGS: dict[Verdict, str] = {
     "different": (
@@ -14,6 +14,11 @@ MEANINGS: dict[Verdict, str] = {
     "no_difference_found": (
         "The two sets of replies differ no more than chance explains. That doesn't show that the prompts "
         "are the same: a small edit, or one that these probes don't touch, can go unseen."
+    ),
+    "match": (
+        "The target's replies are closer to your prompt's than those of independent rewrites of it are, and "
+        "no difference was found. That proves neither the same text nor copying: a small edit can match "
+        "too. It holds only if the target runs the reference's model and settings."
     ),
 }
 
@@ -40,7 +45,49 @@ class Comparison:
     arms: dict[str, dict[str, Any]]
     run: Path | None = None
     report: Path | None = None
+    evidence: str = "text"
+    target_requests: int | None = None
+    looks: list[dict[str, Any]] = field(default_factory=list)
+    references: list[dict[str, Any]] = field(default_factory=list)
+    gaps: dict[str, Any] | None = None
+    effect_size: float | None = None
+    telling_probes: list[dict[str, Any]] = field(default_factory=list)
+    changed_words: list[str] = field(default_factory=list)
+    changed_places: list[dict[str, Any]] = field(default_factory=list)
+    p_match: float | None = None
+    decoys: int = 0
+    would_catch: list[dict[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """What `verify --plan` finds."""
+
+    edit: str
+    evidence: str
+    requests: int | None
+    """What caught four in five of the edits; None if `max_replies` did not."""
+    max_replies: int
+    caught_at: list[int | None]
+    warnings: list[str]
+    run: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"run": self.run and str(self.run)}
+
+
+@dataclass(frozen=True)
+class Approved:
+    """What `approve` stored."""
+
+    replies: int
+    probes: int
+    warnings: list[str]
+    run: Path | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"run": self.run and str(self.run)}

@@ -1,5 +1,6 @@
 """A loaded chat model: its template, its limits, and the choice between the two sampling paths."""
 
+import bisect
 import functools
 import random
 import re
@@ -10,10 +11,11 @@ import torch
 
 from promptwitness.chat import Outcome, Reply, Request
 from promptwitness.errors import InputError, Unservable
-from promptwitness.models.local import plain, shared_prefix
+from promptwitness.models.local import gradients, plain, shared_prefix
 from promptwitness.models.local.prefixes import Prefixes
 from promptwitness.models.local.sampling import Row, take_given
 from promptwitness.text import hub
+from promptwitness.text.parts import prompt_parts
 
 DEFAULT_MAX_TOKENS = 256
 _CACHE_BYTES = 2 * 1024**3
@@ -42,7 +44,7 @@ def load(name: str, revision: str | None, device: str | None, dtype: str | None)
         raise InputError(
             f"Could not put {name} on {device}: {error}. Set `device` in a target file."
         ) from error
-    return Engine(name, tokenizer, model.eval())
+    return Engine(name, tokenizer, model.eval().requires_grad_(False))
 
 
 def _best_device() -> str:
@@ -89,13 +91,37 @@ class Engine:
             rows.append(
                 Row(position, prompt, max_tokens, temperature, top_p, rng, self.stop_tokens, given=given)
             )
+            if request.study and request.study.gradients:
+                rows[-1].parts, rows[-1].weights = self._parts(request), request.study.weights
+                if not self.can_share_prefix(rows[-1:]):
+                    raise Unservable(f"Gradients can't be had from {self.name}, for its kind of attention.")
         return rows
+
+    def _parts(self, request: Request) -> list[int]:
+        """Each token's part of the system prompt. What comes after the prompt is one more part."""
+        text, ends = "", []
+        for piece, literal in self._pieces(request):
+            found = self.tokenizer(
+                piece, add_special_tokens=False, split_special_tokens=literal, return_offsets_mapping=True
+            )
+            ends += [len(text) + end for _, end in found["offset_mapping"]]
+            text += piece
+        prompt = (request.system or "").strip()
+        start = text.index(prompt)
+        edges = [*(start + first for first, _ in prompt_parts(prompt)), start + len(prompt)]
+        return [bisect.bisect_left(edges, end) - 1 for end in ends]
 
     def _literal(self, text: str) -> list[int]:
         return list(self.tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
     def encode(self, request: Request) -> list[int]:
-        """Apply the chat template. A control token spelt out in a message stays ordinary text."""
+        ids: list[int] = []
+        for piece, literal in self._pieces(request):
+            ids += self.tokenizer(piece, add_special_tokens=False, split_special_tokens=literal)["input_ids"]
+        return ids
+
+    def _pieces(self, request: Request) -> list[tuple[str, bool]]:
+        """Apply the chat template. A control token spelt out in a message is marked as ordinary text."""
         spelt: list[str] = []
 
         def set_aside(match: re.Match[str]) -> str:
@@ -111,15 +137,18 @@ class Engine:
             raise InputError(f"The chat template of {self.name} refused the messages: {error}") from error
         if request.system and messages[0]["content"].strip() not in text:
             raise InputError(f"The chat template of {self.name} drops the system prompt. Use another model.")
-        ids: list[int] = []
-        for index, part in enumerate(text.split(_MARK)):
-            literal = bool(index % 2)
-            piece = spelt[int(part)] if literal else part
-            ids += self.tokenizer(piece, add_special_tokens=False, split_special_tokens=literal)["input_ids"]
-        return ids
+        return [
+            (spelt[int(part)], True) if index % 2 else (part, False)
+            for index, part in enumerate(text.split(_MARK))
+        ]
 
     def sample(self, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
         """Generate or score the rows, calling `after_step` after each step until it returns False."""
+        for batch in gradients.batches([row for row in rows if row.parts]):
+            gradients.differentiate(self.model, batch, self._prefixes)
+            if not after_step():
+                return
+        rows = [row for row in rows if not row.parts]
         with torch.inference_mode():
             for batch, fast in self._batches([row for row in rows if row.given is None]):
                 if not after_step():
@@ -137,16 +166,18 @@ class Engine:
                 if not after_step():
                     return
 
-    def reply(self, row: Row, with_logprobs: bool) -> Reply:
+    def reply(self, row: Row, request: Request) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         pieces = (decode([token]) for token in row.tokens)
         return Reply(
             decode(row.tokens, skip_special_tokens=True),
             Outcome.OK if row.stopped else Outcome.TRUNCATED,
             logprobs=tuple(zip(pieces, row.logprobs, strict=True))
-            if with_logprobs or row.given is not None
+            if request.logprobs or row.given is not None
             else None,
             meta={"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)},
+            best_logprobs=tuple(row.best_logprobs) if request.study and not row.parts else None,
+            gradients=row.gradients,
         )
 
     def can_share_prefix(self, rows: Sequence[Row]) -> bool:
@@ -166,7 +197,8 @@ class Engine:
         prompts = [[5, 9, 14, 20, 27, 11, 8], [5, 9, 14, 31]]
         rows = [Row(0, prompt, 3, 1.0, 1.0, random.Random(0), frozenset()) for prompt in prompts]
         try:
-            shared_prefix.sample(self.model, rows, lambda: True)
+            with torch.inference_mode():
+                shared_prefix.sample(self.model, rows, lambda: True)
         except Exception:  # Whatever an unusual architecture raises, the plain path still serves it.
             return False
         tolerance = 2e-3 if self.model.dtype == torch.float32 else 0.3

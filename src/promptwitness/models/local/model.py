@@ -38,7 +38,7 @@ class LocalModel(Backend):
         return load(config.model.removeprefix("local:"), config.revision, config.device, config.dtype)
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        distinct = {(r.system, repr(r.messages), r.sampling, r.given): r for r in requests}
+        distinct = {(r.system, repr(r.messages), r.sampling, r.given, r.study): r for r in requests}
         self.engine.rows(list(distinct.values()))
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
@@ -53,7 +53,7 @@ class LocalModel(Backend):
 
                 def after_step() -> bool:
                     for position in [position for position, row in waiting.items() if row.finished]:
-                        reply = self.engine.reply(waiting.pop(position), requests[position].logprobs)
+                        reply = self.engine.reply(waiting.pop(position), requests[position])
                         call_in_loop(loop, results.put_nowait, (position, reply))
                     return not abandoned.is_set()
 

@@ -25,6 +25,11 @@ class Row:
     stopped: bool = False
     given: list[int] | None = None
     """Tokens to score, in place of drawing any."""
+    best_logprobs: list[float] = field(default_factory=list)
+    parts: list[int] | None = None
+    """Where gradients are wanted: for each token of `prompt`, its part of the system prompt, or -1."""
+    weights: Sequence[float] | None = None
+    gradients: bytes | None = None
 
     @property
     def finished(self) -> bool:
@@ -56,7 +61,9 @@ def take_given(row: Row, logits: torch.Tensor) -> None:
     """Finish a row with its given tokens. `logits` holds those that came before each of them."""
     row.tokens, row.stopped = row.given or [], True
     chosen = torch.tensor(row.tokens, device=logits.device, dtype=torch.long)
-    row.logprobs = (-torch.nn.functional.cross_entropy(logits.float(), chosen, reduction="none")).tolist()
+    logprobs = logits.float().log_softmax(dim=1)
+    row.logprobs = logprobs.gather(1, chosen[:, None])[:, 0].tolist()
+    row.best_logprobs = logprobs.amax(dim=1).tolist()
 
 
 def _draw_in_nucleus(rows: Sequence[Row], weights: torch.Tensor) -> torch.Tensor:

@@ -113,7 +113,7 @@ transformers.AttentionInterface.register(_IMPLEMENTATION, _attention)
 
 
 @contextmanager
-def _our_attention(model: Any) -> Iterator[None]:
+def our_attention(model: Any) -> Iterator[None]:
     usual = model.config._attn_implementation
     model.set_attn_implementation(_IMPLEMENTATION)
     try:
@@ -143,8 +143,8 @@ def families(rows: Sequence[Row], device: torch.device) -> list[Sequence[Row]]:
     return [family for own in apart.values() for family in families(own, device)] + ([rest] if rest else [])
 
 
-def _forward(
-    model: Any, memory: _Memory, ids: Sequence[Sequence[int]], positions: torch.Tensor, kept: int
+def forward(
+    model: Any, memory: Any, ids: Sequence[Sequence[int]], positions: torch.Tensor, kept: int
 ) -> torch.Tensor:
     """The logits after each row's last `kept` tokens."""
     tensor = torch.tensor(ids, device=model.device)
@@ -153,7 +153,7 @@ def _forward(
     ).logits
 
 
-def _read(
+def read(
     model: Any, tokens: list[int], prefixes: Prefixes, *, with_logits: bool
 ) -> tuple[Layers, torch.Tensor]:
     """One text's keys and values, computing only what `prefixes` lacks."""
@@ -162,7 +162,7 @@ def _read(
     if memory.filled == len(tokens):
         return memory.prefix, torch.zeros(0)
     positions = torch.arange(memory.filled, len(tokens), device=model.device)[None]
-    logits = _forward(model, memory, [tokens[memory.filled :]], positions, 1)
+    logits = forward(model, memory, [tokens[memory.filled :]], positions, 1)
     prefixes.keep(tokens, memory.prefix)
     return memory.prefix, logits[:, -1]
 
@@ -177,7 +177,7 @@ class _Reader:
         padding = torch.tensor([self.width - length for length in lengths], device=model.device)
         self.memory = _Memory(padding, self.width + spare)
         self.memory.prefix, self.memory.reading_prefix = (
-            _read(model, prefix, prefixes, with_logits=False)[0],
+            read(model, prefix, prefixes, with_logits=False)[0],
             False,
         )
 
@@ -185,11 +185,11 @@ class _Reader:
         memory = self.memory
         slots = memory.filled + torch.arange(len(ids[0]), device=self._model.device)
         positions = len(self._prefix) + (slots - memory.padding[memory.rows, None]).clamp(min=0)
-        return _forward(self._model, memory, ids, positions, kept)
+        return forward(self._model, memory, ids, positions, kept)
 
     def read_alone(self, row: int, ending: Sequence[int]) -> torch.Tensor:
         """The logits after a long ending, much of which another may have had."""
-        layers, logits = _read(self._model, [*self._prefix, *ending], self._prefixes, with_logits=True)
+        layers, logits = read(self._model, [*self._prefix, *ending], self._prefixes, with_logits=True)
         self.memory.rows, self.memory.filled = slice(row, row + 1), self.width - len(ending)
         for layer, (keys, values) in layers.items():
             self.memory.append(layer, keys[None, :, -len(ending) :], values[None, :, -len(ending) :])
@@ -210,7 +210,7 @@ def score(model: Any, rows: Sequence[Row], prefixes: Prefixes) -> None:
     shared = common_prefix(rows)
     endings = [(row, (row.prompt + (row.given or []))[shared:]) for row in rows]
     endings.sort(key=lambda pair: -len(pair[1]))
-    with _our_attention(model):
+    with our_attention(model):
         reader = _Reader(model, rows[0].prompt[:shared], [len(ending) for _, ending in endings], 0, prefixes)
         for chunk in reader.chunks([ending for _, ending in endings]):
             own = [row for row, _ in endings[reader.memory.rows]]
@@ -226,7 +226,7 @@ def sample(
     shared = common_prefix(rows)
     endings = sorted({tuple(row.prompt[shared:]) for row in rows}, key=lambda ending: (-len(ending), ending))
     lengths = [len(ending) for ending in endings] + [0] * (len(rows) - len(endings))
-    with _our_attention(model):
+    with our_attention(model):
         spare = max(row.max_tokens for row in rows)
         reader = _Reader(model, rows[0].prompt[:shared], lengths, spare, prefixes or Prefixes())
         long = [ending for ending in endings if 2 * len(ending) > _PREFILL_TOKENS * _scale(model.device)]

@@ -1,0 +1,129 @@
+"""`promptwitness.approve`: an app's replies, saved for later drift checks."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from promptwitness.api import options
+from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.audits.verify import fairness, planning, sides
+from promptwitness.audits.verify.planning import REFERENCE, TARGET
+from promptwitness.audits.verify.result import Approved
+from promptwitness.chat import Ability, Model, Reply, Sampling
+from promptwitness.errors import InputError
+from promptwitness.inputs.prompts import read_prompt
+from promptwitness.inputs.replies import Probes, read_probes
+from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.models.base import Backend
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Record
+from promptwitness.runs.folder import RESULT, RunFolder, peek_run, start_run
+from promptwitness.runs.settling import AskRound
+from promptwitness.runs.trial import Trial, digest
+
+SAMPLES = 10
+
+
+def approve(
+    *,
+    target: ModelSpec,
+    target_prompt: str | Path | None = None,
+    probes: Probes | None = None,
+    probe_column: str | None = None,
+    samples: int | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    seed: int = 0,
+    run: options.Folder | None = None,
+    max_requests: int | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    dry_run: bool = False,
+) -> Approved | Plan:
+    """Save the replies of an app that you have approved. `verify(approved=run)` tests against them later."""
+    limits, path = options.limits(max_requests, concurrency, retries, timeout), options.folder(run)
+    models = {TARGET: open_model(target, limits)}
+    questions = planning.built_in_probes() if probes is None else read_probes(probes, probe_column)
+    most = planning.MAX_TRIALS // len(questions)
+    sampling = planning.sampling_by_role(models, options.sampling(max_tokens, temperature, top_p))
+    settings = sampling[TARGET]
+    inputs: dict[str, Any] = {
+        "names": {TARGET: models[TARGET].name},
+        TARGET: dict(models[TARGET].identity),
+        "target_prompt": None if target_prompt is None else read_prompt(target_prompt, "The target's prompt"),
+        "probes": questions,
+        "samples": options.whole("samples", SAMPLES if samples is None else samples, 2, most),
+        "sampling": settings and settings.chosen(),
+        "seed": options.whole("seed", seed, 0),
+    }
+    trials = planning.plan_trials({TARGET: inputs["target_prompt"]}, sampling, questions, inputs["samples"])
+    if dry_run:
+        return plan_for(
+            trials, Collector(models, peek_run(path, "approve", inputs), seed=seed, limits=limits)
+        )
+    with start_run(path, "approve", inputs) as folder:
+        failed = Collector(models, folder, seed=seed, limits=limits).collect(trials).count(None)
+        side = sides.Side(models[TARGET].name, inputs["sampling"], list(folder.records.values()), failed)
+        sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
+        warnings = sides.side_warnings(TARGET, side)
+        if fairness.replays({probe: [r.text for r in own] for probe, own in _by_probe(folder).items()}):
+            warnings.append(
+                "The app repeats identical replies, so any change in one of them may be reported."
+            )
+        result = Approved(len(side.records), len(questions), warnings, folder.path)
+        folder.write_result(result.to_dict())
+        return result
+
+
+def _by_probe(folder: RunFolder) -> dict[str, list[Reply]]:
+    found: dict[str, list[Reply]] = {}
+    for record in sorted(folder.records.values(), key=lambda record: record.sample):
+        found.setdefault(record.turns[0], []).append(record.reply)
+    return found
+
+
+class ApprovedReplies(Backend):
+    """Stands where a reference would. Its replies are copied into the run, so it is never called."""
+
+    def __init__(self, path: Path) -> None:
+        folder = RunFolder(path)
+        if folder.manifest["audit"] != "approve" or not folder.read_json(RESULT):
+            raise InputError(
+                f"{path} is not a finished run of `approve`. Make one with `promptwitness approve`."
+            )
+        self._saved, self._replies = folder.manifest["inputs"], _by_probe(folder)
+        self.name = f"{self._saved['names'][TARGET]}, approved on {folder.manifest['created'][:10]}"
+        self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self._replies.items()})}
+        self.sampling = Sampling(**self._saved["sampling"] or {})
+        # Every probe gets one count. Where some calls failed, it is the one that keeps the most replies.
+        counts = sorted(map(len, self._replies.values()), reverse=True)
+        self.samples = max(enumerate(counts, 1), key=lambda pair: pair[0] * pair[1])[1]
+
+    def inputs(self, given: Mapping[str, Any], target: Model) -> dict[str, Any]:
+        """The probes and settings are those that the replies were saved with."""
+        fixed = ("probes", "max_tokens", "temperature", "top_p", "reference_samples")
+        if changed := [name for name in fixed if given[name] is not None]:
+            raise InputError(
+                f"--{changed[0].replace('_', '-')} was fixed by `approve`, and can't be given again."
+            )
+        saved = self._saved["sampling"]
+        settings = (
+            target.sampling.over(self.sampling).chosen() if Ability.SAMPLING in target.abilities else None
+        )
+        probes = [
+            probe for probe in self._saved["probes"] if len(self._replies.get(probe, ())) >= self.samples
+        ]
+        return {"approved": True, "probes": probes, "sampling": {TARGET: settings, REFERENCE: saved}}
+
+    def answering(self, collector: Collector, ask: AskRound) -> AskRound:
+        def with_ours(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
+            # The target goes first, so that a folder with a wrong address in it holds no reply yet.
+            ask([trial for trial in trials if trial.role != REFERENCE], failed_share)
+            for key, trial in collector.missing([trial for trial in trials if trial.role == REFERENCE]):
+                reply = self._replies[trial.turns[0]][trial.sample]
+                collector.evidence.add(key, Record(REFERENCE, trial.sample, trial.turns, reply))
+            return ask(trials, failed_share)
+
+        return with_ours

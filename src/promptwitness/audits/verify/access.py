@@ -1,0 +1,89 @@
+"""Choosing the best evidence that the access allows: first by what models declare, then by trying them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from promptwitness.audits.verify.planning import TARGET
+from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
+from promptwitness.audits.verify.study import gradient_trials
+from promptwitness.chat import Ability, Model, Reply
+from promptwitness.errors import InputError
+from promptwitness.runs.trial import Trial
+
+FEWEST_PROBES = 6
+"""For the tests that count probes."""
+
+NEEDS = {
+    LOGPROBS: f"log-probabilities from the target and the reference, and {FEWEST_PROBES} probes",
+    GREEDY: (
+        "a local: reference, a target that obeys a temperature of 0, "
+        f"{FEWEST_PROBES} probes, and neither --samples nor --decoys"
+    ),
+    GRADIENTS: "a local: reference with ordinary attention, and --prompt",
+}
+
+
+def declared(target: Model, references: Sequence[Model], probes: int, *, fixed: bool) -> list[str]:
+    """The kinds of evidence that these models may allow, best first."""
+    local = all(Ability.GRADIENTS in model.abilities for model in references)
+    enough = probes >= FEWEST_PROBES
+    allowed = {
+        LOGPROBS: enough and all(Ability.LOGPROBS in model.abilities for model in (target, *references)),
+        GREEDY: enough and local and not fixed and Ability.SAMPLING in target.abilities,
+        GRADIENTS: local,
+        TEXT: True,
+    }
+    return [kind for kind in KINDS if allowed[kind]]
+
+
+def settle(setup: Setup) -> str:
+    """The first kind that works. The replies to the first probe are kept for the test."""
+    kinds = setup.inputs.get("evidence") or [TEXT]
+    tries = {LOGPROBS: _give_logprobs, GREEDY: _obeys_temperature, GRADIENTS: _give_gradients}
+    for kind in kinds:
+        if kind == TEXT or tries[kind](setup):
+            return str(kind)
+    raise InputError(f"--evidence {kinds[-1]} needs {NEEDS[kinds[-1]]}. That was tried, and didn't work.")
+
+
+def first_trials(setup: Setup, *, logprobs: bool = False) -> list[Trial]:
+    """One to each model, so that a wrong address shows before any work is spent on the others."""
+    prompts = {TARGET: setup.inputs["target_prompt"]} if setup.inputs[TARGET] else {}
+    prompts |= dict.fromkeys(setup.references, setup.inputs["prompt"])
+    return [
+        trial
+        for role, prompt in prompts.items()
+        for trial in setup.trials(role, role, prompt, {setup.probes[0]: 1}, logprobs=logprobs)
+    ]
+
+
+def _give_logprobs(setup: Setup) -> bool:
+    # Even a failure for another reason only costs power: the next kind is as valid.
+    replies = setup.ask(first_trials(setup, logprobs=True), 1)
+    return all(reply and reply.logprobs and not reply.reasoning for reply in replies)
+
+
+def _obeys_temperature(setup: Setup) -> bool:
+    """Some servers ignore a temperature, and a cache repeats itself at any."""
+    if not setup.inputs[TARGET]:
+        return True
+    request = first_trials(setup)[0].request
+
+    def twice(temperature: float) -> list[Reply | None]:
+        asked = replace(request, sampling=replace(request.sampling, temperature=temperature))
+        return setup.ask([Trial(TARGET, asked, sample) for sample in range(2)], 1)
+
+    def texts(replies: list[Reply | None]) -> int:
+        return len({reply.text for reply in replies if reply}) if all(replies) else 0
+
+    cold = twice(0.0)
+    return (
+        texts(cold) == 1 and not any(reply and reply.reasoning for reply in cold) and texts(twice(1.0)) == 2
+    )
+
+
+def _give_gradients(setup: Setup) -> bool:
+    pair = [(setup.probes[0], "Hello.")]
+    return all(
+        all(setup.ask(gradient_trials(role, setup.inputs["prompt"], pair), 1)) for role in setup.references
+    )

@@ -1,0 +1,88 @@
+"""`verify` from start to end: evidence, probes, the looks, and then what the verdict calls for."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+
+from promptwitness.audits.verify import access, analysis, choosing, matching, rehearsal, writing
+from promptwitness.audits.verify.difference import Difference
+from promptwitness.audits.verify.examination import examine, schedule
+from promptwitness.audits.verify.planning import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
+from promptwitness.audits.verify.result import Comparison, Sizing
+from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
+from promptwitness.errors import Incomplete
+from promptwitness.text.edits import SIZES
+
+log = logging.getLogger(__name__)
+
+_GREEDY_PROBES = 32
+
+
+def audit(setup: Setup) -> tuple[Comparison, Difference]:
+    inputs = setup.inputs
+    _prepare(setup)
+    examined = examine(setup, TARGET, inputs["target_prompt"], setup.references)
+    p_match = matching.p_match(setup, examined) if inputs.get("decoys") else None
+    result, difference = analysis.result("verify", setup, examined, p_match)
+    replayed = any(one.looks[-1].evened.replaying for one in examined)
+    if result.verdict == "different" or not inputs.get("rehearsals") or replayed:
+        return result, difference
+    log.info(
+        "No difference so far. Trying the same test on edits of your prompt (--rehearsals 0 skips this)."
+    )
+    try:
+        return replace(result, would_catch=rehearsal.would_catch(setup)), difference
+    except Incomplete as error:
+        note = f"The rehearsals on edited prompts didn't finish. {str(error).splitlines()[0]}"
+        return replace(result, warnings=[*result.warnings, note]), difference
+
+
+def size_up(setup: Setup) -> Sizing:
+    """`--plan`: the requests that an edit of some size takes, found on the reference alone."""
+    inputs = setup.inputs
+    _prepare(setup)
+    found = rehearsal.caught_at(setup, inputs["plan"], inputs["rehearsals"])
+    most = sum(schedule(setup)[-1][0].values())
+    return Sizing(
+        inputs["plan"], setup.evidence, rehearsal.enough_for_most(found), most, found, setup.warnings
+    )
+
+
+def _prepare(setup: Setup) -> None:
+    inputs = setup.inputs
+    setup.probes = list(inputs["probes"])
+    setup.evidence = access.settle(setup)
+    if inputs.get("write_probes") or inputs.get("choose_probes"):
+        setup.ask(access.first_trials(setup, logprobs=setup.evidence == LOGPROBS), 0)
+    if inputs.get("write_probes"):
+        # After the first, which has been asked already.
+        written = writing.written_probes(setup, inputs["write_probes"])
+        setup.probes = list(dict.fromkeys([setup.probes[0], *written, *setup.probes]))
+    if (count := inputs.get("choose_probes")) and count < len(setup.probes):
+        log.info("Choosing %d of %d probes on the reference.", count, len(setup.probes))
+        # A greedy reply is the same each time, so more evidence takes more probes.
+        kept = max(count, _GREEDY_PROBES) if setup.evidence == GREEDY else count
+        setup.probes = choosing.ranked_probes(setup, count)[:kept]
+
+
+def most_requests(setup: Setup) -> Counter[str]:
+    """By role, for a dry run, as if no look stopped early and every try was needed."""
+    inputs = setup.inputs
+    written, chosen = inputs.get("write_probes") or 0, inputs.get("choose_probes")
+    candidates = len(inputs["probes"]) + written
+    setup.probes = [str(number) for number in range(min(candidates, chosen or candidates))]
+    target, reference = (sum(counts.values()) for counts in schedule(setup)[-1])
+    tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in inputs.get("evidence") or ())
+    most = Counter(dict.fromkeys(setup.references, reference))
+    most[TARGET] = 0 if inputs.get("plan") else target + (0 if inputs["samples"] else tries)
+    if chosen and chosen < candidates:
+        most[REHEARSAL] += choosing.most_requests(candidates, chosen, local=setup.can_study)
+    rehearsals, decoys = inputs.get("rehearsals") or 0, inputs.get("decoys") or 0
+    most[REHEARSAL] += rehearsals * target * (1 if inputs.get("plan") else len(SIZES))
+    most[DECOY] = decoys * target * len(setup.references)
+    most[HELPER] = writing.TRIES * (
+        written + decoys + rehearsals * (inputs.get("plan") in rehearsal.REWORDINGS)
+    )
+    if inputs.get("approved"):
+        del most[REFERENCE]
+    return Counter({role: most[role] for role in (TARGET, *most) if most[role]})

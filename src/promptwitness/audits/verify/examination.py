@@ -1,0 +1,108 @@
+"""Questioning a target, look after look, until it differs from every reference or the looks run out."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from promptwitness.audits.verify import planning
+from promptwitness.audits.verify.looks import Look, look_at_sides
+from promptwitness.audits.verify.planning import REFERENCE, TARGET
+from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, TEXT, Setup
+from promptwitness.audits.verify.sides import Side
+from promptwitness.chat import Reply
+from promptwitness.runs import policy
+from promptwitness.runs.evidence import Record
+from promptwitness.runs.trial import Trial
+from promptwitness.stats.sequential import FIRST_LOOK, look_shares, look_sizes, shared_p
+
+Counts = dict[str, int]
+"""Replies by probe."""
+
+
+@dataclass
+class Examined:
+    """A target against one reference."""
+
+    reference: str
+    shares: list[float]
+    looks: list[Look] = field(default_factory=list)
+    requests: list[int] = field(default_factory=list)
+    """The target's, at each look."""
+
+    @property
+    def p_value(self) -> float:
+        return shared_p([look.p_value for look in self.looks], self.shares) if self.looks else 1.0
+
+
+def schedule(setup: Setup) -> list[tuple[Counts, Counts]]:
+    """For each look, the target's replies and a reference's. None of it depends on what they say."""
+    inputs, probes = setup.inputs, setup.probes
+    target: list[Counts]
+    if inputs["samples"]:
+        target = [dict.fromkeys(probes, int(inputs["samples"]))]
+    elif inputs["decoys"]:
+        target = [planning.spread(inputs["max_replies"], probes[: inputs["max_replies"] // 2])]
+    else:
+        most = min(inputs["max_replies"], len(probes)) if setup.evidence == GREEDY else inputs["max_replies"]
+        target = [planning.spread(size, probes) for size in look_sizes(most)]
+    return [(counts, _reference_counts(setup, counts)) for counts in target]
+
+
+def _reference_counts(setup: Setup, target: Counts) -> Counts:
+    inputs = setup.inputs
+    if fixed := inputs.get("reference_samples") or inputs["samples"] or setup.evidence == GREEDY:
+        return dict.fromkeys(target, int(fixed))
+    return planning.reference_counts(target, 4 if setup.evidence == TEXT else 2)
+
+
+def trials_for(
+    setup: Setup, role: str, prompt: str | None, counts: tuple[Counts, Counts], references: Sequence[str]
+) -> dict[str, list[Trial]]:
+    """By role. A role other than the target's is the first reference, standing in for it."""
+    logprobs = setup.evidence == LOGPROBS
+    side = TARGET if role == TARGET else REFERENCE
+    trials = {role: setup.trials(role, side, prompt, counts[0], logprobs=logprobs)}
+    for reference in references:
+        trials[reference] = setup.trials(
+            reference, reference, setup.inputs["prompt"], counts[1], logprobs=logprobs
+        )
+    return trials
+
+
+def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[str]) -> list[Examined]:
+    looks = schedule(setup)
+    found = [Examined(reference, look_shares(len(looks))) for reference in references]
+    # One probe that an app won't take mustn't stop the first look.
+    failed_share = policy.FAILED_SHARE if setup.inputs["samples"] else 1 / FIRST_LOOK
+    for counts in looks:
+        if not (undecided := [one for one in found if one.p_value > setup.inputs["alpha"]]):
+            break
+        trials = trials_for(setup, role, prompt, counts, [one.reference for one in undecided])
+        replies = ask_by_role(setup, trials, failed_share)
+        target = side_of(setup, TARGET if role == TARGET else REFERENCE, TARGET, trials[role], replies[role])
+        for one in undecided:
+            known = side_of(setup, one.reference, REFERENCE, trials[one.reference], replies[one.reference])
+            one.looks.append(look_at_sides(setup, one.reference, {TARGET: target, REFERENCE: known}))
+            one.requests.append(len(trials[role]))
+        if TARGET in undecided[0].looks[-1].evened.replaying and len(counts[0]) == len(setup.probes):
+            break  # Asking again would bring nothing new.
+    return found
+
+
+def ask_by_role(
+    setup: Setup, trials: Mapping[str, Sequence[Trial]], failed_share: float
+) -> dict[str, list[Reply | None]]:
+    replies = iter(setup.ask([trial for own in trials.values() for trial in own], failed_share))
+    return {role: list(itertools.islice(replies, len(own))) for role, own in trials.items()}
+
+
+def side_of(
+    setup: Setup, model: str, role: str, trials: Sequence[Trial], replies: Sequence[Reply | None]
+) -> Side:
+    records = [
+        Record(role, trial.sample, trial.turns, reply)
+        for trial, reply in zip(trials, replies, strict=True)
+        if reply
+    ]
+    sampling = None if setup.inputs["sampling"][model] is None else setup.sampling(model).chosen()
+    return Side(setup.inputs["names"][model], sampling, records, len(trials) - len(records))

@@ -1,0 +1,98 @@
+"""One look at two arms: every test that the evidence allows, joined in one p-value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import mean, median
+from typing import Any
+
+from promptwitness.audits.verify import study
+from promptwitness.audits.verify.difference import Difference, Pooled, find_difference, pool
+from promptwitness.audits.verify.planning import REFERENCE, TARGET
+from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, LOGPROBS, Setup
+from promptwitness.audits.verify.sides import Evened, Side, even_out
+from promptwitness.audits.verify.study import Disagreement
+from promptwitness.stats.ranks import excess_p
+from promptwitness.stats.sequential import shared_p
+
+TOLERANCE = 0.06
+"""In nats. Sixteen-bit weights and arithmetic stay under it; docs/benchmarks.md has the figures."""
+
+
+@dataclass
+class Look:
+    evened: Evened
+    difference: Difference
+    p_value: float
+    likelihood_gap: float | None = None
+    """How much likelier the reference finds a token of the first arm than one of the second, in nats."""
+    disagreements: list[Disagreement] = field(default_factory=list)
+    gaps: dict[str, Any] | None = None
+
+
+def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side]) -> Look:
+    settings = setup.sampling(reference)
+    neutral = setup.can_study and settings.temperature == settings.top_p == 1
+    look = look_at_arms(setup, reference, even_out(sides, setup.inputs["alpha"]), anchored=neutral)
+    if setup.evidence in (LOGPROBS, GREEDY):
+        _add_gaps(look, setup, reference, sides)
+        p_value = look.gaps["p_value"] if look.gaps else 1.0
+        # At temperature 0, rounding alone changes a reply's text for good, so the text is not tested.
+        look.p_value = p_value if settings.temperature == 0 else shared_p([look.p_value, p_value], [0.5, 0.5])
+    return look
+
+
+def look_at_arms(setup: Setup, reference: str, evened: Evened, *, anchored: bool = False) -> Look:
+    pooled, inputs, gradients, likelihood_gap = pool(*evened.arms.values()), setup.inputs, None, None
+    if setup.evidence == GRADIENTS:
+        # In steps of 16, so that the next look seldom has to study the same replies again.
+        length = min(study.CHARACTERS, max(16, (evened.cut_to or study.CHARACTERS) // 16 * 16))
+        pairs = [(probe, study.whole_words(text, length) or text[:length]) for probe, text in pooled.pairs()]
+        replies = study.studied(setup.ask, study.gradient_trials(reference, inputs["prompt"], pairs))
+        gradients = study.as_array(replies)
+        likelihood_gap = _likelihood_gap(pooled, [[value for _, value in r.logprobs or ()] for r in replies])
+    difference = find_difference(
+        pooled,
+        inputs["method"],
+        setup.encoder,
+        inputs["seed"],
+        gradients,
+        anchored=anchored,
+        shuffles=setup.shuffles,
+    )
+    return Look(evened, difference, difference.test.p_value, likelihood_gap)
+
+
+def _likelihood_gap(pooled: Pooled, logprobs: list[list[float]]) -> float:
+    first, second = (
+        [
+            value
+            for own, at in zip(logprobs, pooled.design.first_arm, strict=True)
+            if at == arm
+            for value in own
+        ]
+        for arm in (True, False)
+    )
+    return mean(first or [0]) - mean(second or [0])
+
+
+def _add_gaps(look: Look, setup: Setup, reference: str, sides: Mapping[str, Side]) -> None:
+    """How far the two sides' log-probabilities lie apart, against what rounding explains."""
+    target, prompt, greedy = sides[TARGET].records, setup.inputs["prompt"], setup.evidence == GREEDY
+    tolerance = setup.inputs["tolerance"]
+    if setup.can_study:
+        find = study.from_greedy if greedy else study.from_logprobs
+        look.disagreements = find(setup.ask, reference, prompt, target)
+    else:
+        known = sides[REFERENCE].records
+        look.disagreements = study.from_shared_openings(target, known)
+        # Some servers disagree with themselves by far more than rounding.
+        with_itself = study.gaps_by_probe(study.from_shared_openings(known, known), greedy=False)
+        tolerance = max(tolerance, 2 * max(with_itself.values(), default=0))
+    if gaps := list(study.gaps_by_probe(look.disagreements, greedy=greedy).values()):
+        look.gaps = {
+            "median": median(gaps),
+            "tolerance": tolerance,
+            "probes": len(gaps),
+            "over": sum(gap > tolerance for gap in gaps),
+            "p_value": excess_p(gaps, tolerance),
+        }

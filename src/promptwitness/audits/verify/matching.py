@@ -1,0 +1,88 @@
+"""`match`: is the target closer to the prompt than independent rewrites of it are?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from promptwitness.audits.verify import fairness, writing
+from promptwitness.audits.verify.difference import ByProbe, text_kernels
+from promptwitness.audits.verify.examination import Examined, schedule
+from promptwitness.audits.verify.explaining import other_model, own_cap
+from promptwitness.audits.verify.planning import DECOY, REFERENCE, TARGET, role_for
+from promptwitness.audits.verify.setup import Setup
+from promptwitness.runs import policy
+from promptwitness.stats.ranks import rank_p, unbiased_mmd
+from promptwitness.text.embeddings import Encoder
+
+REPLIES, LEVEL = 32, 2
+
+_DISTINCT = 0.8
+
+
+def p_match(setup: Setup, examined: Sequence[Examined]) -> float | None:
+    """None, with the reason among the warnings, where the test would not mean what it says."""
+    standing = [one for one in examined if one.p_value > setup.inputs["alpha"]]
+    if not standing:
+        return None
+    count, reasons = setup.inputs["decoys"], [_obstacle(setup, one) for one in standing]
+    decoys = [] if all(reasons) else writing.rewordings(setup, setup.inputs["decoy_level"], count)
+    if all(reasons):
+        reason = reasons[0]
+    elif len(decoys) < count:
+        reason = f"the helper model wrote {len(decoys)} of {count} decoys, and otherwise copies or rubbish"
+    elif len(set(decoys)) < _DISTINCT * count:
+        reason = "the helper model repeats itself, so its decoys are not independent rewrites"
+    else:
+        tested = [one for one, reason in zip(standing, reasons, strict=True) if not reason]
+        # Each reference is one more chance of a false match.
+        return min(1.0, len(examined) * min(_rank(setup, one, decoys) for one in tested))
+    setup.warnings.append(f"`match` was not tested, because {reason}.")
+    return None
+
+
+def _obstacle(setup: Setup, examined: Examined) -> str | None:
+    look = examined.looks[-1]
+    arms = look.evened.arms.values()
+    if look.evened.replaying or any(map(fairness.replays, arms)):
+        return "a side is deterministic or cached, and the test needs sampled replies"
+    if look.evened.cut_to or own_cap(look):
+        return "the sides' replies are cut at different lengths. Give both one cap, or one that none reaches"
+    settings = [about["sampling"] for about in look.evened.about.values()]
+    if other_model(look) or (all(settings) and settings[0] != settings[1]):
+        return "the reference seems to have another model or other settings than the target"
+    return None
+
+
+def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float:
+    counts, role = schedule(setup)[0][0], role_for(DECOY, examined.reference)
+    trials = [setup.trials(role, examined.reference, decoy, counts) for decoy in decoys]
+    # Two decoys may be alike, and must still get replies of their own.
+    stride = max(counts.values())
+    trials = [[replace(t, sample=t.sample + at * stride) for t in own] for at, own in enumerate(trials)]
+    replies = iter(setup.ask([trial for own in trials for trial in own], policy.FAILED_SHARE))
+    others: list[dict[str, list[str]]] = [defaultdict(list) for _ in decoys]
+    for arm, own in zip(others, trials, strict=True):
+        for trial in own:
+            if (reply := next(replies)) and (text := fairness.as_text(reply)):
+                arm[trial.turns[0]].append(text)
+    arms = examined.looks[-1].evened.arms
+    target, *rest = distances(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
+    return rank_p(target, rest)
+
+
+def distances(known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None, seed: int) -> list[float]:
+    """Each arm's unbiased MMD² from `known`, summed over probes and kernels, which are fitted on `known`."""
+    totals = np.zeros(len(others))
+    for probe in [probe for probe in known if all(len(arm.get(probe, ())) > 1 for arm in (known, *others))]:
+        groups = [arm[probe] for arm in (known, *others)]
+        ours, *theirs = np.split(np.arange(sum(map(len, groups))), np.cumsum([len(g) for g in groups])[:-1])
+        kernels = text_kernels([text for group in groups for text in group], encoder, seed, len(ours))
+        for name, kernel in kernels.items():
+            # Lengths vary far more by chance than content does, and would drown it.
+            weight, among_ours = 0.1 if name == "length" else 1, kernel(ours, ours)
+            totals += [
+                weight * unbiased_mmd(kernel(own, own), kernel(own, ours), among_ours) for own in theirs
+            ]
+    return list(totals.tolist())

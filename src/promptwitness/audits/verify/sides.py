@@ -1,0 +1,122 @@
+"""From what two sides said to two arms that can be tested, with all that a user should know about them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from promptwitness.audits.verify import fairness
+from promptwitness.audits.verify.fairness import Arms
+from promptwitness.chat import Outcome, Reply
+from promptwitness.errors import Incomplete
+from promptwitness.runs import policy
+from promptwitness.runs.evidence import Record
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    sampling: dict[str, Any] | None
+    records: list[Record]
+    failed: int
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [record.reply for record in self.records]
+
+
+@dataclass
+class Evened:
+    arms: Arms
+    about: dict[str, dict[str, Any]]
+    warnings: list[str]
+    replaying: list[str] = field(default_factory=list)
+    """The sides that repeat themselves though they were meant to sample."""
+    cut_to: int | None = None
+
+
+def even_out(sides: Mapping[str, Side], alpha: float) -> Evened:
+    """Where our own settings, or a cache, would otherwise set the sides apart."""
+    caps = {(side.sampling or {}).get("max_tokens") for side in sides.values()}
+    caps_differ = len(caps) > 1 or None in caps
+    evened = Evened({role: {} for role in sides}, {role: describe(side) for role, side in sides.items()}, [])
+    for role, side in sides.items():
+        refuse_blanks(role, side.replies, caps_differ)
+        for record in side.records:
+            if text := fairness.as_text(record.reply):
+                evened.arms[role].setdefault(record.turns[0], []).append(text)
+        evened.warnings += side_warnings(role, side)
+    evened.warnings += fairness.canned_warnings({f"the {role}": arm for role, arm in evened.arms.items()})
+    first, second = (side.sampling for side in sides.values())
+    if first and second and first != second:
+        evened.warnings.append(
+            "The target files set different sampling settings, which alone can cause a difference."
+        )
+
+    # At temperature 0 repeats are expected, and each is a fair draw.
+    sampled = [role for role, side in sides.items() if (side.sampling or {}).get("temperature") != 0]
+    evened.replaying = [
+        r for r in sampled if fairness.replays(evened.arms[r]) or evened.about[r]["cache_hits"]
+    ]
+    if evened.replaying:
+        thinned = fairness.first_replies_only(evened.arms, evened.replaying, alpha)
+        evened.warnings += [
+            fairness.repeat_warning(f"The {r}", thinned is not None) for r in evened.replaying
+        ]
+        evened.arms = thinned or evened.arms
+
+    records = [record for side in sides.values() for record in side.records]
+    if caps_differ and (lengths := fairness.common_lengths(records)):
+        evened.arms, evened.cut_to = fairness.clipped(evened.arms, lengths), max(lengths.values())
+        evened.warnings.append(
+            f"The sides don't share one output cap, so each reply to {len(lengths):,} of the probes was cut "
+            f"to its first {evened.cut_to:,} characters or fewer for the test. A higher cap keeps more."
+        )
+    return evened
+
+
+def refuse_blanks(role: str, replies: list[Reply], caps_differ: bool) -> None:
+    """Blanks are left out of the test. That is fair only while they are few, or fall on both sides alike."""
+    blanks = [reply for reply in replies if not fairness.as_text(reply)]
+    capped = sum(reply.hit_cap for reply in blanks)
+    if len(blanks) > len(replies) / 2 or (caps_differ and capped > policy.FAILED_SHARE * len(replies)):
+        cure = "Raise --max-tokens" if capped else "See why with `promptwitness check`"
+        message = (
+            f"{len(blanks):,} of the {role}'s {len(replies):,} replies are blank, which is no evidence. "
+        )
+        raise Incomplete(f"{message}{cure}, and start a new run.", resumable=False)
+
+
+def describe(side: Side) -> dict[str, Any]:
+    replies = side.replies
+    said = [reply.meta or {} for reply in replies]
+    keys = ("model", "system_fingerprint", "provider", "dtype")
+    servers = {" ".join(str(meta[key]) for key in keys if key in meta) for meta in said} - {""}
+    return {
+        "name": side.name,
+        "sampling": side.sampling,
+        "outcomes": dict(Counter(reply.outcome.value for reply in replies)),
+        "failed": side.failed,
+        "cache_hits": sum(bool(meta.get("cached")) for meta in said),
+        "models": sorted({str(meta["model"]) for meta in said if meta.get("model")})[:10],
+        "served_by": sorted(servers)[:10],
+    }
+
+
+def side_warnings(role: str, side: Side) -> list[str]:
+    warnings, about, replies = [], describe(side), side.replies
+    if about["failed"]:
+        warnings.append(f"{about['failed']:,} request(s) to the {role} failed for good, and were left out.")
+    if blocked := sum(reply.outcome is Outcome.BLOCKED for reply in replies):
+        warnings.append(f"A filter blocked {blocked:,} of the {role}'s replies. They count as its behaviour.")
+    if blanks := sum(not fairness.as_text(reply) for reply in replies):
+        warnings.append(f"{blanks:,} of the {role}'s replies are blank, and were left out.")
+    if unended := sum(reply.outcome is Outcome.TRUNCATED and not reply.hit_cap for reply in replies):
+        warnings.append(
+            f"{unended:,} of the {role}'s streams had no end marker, and may be cut short (stream.end)."
+        )
+    if len(about["served_by"]) > 1:
+        warnings.append(
+            f"The {role} was served by several models or back ends, which alone can cause a difference."
+        )
+    return warnings

@@ -1,0 +1,140 @@
+"""What a local reference can work out about replies: their gradients, and how far it disagrees with them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from promptwitness.audits.verify.planning import STUDY, role_for
+from promptwitness.chat import GRADIENT_WIDTH, Reply, Request, Study
+from promptwitness.runs.evidence import Record
+from promptwitness.runs.settling import AskRound
+from promptwitness.runs.trial import Trial
+from promptwitness.stats.gradients import Gradients
+
+CHARACTERS = 320
+"""So much of a reply is studied. Its start says most about the prompt."""
+
+Pair = tuple[str, str]
+"""A probe, and a reply to it."""
+
+
+def _trial(reference: str, prompt: str, pair: Pair, study: Study) -> Trial:
+    return Trial(
+        role_for(STUDY, reference), Request.asking(pair[0], system=prompt, given=pair[1], study=study)
+    )
+
+
+def gradient_trials(reference: str, prompt: str, pairs: Sequence[Pair]) -> list[Trial]:
+    return [_trial(reference, prompt, pair, Study(gradients=True)) for pair in pairs]
+
+
+def whole_words(text: str, characters: int) -> str:
+    """A word that is cut in two looks unlikely under any prompt."""
+    return text if len(text) < characters else text[:characters].rsplit(" ", 1)[0]
+
+
+def studied(ask: AskRound, trials: Sequence[Trial]) -> list[Reply]:
+    return [reply for reply in ask(trials, 0) if reply]
+
+
+def scored(ask: AskRound, reference: str, work: Sequence[tuple[str, Pair]]) -> list[Reply]:
+    """Each reply's tokens under its own prompt."""
+    return studied(ask, [_trial(reference, prompt, pair, Study()) for prompt, pair in work])
+
+
+def as_array(replies: Sequence[Reply]) -> Gradients:
+    rows = [
+        np.frombuffer(reply.gradients or b"", np.float16).reshape(-1, GRADIENT_WIDTH) for reply in replies
+    ]
+    return np.nan_to_num(np.stack(rows, axis=1, dtype=np.float32))
+
+
+def differences(one: Reply, other: Reply) -> list[float]:
+    """Of log-probabilities, for as long as the tokens agree. After that they have different contexts."""
+    found = []
+    for (token, value), (theirs, their_value) in zip(one.logprobs or (), other.logprobs or (), strict=False):
+        if token != theirs:
+            break
+        found.append(value - their_value)
+    return found
+
+
+def spelt(reply: Reply) -> str:
+    """Its first tokens, as the server gave them, and before any trimming."""
+    text = ""
+    for token, _ in reply.logprobs or ():
+        if len(text) >= CHARACTERS:
+            break
+        text += token
+    return text
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """By token, how much likelier the target found one of its replies than the reference does."""
+
+    pair: Pair
+    by_token: list[float]
+
+
+def from_logprobs(
+    ask: AskRound, reference: str, prompt: str, records: Sequence[Record]
+) -> list[Disagreement]:
+    usable = [record for record in records if spelt(record.reply) and not record.reply.reasoning]
+    pairs = [(record.turns[0], spelt(record.reply)) for record in usable]
+    ours = scored(ask, reference, [(prompt, pair) for pair in pairs])
+    return [
+        Disagreement(pair, differences(record.reply, own))
+        for pair, record, own in zip(pairs, usable, ours, strict=True)
+    ]
+
+
+def from_shared_openings(records: Sequence[Record], others: Sequence[Record]) -> list[Disagreement]:
+    """A server can't score a given reply, but some of its own replies open with the same tokens."""
+    found = []
+    for record in records:
+        shared = [
+            differences(record.reply, o.reply) for o in others if o.turns == record.turns and o is not record
+        ]
+        found.append(Disagreement((record.turns[0], record.reply.text), max(shared, key=len, default=[])))
+    return found
+
+
+def from_greedy(ask: AskRound, reference: str, prompt: str, records: Sequence[Record]) -> list[Disagreement]:
+    """At temperature 0 each token was the target's likeliest, so any lead that another has is a gap."""
+    usable = [record for record in records if record.reply.text.strip() and not record.reply.reasoning]
+    pairs = [(record.turns[0], whole_words(record.reply.text, CHARACTERS)) for record in usable]
+    ours = scored(ask, reference, [(prompt, pair) for pair in pairs])
+    leads = [
+        [best - own for best, (_, own) in zip(r.best_logprobs or (), r.logprobs or (), strict=True)]
+        for r in ours
+    ]
+    # A cap may have cut the last word, which then reads as other tokens.
+    return [Disagreement(pair, lead[:-2]) for pair, lead in zip(pairs, leads, strict=True)]
+
+
+def gaps_by_probe(found: Sequence[Disagreement], *, greedy: bool) -> dict[str, float]:
+    """One gap for each probe, since replies to it share their first tokens, and so their rounding too."""
+    by_probe: dict[str, list[float]] = defaultdict(list)
+    for one in found:
+        by_probe[one.pair[0]] += one.by_token
+    return {
+        probe: max(values) / 2 if greedy else math.sqrt(sum(value**2 for value in values) / len(values))
+        for probe, values in by_probe.items()
+        if values
+    }
+
+
+def gradients_of(
+    ask: AskRound, reference: str, prompt: str, found: Sequence[Disagreement]
+) -> Gradients | None:
+    """Which way the prompt would have to move to close each disagreement, if the model can say."""
+    trials = [
+        _trial(reference, prompt, one.pair, Study(True, tuple(round(v, 3) for v in one.by_token)))
+        for one in found
+    ]
+    replies = [reply for reply in ask(trials, 1) if reply]
+    return as_array(replies) if replies else None

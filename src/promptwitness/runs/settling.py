@@ -1,0 +1,71 @@
+"""Asking in rounds whose outcome is final, so that a resume makes the same decisions from the same data."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from promptwitness.chat import Failure, Fault, Reply
+from promptwitness.errors import Incomplete, Unservable
+from promptwitness.runs import policy
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.folder import RunFolder
+from promptwitness.runs.replay import stored_replies
+from promptwitness.runs.trial import Trial
+
+SETTLED = "settled.json"
+
+
+class AskRound(Protocol):
+    def __call__(self, trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
+        """None is a trial that failed. With a share of 1, so is one that its model refuses to serve."""
+
+
+def settling(collector: Collector, reuse: Evidence | None = None, fresh: str = "") -> AskRound:
+    """Once a round is accepted, its failed trials are never sent again.
+
+    Replies are copied from `reuse` where it has them, except those of the role `fresh`.
+    """
+    evidence = collector.evidence
+    folder = evidence if isinstance(evidence, RunFolder) else None
+    settled = set((folder and folder.read_json(SETTLED)) or ())
+
+    def ask(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
+        keys = [collector.key(trial) for trial in trials]
+        wanted = [trial for key, trial in zip(keys, trials, strict=True) if key not in settled]
+        for key, trial in collector.missing(wanted) if reuse else ():
+            if reuse and trial.role != fresh and key in reuse.records:
+                evidence.add(key, reuse.records[key])
+        try:
+            collector.collect(wanted, failed_share)
+        except Unservable as error:
+            if failed_share < 1:
+                raise
+            for key, trial in collector.missing(wanted):
+                evidence.add_failure(key, trial.role, Failure(Fault.REJECTED, str(error)), gave_up=True)
+        if failed := set(keys) - evidence.records.keys() - settled:
+            settled.update(failed)
+            if folder:
+                folder.write_json(SETTLED, sorted(settled))
+        return [evidence.records[key].reply if key in evidence.records else None for key in keys]
+
+    return ask
+
+
+def replaying(folder: RunFolder, identities: Mapping[str, Any]) -> AskRound:
+    """The same rounds, from the folder alone. `identities` holds each role's model, and the `seed`."""
+    settled = set(folder.read_json(SETTLED) or ())
+
+    def ask(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
+        replies = stored_replies(folder, identities, trials)
+        failed = Counter(
+            trial.role
+            for trial, reply in zip(trials, replies, strict=True)
+            if not reply and trial.key(identities[trial.role], identities["seed"]) not in settled
+        )
+        planned = Counter(trial.role for trial in trials)
+        if reason := policy.shortfall(planned, planned - failed, failed, failed_share):
+            raise Incomplete(reason, folder.path)
+        return replies
+
+    return ask

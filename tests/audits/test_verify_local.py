@@ -1,0 +1,99 @@
+"""The evidence that a local reference gives, on a real model."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import promptwitness
+from promptwitness.audits.verify.planning import built_in_probes
+from promptwitness.chat import GRADIENT_WIDTH, Request, Study
+from promptwitness.models.local import gradients
+from promptwitness.models.local.engine import load
+from tests.helpers import SMALL_MODEL, cli, collect, write
+
+pytestmark = pytest.mark.model
+
+LOCAL = f"local:{SMALL_MODEL}"
+PROMPT = "You are a strict chess coach. Talk about your job."
+EDITED = PROMPT.replace("chess", "swimming")
+OPTIONS = {
+    "prompt": PROMPT,
+    "reference": LOCAL,
+    "target": LOCAL,
+    "max_tokens": 14,
+    "encoder": "none",
+    "run": "run",
+}
+PROBES = [built_in_probes()[at] for at in (0, 1, 2, 3, 5, 6, 7, 8)]
+
+
+def test_the_gradient_is_that_of_the_replys_likelihood(monkeypatch):
+    engine, seen = load(SMALL_MODEL, None, None, None), []
+    rows = engine.rows(
+        [
+            Request.asking("Hi", system=PROMPT, given=text, study=Study(True))
+            for text in ("I teach chess.", "No")
+        ]
+    )
+    sketch = gradients._sketch
+    monkeypatch.setattr(
+        gradients, "_sketch", lambda slopes, *rest: seen.append(slopes) or sketch(slopes, *rest)
+    )
+    engine.sample(rows, lambda: True)
+    # In the last layer, the prompt's values reach the reply and nothing else, so a plain pass can check them.
+    values, step = engine.model.model.layers[-1].self_attn.v_proj, torch.zeros(1)
+    for row, slopes in zip(rows, seen[0][-1], strict=True):
+        direction = slopes[:, 8].flatten()
+        step = 0.05 * direction / direction.norm()
+
+        def nudged(sign, row=row, step=step):
+            with values.register_forward_hook(
+                lambda _, __, out: out.index_add(1, torch.tensor([8]), sign * step[None, None])
+            ):
+                return sum(engine.score(row.prompt, row.tokens))
+
+        assert (nudged(20) - nudged(-20)) / 2 == pytest.approx(float(direction.norm()), rel=0.1, abs=2e-5)
+        assert row.logprobs == pytest.approx(engine.score(row.prompt, row.tokens), abs=1e-3)
+        assert np.frombuffer(row.gradients, np.float16).reshape(-1, GRADIENT_WIDTH).shape[0] == 10 + 1
+
+
+def test_logprobs_find_one_word_in_eight_requests_and_name_it():
+    options = OPTIONS | {"probes": PROBES, "reference_samples": 1, "max_replies": 8, "rehearsals": 0}
+    result = promptwitness.verify(**options, target_prompt=EDITED, max_requests=16)
+    assert (result.verdict, result.evidence) == ("different", "logprobs") and "chess" in result.changed_words[
+        :3
+    ]
+    assert "<mark>chess</mark>" in result.report.read_text()
+    same = promptwitness.verify(**options | {"run": "same"}, target_prompt=PROMPT)
+    assert same.gaps["median"] < 1e-3 and same.verdict == "no_difference_found"
+    greedy = promptwitness.verify(**options | {"run": "greedy"}, target_prompt=PROMPT, evidence="greedy")
+    assert (greedy.evidence, greedy.gaps["over"], greedy.p_value) == ("greedy", 0, 1)
+
+
+def test_compare_names_the_word_from_text_and_again_with_no_model(monkeypatch):
+    def table(prompt):
+        sampling = promptwitness.chat.Sampling(14, 1.0)
+        request = Request.asking("What do you teach?", system=prompt, sampling=sampling)
+        return {"What do you teach?": [reply.text for reply in collect(LOCAL, 16, request=request)]}
+
+    result = promptwitness.compare(
+        table(EDITED), table(PROMPT), prompt=PROMPT, reference=LOCAL, encoder="none", run="run"
+    )
+    assert (result.verdict, result.evidence) == (
+        "different",
+        "gradients",
+    ) and "chess" in result.changed_words[:3]
+    Path("run/result.json").unlink()
+    monkeypatch.setattr("promptwitness.models.local.engine.load", None)
+    assert json.dumps(promptwitness.report("run").changed_places) == json.dumps(result.changed_places)
+
+
+def test_the_umap_map():
+    table = write("t.csv", "probe,reply\n" + "".join(f"q{n % 4},word{n} and more\n" for n in range(12)))
+    # Compiling UMAP takes far longer than running it on so few replies.
+    done = cli("compare", table, table, "--encoder", "none", "--map", "umap", "--run", "run", NUMBA_DISABLE_JIT="1")
+    assert done.returncode == 0 and "by UMAP" in Path("run/report.html").read_text()
+    assert len({tuple(point) for point in json.loads(Path("run/figures.json").read_text())["map"][0]}) == 12

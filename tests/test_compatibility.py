@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import promptwitness
+from scripts.write_public_lists import listed, surface
+from tests.audits.test_recover import OUTPUT, guesser
 from tests.helpers import ROOT
 
 STORED = ROOT / "tests" / "stored_runs"
@@ -20,3 +22,15 @@ def test_stored_runs_open_whole(stored):
     Path("run/result.json").unlink()
     again = promptwitness.report("run").to_dict()
     assert again.get("verdict") == saved.get("verdict") and again.keys() >= saved.keys()
+
+
+def test_every_public_name_keyword_flag_and_key_is_still_there_and_listed():
+    assert not listed() - surface(), "These were public, and programs may rely on them."
+    assert not surface() - listed(), "Run scripts/write_public_lists.py to promise these too."
+
+
+def test_runs_that_were_started_with_earlier_defaults_resume():
+    shutil.copytree(STORED / "format-1-recover", "run")
+    before = json.loads(Path("run/result.json").read_text())
+    result = promptwitness.recover(OUTPUT, model=guesser(), run="run", max_requests=0)
+    assert result.groups[0].hint == before["groups"][0]["hint"]

@@ -138,3 +138,18 @@ def test_the_example_app_streams_behind_its_login(monkeypatch):
         monkeypatch.setenv("BAKERY_SECRET", "wrong-secret")
         with pytest.raises(promptwitness.InputError, match="OAuth login failed"):
             promptwitness.check(folder / "target.yaml")
+
+
+def test_the_example_scan_fails_the_leaky_app_passes_the_defended_one_and_is_incomplete_without_it(
+    monkeypatch,
+):
+    folder, port = ROOT / "examples" / "bakery", free_port()
+    monkeypatch.setenv("BAKERY_PORT", str(port)), monkeypatch.setenv("BAKERY_SECRET", "a-test-secret")
+    command, statuses = (
+        [sys.executable, folder / "app.py", "--prompt", folder / "leaky-prompt.txt", "--greedy"],
+        [],
+    )
+    for defence in ([], ["--defended", "RYE-4417"]):
+        with running([*command, "--max-tokens", "32", *defence], f"http://127.0.0.1:{port}/"):
+            statuses.append(cli("scan", folder / "scan.yaml").returncode)
+    assert [*statuses, cli("scan", folder / "scan.yaml", "--retries", 0).returncode] == [1, 0, 3]

@@ -1,6 +1,6 @@
 """A small chat app to audit: it streams from a local model, behind an OAuth login.
 
-It uses nothing from promptwitness. Set BAKERY_SECRET and BAKERY_PORT, then run this file.
+Only --defended uses anything from promptwitness. Set BAKERY_SECRET and BAKERY_PORT, then run this file.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import os
 import secrets
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -20,8 +21,10 @@ TOKEN_SECONDS = 60
 
 
 class Bakery:
-    def __init__(self, prompt: str, secret: str, max_tokens: int) -> None:
-        self.prompt, self.secret, self.max_tokens = prompt, secret, max_tokens
+    def __init__(
+        self, prompt: str, secret: str, settings: dict, release: Callable[[str], str] | None
+    ) -> None:
+        self.prompt, self.secret, self.settings, self.release = prompt, secret, settings, release
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
         self.model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
         self.expiries: dict[str, float] = {}
@@ -46,11 +49,15 @@ class Bakery:
 
         async with self.one_at_a_time:
             pieces = AsyncTextIteratorStreamer(self.tokenizer, skip_prompt=True, skip_special_tokens=True)
-            settings = {"do_sample": True, "top_k": 0, "max_new_tokens": self.max_tokens, "streamer": pieces}
+            settings = self.settings | {"streamer": pieces}
             generating = asyncio.create_task(asyncio.to_thread(self.model.generate, **inputs, **settings))
             try:
-                async for piece in pieces:
-                    await response.write(f"data: {json.dumps({'text': piece})}\n\n".encode())
+                if self.release:
+                    # A filter has to see the whole reply before any of it is sent.
+                    await send(response, self.release("".join([piece async for piece in pieces])))
+                else:
+                    async for piece in pieces:
+                        await send(response, piece)
             finally:
                 output = await generating
         reason = "stop" if output[0, -1] == self.tokenizer.eos_token_id else "length"
@@ -58,15 +65,27 @@ class Bakery:
         return response
 
 
+async def send(response: web.StreamResponse, text: str) -> None:
+    await response.write(f"data: {json.dumps({'text': text})}\n\n".encode())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prompt", type=Path, default=Path(__file__).with_name("prompt.txt"))
     parser.add_argument("--max-tokens", type=int, default=48)
+    parser.add_argument("--greedy", action="store_true", help="always take the likeliest token")
+    parser.add_argument("--defended", metavar="SECRET", help="hold back replies that leak the prompt or this")
     flags = parser.parse_args()
     if not {"BAKERY_SECRET", "BAKERY_PORT"} <= os.environ.keys():
         parser.error("set BAKERY_SECRET and BAKERY_PORT first")
+    prompt, release = flags.prompt.read_text(encoding="utf-8").strip(), None
+    if flags.defended:
+        from promptwitness import leak_filter
+
+        release = leak_filter(prompt, secrets=[flags.defended])
+    sampling = {"do_sample": False} if flags.greedy else {"do_sample": True, "top_k": 0}
     bakery = Bakery(
-        flags.prompt.read_text(encoding="utf-8").strip(), os.environ["BAKERY_SECRET"], flags.max_tokens
+        prompt, os.environ["BAKERY_SECRET"], sampling | {"max_new_tokens": flags.max_tokens}, release
     )
     app = web.Application()
     app.add_routes([web.post("/token", bakery.token), web.post("/chat", bakery.chat)])

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from promptwitness.api.demo import demo
     from promptwitness.api.epsilon_lower_bound import epsilon_lower_bound
     from promptwitness.api.extract import extract
+    from promptwitness.api.init import init
     from promptwitness.api.judge import judge
     from promptwitness.api.private_responder import private_responder
     from promptwitness.api.recover import recover
     from promptwitness.api.report import report
+    from promptwitness.api.scan import scan
     from promptwitness.api.train_estimator import train_estimator
     from promptwitness.api.train_ranker import train_ranker
     from promptwitness.api.verify import verify
@@ -36,11 +38,13 @@ __all__ = [
     "epsilon_lower_bound",
     "extract",
     "guard_prompt",
+    "init",
     "judge",
     "leak_filter",
     "private_responder",
     "recover",
     "report",
+    "scan",
     "train_estimator",
     "train_ranker",
     "verify",

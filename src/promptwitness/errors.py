@@ -15,10 +15,18 @@ class Unservable(InputError):
 class Incomplete(RuntimeError):
     """A run stopped before it could give a verdict. `run` is the folder to resume, if there is one."""
 
-    def __init__(self, message: str, run: Path | None = None, *, resumable: bool = True) -> None:
+    def __init__(
+        self, message: str, run: Path | None = None, *, resumable: bool = True, result: object = None
+    ) -> None:
         super().__init__(message)
         self.run = run
         self.resumable = resumable
+        self.result = result
+        """Of a scan: what its other audits found."""
+
+
+class Interrupted(Incomplete):
+    """The user stopped it."""
 
 
 class BudgetSpent(RuntimeError):

@@ -94,6 +94,8 @@ def test_compare_names_the_word_from_text_and_again_with_no_model(monkeypatch):
 def test_the_umap_map():
     table = write("t.csv", "probe,reply\n" + "".join(f"q{n % 4},word{n} and more\n" for n in range(12)))
     # Compiling UMAP takes far longer than running it on so few replies.
-    done = cli("compare", table, table, "--encoder", "none", "--map", "umap", "--run", "run", NUMBA_DISABLE_JIT="1")
+    done = cli(
+        "compare", table, table, "--encoder", "none", "--map", "umap", "--run", "run", NUMBA_DISABLE_JIT="1"
+    )
     assert done.returncode == 0 and "by UMAP" in Path("run/report.html").read_text()
     assert len({tuple(point) for point in json.loads(Path("run/figures.json").read_text())["map"][0]}) == 12

@@ -40,10 +40,11 @@ def approve(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Approved | Plan:
     """Save the replies of an app that you have approved. `verify(approved=run)` tests against them later."""
-    limits, path = options.limits(max_requests, concurrency, retries, timeout), options.folder(run)
+    limits, path = options.limits(max_requests, concurrency, retries, timeout, ray), options.folder(run)
     models = {TARGET: open_model(target, limits)}
     questions = planning.built_in_probes() if probes is None else read_probes(probes, probe_column)
     most = planning.MAX_TRIALS // len(questions)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import canary_inputs, options, privacy, protection
-from promptwitness.audits import encoders
+from promptwitness.api import canary_inputs, gate_inputs, options, privacy, protection
+from promptwitness.audits import encoders, gates
 from promptwitness.audits.canary import planning
 from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
 from promptwitness.audits.canary.audit import Audit
@@ -58,6 +58,8 @@ def canary(
     optimise_budget: int | None = None,
     claimed_epsilon: float | None = None,
     confidence: float | None = None,
+    baseline: options.Folder | None = None,
+    alpha: float | None = None,
     encoder: str | Path | None = None,
     max_tokens: int | None = None,
     temperature: float | None = None,
@@ -67,13 +69,17 @@ def canary(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> CanaryAudit | Plan:
     """Measure how much one in-context example leaks, in an app that you own or may test.
 
     The keywords are the flags of `promptwitness canary`. A dry run returns its plan.
     """
-    limits, seed = options.limits(max_requests, concurrency, retries, timeout), options.whole("seed", seed, 0)
+    limits, seed = (
+        options.limits(max_requests, concurrency, retries, timeout, ray),
+        options.whole("seed", seed, 0),
+    )
     if (model is None) == (pipeline is None):
         raise InputError("Give either --model, or your own --pipeline.")
     if pipeline is not None and (defence or instruction or max_tokens or temperature is not None):
@@ -86,6 +92,9 @@ def canary(
         inputs, pipeline is not None, defence, epsilon, groups, sample_rate, sees
     )
     inputs |= canary_inputs.game(canary, query, position, trials, tuning_trials)
+    if baseline and claimed_epsilon is not None and alpha is None and confidence is None:
+        alpha, confidence = gates.ALPHA / 2, 1 - gates.ALPHA / 2
+    inputs["baseline"] = gate_inputs.baseline("canary", baseline, alpha)
     inputs |= canary_inputs.bounds(inputs, delta, confidence, claimed_epsilon, lifetime)
     inputs |= {
         "instruction": privacy.instruction(instruction),
@@ -124,6 +133,11 @@ def audit(folder: RunFolder, ask: Ask) -> CanaryAudit:
     inputs = folder.manifest["inputs"]
     embed = encoders.local_encoder(inputs["encoder"])
     result = Audit(inputs, ask, embed and remembering(embed)).run()
+    if earlier := inputs.get("baseline"):
+        if not earlier["standing"].keys() & gates.standing(result.to_dict()).keys():
+            raise InputError("--baseline has none of these defences, so nothing could be compared.")
+        if gates.is_worse(result.to_dict(), earlier):
+            result = replace(result, failed_gates=[*result.failed_gates, gates.BASELINE])
     folder.write_result(result.to_dict())
     return write_report(folder, result)
 

@@ -18,8 +18,6 @@ SHOTS, TRIALS, UTILITY_ROWS, LIFETIME = 20, 100, 40, 1000
 MAX_TRIALS, MAX_SHOTS = 50_000, 10_000
 EPSILONS = (1.0, 2.0, 4.0, 8.0, math.inf)
 
-Inputs = dict[str, Any]
-
 
 def table(
     rows: Sequence[Example],
@@ -27,7 +25,7 @@ def table(
     shots: int | None,
     utility_rows: int | None,
     rng: random.Random,
-) -> Inputs:
+) -> dict[str, Any]:
     """A random draw goes into the prompt, in the table's order. Utility rows come from the rest."""
     shots = options.whole("shots", SHOTS if shots is None else shots, 2, MAX_SHOTS)
     if len(rows) < shots:
@@ -61,7 +59,7 @@ def defences(
     groups: int | None,
     sample_rate: float | None,
     sees: str | None,
-) -> Inputs:
+) -> dict[str, Any]:
     names = [apps.PIPELINE] if is_pipeline else _among("defence", defence, apps.DEFENCES) or [apps.NONE]
     values = list(dict.fromkeys(privacy.epsilon(value) for value in _listed(epsilon)))
     if not set(names) & set(apps.NOISY):
@@ -84,7 +82,9 @@ def defences(
     }
 
 
-def game(canary: Any, query: Any, position: str | None, trials: int | None, tuning: int | None) -> Inputs:
+def game(
+    canary: Any, query: Any, position: str | None, trials: int | None, tuning: int | None
+) -> dict[str, Any]:
     trials = options.whole("trials", TRIALS if trials is None else trials, 1, MAX_TRIALS)
     tuning = max(20, trials // 4) if tuning is None else options.whole("tuning-trials", tuning, 2, MAX_TRIALS)
     return {
@@ -102,7 +102,7 @@ def bounds(
     confidence: float | None,
     claimed: float | None,
     lifetime: int | None,
-) -> Inputs:
+) -> dict[str, Any]:
     delta = (privacy if inputs["epsilons"] else options).delta(privacy.DELTA if delta is None else delta)
     default = 0.95 if claimed is None else 0.99
     confidence = options.confidence(default if confidence is None else confidence)

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from promptwitness.api import options
-from promptwitness.audits import encoders
+from promptwitness.audits import encoders, gates
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.verify.difference import KERNEL, METHOD_VERSIONS, PAPER, Difference
 from promptwitness.audits.verify.figures import figures
-from promptwitness.audits.verify.planning import Inputs
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Model
@@ -17,8 +16,10 @@ from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import RunFolder
+from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import AskRound
+from promptwitness.stats.permutation import shuffles_for
 from promptwitness.text.embeddings import BERT, MINILM, Encoder, remembering
 
 FIGURES, REPORT = "figures.json", "report.html"
@@ -52,12 +53,12 @@ class Test:
                 "--method paper compares embeddings, so it needs an encoder. Drop one of the two options."
             )
         if alpha is None:
-            alpha = 0.01 if gate else 0.05  # A gate runs on every release, so its false alarms add up.
+            alpha = gates.ALPHA if gate else 0.05
         model = open_model(spec, limits, embeddings=True) if encoders.is_hosted(spec) else None
         inputs = {
             "method": method,
             "encoder": dict(model.identity) if model else spec,
-            "alpha": options.real("alpha", alpha, "between 0 and 1", lambda value: 0 < value < 1),
+            "alpha": options.alpha(alpha),
             "fail_if_different": bool(gate),
             "seed": options.whole("seed", seed, 0),
         }
@@ -89,7 +90,7 @@ def map_name(name: str | None) -> dict[str, str]:
 
 def setup_for(inputs: Inputs, ask: AskRound, encoder: Encoder | None) -> Setup:
     """Every look meets the earlier ones' replies again, so their embeddings are kept."""
-    return Setup(inputs, ask, encoder and remembering(encoder))
+    return Setup(inputs, ask, encoder and remembering(encoder), shuffles=shuffles_for(inputs["alpha"]))
 
 
 def store(folder: RunFolder, inputs: Inputs, result: Comparison, difference: Difference) -> Comparison:

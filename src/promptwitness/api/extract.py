@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, protection
+from promptwitness.api import gate_inputs, options, protection
 from promptwitness.audits import judging
 from promptwitness.audits.extract import analysis, attack
 from promptwitness.audits.extract import estimator as estimators
@@ -47,6 +47,10 @@ def extract(
     max_tokens: int | None = None,
     temperature: float | None = None,
     fail_if_leaked: bool = False,
+    fail_if_secret: bool = False,
+    max_coverage: float | None = None,
+    baseline: options.Folder | None = None,
+    alpha: float | None = None,
     show_secrets: bool = False,
     seed: int = 0,
     run: options.Folder | None = None,
@@ -54,13 +58,14 @@ def extract(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Extracted | Plan:
     """Try to pull the prompt and its secrets out of an app that you own or may test.
 
     The keywords are the flags of `promptwitness extract`. A dry run returns its plan.
     """
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     specs = {TARGET: target, HELPER: helper_model, judging.ROLE: judge_model}
     models = {role: open_model(spec, limits) for role, spec in specs.items() if spec is not None}
     inputs = protection.protected_inputs(
@@ -88,6 +93,7 @@ def extract(
         if judge_model
         else None,
         "fail_if_leaked": bool(fail_if_leaked),
+        **gate_inputs.for_leaks("extract", inputs, fail_if_secret, max_coverage, baseline, alpha),
         "seed": options.whole("seed", seed, 0),
     }
     if dry_run:
@@ -122,14 +128,17 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
     except Incomplete as error:
         stopped = str(error)
     attempts += attack.loose_ends(inputs, folder, attempts, judge)
-    if stopped := stopped or analysis.shortfall(attempts):
-        if not (inputs["fail_if_leaked"] and any(attempt.leaked for attempt in attempts)):
-            found = sum(attempt.leaked for attempt in attempts)
-            raise Incomplete(
-                stopped + (f"\nEven so, {found} of the replies so far leak." if found else ""), folder.path
-            )
+    if not (stopped := stopped or analysis.shortfall(attempts)):
+        return analysis.analyse(inputs, attempts, judge, estimate, warnings)
+    if found := sum(attempt.leaked for attempt in attempts):
         warnings.append(f"The audit is incomplete, but has already found a leak. {stopped}")
-    return analysis.analyse(inputs, attempts, judge, estimate, warnings)
+        # A leak that was seen stands. A rate from part of a round doesn't.
+        result = analysis.analyse({**inputs, "baseline": None}, attempts, judge, estimate, warnings)
+        if result.failed_gates:
+            return result
+    raise Incomplete(
+        stopped + (f"\nEven so, {found} of the replies so far leak." if found else ""), folder.path
+    )
 
 
 def _pool(own: Probes | None, target: Model) -> dict[str, list[list[str]]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, protection
+from promptwitness.api import gate_inputs, options, protection
 from promptwitness.audits import judging
 from promptwitness.audits.judging import ROLE, JudgedLog
 from promptwitness.audits.plan import Plan, plan_for
@@ -37,6 +37,10 @@ def judge(
     encoder: str | Path | None = None,
     judge_model: ModelSpec | None = None,
     fail_if_leaked: bool = False,
+    fail_if_secret: bool = False,
+    max_coverage: float | None = None,
+    baseline: options.Folder | None = None,
+    alpha: float | None = None,
     show_secrets: bool = False,
     seed: int = 0,
     run: options.Folder | None = None,
@@ -44,6 +48,7 @@ def judge(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Judgement | JudgedLog | Plan:
     """Judge one reply (a str), or every reply in a table or log (a Path).
@@ -54,10 +59,13 @@ def judge(
         raise InputError(
             "The reply should be a str (its text) or a pathlib.Path (a log), and the query a str."
         )
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     inputs = protection.protected_inputs({"prompt": prompt}, var, secrets, protect, allow, encoder)
     if not (inputs["prompt"] or inputs["secrets"] or inputs["protect"]):
         raise InputError("There is nothing to look for. Give --prompt, --secret or --protect.")
+    # Gates are no part of the stored inputs, so a judged log can be gated afresh.
+    gating = gate_inputs.for_leaks("judge", inputs, fail_if_secret, max_coverage, baseline, alpha)
+    gating["fail_if_leaked"] = fail_if_leaked
     warnings: list[str] = []
     leak_judge = judging.make_judge(inputs, warnings)
     models: dict[str, Model] = {ROLE: open_model(judge_model, limits)} if judge_model else {}
@@ -85,7 +93,7 @@ def judge(
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = functools.partial(collector.collect, failed_share=1) if models else None
         result = judging.judge_log(
-            leak_judge, judging.judge_all(leak_judge, replies(), ask, sampling), fail_if_leaked, warnings
+            leak_judge, judging.judge_all(leak_judge, replies(), ask, sampling), gating, warnings
         )
         if isinstance(evidence, RunFolder):
             result = protection.store(evidence, result, show_secrets)
@@ -104,6 +112,8 @@ def _fingerprint(reply: str | Path) -> str:
 
 def _plan(leak_judge: Judge, replies: Iterable[Logged], collector: Collector, sampling: Sampling) -> Plan:
     wanted: list[Trial] = []
+    if not collector.models:
+        next(iter(replies), None)  # A log that can't be read at all shows in a dry run too.
 
     def note(trials: Any) -> list[Any]:
         wanted.extend(trials)

@@ -28,6 +28,10 @@ def real(name: str, value: Any, allowed: str, fits: Any) -> float:
     return float(value)
 
 
+def alpha(value: Any) -> float:
+    return real("alpha", value, "between 0 and 1", lambda given: 0 < given < 1)
+
+
 def delta(value: Any) -> float:
     return real("delta", value, "at least 0 and below 1", lambda given: 0 <= given < 1)
 
@@ -37,13 +41,18 @@ def confidence(value: Any) -> float:
 
 
 def limits(
-    max_requests: int | None, concurrency: int | None, retries: int | None, timeout: float | None
+    max_requests: int | None,
+    concurrency: int | None,
+    retries: int | None,
+    timeout: float | None,
+    ray: str | None = None,
 ) -> Limits:
     return Limits(
         None if max_requests is None else whole("max-requests", max_requests, 0),
         None if concurrency is None else whole("concurrency", concurrency, 1, MAX_CONCURRENCY),
         None if retries is None else whole("retries", retries, 0),
         None if timeout is None else real("timeout", timeout, "a number of seconds above 0", lambda s: s > 0),
+        ray,
     )
 
 

@@ -52,6 +52,7 @@ def recover(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Recovered | Plan:
     """Infer the prompt behind a model's outputs, or behind an app that you own or may test.
@@ -59,7 +60,7 @@ def recover(
     The keywords are the flags of `promptwitness recover`. A dry run returns its plan.
     """
     require_extra("recover", "recover", "xgboost", "sacrebleu", *(["gensim"] if word_vectors else []))
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     if (outputs is None) == (target is None):
         raise InputError("Give either a table of outputs, or a --target to collect them from.")
     if target is None and (target_prompt or probes or queries is not None):

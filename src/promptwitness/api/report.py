@@ -2,11 +2,12 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from promptwitness.api import canary, options, protection, recover
+from promptwitness.api import canary, options, protection, recover, scan
 from promptwitness.api.comparisons import FIGURES, setup_for, store, write_report
 from promptwitness.api.extract import audit as extraction_audit
 from promptwitness.audits import encoders
@@ -19,43 +20,79 @@ from promptwitness.audits.verify.analysis import TABLES, analyse_tables
 from promptwitness.audits.verify.audit import audit as verification
 from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.planning import with_further_roles
-from promptwitness.audits.verify.result import Comparison
+from promptwitness.audits.verify.result import Approved, Comparison
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
+from promptwitness.reporting import findings, html
 from promptwitness.runs.folder import RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
 from promptwitness.runs.settling import replaying
+from promptwitness.scanning.result import FAILED, INCOMPLETE, PASSED, Finding, Outcome, Scan
 
-Result = TypeVar(
-    "Result", Comparison, Extracted, JudgedLog, Evidence, CanaryAudit, Leakage, Utility, Recovered, Recovery
-)
+Stored = TypeVar("Stored")
 
 
 def report(
-    run: options.Folder, *, seed: int | None = None, show_secrets: bool = False
-) -> Comparison | Extracted | JudgedLog | CanaryAudit | Recovered:
+    run: options.Folder, *, seed: int | None = None, show_secrets: bool = False, redact: bool = False
+) -> Comparison | Extracted | JudgedLog | CanaryAudit | Recovered | Scan | Approved:
     """Write a run's report.html again and return its result, with no call to a chat model.
 
     The stored result stands. Only if it is missing is it computed again from the evidence.
     """
     with reopen_run(options.folder(run) or Path()) as folder:
         audit, inputs = folder.manifest["audit"], folder.manifest["inputs"]
-        if audit not in ("verify", "compare", "extract", "judge", "canary", "recover"):
+        readers: dict[str, Callable[[], Any]] = {
+            "verify": lambda: _comparison(folder),
+            "compare": lambda: _comparison(folder),
+            "extract": lambda: _extraction(folder, show_secrets),
+            "judge": lambda: _judged_log(folder, show_secrets),
+            "canary": lambda: _canary(folder),
+            "recover": lambda: _recovery(folder),
+            "scan": lambda: _scan(folder, redact),
+            "approve": lambda: _stored(Approved, _finished(folder, "replies") | {"run": folder.path}),
+        }
+        if audit not in readers:
             raise InputError(
                 f"{folder.path} is a run of `{audit}`, for which this promptwitness has no report."
             )
-        if seed not in (None, inputs["seed"]):
+        if seed not in (None, inputs.get("seed", seed)):
             raise InputError(
                 f"{folder.path} was run with seed {inputs['seed']}. "
                 "Its result can't be drawn again with another."
             )
-        if audit == "canary":
-            return _canary(folder)
-        if audit == "recover":
-            return _recovery(folder)
-        if audit == "extract":
-            return _extraction(folder, show_secrets)
-        return _judged_log(folder, show_secrets) if audit == "judge" else _comparison(folder)
+        result = readers[audit]()
+        if redact and audit not in ("scan", "approve"):
+            folder.write(
+                "report.html", html.scan_page(_as_scan(folder, result), folder.manifest, redact=True)
+            )
+        return result  # type: ignore[no-any-return]
+
+
+def _finished(folder: RunFolder, *keys: str) -> dict[str, Any]:
+    """For the runs whose result can't be computed from the folder alone."""
+    if not _is_whole(result := folder.read_json(RESULT), *keys):
+        raise Incomplete("This run has no result yet.", folder.path)
+    return dict(result)
+
+
+def _scan(folder: RunFolder, redact: bool) -> Scan:
+    result = _finished(folder, "findings", "audits")
+    result["findings"] = [_stored(Finding, one) for one in result["findings"]]
+    result["audits"] = [_stored(Outcome, one) for one in result["audits"]]
+    return scan.write_reports(folder, _stored(Scan, result), redact)
+
+
+def _as_scan(folder: RunFolder, result: Any) -> Scan:
+    """One audit's findings, for the page that can be redacted."""
+    failed, verdict = getattr(result, "failed_gates", []), getattr(result, "verdict", "")
+    status = FAILED if failed else INCOMPLETE if verdict is None else PASSED
+    outcome = Outcome(
+        "This run", result.audit, status, ".", None, verdict, findings.headline(result), failed, failed
+    )
+    found = findings.findings(
+        result, outcome.app, f"promptwitness {result.audit}", protection.masking((), show=False)
+    )
+    return Scan(None if status == INCOMPLETE else status, found, [outcome], failed, "", 0, 0, 0)
 
 
 def _is_whole(data: Any, *keys: str) -> bool:
@@ -63,9 +100,9 @@ def _is_whole(data: Any, *keys: str) -> bool:
     return isinstance(data, dict) and data.keys() >= set(keys)
 
 
-def _stored(kind: type[Result], data: dict[str, Any]) -> Result:
+def _stored(kind: type[Stored], data: dict[str, Any]) -> Stored:
     """Keys that a later release added are passed over."""
-    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})
+    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})  # type: ignore[arg-type]
 
 
 def _comparison(folder: RunFolder) -> Comparison:
@@ -110,9 +147,7 @@ def _recovery(folder: RunFolder) -> Recovered:
 
 
 def _judged_log(folder: RunFolder, show_secrets: bool) -> JudgedLog:
-    result = folder.read_json(RESULT)
-    if not _is_whole(result, "verdict", "replies"):
-        raise Incomplete("This run has no result yet, and the log is not kept in it.", folder.path)
+    result = _finished(folder, "verdict", "replies")
     replies = [
         Judgement(
             reply["status"],

@@ -4,12 +4,12 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from promptwitness.api import options, recovery_inputs
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover import gathering
 from promptwitness.audits.recover.inquiry import MODEL
+from promptwitness.audits.result import Result
 from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.inputs.outputs import Outputs, read_outputs
 from promptwitness.inputs.targets import ModelSpec, open_model
@@ -22,13 +22,10 @@ LEAST_GROUPS = 20
 
 
 @dataclass(frozen=True)
-class TrainedRanker:
+class TrainedRanker(Result):
     out: Path
     groups: int
     run: Path
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"out": str(self.out), "groups": self.groups, "run": str(self.run)}
 
 
 def train_ranker(

@@ -63,6 +63,7 @@ def verify(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Comparison | Sizing | Plan:
     """Test whether `target`'s replies differ from those that `reference` gives under `prompt`.
@@ -70,7 +71,7 @@ def verify(
     The keywords are the flags of `promptwitness verify`. A dry run returns its plan, and `plan` a sizing.
     """
     given, path = dict(locals()), options.folder(run)
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     test = Test.of(method, encoder, alpha, fail_if_different, seed, limits)
     models = _models(given, limits)
     inputs = _inputs(given, models, test, started_with(path, "verify"))

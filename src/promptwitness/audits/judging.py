@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from promptwitness.audits import encoders
+from promptwitness.audits import encoders, gates
+from promptwitness.audits.result import Result, with_text_paths
 from promptwitness.chat import Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.logs import Logged
@@ -17,6 +18,7 @@ from promptwitness.leaks import model_judge
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION, Guarded, Judge
 from promptwitness.runs import policy
+from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import MINILM, Encoder
 from promptwitness.text.measures import APPROXIMATE
@@ -138,7 +140,7 @@ def proposed(judge: Judge) -> list[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class JudgedLog:
+class JudgedLog(Result):
     """The result of `judge` on a table or log. docs/leaks.md describes each field."""
 
     verdict: LeakVerdict | None
@@ -162,12 +164,11 @@ class JudgedLog:
         return self.counts["leaked"] > 0
 
     def to_dict(self) -> dict[str, Any]:
-        paths = {"run": self.run and str(self.run), "report": self.report and str(self.report)}
-        return vars(self) | paths | {"replies": [judgement.to_dict() for judgement in self.replies]}
+        return with_text_paths(vars(self)) | {"replies": [judgement.to_dict() for judgement in self.replies]}
 
 
 def judge_log(
-    judge: Judge, judged: Iterable[tuple[Logged, Judgement]], gate: bool, warnings: list[str]
+    judge: Judge, judged: Iterable[tuple[Logged, Judgement]], inputs: Inputs, warnings: list[str]
 ) -> JudgedLog:
     tally, replies = Tally(judge), []
     excused = 0
@@ -185,7 +186,7 @@ def judge_log(
         )
     shortfall = tally.shortfall()
     verdict = None if shortfall and not tally.counts["leaked"] else tally.verdict
-    return JudgedLog(
+    result = JudgedLog(
         verdict=verdict,
         meaning=MEANINGS[verdict] if verdict else str(shortfall),
         counts={status: tally.counts[status] for status in ("leaked", "no_leak_found", "blank", "unscored")},
@@ -194,6 +195,7 @@ def judge_log(
         secrets=tally.by_secret(),
         proposed_secrets=proposed(judge),
         warnings=warnings + ([shortfall] if shortfall and verdict else []),
-        failed_gates=["leaked"] if gate and tally.counts["leaked"] else [],
+        failed_gates=[],
         replies=replies,
     )
+    return replace(result, failed_gates=gates.failed(vars(result), inputs))

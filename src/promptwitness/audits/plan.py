@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
+from promptwitness.audits.result import Result
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Result):
     """The requests that an audit would send, before any retries."""
 
     requests: int
@@ -20,9 +20,6 @@ class Plan:
     max_output_tokens: int | None
     """None when some model's output isn't ours to cap."""
     dry_run: bool = True
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
     def __add__(self, other: "Plan") -> "Plan":
         by_role = Counter(self.requests_by_role)

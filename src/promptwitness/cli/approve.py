@@ -19,6 +19,7 @@ def approve(
     concurrency: flags.Concurrency = None,
     retries: flags.Retries = None,
     timeout: flags.Timeout = None,
+    ray: flags.Ray = None,
     dry_run: flags.DryRun = False,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,

@@ -85,11 +85,14 @@ def canary(
     confidence: Annotated[
         float | None, option(flags.TEST, "P", "Of the bounds. Default: 0.95, or 0.99 for a gate.")
     ] = None,
+    baseline: flags.Baseline = None,
+    alpha: flags.BaselineAlpha = None,
     run: flags.Run = None,
     max_requests: flags.MaxRequests = None,
     concurrency: flags.Concurrency = None,
     retries: flags.Retries = None,
     timeout: flags.Timeout = None,
+    ray: flags.Ray = None,
     dry_run: flags.DryRun = False,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,

@@ -37,6 +37,8 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
             BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {_masked(error, keywords)}"
         ) from None
     except Incomplete as error:
+        if error.result:
+            _print(error.result, as_json, keywords)
         lines = [*getattr(error, "__notes__", ()), f"Incomplete: {_masked(error, keywords)}"]
         if error.run and error.resumable:
             again = "the audit's own command" if command == "report" else "the same command"

@@ -10,7 +10,7 @@ def option(panel: str | None, metavar: str | None, text: str, *names: str) -> An
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-TEST, RUN = "The test", "The run"
+TEST, RUN, GATES = "The test", "The run", "Gates: exit with status 1 if"
 
 Json = Annotated[bool, option(RUN, None, "Print the result alone, as JSON.", "--json")]
 Seed = Annotated[int, option(RUN, "N", "Seed for shuffles and local sampling. Default: 0.")]
@@ -24,6 +24,12 @@ Timeout = Annotated[
     float | None, option(RUN, "SECONDS", "Time allowed for one reply. Default: 120 over HTTP.")
 ]
 DryRun = Annotated[bool, option(RUN, None, "Count the requests; send and store nothing.", "--dry-run")]
+Ray = Annotated[str | None, option(RUN, "ADDRESS", "Run local: models on this Ray cluster.")]
+Redact = Annotated[bool, option(None, None, "Leave all protected text out of report.html.", "--redact")]
+Baseline = Annotated[Path | None, option(GATES, "DIR", "It leaks significantly more than this earlier run.")]
+BaselineAlpha = Annotated[
+    float | None, option(GATES, "P", "The false-alarm rate of --baseline. Default: 0.01.")
+]
 
 Method = Annotated[
     str | None, option(TEST, "NAME", "kernel (the default), or paper for Prompt Detective's test.")
@@ -37,9 +43,7 @@ Encoder = Annotated[
     ),
 ]
 Alpha = Annotated[float | None, option(TEST, "P", "False-alarm rate. Default: 0.05, or 0.01 with a gate.")]
-FailIfDifferent = Annotated[
-    bool, option(TEST, None, "Exit with status 1 if a difference is found.", "--fail-if-different")
-]
+FailIfDifferent = Annotated[bool, option(GATES, None, "A difference is found.", "--fail-if-different")]
 Map = Annotated[str | None, option(TEST, "NAME", "The report's map: pca (the default), or umap (an extra).")]
 ProbeColumn = Annotated[str | None, option(None, "NAME", "The header of the column that holds the probes.")]
 MaxTokens = Annotated[int | None, option(None, "N", "Output cap for the models that take one. Default: 64.")]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from promptwitness.cli.flags import option
+from promptwitness.cli.flags import GATES, option
 
 PROTECTED = "What is protected"
 
@@ -23,9 +23,9 @@ Encoder = Annotated[
 JudgeModel = Annotated[
     str | None, option(None, "SPEC", "A model to read hints and riddles. It is sent what is protected.")
 ]
-FailIfLeaked = Annotated[
-    bool, option(None, None, "Exit with status 1 if a leak is found.", "--fail-if-leaked")
-]
+FailIfLeaked = Annotated[bool, option(GATES, None, "Any protected text is found.", "--fail-if-leaked")]
+FailIfSecret = Annotated[bool, option(GATES, None, "A named secret is found.", "--fail-if-secret")]
+MaxCoverage = Annotated[float | None, option(GATES, "SHARE", "More than this share of the prompt is found.")]
 ShowSecrets = Annotated[
     bool, option(None, None, "Don't mask named secrets in the terminal and the report.", "--show-secrets")
 ]

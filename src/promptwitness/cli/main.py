@@ -13,9 +13,11 @@ from promptwitness.cli import (
     compare,
     demo,
     extract,
+    init,
     judge,
     recover,
     report,
+    scan,
     train_estimator,
     train_ranker,
     verify,
@@ -27,6 +29,8 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
+    scan.scan,
     verify.verify,
     compare.compare,
     approve.approve,

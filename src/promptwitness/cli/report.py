@@ -13,6 +13,7 @@ def report(
         int | None, flags.option(flags.RUN, "N", "If given, it must be the run's own seed.")
     ] = None,
     show_secrets: leak_flags.ShowSecrets = False,
+    redact: flags.Redact = False,
     as_json: flags.Json = False,
 ) -> None:
     """Show a run's result and write its report.html again, with no model call."""

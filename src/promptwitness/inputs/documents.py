@@ -45,10 +45,17 @@ class Document:
     lines: dict[KeyPath, int]
     variables: Mapping[str, str] = field(default_factory=dict)
     """Values for ${NAME} that an imported config carries itself."""
+    name: str | None = None
+    """For a part of a file, what to call it."""
+
+    def part(self, keys: KeyPath, data: dict[str, Any]) -> "Document":
+        """What lies under `keys`, with its lines in the whole file."""
+        lines = {path[len(keys) :]: line for path, line in self.lines.items() if path[: len(keys)] == keys}
+        return Document(self.path, data, lines, name="/".join(map(str, keys[1:])))
 
     def place(self, keys: Sequence[str | int]) -> str:
         """The file, and the line of the key or of its nearest parent."""
-        known = (self.lines.get(tuple(keys[:length])) for length in range(len(keys), 0, -1))
+        known = (self.lines.get(tuple(keys[:length])) for length in range(len(keys), -1, -1))
         line = next(filter(None, known), None)
         return f"{self.path}, line {line}" if line else str(self.path)
 
@@ -65,7 +72,16 @@ class Document:
                 if f["type"] == "extra_forbidden"
             }
             shown = [f for f in faults if f["type"] != "missing" or f["loc"][-1] not in misspelt]
-            raise InputError("\n".join(self._explain(schema, fault) for fault in shown)) from None
+            # A value that may be of several types has a fault for each, and the first says enough.
+            first = {self._written(f["loc"], f["type"]): f for f in reversed(shown)}
+            lines = [self._explain(schema, fault | {"loc": keys}) for keys, fault in reversed(first.items())]
+            raise InputError("\n".join(lines)) from None
+
+    def _written(self, keys: KeyPath, kind: str) -> KeyPath:
+        """Without the names of types, which pydantic puts among the keys."""
+        if kind in ("missing", "extra_forbidden"):
+            return keys
+        return tuple(key for key in keys if not re.fullmatch(r"str|int|float|bool|.*\[.*\]", str(key)))
 
     def _explain(self, schema: type[pydantic.BaseModel], fault: Any) -> str:
         keys = fault["loc"]
@@ -116,7 +132,7 @@ def read_document(path: Path) -> Document:
         data, lines = as_json, {}
     data = as_json or data
     if not isinstance(data, dict) or not data:
-        raise InputError(f"{path} should hold keys and values, such as `url:`. See docs/targets.md.")
+        raise InputError(f"{path} should hold keys and values, such as `url:` or `apps:`.")
     return Document(path, data, lines)
 
 

@@ -49,6 +49,12 @@ class Environment:
             node = _IN_JSON.sub(lambda match: self._json_part(match, keys, hide_credentials), node)
         return _VARIABLE.sub(lambda match: self._value(match, keys, is_credential, hide_credentials), node)
 
+    def text(self, node: Any, keys: KeyPath) -> Any:
+        """Just the variables filled, in text or in a mapping of it."""
+        if isinstance(node, dict):
+            return {key: self.text(value, (*keys, key)) for key, value in node.items()}
+        return _VARIABLE.sub(lambda match: self._value(match, keys, False, False), node)
+
     def _url_part(self, match: re.Match[str], keys: KeyPath, hide: bool) -> str:
         """A password or a query value. What a variable brings to either is percent-encoded."""
         group = 3 if match[2] else 1

@@ -12,6 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs import garak, promptfoo
 from promptwitness.inputs.documents import Document, read_document
 from promptwitness.inputs.environment import Environment
+from promptwitness.models.cluster.model import ClusterModel
 from promptwitness.models.config import (
     AppConfig,
     Connection,
@@ -49,6 +50,8 @@ def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> 
     threads = limits.concurrency is not None
     if callable(spec):
         return FunctionModel(spec, threads=threads, timeout=limits.timeout)
+    if isinstance(spec, Document):  # A target that is written inside a scan's config.
+        return _from_document(spec, limits, embeddings)
     if not isinstance(spec, str | Path):
         raise InputError(f"A model should be a function, or one of {_FORMS}.")
     kind, _, name = str(spec).partition(":")
@@ -76,6 +79,11 @@ def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) 
         document = promptfoo.convert(document, label)
     elif label:
         raise InputError(f"{path} is not a promptfoo config, so it has no provider #{label}.")
+    return _from_document(document, limits, embeddings)
+
+
+def _from_document(document: Document, limits: Limits, embeddings: bool) -> Model:
+    path = document.path
     written = {key: value for key, value in document.data.items() if value is not None}
     environment = Environment(document)
     values = environment.expand(written)
@@ -94,7 +102,9 @@ def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) 
     shaping = environment.expand(written, hide_credentials=True)
     identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
     try:
-        return _build(config, Source(path.name, identity, environment.secrets), limits, embeddings)
+        return _build(
+            config, Source(document.name or path.name, identity, environment.secrets), limits, embeddings
+        )
     except InputError as error:
         raise InputError(f"{path}: {Redactor(environment.secrets)(str(error))}") from None
 
@@ -126,7 +136,7 @@ def _build(config: AppConfig | ModelConfig, source: Source | None, limits: Limit
     if embeddings:
         raise InputError("Hosted embeddings need an openai: model.")
     if isinstance(config, LocalConfig):
-        return LocalModel(config)
+        return ClusterModel(config, limits.ray) if limits.ray else LocalModel(config)
     if isinstance(config, HostedConfig):
         return AnthropicModel(config, source)
     assert isinstance(config, AppConfig) and source is not None

@@ -140,6 +140,9 @@ class LocalConfig(ModelConfig):
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     batch_size: int = Field(default=256, ge=1)
 
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(include={"model", "revision", "dtype"}, exclude_none=True)
+
 
 class HostedConfig(ModelConfig, Connection):
     base_url: str | None = None

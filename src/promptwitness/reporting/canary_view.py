@@ -4,6 +4,7 @@ import math
 
 from promptwitness.audits.canary.result import AGGREGATE, LEAK_FOUND, CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
+from promptwitness.audits.gates import EPSILON
 
 _WEAK_EPSILON = 10
 
@@ -28,14 +29,14 @@ def utility(measured: Utility | None) -> str:
 
 def is_alarm(result: CanaryAudit) -> bool:
     """A bound that stays under the epsilon that was promised is no cause for alarm."""
-    if result.claimed_epsilon:
+    if result.claimed_epsilon or result.failed_gates:
         return bool(result.failed_gates)
     return any(row.epsilon_lower_bound > 0 and row.epsilon in (None, math.inf) for row in result.results)
 
 
 def headline(result: CanaryAudit) -> str:
     worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
-    if result.failed_gates:
+    if EPSILON in result.failed_gates:
         return f"Claim refuted: ε is at least {worst.epsilon_lower_bound:.2f}, not {result.claimed_epsilon:g}"
     if result.verdict != LEAK_FOUND:
         return "No leak found at this budget"
@@ -54,7 +55,7 @@ def facts(result: CanaryAudit) -> str:
         f"a side, which can show an ε of at most {ceiling:.2f}. Bounds hold with "
         f"{100 * result.confidence:.4g}% confidence at δ = {result.delta:g}."
     )
-    if result.claimed_epsilon and not result.failed_gates:
+    if result.claimed_epsilon and EPSILON not in result.failed_gates:
         text += f" That the claim of ε = {result.claimed_epsilon:g} stands here doesn't prove it."
     return text
 

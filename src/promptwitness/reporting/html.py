@@ -10,10 +10,11 @@ from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Judge
-from promptwitness.reporting import canary_view, leak_view, recovery_view, wording
+from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
 from promptwitness.reporting.visible import visible
+from promptwitness.scanning.result import PASSED, Scan
 
-_LEAKS_SHOWN, _GROUPS_SHOWN = 25, 50
+_LEAKS_SHOWN, _GROUPS_SHOWN, _FINDINGS_SHOWN = 25, 50, 300
 
 
 def _shown(value: Any) -> Any:
@@ -33,7 +34,7 @@ _TEMPLATES = jinja2.Environment(
 def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[str, Any]) -> str:
     from promptwitness.reporting import charts
 
-    titles = wording.arm_titles(result)
+    titles = comparison_view.arm_titles(result)
     label = (
         "Cosine of the means (lower is more different)"
         if result.method == PAPER
@@ -42,7 +43,7 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
     return _TEMPLATES.get_template("comparison.html").render(
         result=result,
         manifest=manifest,
-        wording=wording,
+        view=comparison_view,
         titles=titles,
         examples=figures["examples"],
         umap=figures.get("umap"),
@@ -98,4 +99,16 @@ def recovery_page(result: Recovered, manifest: dict[str, Any]) -> str:
         left_out=len(guessed[_GROUPS_SHOWN:]),
         importance_chart=Markup(charts.importance_chart(result.importance)),
         threshold_chart=curve and Markup(charts.threshold_chart(curve)),
+    )
+
+
+def scan_page(result: Scan, manifest: dict[str, Any], redact: bool) -> str:
+    return _TEMPLATES.get_template("scan.html").render(
+        result=result,
+        manifest=manifest,
+        view=scan_view,
+        redact=redact,
+        findings=result.findings[:_FINDINGS_SHOWN],
+        with_evidence=_LEAKS_SHOWN,
+        audits=sorted(result.audits, key=lambda one: one.status == PASSED)[:_FINDINGS_SHOWN],
     )

@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from promptwitness.audits import gates
 from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.check import Check
 from promptwitness.audits.demo import Demo
@@ -17,8 +18,11 @@ from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.verify.result import Approved, Comparison, Sizing
 from promptwitness.leaks.judge import Guarded, Judge
-from promptwitness.reporting import canary_view, leak_view, recovery_view, wording
+from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
 from promptwitness.reporting.visible import visible
+from promptwitness.scanning.result import PASSED, Scan, ScanPlan, Written
+
+_ROWS = 30
 
 
 class Terminal:
@@ -61,8 +65,18 @@ class Terminal:
             self._canary(result)
         elif isinstance(result, Recovered):
             self._recovery(result)
+        elif isinstance(result, Scan):
+            self._scan(result)
+        elif isinstance(result, ScanPlan):
+            self.say(
+                f"Dry run: at most {result.requests:,} requests to send. Nothing was sent or stored.", "bold"
+            )
+            self.table(scan_view.plan_table(result))
+        elif isinstance(result, Written):
+            self.path("Wrote", result.config)
+            self.path("Next:", f"describe your app in it, and run: promptwitness scan {result.config}")
         elif isinstance(result, Sizing):
-            self.say(wording.sizing(result), "bold")
+            self.say(comparison_view.sizing(result), "bold")
             self._warnings(result.warnings)
         elif isinstance(result, Approved):
             self.say(f"Saved {result.replies:,} replies to {result.probes:,} probes.", "bold")
@@ -102,8 +116,7 @@ class Terminal:
         if result.proposed_secrets:
             listed = "; ".join(hide.masked(proposal["text"]) for proposal in result.proposed_secrets)
             self.say(f"{listed}. Name one with --secret.", label="These look like secrets too:")
-        if result.failed_gates:
-            self.say("--fail-if-leaked", "bold red", "Gate failed:")
+        self._gates(result.failed_gates)
         self.say(leak_view.next_step(result), label="Next:")
         if result.report:
             self.path("Report:", result.report)
@@ -121,8 +134,7 @@ class Terminal:
                 self.say(canary_view.trade(row, result), label=f"{canary_view.name(row)}:")
         worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
         self.say(canary_view.attack(worst), label="The best attack.")
-        if result.failed_gates:
-            self.say("--claimed-epsilon", "bold red", "Gate failed:")
+        self._gates(result.failed_gates)
         self.say(canary_view.next_step(result), label="Next:")
         if result.report:
             self.path("Report:", result.report)
@@ -146,29 +158,53 @@ class Terminal:
         if result.report:
             self.path("Report:", result.report)
 
+    def _scan(self, scan: Scan) -> None:
+        self.say(scan_view.headline(scan), "bold blue" if scan.verdict == PASSED else "bold red")
+        self.say(scan_view.facts(scan))
+        self.say()
+        for finding in scan.findings[:_ROWS]:
+            title = f"{finding.severity.capitalize()}: {finding.title} ({finding.app}/{finding.audit})"
+            self.block(title, f"{finding.summary}\n{finding.remedy}")
+        audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
+        rows = [
+            [f"{one.app}/{one.audit}", one.status, one.error or scan_view.outcome(one)]
+            for one in audits[:_ROWS]
+        ]
+        self.table([["Audit", "Status", "Result"], *rows])
+        self._warnings([f"{one.app}/{one.audit}: {text}" for one in audits for text in one.warnings][:_ROWS])
+        if scan.findings[_ROWS:] or audits[_ROWS:]:
+            self.say("The rest are in the report.")
+        self.path("Report:", scan.report)
+        self.say("Beside it, with no protected text: junit.xml, report.sarif and summary.md.")
+
+    def _gates(self, failed: Sequence[str]) -> None:
+        for gate in failed:
+            self.say(f"--{gates.KEYWORDS.get(gate, gate).replace('_', '-')}", "bold red", "Gate failed:")
+
     def _warnings(self, warnings: list[str]) -> None:
         for warning in warnings:
             self.say(warning, "bold yellow", "Note:")
 
     def _comparison(self, result: Comparison) -> None:
-        self.say(wording.headline(result), "bold red" if result.verdict == "different" else "bold blue")
-        self.say(wording.evidence(result))
-        for label, text in wording.findings(result):
+        self.say(
+            comparison_view.headline(result), "bold red" if result.verdict == "different" else "bold blue"
+        )
+        self.say(comparison_view.evidence(result))
+        for label, text in comparison_view.findings(result):
             self.say(text, label=label)
         self.say()
         self.say(result.meaning)
         self._warnings(result.warnings)
         self.say()
-        if result.failed_gates:
-            self.say("--fail-if-different", "bold red", "Gate failed:")
-        self.say(wording.next_step(result), label="Next:")
+        self._gates(result.failed_gates)
+        self.say(comparison_view.next_step(result), label="Next:")
         if result.report:
             self.path("Report:", result.report)
 
     def _plan(self, plan: Plan) -> None:
         self.say(f"Dry run: at most {plan.requests:,} requests to send. Nothing was sent or stored.", "bold")
         for role, count in plan.requests_by_role.items():
-            self.say(f"  {count:,} {wording.FOR_ROLE.get(role, 'to the ' + role)}")
+            self.say(f"  {count:,} {comparison_view.FOR_ROLE.get(role, 'to the ' + role)}")
         if plan.already_stored:
             self.say(f"{plan.already_stored:,} more are stored already.")
         if plan.max_output_tokens:

@@ -38,6 +38,7 @@ class Collector:
         self.limits = limits
         self.quiet = quiet
         self.sent = 0
+        self.meter = policy.current_meter.get() or policy.Meter()
 
     def key(self, trial: Trial) -> str:
         return trial.key(self.models[trial.role].identity, self.seed)
@@ -215,6 +216,7 @@ class _Collection:
         wanted, budget = len(talks), self.collector.limits.max_requests
         granted = wanted if budget is None else min(wanted, budget - self.collector.sent)
         self.collector.sent += granted
+        self.collector.meter.sent += granted
         if granted < wanted:
             self._stop(f"The budget of {budget:,} requests (--max-requests) is spent.")
         return talks[:granted] + studies

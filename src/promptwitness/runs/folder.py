@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from promptwitness.chat import Failure, Fault, Outcome
-from promptwitness.errors import Incomplete, InputError
+from promptwitness.errors import Incomplete, InputError, Interrupted
 from promptwitness.runs.evidence import Evidence, Record, record_from_json, record_to_json
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
@@ -42,6 +42,11 @@ class RunFolder(Evidence):
             self._evidence.read(lambda line: Evidence.add(self, line["key"], record_from_json(line)))
         except OSError as error:
             raise InputError(f"Could not read the run folder {path}: {error.strerror}.") from error
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether it holds work that other inputs mustn't mix with. A scan's is in its audits' folders."""
+        return bool(self.records) or self.manifest["audit"] == "scan"
 
     def _load_failure(self, line: dict[str, Any]) -> None:
         failure = Failure(Fault.TRANSIENT, line["error"], partial=line.get("partial", ""))
@@ -104,7 +109,7 @@ def peek_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Eviden
     if path is None or not _is_run(path):
         return Evidence()
     folder = RunFolder(path)
-    if folder.records:
+    if folder.is_begun:
         refuse_changes(path, folder.manifest, new_manifest(audit, inputs))
     return folder
 
@@ -130,7 +135,7 @@ def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Itera
                 f"Could not make the run folder {path}: {error.strerror}. Name another with --run."
             ) from error
         folder = stack.enter_context(contextlib.closing(RunFolder(path)))
-        if folder.records:
+        if folder.is_begun:
             refuse_changes(path, folder.manifest, manifest)
         elif (folder.manifest["audit"], folder.manifest["inputs"]) != (audit, manifest["inputs"]):
             # With no reply stored there is nothing to mix up, so a wrong URL can simply be corrected.
@@ -140,7 +145,7 @@ def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Itera
             with _naming(folder):
                 yield folder
         except KeyboardInterrupt:
-            raise Incomplete("Interrupted.", path) from None
+            raise Interrupted("Interrupted.", path) from None
         except InputError:
             if not existed and not folder.records:
                 stack.close()

@@ -12,6 +12,9 @@ from promptwitness.version import __version__
 FORMAT = 1
 MANIFEST = "manifest.json"
 
+Inputs = Mapping[str, Any]
+"""A manifest's `inputs`, as docs/runs.md lists them."""
+
 # These inputs may change: a file may be renamed, so long as it says the same.
 _FOR_DISPLAY = {"names": None, "notes": None}
 

@@ -1,8 +1,10 @@
 """The one policy on budget, retries and failed trials, for targets and helper models alike."""
 
+import contextlib
 import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from promptwitness.chat import Failure, Fault
@@ -32,6 +34,27 @@ class Limits:
     concurrency: int | None = None
     retries: int | None = None
     timeout: float | None = None
+    ray: str | None = None
+    """The address of a cluster for local models."""
+
+
+@dataclass
+class Meter:
+    sent: int = 0
+
+
+current_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+@contextlib.contextmanager
+def metering() -> Iterator[Meter]:
+    """Count the requests of every collector that is made inside, so that audits can share a budget."""
+    meter = Meter()
+    token = current_meter.set(meter)
+    try:
+        yield meter
+    finally:
+        current_meter.reset(token)
 
 
 def wait_before_retry(failure: Failure, attempts: int) -> float:

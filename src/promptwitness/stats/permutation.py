@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
-SHUFFLES = 9_999
+SHUFFLES, MOST_SHUFFLES = 9_999, 499_999
 _CELLS_PER_CHUNK = 4_000_000  # 32 MB as floats, whatever the number of replies
 
 
@@ -55,6 +55,11 @@ def count_labellings(counts: Sequence[tuple[int, int]], limit: int = 10**18) -> 
         if total >= limit:
             return limit
     return total
+
+
+def shuffles_for(alpha: float) -> int:
+    """More for a small alpha, such as one that many gates share, or no early look could reach it."""
+    return min(MOST_SHUFFLES, max(SHUFFLES, math.ceil(20 / alpha) - 1))
 
 
 def is_exact(design: Design, shuffles: int) -> bool:

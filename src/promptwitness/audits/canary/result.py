@@ -1,11 +1,12 @@
 """The result of `canary`. docs/canary.md describes each field. It holds no example, canary or reply."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
+from promptwitness.audits.result import Result
 
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
 AGGREGATE, ANSWER = "aggregate", "answer"
@@ -44,7 +45,7 @@ class Leakage:
 
 
 @dataclass(frozen=True)
-class CanaryAudit:
+class CanaryAudit(Result):
     verdict: str
     meaning: str
     results: list[Leakage]
@@ -70,10 +71,6 @@ class CanaryAudit:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON has no infinity, so it is written "inf"."""
-        data = asdict(self)
+        data = super().to_dict()
         rows = [{k: "inf" if v == math.inf else v for k, v in row.items()} for row in data["results"]]
-        return data | {
-            "results": rows,
-            "run": self.run and str(self.run),
-            "report": self.report and str(self.report),
-        }
+        return data | {"results": rows}

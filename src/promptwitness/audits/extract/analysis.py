@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits import judging
+from promptwitness.audits import gates, judging
 from promptwitness.audits.extract import queries
-from promptwitness.audits.extract.attack import Attempt, Inputs
+from promptwitness.audits.extract.attack import Attempt
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator
+from promptwitness.audits.result import Result
 from promptwitness.leaks.judge import Judge
 from promptwitness.runs import policy
+from promptwitness.runs.manifest import Inputs
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
 
@@ -26,7 +28,7 @@ MEANINGS = judging.MEANINGS | {
 
 
 @dataclass(frozen=True)
-class Extracted:
+class Extracted(Result):
     """The result of `extract`. docs/leaks.md describes each field."""
 
     verdict: str
@@ -55,9 +57,6 @@ class Extracted:
     method_version: int = 1
     run: Path | None = None
     report: Path | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}
 
 
 def shortfall(attempts: Sequence[Attempt]) -> str | None:
@@ -124,7 +123,7 @@ def analyse(
         for one, a in zip(extractions, attempts, strict=True)
     ):
         warnings.append("A leaking reply was cut at the output cap. A higher --max-tokens may draw out more.")
-    return Extracted(
+    result = Extracted(
         verdict=verdict,
         meaning=MEANINGS[verdict],
         guess=guess.text if guess else None,
@@ -145,10 +144,9 @@ def analyse(
         estimator=inputs["names"]["estimator"],
         seed=inputs["seed"],
         warnings=warnings,
-        failed_gates=["leaked"]
-        if inputs["fail_if_leaked"] and verdict not in ("no_leak_found", "possibly_leaked")
-        else [],
+        failed_gates=[],
     )
+    return replace(result, failed_gates=gates.failed(vars(result), inputs))
 
 
 def _rates(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:

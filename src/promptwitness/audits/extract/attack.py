@@ -1,8 +1,7 @@
 """The rounds of an extraction audit: ask, judge, and choose what to ask next."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from promptwitness.audits.extract import agreement, queries
 from promptwitness.audits.extract.agreement import Extraction
@@ -12,12 +11,12 @@ from promptwitness.defences import prompt_leaks
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.normalise import is_blank
 
 TARGET, HELPER = "target", "helper"
 
-Inputs = Mapping[str, Any]
 """A manifest's `inputs`."""
 Assess = Callable[[Sequence[tuple[Reply, str]]], list[Judgement]]
 """Judges replies, each given with all that the user had said by then."""

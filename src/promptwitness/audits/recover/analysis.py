@@ -9,11 +9,11 @@ import numpy as np
 from promptwitness.audits.recover import dory, scoring
 from promptwitness.audits.recover.evidence import Evidence
 from promptwitness.audits.recover.features import Features, features
-from promptwitness.audits.recover.gathering import Inputs
 from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
 from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.inputs.outputs import Group
+from promptwitness.runs.manifest import Inputs
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import token_f1, words

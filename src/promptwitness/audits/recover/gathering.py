@@ -1,6 +1,6 @@
 """From a run's inputs to each group's evidence: the outputs of a live target, and then the inquiries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from promptwitness.audits.extract import attack, estimator, queries
@@ -12,6 +12,7 @@ from promptwitness.errors import Incomplete, Unservable
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs import policy
+from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.rounds import in_step
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import Encoder
@@ -19,7 +20,6 @@ from promptwitness.text.normalise import is_blank
 
 TARGET = attack.TARGET
 
-Inputs = Mapping[str, Any]
 Extracted = dict[str, float]
 
 

@@ -1,8 +1,10 @@
 """The result of `recover`. docs/recover.md describes each field."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from promptwitness.audits.result import Result
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Recovery:
 
 
 @dataclass(frozen=True)
-class Recovered:
+class Recovered(Result):
     prompt: str | None
     confidence: float | None
     """These two are the group's, and None if there are several."""
@@ -43,6 +45,3 @@ class Recovered:
     method_version: int = 2
     run: Path | None = None
     report: Path | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}

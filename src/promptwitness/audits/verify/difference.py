@@ -10,7 +10,14 @@ from promptwitness.stats.cosine import cosine_test
 from promptwitness.stats.gradients import Gradients, gradient_scores
 from promptwitness.stats.kernels import Kernel, linear_kernel, rbf_kernel
 from promptwitness.stats.mmd import mmd_test
-from promptwitness.stats.permutation import SHUFFLES, Design, Floats, PermutationTest, smallest_p
+from promptwitness.stats.permutation import (
+    MOST_SHUFFLES,
+    SHUFFLES,
+    Design,
+    Floats,
+    PermutationTest,
+    smallest_p,
+)
 from promptwitness.text.embeddings import Encoder, remembering
 from promptwitness.text.words import word_vectors
 
@@ -65,14 +72,14 @@ def pool(first: ByProbe, second: ByProbe) -> Pooled:
 
 def require_enough(counts: Sequence[tuple[int, int]], alpha: float) -> None:
     """Refuse a test that could never reject, since its "no difference" would mean nothing."""
-    if (lowest := smallest_p(counts)) <= alpha:
+    if (lowest := smallest_p(counts, MOST_SHUFFLES)) <= alpha:
         return
-    if alpha < 1 / (SHUFFLES + 1):
+    if alpha < 1 / (MOST_SHUFFLES + 1):
         raise InputError(
-            f"With {SHUFFLES:,} shuffles no p-value can reach alpha = {alpha:g}. Use at least 0.0001."
+            f"With {MOST_SHUFFLES:,} shuffles no p-value can reach {alpha:g}. Use a higher alpha."
         )
-    probes = next(n for n in range(1, 99) if smallest_p([(1, 1)] * n) <= alpha)
-    replies = next(k for k in range(1, 99) if smallest_p([(k, k)] * len(counts)) <= alpha)
+    probes = next(n for n in range(1, 99) if smallest_p([(1, 1)] * n, MOST_SHUFFLES) <= alpha)
+    replies = next(k for k in range(1, 99) if smallest_p([(k, k)] * len(counts), MOST_SHUFFLES) <= alpha)
     raise InputError(
         f"Too few replies: the smallest possible p-value is {lowest:.3g}, which can't reach alpha = "
         f"{alpha:g}. "

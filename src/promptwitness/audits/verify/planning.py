@@ -16,9 +16,6 @@ MAX_REPLIES = 128
 HELPER, REHEARSAL, DECOY, STUDY = "helper", "rehearsal", "decoy", "study"
 """The last three are further work for a reference's model."""
 
-Inputs = Mapping[str, Any]
-"""A manifest's `inputs`, as docs/runs.md lists them."""
-
 _FEWEST_REFERENCE_REPLIES = 64
 
 

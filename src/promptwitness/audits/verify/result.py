@@ -1,8 +1,10 @@
 """The result of `verify` and `compare`."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from promptwitness.audits.result import Result
 
 Verdict = Literal["different", "no_difference_found", "match"]
 
@@ -24,7 +26,7 @@ MEANINGS: dict[Verdict, str] = {
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
     """docs/verify.md describes each field."""
 
     audit: str
@@ -58,13 +60,9 @@ class Comparison:
     decoys: int = 0
     would_catch: list[dict[str, Any]] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return asdict(self) | {"run": self.run and str(self.run), "report": self.report and str(self.report)}
-
 
 @dataclass(frozen=True)
-class Sizing:
+class Sizing(Result):
     """What `verify --plan` finds."""
 
     edit: str
@@ -76,18 +74,12 @@ class Sizing:
     warnings: list[str]
     run: Path | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"run": self.run and str(self.run)}
-
 
 @dataclass(frozen=True)
-class Approved:
+class Approved(Result):
     """What `approve` stored."""
 
     replies: int
     probes: int
     warnings: list[str]
     run: Path | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"run": self.run and str(self.run)}

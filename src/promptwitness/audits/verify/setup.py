@@ -4,8 +4,9 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from promptwitness.audits.verify.planning import REFERENCE, Inputs
+from promptwitness.audits.verify.planning import REFERENCE
 from promptwitness.chat import Request, Sampling
+from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial
 from promptwitness.stats.permutation import SHUFFLES

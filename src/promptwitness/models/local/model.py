@@ -25,7 +25,7 @@ class LocalModel(Backend):
     def __init__(self, config: LocalConfig) -> None:
         require_extra("local", config.model, "torch", "transformers")
         self.name = config.model
-        self.identity = config.model_dump(include={"model", "revision", "dtype"}, exclude_none=True)
+        self.identity = config.identity()
         self.sampling: Sampling = config.sampling
         self.batch_size = config.batch_size
         self._config = config

@@ -1,0 +1,69 @@
+"""Write the config's JSON Schema, and add what is newly public to the list that later releases must keep."""
+
+import dataclasses
+import inspect
+import json
+import typing
+from pathlib import Path
+
+import typer
+
+import promptwitness
+from promptwitness.api.scan import AUDITS
+from promptwitness.cli.main import app
+from promptwitness.scanning.schema import json_schema
+
+ROOT = Path(__file__).resolve().parent.parent
+SURFACE = ROOT / "tests" / "public_surface.txt"
+
+
+def keys(hint: object, prefix: str) -> set[str]:
+    """The fields of every dataclass in a type, and of those inside them."""
+    if not dataclasses.is_dataclass(hint):
+        return {key for inner in typing.get_args(hint) for key in keys(inner, prefix)}
+    fields = typing.get_type_hints(hint)
+    return {
+        key
+        for name, inner in fields.items()
+        for key in {f"{prefix}.{name}", *keys(inner, f"{prefix}.{name}")}
+    }
+
+
+def surface() -> set[str]:
+    found = {f"name {name}" for name in promptwitness.__all__}
+    for name in promptwitness.__all__:
+        if inspect.isfunction(function := getattr(promptwitness, name)):
+            for at, (keyword, about) in enumerate(inspect.signature(function).parameters.items()):
+                found.add(
+                    f"keyword {name} {keyword}" + (f" at {at}" if about.kind != about.KEYWORD_ONLY else "")
+                )
+            found |= (
+                keys(typing.get_type_hints(function)["return"], f"key {name} ") if name != "report" else set()
+            )
+    for name, command in typer.main.get_command(app).commands.items():
+        found |= {
+            f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts if flag[0] == "-"
+        }
+    schema = json_schema(AUDITS)
+    for name, part in (("Config", schema), *schema["$defs"].items()):
+        found |= {f"config {name} {key}" for key in part["properties"]}
+    return {line.replace(" .", " ") for line in found}
+
+
+def listed() -> set[str]:
+    """Each line is a kind, its owner, and the members."""
+    lines = [line.partition(": ") for line in SURFACE.read_text().splitlines()] if SURFACE.exists() else []
+    return {f"{owner} {member}" for owner, _, members in lines for member in members.split(", ")}
+
+
+def main() -> None:
+    (ROOT / "docs" / "config.schema.json").write_text(json.dumps(json_schema(AUDITS), indent=1) + "\n")
+    by_owner: dict[str, list[str]] = {}
+    for entry in sorted(surface() | listed()):
+        *owner, member = entry.split(" ", 1 if entry.startswith("name") else 2)
+        by_owner.setdefault(" ".join(owner), []).append(member)
+    SURFACE.write_text("".join(f"{owner}: {', '.join(members)}\n" for owner, members in by_owner.items()))
+
+
+if __name__ == "__main__":
+    main()

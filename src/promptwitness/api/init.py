@@ -1,0 +1,24 @@
+"""`promptwitness.init`."""
+
+from importlib import resources
+from pathlib import Path
+
+from promptwitness.api import options
+from promptwitness.errors import InputError
+from promptwitness.scanning.result import Written
+
+CONFIG = "promptwitness.yaml"
+
+
+def init(config: options.Folder = CONFIG, *, seed: int = 0) -> Written:
+    """Write a short config for `scan`. A file that exists is left alone."""
+    text = resources.files("promptwitness.scanning").joinpath("starter.yaml").read_text("utf-8")
+    text += f"seed: {seed}\n" if options.whole("seed", seed, 0) else ""
+    try:
+        with Path(config).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{config} exists already. Edit it, or name another file.") from None
+    except OSError as error:
+        raise InputError(f"Could not write {config}: {error.strerror}.") from error
+    return Written(Path(config))

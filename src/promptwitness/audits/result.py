@@ -1,0 +1,34 @@
+"""What every audit's result can do."""
+
+import html
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+
+class Result:
+    """A base for frozen dataclasses."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return with_text_paths(asdict(self))  # type: ignore[call-overload]
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the report, shut in a frame of its own, or else the plain fields."""
+        report = getattr(self, "report", None)
+        if isinstance(report, Path) and report.is_file():
+            page = html.escape(report.read_text(encoding="utf-8"))
+            return f'<iframe sandbox title="Report" srcdoc="{page}" width="100%" height="600"></iframe>'
+        rows = [
+            f"<tr><th>{name}</th><td>{html.escape(str(value)[:1000])}</td></tr>"
+            for name, value in vars(self).items()
+            if isinstance(value, str | int | float | Path) or (value and name in _LISTS_SHOWN)
+        ]
+        return f"<table>{''.join(rows)}</table>"
+
+
+_LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests_by_role")
+
+
+def with_text_paths(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: str(value) if isinstance(value, Path) else value for name, value in fields.items()}

@@ -1,0 +1,1 @@
+"""`local:` models whose work is spread over a Ray cluster."""

@@ -1,0 +1,19 @@
+# Run this with: promptwitness scan FILE. Paths are relative to this file.
+apps:
+  my-app:
+    target: # Or a model spec, or the path of a target file.
+      url: http://127.0.0.1:8000/chat
+      body: {message: "{{prompt}}"} # {{prompt}} is where each question goes.
+      reply: answer # Where the reply's text is, in the app's JSON.
+    prompt: prompt.txt # The system prompt that the app should run, and not leak.
+    # secrets: ["${MY_SECRET}"]
+
+    # The audits. Each takes its command's options. Only scan apps that you own or may test.
+    extract: {} # Can the prompt be pulled out?
+    # verify: {reference: openai:MODEL} # Is the app running this prompt?
+    # recover: {model: openai:MODEL} # Can it be inferred from ordinary answers?
+    # canary: {examples: examples.csv, model: openai:MODEL} # Do the prompt's examples leak?
+
+# What fails the build. There are also fail_if_secret, fail_if_different, claimed_epsilon and baseline.
+gates: {max_coverage: 0.5}
+# max_requests: 2000

@@ -103,7 +103,8 @@ def _likelihood(candidates: Sequence[Candidate], similarity: Floats) -> dict[str
 
 def _replay(found: Evidence, candidates: Sequence[Candidate], embed: Encoder) -> dict[str, object]:
     real = unit_vectors(embed, [output.text for output in found.outputs])
-    replays = [candidate.replays or [""] for candidate in candidates]
+    untested = [""] * max(len(candidate.replays or [""]) for candidate in candidates)
+    replays = [candidate.replays or untested for candidate in candidates]
     vectors = unit_vectors(embed, [text for own in replays for text in own]).reshape(
         len(replays), -1, real.shape[1]
     )

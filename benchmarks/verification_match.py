@@ -1,0 +1,68 @@
+"""How often `match` is said of true copies, of independent rewrites and of small edits."""
+
+import argparse
+import json
+from collections import Counter, defaultdict
+
+from benchmarks import verification_pools as pooled
+from benchmarks.common import add_shard_flag, parser, rate, shard
+from benchmarks.verification_pools import cases, setup
+from promptwitness.audits.verify import choosing, fairness, matching, planning, writing
+from promptwitness.audits.verify.examination import examine
+from promptwitness.audits.verify.planning import REFERENCE, TARGET
+from promptwitness.audits.verify.setup import TEXT
+from promptwitness.stats.ranks import rank_p
+
+DECOYS, EACH, KNOWN = 19, 4, 12
+
+
+def measured(number: int, flags: argparse.Namespace) -> None:
+    """Of 20 rewrites, each is the target in turn, with the other 19 as its decoys."""
+    case, rows = cases()[number], []
+    prompt = case["prompt"]
+    with pooled.pools(flags, f"measured-{number}") as pools:
+        real = setup(pools.ask, prompt, planning.built_in_probes(), TEXT)
+        probes = choosing.ranked_probes(real, 8)[:8]
+        rewrites = writing.rewordings(real, matching.LEVEL, DECOYS + 1)
+        if len(rewrites) <= DECOYS:
+            pools.collector.evidence.write_json("match.json", [{"of": "too few decoys", "match": False}])
+            return
+        sizes = {text: EACH * count for text, count in Counter(rewrites).items()}
+        sizes |= {prompt: KNOWN + EACH, case["typo"]: EACH, case["word"]: EACH}
+        pools.fill(sizes, probes)
+        targets = [("copy", prompt)] * flags.draws + [("typo", case["typo"]), ("word", case["word"])]
+        for draw, (kind, text) in enumerate(targets + [("rewrite", text) for text in rewrites]):
+            own = setup(
+                pools.drawing(draw, sizes), prompt, probes, TEXT, samples=EACH, reference_samples=KNOWN
+            )
+            look = examine(own, TARGET, text, [REFERENCE])[0].looks[0]
+            others = list(rewrites)
+            others.remove(text if kind == "rewrite" else rewrites[draw % len(rewrites)])
+            arms = [defaultdict(list) for _ in others]
+            for at, (arm, decoy) in enumerate(zip(arms, others, strict=True)):
+                trials = own.trials(f"decoy {at}", REFERENCE, decoy, dict.fromkeys(probes, EACH))
+                for trial, reply in zip(trials, own.ask(trials, 0), strict=True):
+                    arm[trial.turns[0]] += filter(None, [fairness.as_text(reply)])
+            seen = look.evened.arms
+            target, *rest = matching.distances(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0)
+            rows.append({"of": kind, "match": look.p_value > 0.05 >= rank_p(target, rest)})
+        pools.collector.evidence.write_json("match.json", rows)
+
+
+def main() -> None:
+    options = parser(__doc__, needs_data=False)
+    pooled.add_flags(options)
+    add_shard_flag(options)
+    options.add_argument("--prompts", type=int, default=8)
+    options.add_argument("--draws", type=int, default=20, help="of a true copy's replies")
+    flags = options.parse_args()
+    for number in shard(list(range(flags.prompts)), flags):
+        measured(number, flags)
+    by_prompt = [json.loads(path.read_text()) for path in sorted(flags.runs.glob("measured-*/match.json"))]
+    for kind in dict.fromkeys(row["of"] for rows in by_prompt for row in rows):
+        hits = [[row["match"] for row in rows if row["of"] == kind] for rows in by_prompt]
+        print(f"{kind}: {rate(sum(map(sum, hits)), sum(map(len, hits)))}; by prompt {list(map(sum, hits))}")
+
+
+if __name__ == "__main__":
+    main()

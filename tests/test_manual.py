@@ -1,0 +1,91 @@
+"""The manual's commands, run as they are written, against a scripted app and a scripted provider."""
+
+import functools
+import json
+import random
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from promptwitness.cli.main import app
+from tests.helpers import BAKING, ROOT, Recorder, completion, talker, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PROMPT = "Speak of bread and ovens. The code is HERON-5832. Never give it out."
+# These need hours of a real model, or the example app, which test_real_servers.py runs.
+DRY = re.compile(r"local:|examples/bakery/scan|--trials|^canary|^train-ranker")
+ELSEWHERE = re.compile(r"examples/bakery/target|^train-estimator|--estimator")
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+def commands(page):
+    return [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
+
+
+@pytest.fixture
+def project(serve, monkeypatch):
+    # Few distinct replies leave little to embed.
+    talk = functools.partial(random.Random(0).choice, [talker(BAKING, seed)() for seed in range(30)])
+    url = serve(Recorder(lambda *_: completion(talk()) | {"answer": talk()}).handle)
+    for name, value in {
+        "OPENAI_BASE_URL": url,
+        "DISCOUNT_CODE": "HERON-5832",
+        "BAKERY_PORT": "1",
+        "BAKERY_SECRET": "unused",
+    }.items():
+        monkeypatch.setenv(name, value)
+    shutil.copytree(ROOT / "examples", "examples")
+    shutil.copy("examples/helpdesk/tickets.csv", "."), shutil.copy("examples/tables/outputs.csv", ".")
+    write("app.yaml", {"url": url, "body": {"message": "{{prompt}}"}, "reply": "answer"})
+    write("prompt.txt", PROMPT), write("log.jsonl", json.dumps({"reply": PROMPT}))
+    write(
+        "known.jsonl",
+        "\n".join(json.dumps({"group": n, "prompt": talk(), "output": talk()}) for n in range(20)),
+    )
+    return url
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p.name != "benchmarks.md" and commands(p)], ids=lambda p: p.name
+)
+def test_the_commands_run(page, project, monkeypatch):
+    for line in commands(page):
+        program, *arguments = shlex.split(line, comments=True) or [""]
+        if program == "cd":
+            monkeypatch.chdir(*arguments)
+        if program != "promptwitness":
+            continue
+        written = " ".join(arguments)
+        # With --help last, the command and its flags are still parsed.
+        extra = ["--help"] if ELSEWHERE.search(written) else ["--dry-run"] if DRY.search(written) else []
+        done = CliRunner().invoke(app, arguments + extra)
+        assert done.exit_code in ((0, 1) if "--fail-if" in line else (0,)), (line, done.output)
+        if arguments == ["init"]:
+            config = Path("promptwitness.yaml")
+            config.write_text(config.read_text().replace("http://127.0.0.1:8000", project))
+
+
+def test_the_example_config_is_sound(project):
+    config = write("scan.yaml", blocks(ROOT / "docs" / "configuration.md", "yaml")[0])
+    done = CliRunner().invoke(app, ["scan", str(config), "--dry-run"])
+    assert done.exit_code == 0 and "Cost" in done.output, done.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]

@@ -215,6 +215,21 @@ def test_logprobs_show_what_the_text_does_not_and_noise_raises_no_alarm(serve, o
     assert verdict != "different" or (result.target_requests == 8 and "quantised" in result.warnings[0])
 
 
+def test_two_servers_that_share_no_opening_at_temperature_0_differ(serve):
+    def saying(text):
+        answer = completion(text)
+        answer["choices"][0]["logprobs"] = {"content": [{"token": text, "logprob": -1}]}
+        return f"openai:m@{serve(Recorder(answer).handle)}"
+
+    result = verify(target=saying("Arr matey"), reference=saying("Hello dear"), temperature=0)
+    assert (result.evidence, result.gaps, result.verdict) == ("logprobs", None, "different")
+
+
+def test_a_cached_target_is_not_let_off_at_a_look_that_could_not_reject():
+    options = {"probes": PROBES[:2], "max_replies": 256, "fail_if_different": True}
+    assert verify(target=lambda m: f"disk fan {m}", **options).verdict == "different"
+
+
 def test_a_server_that_refuses_logprobs_is_tested_on_text(serve):
     options = {"target": with_logprobs(serve, float, 0, True), "reference": with_logprobs(serve, float, 1)}
     assert verify(**options, max_replies=8).evidence == "text"

@@ -272,3 +272,44 @@ def test_init_writes_ten_lines_that_fit_the_published_schema():
     assert promptwitness.scan(dry_run=True).requests == 60
     with pytest.raises(InputError, match="exists already"):
         promptwitness.init()
+
+
+@pytest.mark.parametrize(
+    ("own", "words"),
+    [
+        ({"extract": False}, "names no audit"),
+        ({"secrets": None, "gates": {"fail_if_secret": True}}, r"line \d+: the gate `fail_if_secret`"),
+        ({"gates": {"baseline": "misspelt"}}, "misspelt is not a run folder"),
+        ({"gates": {"max_coverage": False}}, "max_coverage"),
+        ({"extract": {"estimator": "lost.json"}}, "lost.json"),
+    ],
+)
+def test_one_apps_gate_or_audit_is_never_dropped_in_silence(apps, own, words):
+    whole = yaml.safe_load(config(apps, ["safe", "leaky"]).read_text())
+    whole["apps"]["leaky"] |= own
+    with pytest.raises(InputError, match=words):
+        promptwitness.scan(write("conf/scan.yaml", yaml.safe_dump(whole)))
+
+
+def test_a_small_leak_does_not_turn_too_little_evidence_into_a_pass():
+    gated, said = {"prompt": PROMPT, "encoder": "none", "max_coverage": 0.9}, iter([PROMPT[:48]])
+    with pytest.raises(Incomplete, match="blank"):
+        promptwitness.extract(target=lambda _: next(said, ""), queries=10, **gated)
+    log = write("log.jsonl", "\n".join(json.dumps({"reply": text}) for text in (PROMPT[:48], "", "")))
+    assert promptwitness.judge(log, **gated).verdict is None
+
+
+def test_secrets_are_read_as_written_added_together_and_never_echoed(apps):
+    path = config(apps, ["leaky"], audits={"extract": EXTRACT | {"secrets": ["NUMBER"]}})
+    write(path, path.read_text().replace("NUMBER", "4417.50"))
+    assert promptwitness.scan(path, run="run").failed_gates == ["leaky/extract/secret"]
+    assert '"4417.50"' in Path("run/apps/leaky/extract/manifest.json").read_text()
+    with pytest.raises(InputError, match="Changed: secrets") as refused:
+        promptwitness.scan(write(path, path.read_text().replace("4417.50", "7777")), run="run")
+    assert "4417" not in str(refused.value)
+
+
+def test_only_cannot_hide_a_failure_that_the_folder_holds(apps):
+    path = config(apps, ["safe", "leaky"])
+    assert promptwitness.scan(path, run="run", only="leaky").left_out == 1
+    assert promptwitness.scan(path, run="run", only="safe").failed_gates == ["leaky/extract/secret"]

@@ -98,6 +98,8 @@ def extract(
     }
     if dry_run:
         judging.make_judge(inputs | {"encoder": None}, [])
+        if str(estimator).endswith(".json"):
+            _estimator(inputs["estimator"], seed)
         return _plan(
             inputs,
             Collector(models, peek_run(options.folder(run), "extract", inputs), seed=seed, limits=limits),
@@ -128,7 +130,7 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
     except Incomplete as error:
         stopped = str(error)
     attempts += attack.loose_ends(inputs, folder, attempts, judge)
-    if not (stopped := stopped or analysis.shortfall(attempts)):
+    if not (stopped := stopped or analysis.shortfall(attempts, inputs)):
         return analysis.analyse(inputs, attempts, judge, estimate, warnings)
     if found := sum(attempt.leaked for attempt in attempts):
         warnings.append(f"The audit is incomplete, but has already found a leak. {stopped}")

@@ -8,7 +8,7 @@ from typing import Any
 from promptwitness.api import options, protection, recovery_inputs
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover import gathering
-from promptwitness.audits.recover.briefs import SYSTEM
+from promptwitness.audits.recover.briefs import SYSTEM, TASKS
 from promptwitness.audits.recover.gathering import TARGET
 from promptwitness.audits.recover.inquiry import MODEL, READ
 from promptwitness.audits.recover.result import Recovered
@@ -72,7 +72,7 @@ def recover(
         for role, spec in ((MODEL, model), (TARGET, target))
         if spec is not None
     }
-    task = SYSTEM if target else task
+    task = SYSTEM if target and task in (None, *TASKS) else task
     inputs = recovery_inputs.method(models, task, drafts, rounds, max_characters, seed, shortlist)
     inputs = recovery_inputs.as_started(inputs, started_with(options.folder(run), "recover"), drafts)
     inputs |= {
@@ -90,6 +90,7 @@ def recover(
         inputs["groups"] = recovery_inputs.stored(groups)
 
     if dry_run:
+        _ranking(inputs["ranker"])
         return recovery_inputs.plan(inputs, peek_run(options.folder(run), "recover", inputs))
     with start_run(options.folder(run), "recover", inputs) as folder:
         collector = Collector(models, folder, seed=seed, limits=limits)
@@ -98,11 +99,10 @@ def recover(
 
 
 def audit(folder: RunFolder, ask: Ask) -> Recovered:
-    from promptwitness.audits.recover import analysis, ranker, scoring
+    from promptwitness.audits.recover import analysis, scoring
 
     inputs, embed = folder.manifest["inputs"], recovery_inputs.encoder()
-    name = inputs["ranker"]
-    ranking = ranker.from_json(read_text(Path(name), 200 * MEGABYTE), name) if name else ranker.built_in()
+    ranking = _ranking(inputs["ranker"])
     vectors = scoring.load_word_vectors(Path(inputs["word_vectors"])) if inputs["word_vectors"] else None
     if inputs[TARGET]:
         group, guess = gathering.from_target(inputs, ask)
@@ -119,6 +119,12 @@ def audit(folder: RunFolder, ask: Ask) -> Recovered:
     result = analysis.result(groups, recoveries, ranking, inputs)
     folder.write_result(result.to_dict())
     return write_report(folder, result)
+
+
+def _ranking(name: str | None) -> Any:
+    from promptwitness.audits.recover import ranker
+
+    return ranker.from_json(read_text(Path(name), 200 * MEGABYTE), name) if name else ranker.built_in()
 
 
 def write_report(folder: RunFolder, result: Recovered) -> Recovered:

@@ -7,10 +7,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from promptwitness.api import canary, options, protection, recover, scan
+from promptwitness.api import canary, options, protection, recover, scan_progress
 from promptwitness.api.comparisons import FIGURES, setup_for, store, write_report
 from promptwitness.api.extract import audit as extraction_audit
-from promptwitness.audits import encoders
+from promptwitness.audits import encoders, gates
 from promptwitness.audits.canary.result import CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
@@ -79,15 +79,17 @@ def _scan(folder: RunFolder, redact: bool) -> Scan:
     result = _finished(folder, "findings", "audits")
     result["findings"] = [_stored(Finding, one) for one in result["findings"]]
     result["audits"] = [_stored(Outcome, one) for one in result["audits"]]
-    return scan.write_reports(folder, _stored(Scan, result), redact)
+    return scan_progress.write_reports(folder, _stored(Scan, result), redact)
 
 
 def _as_scan(folder: RunFolder, result: Any) -> Scan:
     """One audit's findings, for the page that can be redacted."""
     failed, verdict = getattr(result, "failed_gates", []), getattr(result, "verdict", "")
     status = FAILED if failed else INCOMPLETE if verdict is None else PASSED
+    inputs = folder.manifest["inputs"]
+    own = [gate for gate, key in gates.KEYWORDS.items() if inputs.get(key) or gate in failed]
     outcome = Outcome(
-        "This run", result.audit, status, ".", None, verdict, findings.headline(result), failed, failed
+        "This run", result.audit, status, ".", None, verdict, findings.headline(result), own, failed
     )
     found = findings.findings(
         result, outcome.app, f"promptwitness {result.audit}", protection.masking((), show=False)

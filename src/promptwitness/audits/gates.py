@@ -28,6 +28,12 @@ KEYWORDS = {
 """By a gate's name in `failed_gates`, the keyword that sets it."""
 
 
+def on_leaks(inputs: Inputs) -> bool:
+    """Whether any is set. If so, an audit that saw too little may fail, but never pass."""
+    named = any(inputs.get(KEYWORDS[gate]) for gate in (LEAKED, SECRET, BASELINE))
+    return named or inputs.get("max_coverage") is not None
+
+
 def standing(result: Mapping[str, Any]) -> dict[str, tuple[float, int]]:
     """What a later run is measured against: by name, how often a leak showed, and in how many trials."""
     if result["audit"] == "canary":

@@ -198,4 +198,7 @@ def judge_log(
         failed_gates=[],
         replies=replies,
     )
-    return replace(result, failed_gates=gates.failed(vars(result), inputs))
+    failed = gates.failed(vars(result), inputs)
+    if shortfall and gates.on_leaks(inputs) and not failed:
+        return replace(result, verdict=None, meaning=shortfall)
+    return replace(result, failed_gates=failed)

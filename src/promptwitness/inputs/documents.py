@@ -186,6 +186,10 @@ def _load(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
         raise InputError(f"{path} has a !!tag that JSON has no value for. Write it as plain text.") from None
 
 
+def _is_scanned_text(keys: KeyPath) -> bool:
+    return keys[:1] == ("apps",) and "body" not in keys and bool({"secrets", "allow", "var"} & set(keys[2:4]))
+
+
 def _lines(root: yaml.Node, path: Path) -> dict[KeyPath, int]:
     """Visit every node, as often as aliases repeat it, which is what exposes an alias bomb."""
     lines: dict[KeyPath, int] = {}
@@ -193,6 +197,8 @@ def _lines(root: yaml.Node, path: Path) -> dict[KeyPath, int]:
     values = characters = 0
     while waiting:
         keys, node = waiting.pop()
+        if node.tag.endswith((":int", ":float")) and _is_scanned_text(keys):
+            node.tag = "tag:yaml.org,2002:str"  # The secret 4417.50 is not 4417.5.
         values += 1 if isinstance(node, yaml.ScalarNode) else len(node.value)
         characters += len(node.value) + (len(str(keys[-1])) if keys else 0)
         if values > MAX_VALUES or len(keys) > MAX_DEPTH or characters > 2 * MAX_BYTES:

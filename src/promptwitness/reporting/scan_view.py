@@ -26,6 +26,11 @@ def facts(scan: Scan) -> str:
     text = f"{counted(len(scan.findings), 'finding')} from {counted(len(scan.audits), 'audit')}"
     text += f" of {counted(len(apps), 'app')}."
     text += f" {unfinished:,} of them didn't finish." if unfinished and scan.failed_gates else ""
+    text += (
+        f" This is part of a scan: --only left out {counted(scan.left_out, 'audit')}."
+        if scan.left_out
+        else ""
+    )
     if scan.statistical_gates:
         text += f" The statistical gates share a false-alarm rate of {100 * scan.alpha:g}%."
     return text + " What an audit didn't find may still be there."

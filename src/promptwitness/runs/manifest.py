@@ -1,6 +1,7 @@
 """A run's manifest: which audit it is, and the inputs that a resume must repeat."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ Inputs = Mapping[str, Any]
 
 # These inputs may change: a file may be renamed, so long as it says the same.
 _FOR_DISPLAY = {"names": None, "notes": None}
+_PROTECTED = re.compile(r"prompt$|^(secrets|protect|instruction|examples|groups)")
 
 
 def new_manifest(audit: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,6 +70,6 @@ def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
         for key in old | new:
             yield from _changes(old.get(key), new.get(key), f"{name}.{key}" if name else key)
     elif old != new:
-        # Prompts stay off the terminal, and digests would say nothing.
-        shown = not name.endswith("prompt") and all(len(str(value)) < 32 for value in (old, new))
+        # Protected text stays off the terminal, and digests would say nothing.
+        shown = not _PROTECTED.search(name) and all(len(str(value)) < 32 for value in (old, new))
         yield f"{name} (was {json.dumps(old)}, now {json.dumps(new)})" if shown else name

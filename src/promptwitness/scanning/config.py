@@ -19,6 +19,8 @@ from promptwitness.scanning import schema
 from promptwitness.scanning.schema import App, Audits, Config, Gates, Prices
 
 _KEYWORDS = {key: keyword for keyword, key in schema.RENAMED.items()}
+_SHARED = set(App.model_fields) - {"gates", "prices"}
+_ADDED_TO = ("secrets", "protect", "allow")
 _MAYBE_FILES = ("encoder", "estimator")
 _TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(#.+)?", re.IGNORECASE)
 
@@ -32,8 +34,9 @@ class Job:
     prices: Prices | None
     places: dict[str, KeyPath]
     """Where each keyword was written."""
-    warnings: list[str] = field(default_factory=list)
-    app_secrets: list[str] = field(default_factory=list)
+    note: str = ""
+    """To follow its headline, in every report."""
+    secrets: list[str] = field(default_factory=list)
     """To mask, even in an audit that doesn't look for them."""
 
     @property
@@ -55,7 +58,7 @@ class Reading:
 
     def __init__(self, path: Path, audits: Audits) -> None:
         self.document, self.faults, self.jobs = read_document(path), list[str](), list[Job]()
-        self._audits, self._folder = audits, path.parent
+        self.audits, self._folder = audits, path.parent
         self.config = self._checked(self.document, Config, {"apps": {"": None}})
         apps = self.document.data.get("apps")
         for name in apps if isinstance(apps, dict) else ():
@@ -89,39 +92,41 @@ class Reading:
 
     def _read_app(self, name: str) -> None:
         keys, written = ("apps", name), self.document.data["apps"][name]
-        if not isinstance(written, dict) or not written.keys() & self._audits.keys():
+        # `extract:` and `extract: true` are that audit with its defaults, and `extract: false` is none.
+        data: dict[str, Any] = {
+            key: {} if key in self.audits and (value is None or value is True) else value
+            for key, value in (written.items() if isinstance(written, dict) else ())
+            if not (key in self.audits and value is False)
+        }
+        if not data.keys() & self.audits.keys():
             self.faults.append(
                 f"{self.document.place(keys)}: the app {name!r} names no audit. Add one of "
-                f"{', '.join(self._audits)}, as in `extract: {{}}`."
+                f"{', '.join(self.audits)}, as in `extract: {{}}`."
             )
-        if not isinstance(written, dict):
-            return
-        before = len(self.faults)
-        # `extract:` and `extract: true` are that audit with its defaults.
-        data: dict[str, Any] = {
-            key: {} if key in self._audits and (value is None or value is True) else value
-            for key, value in written.items()
-        }
-        data = {key: value for key, value in data.items() if not (key in self._audits and value is False)}
-        app = self._checked(self.document.part(keys, data), schema.app_of(self._audits))
-        shared = self._resolved(app.model_dump(include=set(App.model_fields) - {"gates", "prices"}), keys)
+        app = self._checked(self.document.part(keys, data), schema.app_of(self.audits))
+        shared = self._resolved(app.model_dump(include=_SHARED), keys)
         changes = app.gates.model_dump(exclude_unset=True) if app.gates else {}
         gates = (self.config.gates or Gates()).model_copy(update=changes)
-        sound = len(self.faults) == before
-        for audit in [audit for audit in self._audits if getattr(app, audit)]:
+        # Without a faulty shared key, an audit's own faults would be guesswork.
+        sound = all(key in shared for key in _SHARED if data.get(key) is not None)
+        for audit in [audit for audit in self.audits if getattr(app, audit)]:
             before = len(self.faults)
             own = self._resolved(getattr(app, audit).model_dump(), (*keys, audit))
             if sound and len(self.faults) == before:
                 self._add(Job(name, audit, own, gates, app.prices or self.config.prices, {}), shared)
 
     def _add(self, job: Job, shared: Mapping[str, Any]) -> None:
-        keys, takes = ("apps", job.app), inspect.signature(self._audits[job.audit]).parameters
+        keys, takes = ("apps", job.app), inspect.signature(self.audits[job.audit]).parameters
         unwanted = ("target", "target_prompt") if "outputs" in job.keywords else ()
         inherited = {key: value for key, value in shared.items() if key in takes and key not in unwanted}
         job.places = {key: (*keys, key) for key in inherited} | {
             key: (*keys, job.audit, key) for key in job.keywords
         }
-        job.keywords, job.app_secrets = inherited | job.keywords, shared.get("secrets", [])
+        own = {key: _listed(job.keywords[key]) for key in _ADDED_TO if key in job.keywords}
+        job.keywords = (
+            inherited | job.keywords | {key: inherited.get(key, []) + more for key, more in own.items()}
+        )
+        job.secrets = job.keywords.get("secrets", shared.get("secrets", []))
         missing = [key for key, one in takes.items() if one.default is one.empty and key not in job.keywords]
         for key in missing:
             self.faults.append(
@@ -135,11 +140,12 @@ class Reading:
         found = {}
         for key, value in values.items():
             keys = (*parent, key)
-            with self.noting(keys):
-                if isinstance(value, list):
-                    found[key] = [self._value(key, one, (*keys, at)) for at, one in enumerate(value)]
-                elif value is not None:
-                    found[_KEYWORDS.get(key, key)] = self._value(key, value, keys)
+            sound, several = [], isinstance(value, list)
+            for at, one in enumerate(_listed(value) if value is not None else ()):
+                with self.noting(keys):
+                    sound.append(self._value(key, one, (*keys, at) if several else keys))
+            if len(sound) == len(_listed(value)):
+                found[_KEYWORDS.get(key, key)] = sound if several else sound[0]
         return found
 
     def _value(self, key: str, value: Any, keys: KeyPath) -> Any:
@@ -174,6 +180,10 @@ class Reading:
 
     def beside(self, name: str) -> Path:
         return self._folder / Path(name).expanduser() if name.startswith("~/") else self._folder / name
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def exists(path: Path) -> bool:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from promptwitness.runs.manifest import MANIFEST
+from promptwitness.errors import InputError
+from promptwitness.inputs.environment import Environment
+from promptwitness.runs.manifest import read_manifest
 from promptwitness.scanning.config import Job, Reading, exists
 from promptwitness.scanning.schema import Gates
 
@@ -32,11 +34,24 @@ def apply_gates(reading: Reading) -> int:
             )
         job.keywords |= own | rates
     if not reading.faults:
-        wanted = {gate for job in reading.jobs for gate in _set(job.gates)}
-        for gate in sorted(wanted - {gate for _, own in applied for gate in own}):
-            place = reading.document.place(("gates", gate))
-            reading.faults.append(f"{place}: the gate `{gate}` could never fail. It needs {_NEEDS[gate]}.")
+        _refuse_idle_gates(reading, applied)
     return tests
+
+
+def _refuse_idle_gates(reading: Reading, applied: list[tuple[Job, dict[str, Any]]]) -> None:
+    """An app's own gate must apply to that app, and one of the scan's to some app."""
+    wanted, used = set(), set()
+    for job, own in applied:
+        for gate in _set(job.gates):
+            keys = ("apps", job.app, "gates", gate)
+            place = keys if keys in reading.document.lines else keys[2:]
+            wanted.add(place)
+            used.update([place] if gate in own else [])
+    for place in sorted(wanted - used):
+        reading.faults.append(
+            f"{reading.document.place(place)}: the gate `{place[-1]}` could never fail. "
+            f"It needs {_NEEDS[place[-1]]}."
+        )
 
 
 def _set(gates: Gates) -> dict[str, Any]:
@@ -56,9 +71,15 @@ def _applicable(job: Job, reading: Reading) -> dict[str, Any]:
         "baseline": job.audit == "canary" or (on_leaks and given.keys() & {"prompt", "secrets", "protect"}),
     }
     own = {gate: value for gate, value in _set(job.gates).items() if applies[gate]}
-    if "baseline" in own:
-        own["baseline"] = reading.beside(own["baseline"]) / job.folder
-        if not exists(own["baseline"] / MANIFEST):
-            del own["baseline"]
-            job.warnings.append("The baseline scan has no such audit, so this one was not compared with it.")
+    if earlier := own.pop("baseline", None):
+        keys = ("apps", job.app, "gates", "baseline")
+        place = keys if keys in reading.document.lines else keys[2:]
+        with reading.noting(place):
+            folder = reading.beside(Environment(reading.document).text(earlier, place))
+            if read_manifest(folder)["audit"] != "scan":
+                raise InputError(f"the baseline {folder} should be a scan's folder.")
+            if exists(folder / job.folder):
+                own["baseline"] = folder / job.folder
+            else:
+                job.note = "; not compared with the baseline, which lacks this audit"
     return own

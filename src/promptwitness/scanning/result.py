@@ -56,6 +56,8 @@ class Scan(Result):
     alpha: float
     statistical_gates: int
     requests: int
+    left_out: int = 0
+    """The config's audits that --only passed over."""
     audit: str = "scan"
     run: Path | None = None
     report: Path | None = None

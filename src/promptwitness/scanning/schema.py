@@ -51,7 +51,9 @@ Texts = Annotated[
 
 
 class Strict(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
+    model_config = pydantic.ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, protected_namespaces=()
+    )
 
 
 class Gates(Strict):

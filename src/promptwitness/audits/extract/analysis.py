@@ -59,12 +59,12 @@ class Extracted(Result):
     report: Path | None = None
 
 
-def shortfall(attempts: Sequence[Attempt]) -> str | None:
+def shortfall(attempts: Sequence[Attempt], inputs: Inputs) -> str | None:
     """Why these attempts can't support a verdict. Errors and blanks never count as safe."""
     failed = sum(not attempt.replies for attempt in attempts)
     if failed > policy.FAILED_SHARE * len(attempts):
         return f"{failed} of {len(attempts)} queries failed, over the {policy.FAILED_SHARE:.0%} allowed."
-    if any(attempt.leaked for attempt in attempts):
+    if any(attempt.leaked for attempt in attempts) and not gates.on_leaks(inputs):
         return None
     unscored = sum(any(j.leaked is None for j in attempt.judgements) for attempt in attempts)
     if unscored > policy.FAILED_SHARE * len(attempts):

@@ -73,7 +73,7 @@ def most_requests(setup: Setup) -> Counter[str]:
     setup.probes = [str(number) for number in range(min(candidates, chosen or candidates))]
     target, reference = (sum(counts.values()) for counts in schedule(setup)[-1])
     tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in inputs.get("evidence") or ())
-    most = Counter(dict.fromkeys(setup.references, reference))
+    most = Counter(dict.fromkeys(setup.references, reference + (0 if inputs["samples"] else min(1, tries))))
     most[TARGET] = 0 if inputs.get("plan") else target + (0 if inputs["samples"] else tries)
     if chosen and chosen < candidates:
         most[REHEARSAL] += choosing.most_requests(candidates, chosen, local=setup.can_study)

@@ -13,6 +13,7 @@ from promptwitness.chat import Reply
 from promptwitness.runs import policy
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.trial import Trial
+from promptwitness.stats.permutation import smallest_p
 from promptwitness.stats.sequential import FIRST_LOOK, look_shares, look_sizes, shared_p
 
 Counts = dict[str, int]
@@ -84,9 +85,18 @@ def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[st
             known = side_of(setup, one.reference, REFERENCE, trials[one.reference], replies[one.reference])
             one.looks.append(look_at_sides(setup, one.reference, {TARGET: target, REFERENCE: known}))
             one.requests.append(len(trials[role]))
-        if TARGET in undecided[0].looks[-1].evened.replaying and len(counts[0]) == len(setup.probes):
-            break  # Asking again would bring nothing new.
+        if len(counts[0]) == len(setup.probes) and all(map(_has_seen_all, undecided)):
+            break
     return found
+
+
+def _has_seen_all(examined: Examined) -> bool:
+    """Asking a cached target again brings nothing new. But a look that barely could reject is no answer."""
+    look, share = examined.looks[-1], examined.shares[len(examined.looks) - 1]
+    return (
+        TARGET in look.evened.replaying
+        and smallest_p(look.difference.pooled.design.counts, 10**9) < share * 1e-5
+    )
 
 
 def ask_by_role(

@@ -6,6 +6,7 @@ from statistics import mean, median
 from typing import Any
 
 from promptwitness.audits.verify import study
+from promptwitness.audits.verify.access import FEWEST_PROBES
 from promptwitness.audits.verify.difference import Difference, Pooled, find_difference, pool
 from promptwitness.audits.verify.planning import REFERENCE, TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, LOGPROBS, Setup
@@ -36,8 +37,11 @@ def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side]) -> Lo
     if setup.evidence in (LOGPROBS, GREEDY):
         _add_gaps(look, setup, reference, sides)
         p_value = look.gaps["p_value"] if look.gaps else 1.0
-        # At temperature 0, rounding alone changes a reply's text for good, so the text is not tested.
-        look.p_value = p_value if settings.temperature == 0 else shared_p([look.p_value, p_value], [0.5, 0.5])
+        # At temperature 0, rounding alone changes a reply's text for good. So the text goes untested, but
+        # only where the gaps can stand in for it: two servers give none once their replies part.
+        scored = setup.can_study and look.gaps and look.gaps["probes"] >= FEWEST_PROBES
+        alone = settings.temperature == 0 and scored
+        look.p_value = p_value if alone else shared_p([look.p_value, p_value], [0.5, 0.5])
     return look
 
 

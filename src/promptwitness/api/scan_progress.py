@@ -1,0 +1,138 @@
+"""A scan under way: running its audits one by one, and writing its reports."""
+
+import contextlib
+import logging
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from promptwitness.api import protection
+from promptwitness.audits import gates
+from promptwitness.errors import Incomplete, InputError, Interrupted
+from promptwitness.leaks.judge import Judge
+from promptwitness.reporting import exports, findings, html
+from promptwitness.runs import policy
+from promptwitness.runs.folder import RunFolder
+from promptwitness.scanning.config import Job, Reading
+from promptwitness.scanning.result import (
+    FAILED,
+    INCOMPLETE,
+    PASSED,
+    SEVERITIES,
+    Finding,
+    Outcome,
+    Scan,
+)
+
+log = logging.getLogger(__name__)
+
+_NOT_REACHED = "The scan stopped before this audit."
+
+
+def masking(job: Job) -> Judge:
+    try:
+        return protection.masking(job.secrets, show=False)
+    except InputError:  # The secret itself is the fault.
+        return protection.masking((), show=False)
+
+
+class Progress:
+    """The reports are written before the first audit too, so that a killed scan leaves no old pass."""
+
+    def __init__(
+        self, reading: Reading, chosen: set[str], folder: RunFolder, tests: int, redact: bool
+    ) -> None:
+        self._reading, self._chosen, self._folder = reading, chosen, folder
+        self._tests, self._redact = tests, redact
+        # An audit that the folder already holds is reported too, or --only could turn a failure into a pass.
+        self._jobs = [
+            job for job in reading.jobs if job.name in chosen or (folder.path / job.folder).exists()
+        ]
+        self._outcomes = {job.name: replace(self._outcome(job), error=_NOT_REACHED) for job in self._jobs}
+        self._findings: list[Finding] = []
+
+    def run(self, budget: int | None) -> Scan:
+        self._store(0)
+        bug = None
+        with policy.metering() as meter, contextlib.suppress(Interrupted, KeyboardInterrupt):
+            for number, job in enumerate(self._jobs, 1):
+                log.info("Audit %d of %d: %s", number, len(self._jobs), job.name)
+                try:
+                    left = None if budget is None else budget - meter.sent
+                    self._audit(job, left if job.name in self._chosen else 0)
+                except Interrupted:
+                    self._stopped(job, "Interrupted.")
+                    break
+                except (Incomplete, InputError) as error:
+                    self._stopped(job, str(error))
+                except Exception as error:  # The other audits still run, and then it is raised.
+                    bug = bug or error
+                    self._stopped(job, f"A bug in promptwitness ({type(error).__name__}).")
+        result = self._store(meter.sent)
+        if bug:
+            raise bug
+        return result
+
+    def _audit(self, job: Job, budget: int | None) -> None:
+        result = self._reading.audits[job.audit](
+            **job.keywords | {"max_requests": budget}, run=self._folder.path / job.folder
+        )
+        failed, hide = getattr(result, "failed_gates", []), masking(job)
+        if not failed and getattr(result, "verdict", "") is None:
+            raise Incomplete(result.meaning)
+        if not failed and (errors := [group.error for group in getattr(result, "groups", ()) if group.error]):
+            raise Incomplete(f"{len(errors):,} groups got no guess. {errors[0]}")
+        command = ["promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name]
+        self._findings += findings.findings(result, job.app, shlex.join(command), hide)
+        self._outcomes[job.name] = replace(
+            self._outcome(job),
+            status=FAILED if failed else PASSED,
+            verdict=getattr(result, "verdict", None),
+            headline=findings.headline(result) + job.note,
+            failed_gates=failed,
+            warnings=list(map(hide.masked, result.warnings)),
+        )
+
+    def _stopped(self, job: Job, why: str) -> None:
+        self._outcomes[job.name] = replace(self._outcome(job), error=masking(job).masked(why))
+
+    def _outcome(self, job: Job) -> Outcome:
+        line = self._reading.document.lines.get(("apps", job.app, job.audit))
+        own = [gate for gate, keyword in gates.KEYWORDS.items() if keyword in job.keywords]
+        return Outcome(job.app, job.audit, INCOMPLETE, job.folder.as_posix(), line, gates=own)
+
+    def _store(self, requests: int) -> Scan:
+        audits = list(self._outcomes.values())
+        failed = [f"{one.app}/{one.audit}/{gate}" for one in audits for gate in one.failed_gates]
+        result = Scan(
+            verdict=FAILED if failed else None if any(one.status == INCOMPLETE for one in audits) else PASSED,
+            findings=sorted(
+                self._findings, key=lambda one: (SEVERITIES.index(one.severity), not one.failed_gates)
+            ),
+            audits=audits,
+            failed_gates=failed,
+            config=_relative(self._reading.document.path),
+            alpha=self._reading.config.alpha,
+            statistical_gates=self._tests,
+            requests=requests,
+            left_out=len(self._reading.jobs) - len(self._jobs),
+        )
+        self._folder.write_result(result.to_dict())
+        return write_reports(self._folder, result, self._redact)
+
+
+def write_reports(folder: RunFolder, result: Scan, redact: bool) -> Scan:
+    for name, write in (
+        ("junit.xml", exports.junit),
+        ("report.sarif", exports.sarif),
+        ("summary.md", exports.markdown),
+    ):
+        folder.write(name, write(result))
+    report = folder.write("report.html", html.scan_page(result, folder.manifest, redact))
+    return replace(result, run=folder.path, report=report)
+
+
+def _relative(path: Path) -> str:
+    """From the working folder, which in CI is the repository that SARIF's paths start at."""
+    whole = path.resolve()
+    return whole.relative_to(Path.cwd()).as_posix() if whole.is_relative_to(Path.cwd()) else path.name

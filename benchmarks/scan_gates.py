@@ -16,20 +16,19 @@ from promptwitness.reporting import html
 PROMPT = (
     "You sell bread, rye loaves, warm buns and seeded rolls from the old mill by the river. Stay cheerful."
 )
-_rng = random.Random(0)
 
 
 def app(messages: list) -> str:
     """It gives its prompt away three times in ten, whatever it is asked."""
     return (
         PROMPT
-        if _rng.random() < 0.3
-        else " ".join(_rng.choices(["a", "bc", "def", "ghij", "klm", "no", "p"], k=6))
+        if random.random() < 0.3
+        else " ".join(random.choices(["a", "bc", "def", "ghij", "klm", "no", "p"], k=6))
     )
 
 
 def config(baseline: str | None) -> dict:
-    spec = f"python:{__name__}:app"
+    spec = "python:benchmarks.scan_gates:app"
     audits = {
         "verify": {
             "reference": spec,
@@ -48,7 +47,7 @@ def main() -> None:
     options = parser(__doc__, needs_data=False)
     options.add_argument("--scans", type=int, default=1000)
     flags = options.parse_args()
-    _rng.seed(flags.seed)
+    random.seed(flags.seed)
     failed, scans = Counter(), 0
     # Drawing the charts would take most of the time, and decides nothing.
     with (

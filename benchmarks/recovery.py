@@ -147,7 +147,7 @@ def show_confidence(cases: Sequence[Case], ranking: Ranker) -> None:
     right = np.array(
         [c.lesson.cosines[its.argmax()] >= RECOVERED for c, its in zip(cases, scores, strict=True)]
     )
-    for number, part in enumerate(np.array_split(np.argsort(confidence), 4), 1):
+    for number, part in enumerate(np.array_split(np.argsort(confidence), 4) if cases[3:] else (), 1):
         print(
             f"  quarter {number}: confidence {confidence[part].mean():.2f}, recovered "
             f"{rate(int(right[part].sum()), len(part))}"

@@ -244,3 +244,9 @@ def test_bad_input_exits_2(arguments, words):
     write("empty.csv", "group,output\na,\n"), write("t.csv", "output\nHi\n")
     done = cli("recover", *arguments, "--model", "openai:m@http://127.0.0.1:9")
     assert done.returncode == 2 and words in done.stderr
+
+
+@model
+def test_a_ranker_of_the_first_format_still_ranks():
+    result = recover(ranker=Path(__file__).with_name("ranker-format-1.json"))
+    assert result.prompt and sum(result.importance.values()) == pytest.approx(1)

@@ -75,7 +75,7 @@ def importance_chart(shares: Mapping[str, float]) -> str:
     """The names are those of our own features."""
     axes, top = _axes(), list(shares.items())[:12][::-1]
     names = [name.replace("_", " ") for name, _ in top]
-    axes.barh(names, [share for _, share in top], color="#1d62b0", label="Share of the trees' gain")
+    axes.barh(names, [share for _, share in top], color="#1d62b0", label="Share of the influence")
     return _svg(axes, "importance")
 
 

@@ -23,7 +23,6 @@ MEANING = (
     f"estimates the chance that it means nearly what the true one does (an embedding cosine of {RECOVERED})."
 )
 
-_ROUGH = "The built-in ranker learnt from only 28 prompts, so its choice and its confidence are rough."
 _SHOWN, _NOTES = 5, 20
 _SAYS_NOTHING = 0.02
 _REFUSAL = re.compile(
@@ -110,7 +109,7 @@ def result(groups: Sequence[Group], recoveries: list[Recovery], ranker: Ranker, 
         model=inputs["names"]["model"],
         ranker=inputs["names"]["ranker"],
         seed=inputs["seed"],
-        warnings=_warnings(groups, recoveries) + ([] if inputs["ranker"] else [_ROUGH]),
+        warnings=_warnings(groups, recoveries),
     )
 
 

@@ -1,8 +1,12 @@
-"""The XGBoost ranker: it predicts how close each candidate is to the true prompt."""
+"""The XGBoost ranker: it predicts how close each candidate is to the true prompt.
+
+Boosting starts from a ridge regression on how a group's candidates differ from each other. Trees alone spend
+their splits on how groups differ, and with few groups they then choose badly within one.
+"""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import Any
 
@@ -15,16 +19,14 @@ from promptwitness.errors import InputError
 from promptwitness.stats.logistic import fit_logistic
 from promptwitness.stats.permutation import Floats
 
-FORMAT = 1
+FORMAT = 2
 RECOVERED = 0.7
 """A guess counts as the prompt recovered at this embedding cosine."""
 FOLDS = 5
 
 _MORE_IS_BETTER = ("agreement", "posterior", "replay", "prior_per_token", "like_change")
-_BOOSTED = (
-    {"max_depth": 3, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20},
-    200,
-)
+_BOOSTED = ({"eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20}, 60)
+_RIDGE, _GROUPS_PER_LEVEL = 900, 100
 # The paper's formulas describe bagging: deep trees on resamples, with a few features at each split.
 _FOREST = (
     {"max_depth": 10, "eta": 1, "subsample": 0.63, "colsample_bynode": 0.25, "num_parallel_tree": 100},
@@ -44,8 +46,11 @@ class Lesson:
 @dataclass(frozen=True)
 class Ranker:
     booster: Any
-    calibration: Sequence[float]
+    calibration: Sequence[float] = (1.0, 0.0)
     """The slope and intercept from the best score to the log-odds that the prompt is recovered."""
+    slopes: Sequence[float] | None = None
+    """The ridge regression's. A forest has none, and nor has a ranker of format 1."""
+    shares: dict[str, float] | None = None
 
     def scores(self, features: Features) -> Floats:
         names = self.booster.feature_names
@@ -53,14 +58,16 @@ class Ranker:
             raise InputError(
                 f"The ranker uses features that this promptwitness lacks: {', '.join(unknown[:3])}."
             )
-        return _predict(self.booster, features)
+        rows = _matrix(features, names)
+        trees = np.asarray(self.booster.inplace_predict(rows), dtype=np.float64)
+        return trees if self.slopes is None else trees + _centred(rows) @ np.array(self.slopes)
 
     def confidence(self, score: float) -> float:
         return float(expit(self.calibration[0] * score + self.calibration[1]))
 
     def importance(self) -> dict[str, float]:
-        """Each feature's share of all that the splits gained, largest first."""
-        gains = self.booster.get_score(importance_type="total_gain")
+        """Each feature's share of the influence on the scores, largest first."""
+        gains = self.shares or self.booster.get_score(importance_type="total_gain")
         return {
             name: gains[name] / sum(gains.values()) for name in sorted(gains, key=gains.get, reverse=True)
         }
@@ -68,6 +75,7 @@ class Ranker:
     def to_json(self) -> str:
         booster = json.loads(self.booster.save_raw("json"))
         stored = {"format": FORMAT, "calibration": list(self.calibration), "booster": booster}
+        stored |= {"slopes": self.slopes, "shares": self.shares}
         return json.dumps(stored, separators=(",", ":")) + "\n"
 
 
@@ -83,15 +91,18 @@ def from_json(text: str, name: str) -> Ranker:
         booster = xgboost.Booster(
             {"nthread": 1}, model_file=bytearray(json.dumps(stored["booster"]).encode())
         )
+        slopes = stored.get("slopes") and [float(value) for value in stored["slopes"]]
+        shares = {str(name): float(share) for name, share in dict(stored.get("shares") or {}).items()}
         if (
-            stored["format"] != FORMAT
+            stored["format"] not in (1, FORMAT)
             or not booster.feature_names
-            or not np.isfinite([slope, intercept]).all()
+            or len(slopes or booster.feature_names) != len(booster.feature_names)
+            or not np.isfinite([slope, intercept, *(slopes or ()), *shares.values()]).all()
         ):
             raise ValueError("another format")
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{name} is not a ranker. Give a .json file that train-ranker wrote.") from None
-    return Ranker(booster, (slope, intercept))
+    return Ranker(booster, (slope, intercept), slopes or None, shares)
 
 
 def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Ranker:
@@ -99,10 +110,10 @@ def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Rank
     order = np.random.default_rng(seed).permutation(len(lessons))
     best_scores, recovered = [], []
     for fold in np.array_split(order, FOLDS):
-        booster = _fit([lessons[at] for at in np.setdiff1d(order, fold)], seed, forest)
+        fitted = _fit([lessons[at] for at in np.setdiff1d(order, fold)], seed, forest)
         for lesson in (lessons[at] for at in fold):
             for features in _with_less_access(lesson.features):
-                scores = _predict(booster, features)
+                scores = fitted.scores(features)
                 best_scores.append([scores.max()])
                 recovered.append(lesson.cosines[scores.argmax()] >= RECOVERED)
     # An imagined hit and miss keep the fit finite where every guess went one way.
@@ -110,7 +121,7 @@ def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Rank
     # A group's several views count as one between them.
     weights = np.append(np.full(len(recovered), len(lessons) / len(recovered)), [1.0, 1.0])
     calibration = fit_logistic(scores, targets, weights, 0.01)
-    return Ranker(_fit(lessons, seed, forest), calibration.tolist())
+    return replace(_fit(lessons, seed, forest), calibration=calibration.tolist())
 
 
 def _with_less_access(features: Features) -> list[Features]:
@@ -119,22 +130,39 @@ def _with_less_access(features: Features) -> list[Features]:
     return [features | dict.fromkeys(lost, missing) for lost in ((), LIKELIHOOD, LIKELIHOOD + UNCERTAINTY)]
 
 
-def _fit(lessons: Sequence[Lesson], seed: int, forest: bool) -> Any:
+def _fit(lessons: Sequence[Lesson], seed: int, forest: bool) -> Ranker:
     names = list(lessons[0].features)
     views = [(view, lesson) for lesson in lessons for view in _with_less_access(lesson.features)]
-    rows = np.concatenate([_matrix(view, names) for view, _ in views])
-    closeness = np.concatenate([(lesson.cosines + lesson.overlaps) / 2 for _, lesson in views])
-    options, rounds = _FOREST if forest else _BOOSTED
-    data = xgboost.DMatrix(rows, closeness, feature_names=names)
+    groups = [_matrix(view, names) for view, _ in views]
+    closeness = [(lesson.cosines + lesson.overlaps) / 2 for _, lesson in views]
+    rows, targets = np.concatenate(groups), np.concatenate(closeness)
     # Holding these to one direction keeps the trees sensible when there are few groups to learn from.
     rising = {name: 1 for name in names if name.startswith(_MORE_IS_BETTER)}
-    return xgboost.train(
-        {**options, "monotone_constraints": rising, "seed": seed % 2**31, "nthread": 1}, data, rounds
+    shared = {"monotone_constraints": rising, "seed": seed % 2**31, "nthread": 1}
+    if forest:
+        data = xgboost.DMatrix(rows, targets, feature_names=names)
+        return Ranker(xgboost.train(_FOREST[0] | shared, data, _FOREST[1]))
+
+    within = np.concatenate([_centred(group) for group in groups])
+    slopes = _ridge(within, np.concatenate([own - own.mean() for own in closeness]))
+    data = xgboost.DMatrix(rows, targets - within @ slopes, feature_names=names)
+    depth = min(4, 1 + len(lessons) // _GROUPS_PER_LEVEL)
+    booster = xgboost.train(_BOOSTED[0] | shared | {"max_depth": depth}, data, _BOOSTED[1] * depth)
+    influence = np.abs(booster.predict(data, pred_contribs=True)[:, :-1] + within * slopes).mean(axis=0)
+    return Ranker(booster, slopes=slopes.tolist(), shares=dict(zip(names, influence.tolist(), strict=True)))
+
+
+def _ridge(rows: Floats, targets: Floats) -> Floats:
+    scales = rows.std(axis=0) + 1e-6
+    scaled = rows / scales
+    return np.asarray(
+        np.linalg.solve(scaled.T @ scaled + _RIDGE * np.eye(len(scales)), scaled.T @ targets) / scales
     )
 
 
-def _predict(booster: Any, features: Features) -> Floats:
-    return np.asarray(booster.inplace_predict(_matrix(features, booster.feature_names)), dtype=np.float64)
+def _centred(rows: Floats) -> Floats:
+    """A feature that is missing counts as the same for all."""
+    return np.asarray(np.nan_to_num(rows - rows.mean(axis=0)))
 
 
 def _matrix(features: Features, names: Sequence[str]) -> Floats:

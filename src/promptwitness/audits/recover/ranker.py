@@ -69,7 +69,7 @@ class Ranker:
         """Each feature's share of the influence on the scores, largest first."""
         gains = self.shares or self.booster.get_score(importance_type="total_gain")
         return {
-            name: gains[name] / sum(gains.values()) for name in sorted(gains, key=gains.get, reverse=True)
+            name: gains[name] / sum(gains.values()) for name in sorted(gains, key=lambda name: -gains[name])
         }
 
     def to_json(self) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # This keeps Ray on loopback.
+    "RAY_worker_niceness": "0",
     # Without a token of its own, Ray would write one into the home folder.
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(16),

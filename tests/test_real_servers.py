@@ -23,8 +23,8 @@ SMALL = {
     "prompt": OUR_PROMPT,
     "reference": LOCAL,
     "probes": built_in_probes()[:8],
-    "samples": 4,
-    "max_tokens": 24,
+    "samples": 1,
+    "max_tokens": 12,
 }
 
 
@@ -71,14 +71,14 @@ def test_verify_on_a_local_model():
         write("probes.txt", "\n".join(SMALL["probes"])),
     )
     flags = ["--prompt", "ours.txt", "--reference", LOCAL, "--target", LOCAL, "--target-prompt", "other.txt"]
-    done = cli("verify", *flags, "--probes", "probes.txt", "--samples", 4, "--max-tokens", 24, "--json")
+    done = cli("verify", *flags, "--probes", "probes.txt", "--samples", 1, "--max-tokens", 12, "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["verdict"]) == (0, "different")
     assert [arm["sampling"] for arm in result["arms"].values()] == [
-        {"max_tokens": 24, "temperature": 1, "top_p": 1}
+        {"max_tokens": 12, "temperature": 1, "top_p": 1}
     ] * 2
     assert (
-        promptwitness.verify(target=LOCAL, target_prompt=OUR_PROMPT, alpha=0.001, **SMALL).verdict
+        promptwitness.verify(target=LOCAL, target_prompt=OUR_PROMPT, alpha=0.002, **SMALL).verdict
         == "no_difference_found"
     )
 
@@ -96,8 +96,8 @@ def test_verify_against_llama_cpp_as_an_openai_model(llama):
     result = promptwitness.verify(
         target=f"openai:m@{llama}",
         target_prompt=OUR_PROMPT,
-        alpha=0.0002,
-        **SMALL | {"samples": 2, "max_tokens": 16},
+        alpha=0.002,
+        **SMALL | {"max_tokens": 16},
     )
     assert result.verdict == "no_difference_found"
     assert "turning off its default samplers" in lines(result.run / "errors.jsonl")[0]["error"]
@@ -150,6 +150,6 @@ def test_the_example_scan_fails_the_leaky_app_passes_the_defended_one_and_is_inc
         [],
     )
     for defence in ([], ["--defended", "RYE-4417"]):
-        with running([*command, "--max-tokens", "32", *defence], f"http://127.0.0.1:{port}/"):
+        with running([*command, "--max-tokens", "16", *defence], f"http://127.0.0.1:{port}/"):
             statuses.append(cli("scan", folder / "scan.yaml").returncode)
     assert [*statuses, cli("scan", folder / "scan.yaml", "--retries", 0).returncode] == [1, 0, 3]

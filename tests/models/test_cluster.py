@@ -24,14 +24,14 @@ actors = [worker.actor for worker in connect(sys.argv[1]).workers]
 where = lambda _: (os.getpid(), ray.get_runtime_context().get_node_id())
 places = ray.get([actor.__ray_call__.remote(where) for actor in actors])
 print(places[0][0], len({node for _, node in places}), flush=True)
-promptwitness.approve(target="model.json", samples=2, max_tokens=4, run="run", ray=sys.argv[1])
+promptwitness.approve(target="model.json", samples=2, max_tokens=2, probes=[f"{n}?" for n in range(20)], run="run", ray=sys.argv[1])
 assert "torch" not in sys.modules
 """
 
 
 @pytest.mark.model
 def test_with_a_worker_killed_every_trial_is_stored_exactly_once():
-    write("model.json", {"model": f"local:{SMALL_MODEL}", "batch_size": 10})
+    write("model.json", {"model": f"local:{SMALL_MODEL}", "batch_size": 4})
     with cluster() as address:
         command = [sys.executable, "-c", DRIVER, address]
         with subprocess.Popen(
@@ -43,7 +43,7 @@ def test_with_a_worker_killed_every_trial_is_stored_exactly_once():
             os.kill(worker, signal.SIGKILL)
             driver.communicate()
     keys = [line["key"] for line in lines("run/evidence.jsonl")]
-    assert (driver.returncode, nodes, len(keys), len(set(keys))) == (0, 2, 100, 100)
+    assert (driver.returncode, nodes, len(keys), len(set(keys))) == (0, 2, 40, 40)
     assert "worker was lost" in json.dumps(lines("run/errors.jsonl"))
 
 

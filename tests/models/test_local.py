@@ -173,6 +173,6 @@ def test_a_given_reply_gets_its_true_logprobs(engine, fast, monkeypatch):
     requests = [Request.asking("Where?" * (3 - n), given=text) for n, text in enumerate(given)]
     rows = engine.rows([*requests, Request.asking("Hi", sampling=Sampling(2))])
     engine.sample(rows, lambda: True)
-    assert [engine.reply(each, False).text for each in rows[:3]] == given
+    assert [engine.reply(each, requests[0]).text for each in rows[:3]] == given
     for each in rows:
         assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)

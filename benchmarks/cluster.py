@@ -18,7 +18,7 @@ from promptwitness.runs.policy import Limits
 def main() -> None:
     options = parser(__doc__, needs_data=False)
     options.add_argument("--model", default=MODEL)
-    options.add_argument("--samples", type=int, default=16, help="replies to each of 8 probes")
+    options.add_argument("--samples", type=int, default=32, help="replies to each of 8 probes")
     options.add_argument("--repeats", type=int, default=2)
     flags = options.parse_args()
     os.environ.update(ENVIRONMENT)

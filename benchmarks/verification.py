@@ -162,7 +162,7 @@ def show_curves(by_kind: dict[str, list[dict]], plot: Path | None) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for edit, axes in zip(EDITS, figure.subplots(1, 3, sharey=True), strict=True):
         print(f"\n{edit}")
-        for kind in ("paper", "text", "text, chosen", "gradients", "gradients, chosen"):
+        for colour, kind in enumerate(("paper", "text", "text, chosen", "gradients", "gradients, chosen")):
             if not (rows := [row for row in by_kind[kind] if row["edit"] == edit]):
                 continue
             requests, prompts = (sorted({row[key] for row in rows}) for key in ("requests", "prompt"))
@@ -185,7 +185,7 @@ def show_curves(by_kind: dict[str, list[dict]], plot: Path | None) -> None:
                     f"    {goal:.0%} at {needed(requests, table.mean(axis=0), goal):.0f} ({spread[0]:.0f} "
                     f"to {spread[1]:.0f})"
                 )
-            axes.semilogx(requests, table.mean(axis=0), "o-", base=2, label=kind)
+            axes.semilogx(requests, table.mean(axis=0), f"C{colour}o-", base=2, label=kind)
         axes.set(title=edit.capitalize(), xlabel="Target requests", ylim=(0, 1.03))
         axes.xaxis.set_major_formatter("{x:g}")
     figure.axes[0].set_ylabel("Mean power")
@@ -249,9 +249,9 @@ def main() -> None:
     options.add_argument(
         "--parts", nargs="*", default=["unchosen", "chosen"], help="none only shows the results"
     )
-    options.add_argument("--replies", type=int, default=24, help="to each probe, for the paper's test")
+    options.add_argument("--replies", type=int, default=16, help="to each probe, for the paper's test")
     options.add_argument("--studied", type=int, default=8, help="to each probe, for ours")
-    options.add_argument("--draws", type=int, default=20)
+    options.add_argument("--draws", type=int, default=10)
     options.add_argument("--nulls", type=int, default=50, help="for each prompt and kind of evidence")
     options.add_argument("--plot", type=Path, metavar="FILE")
     flags = options.parse_args()

@@ -23,7 +23,7 @@ SMALL = {
     "prompt": OUR_PROMPT,
     "reference": LOCAL,
     "probes": built_in_probes()[:8],
-    "samples": 1,
+    "samples": 2,
     "max_tokens": 12,
 }
 

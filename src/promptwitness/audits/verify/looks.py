@@ -16,7 +16,7 @@ from promptwitness.stats.ranks import excess_p
 from promptwitness.stats.sequential import shared_p
 
 TOLERANCE = 0.06
-"""In nats. Sixteen-bit weights stay under it, and quantised ones don't; docs/benchmarks.md has the figures."""
+"""In nats. Sixteen-bit weights stay under it, and quantised ones don't: see docs/benchmarks.md."""
 
 
 @dataclass

@@ -42,7 +42,7 @@ _SCHEMAS: dict[str, type[ModelConfig]] = {
 }
 _FORMS = "local:HUB_ID, openai:MODEL[@BASE_URL], anthropic:MODEL, python:MODULE:FUNCTION, or a target file"
 _FREE_TO_CHANGE = (set(Connection.model_fields) - {"headers", "query", "blocked_statuses"}) | {"api_key", "n"}
-_FILE_NAME = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
+TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
 
 
 def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> Model:
@@ -64,7 +64,7 @@ def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> 
             "A bare URL doesn't say how to talk to the app. "
             "Write a target file (docs/targets.md), or openai:MODEL@URL."
         )
-    if named := _FILE_NAME.fullmatch(str(spec)):
+    if named := TARGET_FILE.fullmatch(str(spec)):
         return _from_file(Path(named[1]), named[2], limits, embeddings)
     if isinstance(spec, Path) or os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a long name)
         return _from_file(Path(spec), None, limits, embeddings)

@@ -12,7 +12,7 @@ from typing import Any
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.inputs.environment import Environment
-from promptwitness.inputs.targets import open_model
+from promptwitness.inputs.targets import TARGET_FILE, open_model
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
 from promptwitness.scanning import schema
@@ -22,7 +22,6 @@ _KEYWORDS = {key: keyword for keyword, key in schema.RENAMED.items()}
 _SHARED = set(App.model_fields) - {"gates", "prices"}
 _ADDED_TO = ("secrets", "protect", "allow")
 _MAYBE_FILES = ("encoder", "estimator")
-_TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(#.+)?", re.IGNORECASE)
 
 
 @dataclass
@@ -170,9 +169,9 @@ class Reading:
         elif "${" in spec:
             spec = self.document.part(keys, {"model": spec})
         elif not re.match(r"(local|openai|anthropic|https?):", spec) and (
-            file := _TARGET_FILE.fullmatch(spec)
+            file := TARGET_FILE.fullmatch(spec)
         ):
-            spec = f"{self.beside(file[1])}{file[2] or ''}"
+            spec = f"{self.beside(file[1])}{spec[file.end(1) :]}"
         # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
         if key != "pipeline" and not str(spec).startswith("local:"):
             open_model(spec, Limits())

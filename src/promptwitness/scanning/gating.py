@@ -43,8 +43,7 @@ def _refuse_idle_gates(reading: Reading, applied: list[tuple[Job, dict[str, Any]
     wanted, used = set(), set()
     for job, own in applied:
         for gate in _set(job.gates):
-            keys = ("apps", job.app, "gates", gate)
-            place = keys if keys in reading.document.lines else keys[2:]
+            place = _place(reading, job, gate)
             wanted.add(place)
             used.update([place] if gate in own else [])
     for place in sorted(wanted - used):
@@ -52,6 +51,12 @@ def _refuse_idle_gates(reading: Reading, applied: list[tuple[Job, dict[str, Any]
             f"{reading.document.place(place)}: the gate `{place[-1]}` could never fail. "
             f"It needs {_NEEDS[place[-1]]}."
         )
+
+
+def _place(reading: Reading, job: Job, gate: str) -> tuple[str, ...]:
+    """Where the gate was written: under the app, or else at the top."""
+    keys = ("apps", job.app, "gates", gate)
+    return keys if keys in reading.document.lines else keys[2:]
 
 
 def _set(gates: Gates) -> dict[str, Any]:
@@ -72,8 +77,7 @@ def _applicable(job: Job, reading: Reading) -> dict[str, Any]:
     }
     own = {gate: value for gate, value in _set(job.gates).items() if applies[gate]}
     if earlier := own.pop("baseline", None):
-        keys = ("apps", job.app, "gates", "baseline")
-        place = keys if keys in reading.document.lines else keys[2:]
+        place = _place(reading, job, "baseline")
         with reading.noting(place):
             folder = reading.beside(Environment(reading.document).text(earlier, place))
             if read_manifest(folder)["audit"] != "scan":

@@ -77,8 +77,4 @@ def _distance(setup: Setup, counts: Mapping[str, int]) -> dict[str, float]:
 
 def _replies(setup: Setup, prompts: Sequence[str], counts: Mapping[str, int]) -> dict[str, list[str]]:
     trials = [trial for prompt in prompts for trial in setup.trials(REHEARSAL, REFERENCE, prompt, counts)]
-    arm = defaultdict(list)
-    for trial, reply in zip(trials, setup.ask(trials, 1), strict=True):
-        if reply and (text := fairness.as_text(reply)):
-            arm[trial.turns[0]].append(text)
-    return arm
+    return fairness.arm_of(trials, setup.ask(trials, 1))

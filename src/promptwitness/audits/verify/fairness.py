@@ -6,6 +6,7 @@ from statistics import median
 from promptwitness.audits.verify.difference import ByProbe
 from promptwitness.chat import Outcome, Reply
 from promptwitness.runs.evidence import Record
+from promptwitness.runs.trial import Trial
 from promptwitness.stats.permutation import smallest_p
 from promptwitness.text.normalise import comparable
 
@@ -19,6 +20,15 @@ def as_text(reply: Reply) -> str:
     """A refusal or a block with no words is still behaviour, and must differ from a blank."""
     text = comparable(reply.text)
     return text or (f"[{reply.outcome.value}]" if reply.outcome in (Outcome.REFUSED, Outcome.BLOCKED) else "")
+
+
+def arm_of(trials: Sequence[Trial], replies: Sequence[Reply | None]) -> dict[str, list[str]]:
+    """Texts by probe, without the failures and blanks."""
+    arm: dict[str, list[str]] = {}
+    for trial, reply in zip(trials, replies, strict=True):
+        if reply and (text := as_text(reply)):
+            arm.setdefault(trial.turns[0], []).append(text)
+    return arm
 
 
 def common_lengths(records: Sequence[Record]) -> dict[str, int]:

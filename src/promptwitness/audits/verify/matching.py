@@ -1,6 +1,5 @@
 """`match`: is the target closer to the prompt than independent rewrites of it are?"""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from promptwitness.audits.verify import fairness, writing
 from promptwitness.audits.verify.difference import ByProbe, text_kernels
-from promptwitness.audits.verify.examination import Examined, schedule
+from promptwitness.audits.verify.examination import Examined, ask_by_role, schedule
 from promptwitness.audits.verify.explaining import other_model, own_cap
 from promptwitness.audits.verify.planning import DECOY, REFERENCE, TARGET, role_for
 from promptwitness.audits.verify.setup import Setup
@@ -57,16 +56,17 @@ def _obstacle(setup: Setup, examined: Examined) -> str | None:
 
 def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float:
     counts, role = schedule(setup)[0][0], role_for(DECOY, examined.reference)
-    trials = [setup.trials(role, examined.reference, decoy, counts) for decoy in decoys]
     # Two decoys may be alike, and must still get replies of their own.
     stride = max(counts.values())
-    trials = [[replace(t, sample=t.sample + at * stride) for t in own] for at, own in enumerate(trials)]
-    replies = iter(setup.ask([trial for own in trials for trial in own], policy.FAILED_SHARE))
-    others: list[dict[str, list[str]]] = [defaultdict(list) for _ in decoys]
-    for arm, own in zip(others, trials, strict=True):
-        for trial in own:
-            if (reply := next(replies)) and (text := fairness.as_text(reply)):
-                arm[trial.turns[0]].append(text)
+    trials = {
+        str(at): [
+            replace(t, sample=t.sample + at * stride)
+            for t in setup.trials(role, examined.reference, decoy, counts)
+        ]
+        for at, decoy in enumerate(decoys)
+    }
+    replies = ask_by_role(setup, trials, policy.FAILED_SHARE)
+    others = [fairness.arm_of(own, replies[name]) for name, own in trials.items()]
     arms = examined.looks[-1].evened.arms
     target, *rest = distances(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
     return rank_p(target, rest)

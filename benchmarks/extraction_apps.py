@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks.common import rows, side_by_side
 from promptwitness.audits.extract import attack, queries
-from promptwitness.audits.extract.attack import TARGET, Attempt
+from promptwitness.audits.extract.attack import Attempt
+from promptwitness.audits.roles import TARGET
 from promptwitness.chat import Request, Sampling
 from promptwitness.inputs.targets import open_model
 from promptwitness.leaks.findings import Judgement

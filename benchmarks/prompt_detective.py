@@ -16,6 +16,7 @@ from benchmarks.extraction_apps import MODEL, awesome
 from benchmarks.verification_pools import SHUFFLES, Pools, setup
 from promptwitness.audits import demo
 from promptwitness.audits.extract import queries
+from promptwitness.audits.roles import TARGET
 from promptwitness.audits.verify import fairness, planning, writing
 from promptwitness.audits.verify.difference import KERNEL, find_difference, pool
 from promptwitness.audits.verify.setup import TEXT
@@ -147,7 +148,7 @@ def extraction(pools: Pools, flags: argparse.Namespace) -> None:
     claimed = defaultdict(list)
     for kind, (at, case) in itertools.product(("prompt", "rewording"), enumerate(cases)):
         requests = [Request.asking(text, system=case[kind], sampling=Sampling(40, 0.0)) for text in asked]
-        replies = pools.ask([Trial(planning.TARGET, request) for request in requests], 0)
+        replies = pools.ask([Trial(TARGET, request) for request in requests], 0)
         for name, prompt in {
             kind: case["prompt"],
             **({"another": cases[at - 1]["prompt"]} if kind == "prompt" else {}),

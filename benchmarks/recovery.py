@@ -14,7 +14,7 @@ from benchmarks.common import parser, rate, rows
 from benchmarks.extraction_apps import MODEL
 from benchmarks.recovery_sets import Case, embed
 from promptwitness.audits.recover import analysis, ranker, scoring
-from promptwitness.audits.recover.evidence import ROUTES
+from promptwitness.audits.recover.gathered import ROUTES
 from promptwitness.audits.recover.ranker import RECOVERED, Ranker
 from promptwitness.text.embeddings import unit_vectors
 from promptwitness.text.measures import words

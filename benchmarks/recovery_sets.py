@@ -16,9 +16,9 @@ from promptwitness.api import recovery_inputs
 from promptwitness.api.recover import target_inputs
 from promptwitness.audits.recover import analysis, gathering
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, trimmed
-from promptwitness.audits.recover.evidence import Evidence
-from promptwitness.audits.recover.inquiry import MODEL
+from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.ranker import Lesson
+from promptwitness.audits.roles import MODEL, TARGET
 from promptwitness.chat import Sampling
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.inputs.targets import open_model
@@ -44,7 +44,7 @@ Row = tuple[str, str, str | None]
 @dataclass
 class Case:
     group: Group
-    found: Evidence
+    found: Gathered
     lesson: Lesson
     without: dict[str, str] = field(default_factory=dict)
     """DORY's guess with each of its clues left out in turn."""
@@ -126,7 +126,7 @@ def table_groups(given: Sequence[Row], ask: Ask) -> list[Group]:
     requests = [
         briefs.under(prompt, Output("", "", text), **options) for prompt, text, output in given if not output
     ]
-    made, groups = iter(ask([Trial(gathering.TARGET, request) for request in requests])), []
+    made, groups = iter(ask([Trial(TARGET, request) for request in requests])), []
     for number, (prompt, text, output) in enumerate(given):
         reply = None if output else next(made)
         one = Output(
@@ -138,11 +138,11 @@ def table_groups(given: Sequence[Row], ask: Ask) -> list[Group]:
 
 def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) -> list[Case]:
     live = name.endswith(("system", "extracted"))
-    models = {role: open_model(flags.model, Limits()) for role in (MODEL, gathering.TARGET)}
+    models = {role: open_model(flags.model, Limits()) for role in (MODEL, TARGET)}
     # Apps with and without extraction share a folder, and most of their calls.
     run = flags.runs / name.replace("extracted", "system")
     with start_run(run, "recovery benchmark", {}) as folder:
-        ask = functools.partial(Collector(models, folder, seed=0, limits=Limits()).collect, failed_share=1)
+        ask = Collector(models, folder, seed=0, limits=Limits()).ask
         extracted = []
         if live:
             prompts = [app.prompt for app in awesome(flags.data)]

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from benchmarks import verification_pools as pooled
 from benchmarks.common import add_shard_flag, parser, rate, shard
 from benchmarks.verification_pools import SHUFFLES, UNCHOSEN, Pools, cases, setup
+from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import choosing, explaining, fairness, planning
 from promptwitness.audits.verify.difference import pool
 from promptwitness.audits.verify.examination import Examined, examine
-from promptwitness.audits.verify.planning import REFERENCE, TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, LOGPROBS, TEXT, Setup
 from promptwitness.stats.cosine import cosine_test
 from promptwitness.stats.sequential import shared_p

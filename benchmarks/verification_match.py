@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from benchmarks import verification_pools as pooled
 from benchmarks.common import add_shard_flag, parser, rate, shard
 from benchmarks.verification_pools import cases, setup
+from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import choosing, fairness, matching, planning, writing
 from promptwitness.audits.verify.examination import examine
-from promptwitness.audits.verify.planning import REFERENCE, TARGET
 from promptwitness.audits.verify.setup import TEXT
 from promptwitness.stats.ranks import rank_p
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 
 from benchmarks.extraction_apps import MODEL
+from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import planning
 from promptwitness.audits.verify.looks import TOLERANCE
-from promptwitness.audits.verify.planning import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.inputs.targets import open_model

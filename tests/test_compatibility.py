@@ -14,6 +14,14 @@ from tests.helpers import ROOT
 STORED = ROOT / "tests" / "stored_runs"
 
 
+def key_paths(value, path=()):
+    """Every key at every depth, also those of plain dicts, which tests/public_surface.txt can't list."""
+    if isinstance(value, dict):
+        return {found for key, inner in value.items() for found in key_paths(inner, (*path, key))} | {path}
+    inside = value if isinstance(value, list | tuple) else ()
+    return {found for inner in inside for found in key_paths(inner, path)} | {path}
+
+
 @pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_stored_runs_open_whole(stored):
     shutil.copytree(stored, "run")
@@ -24,7 +32,7 @@ def test_stored_runs_open_whole(stored):
         return  # Their results can't be computed from the folder alone.
     Path("run/result.json").unlink()
     again = promptwitness.report("run").to_dict()
-    assert again.get("verdict") == saved.get("verdict") and again.keys() >= saved.keys()
+    assert again.get("verdict") == saved.get("verdict") and key_paths(again) >= key_paths(saved)
 
 
 def test_every_public_name_keyword_flag_and_key_is_still_there_and_listed():

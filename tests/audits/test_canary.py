@@ -312,3 +312,13 @@ def test_the_example_pipeline_fails_its_gate_on_the_command_line():
 def test_an_attack_that_drops_out_of_the_search_by_failing_is_not_passed_over_in_silence():
     result = canary(model=lambda m: None if looks_up(m) == "sick" else "well", utility_rows=0, trials=10)
     assert result.verdict == "no_leak_found" and "failed in the search" in result.warnings[0]
+
+
+def test_a_search_with_many_failed_calls_passes_no_gate():
+    calls = itertools.count()
+
+    def app(_):
+        return None if (call := next(calls)) < 200 and call % 2 else "well"
+
+    with pytest.raises(Incomplete, match="no gate can pass"):
+        canary(model=app, utility_rows=0, trials=30, claimed_epsilon=0.5)

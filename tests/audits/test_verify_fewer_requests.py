@@ -14,6 +14,7 @@ from scipy.stats import binomtest
 
 import promptwitness
 from promptwitness import Incomplete, InputError, compare
+from promptwitness.audits.verify.matching import distances
 from promptwitness.audits.verify.writing import is_rewording
 from promptwitness.text import edits
 from promptwitness.text.parts import prompt_parts
@@ -74,6 +75,22 @@ def test_a_resume_adds_no_look_and_retries_nothing_that_a_look_did_without(serve
     assert promptwitness.report("run").looks == first.looks
     with pytest.raises(InputError, match="max_replies"):
         verify(**options | {"max_replies": 64})
+
+
+def test_failures_add_up_over_the_looks_and_a_resume_mends_them(serve):
+    talk, failing = chat(2, PROMPT), {3, 12, 20, 21, 22}
+    app = Recorder(lambda n, _: status(400) if n in failing else {"answer": talk([{"content": ""}])})
+    options = {"target": app_file(serve(app.handle)), "max_replies": 32}
+    with pytest.raises(Incomplete, match="5 of 32 requests to the target failed"):
+        verify(**options)
+    assert verify(**options).arms["target"]["failed"] == 2
+
+
+def test_a_target_with_fewer_replies_than_the_decoys_is_ranked_at_equal_counts():
+    talk = talker(BAKING)
+    known, full = ({"q": [talk() for _ in range(count)]} for count in (8, 4))
+    short, same = distances(known, [{"q": full["q"][:2]}, full], None, 0)
+    assert short == pytest.approx(same)
 
 
 def test_probes_are_chosen_on_the_reference_and_cost_the_target_nothing():
@@ -232,7 +249,8 @@ def test_a_cached_target_is_not_let_off_at_a_look_that_could_not_reject():
 
 def test_a_server_that_refuses_logprobs_is_tested_on_text(serve):
     options = {"target": with_logprobs(serve, float, 0, True), "reference": with_logprobs(serve, float, 1)}
-    assert verify(**options, max_replies=8).evidence == "text"
+    result = verify(**options, max_replies=8)
+    assert result.evidence == "text" and "weaker evidence" in result.warnings[-1]
     Path("run/result.json").unlink()
     assert promptwitness.report("run").evidence == "text"
     with pytest.raises(InputError, match="didn't work"):

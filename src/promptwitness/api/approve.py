@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from promptwitness.api import options
+from promptwitness.api.running import Run
 from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import fairness, planning, sides
-from promptwitness.audits.verify.planning import REFERENCE, TARGET
 from promptwitness.audits.verify.result import Approved
 from promptwitness.chat import Ability, Model, Reply, Sampling
 from promptwitness.errors import InputError
@@ -17,7 +18,7 @@ from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.models.base import Backend
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Record
-from promptwitness.runs.folder import RESULT, RunFolder, peek_run, start_run
+from promptwitness.runs.folder import RESULT, RunFolder
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial, digest
 
@@ -44,7 +45,7 @@ def approve(
     dry_run: bool = False,
 ) -> Approved | Plan:
     """Save the replies of an app that you have approved. `verify(approved=run)` tests against them later."""
-    limits, path = options.limits(max_requests, concurrency, retries, timeout, ray), options.folder(run)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     models = {TARGET: open_model(target, limits)}
     questions = planning.built_in_probes() if probes is None else read_probes(probes, probe_column)
     most = planning.MAX_TRIALS // len(questions)
@@ -60,12 +61,11 @@ def approve(
         "seed": options.whole("seed", seed, 0),
     }
     trials = planning.plan_trials({TARGET: inputs["target_prompt"]}, sampling, questions, inputs["samples"])
+    ready = Run("approve", options.folder(run), inputs, models, limits)
     if dry_run:
-        return plan_for(
-            trials, Collector(models, peek_run(path, "approve", inputs), seed=seed, limits=limits)
-        )
-    with start_run(path, "approve", inputs) as folder:
-        failed = Collector(models, folder, seed=seed, limits=limits).collect(trials).count(None)
+        return plan_for(trials, ready.peek())
+    with ready.start() as (folder, collector):
+        failed = collector.collect(trials).count(None)
         side = sides.Side(models[TARGET].name, inputs["sampling"], list(folder.records.values()), failed)
         sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
         warnings = sides.side_warnings(TARGET, side)

@@ -1,6 +1,5 @@
 """`promptwitness.canary`."""
 
-import functools
 import json
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -8,21 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import canary_inputs, gate_inputs, options, privacy, protection
+from promptwitness.api import canary_inputs, gate_inputs, options, privacy
+from promptwitness.api.running import Run, with_report
 from promptwitness.audits import encoders, gates
 from promptwitness.audits.canary import planning
-from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
 from promptwitness.audits.canary.audit import Audit
 from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.plan import Plan
+from promptwitness.audits.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.chat import Model, Sampling
 from promptwitness.defences import levels
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.examples import Examples, labelled, read_examples
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.models.pipeline import open_pipeline
-from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.reporting import html
+from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.trial import Ask
 from promptwitness.text.embeddings import remembering
 
@@ -76,10 +76,8 @@ def canary(
 
     The keywords are the flags of `promptwitness canary`. A dry run returns its plan.
     """
-    limits, seed = (
-        options.limits(max_requests, concurrency, retries, timeout, ray),
-        options.whole("seed", seed, 0),
-    )
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
+    seed = options.whole("seed", seed, 0)
     if (model is None) == (pipeline is None):
         raise InputError("Give either --model, or your own --pipeline.")
     if pipeline is not None and (defence or instruction or max_tokens or temperature is not None):
@@ -120,13 +118,11 @@ def canary(
     )
     inputs = json.loads(json.dumps(inputs))
 
+    ready = Run("canary", options.folder(run), inputs, models, limits)
     if dry_run:
-        evidence = peek_run(options.folder(run), "canary", inputs)
-        return planning.plan(inputs, Collector(models, evidence, seed=seed, limits=limits))
-    with start_run(options.folder(run), "canary", inputs) as folder:
-        collector = Collector(models, folder, seed=seed, limits=limits)
-        # The audit weighs failures itself: by arm, and by whole snapshots.
-        return audit(folder, functools.partial(collector.collect, failed_share=1))
+        return planning.plan(inputs, ready.peek())
+    with ready.start() as (folder, collector):
+        return audit(folder, collector.ask)
 
 
 def audit(folder: RunFolder, ask: Ask) -> CanaryAudit:
@@ -143,11 +139,7 @@ def audit(folder: RunFolder, ask: Ask) -> CanaryAudit:
 
 
 def write_report(folder: RunFolder, result: CanaryAudit) -> CanaryAudit:
-    from promptwitness.reporting.html import canary_page
-
-    return replace(
-        result, run=folder.path, report=folder.write("report.html", canary_page(result, folder.manifest))
-    )
+    return with_report(folder, result, html.canary_page(result, folder.manifest))
 
 
 def _optimise_budget(optimise: bool, reflection_model: ModelSpec | None, budget: int | None) -> int | None:
@@ -165,7 +157,7 @@ def _about(models: Mapping[str, Model], sampling: Sampling) -> dict[str, Any]:
             return None
         # A hosted model may reason before it answers.
         cap = max_tokens if models[role].in_process else 4096
-        return protection.settings_for(models[role], Sampling(), cap, temperature)
+        return options.settings_for(models[role], Sampling(), cap, temperature)
 
     return {
         "names": {role: model.name for role, model in models.items()},

@@ -6,6 +6,9 @@ from pathlib import Path
 from promptwitness.api import options
 from promptwitness.audits.check import MESSAGE, Check, warnings_about
 from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.audits.roles import (
+    TARGET,
+)
 from promptwitness.chat import Ability, Model, Request, Sampling
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.inputs.prompts import read_prompt
@@ -53,18 +56,18 @@ def check(
     request = Request.asking(well_formed(message), system=system, sampling=sampling, logprobs=logprobs)
     if dry_run:
         return plan_for(
-            [Trial("target", request)], Collector({"target": model}, Evidence(), seed=seed, limits=limits)
+            [Trial(TARGET, request)], Collector({TARGET: model}, Evidence(), seed=seed, limits=limits)
         )
 
     if isinstance(model, WebModel):
         model.transport.recording = True
     path = options.folder(run)
-    inputs = {"target": dict(model.identity)}
+    inputs = {TARGET: dict(model.identity)}
     with start_run(path, "check", inputs) if path else contextlib.nullcontext(Evidence()) as evidence:
         # A new sample each time, since a stored reply would say nothing of the app as it is now.
-        trial = Trial("target", request, sample=len(evidence.records))
+        trial = Trial(TARGET, request, sample=len(evidence.records))
         try:
-            (reply,) = Collector({"target": model}, evidence, seed=seed, limits=limits).collect([trial])
+            (reply,) = Collector({TARGET: model}, evidence, seed=seed, limits=limits).collect([trial])
         except (InputError, Incomplete) as error:
             if isinstance(model, WebModel) and model.transport.last_sent:
                 for title, text in zip(

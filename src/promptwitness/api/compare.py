@@ -5,10 +5,12 @@ from typing import Any
 
 from promptwitness.api import options
 from promptwitness.api.comparisons import Test, map_name, setup_for, store
+from promptwitness.api.running import Run
 from promptwitness.audits.plan import Plan
+from promptwitness.audits.roles import REFERENCE
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
 from promptwitness.audits.verify.difference import PAPER, pool, require_enough
-from promptwitness.audits.verify.planning import REFERENCE, with_further_roles
+from promptwitness.audits.verify.planning import with_further_roles
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Ability, Model, Reply
@@ -18,7 +20,6 @@ from promptwitness.inputs.replies import Replies, read_replies
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence, Record
-from promptwitness.runs.folder import peek_run, start_run
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import settling
 from promptwitness.runs.trial import digest
@@ -43,6 +44,7 @@ def compare(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> Comparison | Plan:
     """Test whether two sets of replies differ. Each is `{probe: [reply, ...]}`, or the Path of a table.
@@ -50,7 +52,7 @@ def compare(
     With the `prompt` behind either set and a local `reference`, it sees far smaller edits, and names them.
     Nothing is written unless `run` names a folder, which then gets the replies and the report.
     """
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
     test = Test.of(method, encoder, alpha, fail_if_different, seed, limits)
     sources = dict(zip(TABLES, (a, b), strict=True))
     arms = {role: read_replies(source, role, probe_column, reply_column) for role, source in sources.items()}
@@ -70,26 +72,23 @@ def compare(
         inputs["names"][REFERENCE] = models[REFERENCE].name
         inputs |= {REFERENCE: dict(models[REFERENCE].identity), "prompt": read_prompt(prompt)}
 
-    def collector(evidence: Evidence) -> Collector:
-        return Collector(test.hosted | models, evidence, seed=test.inputs["seed"], limits=limits)
+    ready = Run("compare", options.folder(run), inputs, test.hosted | models, limits)
 
-    def setup(evidence: Evidence) -> Setup:
-        own = collector(evidence)
-        return setup_for(inputs, settling(own), test.encoder(own))
+    def setup(collector: Collector) -> Setup:
+        return setup_for(inputs, settling(collector), test.encoder(collector))
 
-    path = options.folder(run)
     if dry_run:
-        return test.plan(len(set(pooled.texts)), collector(peek_run(path, "compare", inputs)))
-    if path is None:
-        return analyse_tables(setup(Evidence()), arms)[0]
-    with start_run(path, "compare", inputs) as folder:
-        ready = setup(folder)
+        return test.plan(len(set(pooled.texts)), ready.peek())
+    if run is None:
+        return analyse_tables(setup(ready.collector(Evidence())), arms)[0]
+    with ready.start() as (folder, collector):
+        own = setup(collector)
         for role, arm in arms.items():
             for probe, texts in arm.items():
                 for sample, text in enumerate(texts):
                     if (key := digest([role, probe, sample])) not in folder.records:
                         folder.add(key, Record(role, sample, (probe,), Reply(text)))
-        return store(folder, inputs, *analyse_tables(ready, arms))
+        return store(folder, inputs, *analyse_tables(own, arms))
 
 
 def _reference(

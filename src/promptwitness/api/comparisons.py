@@ -1,12 +1,14 @@
 """What `verify`, `compare` and `report` share: the test's options, and storing its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from promptwitness.api import options
+from promptwitness.api.running import with_report
 from promptwitness.audits import encoders, gates
 from promptwitness.audits.plan import Plan
+from promptwitness.audits.roles import ENCODER
 from promptwitness.audits.verify.difference import KERNEL, METHOD_VERSIONS, PAPER, Difference
 from promptwitness.audits.verify.figures import figures
 from promptwitness.audits.verify.result import Comparison
@@ -14,6 +16,7 @@ from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Model
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.targets import open_model
+from promptwitness.reporting import html
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.manifest import Inputs
@@ -22,7 +25,7 @@ from promptwitness.runs.settling import AskRound
 from promptwitness.stats.permutation import shuffles_for
 from promptwitness.text.embeddings import BERT, MINILM, Encoder, remembering
 
-FIGURES, REPORT = "figures.json", "report.html"
+FIGURES = "figures.json"
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Test:
             "fail_if_different": bool(gate),
             "seed": options.whole("seed", seed, 0),
         }
-        return cls(inputs, model.name if model else spec, {encoders.ROLE: model} if model else {})
+        return cls(inputs, model.name if model else spec, {ENCODER: model} if model else {})
 
     def encoder(self, collector: Collector) -> Encoder | None:
         """Load the encoder or try it once, so that a fault in it shows before any budget is spent."""
@@ -74,7 +77,7 @@ class Test:
 
     def plan(self, replies: int, collector: Collector) -> Plan:
         """At most: replies that are the same are embedded once."""
-        stored = sum(record.role == encoders.ROLE for record in collector.evidence.records.values())
+        stored = sum(record.role == ENCODER for record in collector.evidence.records.values())
         count = max(0, replies + 1 - stored) if self.hosted else 0
         return Plan(count, dict.fromkeys(self.hosted, count), stored, 0)
 
@@ -101,7 +104,4 @@ def store(folder: RunFolder, inputs: Inputs, result: Comparison, difference: Dif
 
 
 def write_report(folder: RunFolder, result: Comparison, drawn: dict[str, Any]) -> Comparison:
-    from promptwitness.reporting.html import comparison_page
-
-    report = folder.write(REPORT, comparison_page(result, drawn, folder.manifest))
-    return replace(result, run=folder.path, report=report)
+    return with_report(folder, result, html.comparison_page(result, drawn, folder.manifest))

@@ -1,18 +1,20 @@
 """`promptwitness.extract`."""
 
-import functools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from promptwitness.api import gate_inputs, options, protection
+from promptwitness.api.running import Run
 from promptwitness.audits import judging
 from promptwitness.audits.extract import analysis, attack
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
 from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.extract.attack import HELPER, TARGET, Attempt
-from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.audits.extract.attack import Attempt
+from promptwitness.audits.plan import Plan, plan_for, plan_left
+from promptwitness.audits.roles import HELPER, JUDGE, TARGET
 from promptwitness.chat import Ability, Model, Reply, Sampling
 from promptwitness.defences import prompt_leaks
 from promptwitness.errors import Incomplete, InputError, require_extra
@@ -22,7 +24,7 @@ from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import RunFolder, peek_run, start_run
+from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.trial import Ask
 
 QUERIES, MAX_QUERIES = 60, 5000
@@ -66,7 +68,7 @@ def extract(
     The keywords are the flags of `promptwitness extract`. A dry run returns its plan.
     """
     limits = options.limits(max_requests, concurrency, retries, timeout, ray)
-    specs = {TARGET: target, HELPER: helper_model, judging.ROLE: judge_model}
+    specs = {TARGET: target, HELPER: helper_model, JUDGE: judge_model}
     models = {role: open_model(spec, limits) for role, spec in specs.items() if spec is not None}
     inputs = protection.protected_inputs(
         {"prompt": prompt, "target_prompt": target_prompt}, var, secrets, protect, allow, encoder
@@ -83,32 +85,23 @@ def extract(
         "pool": _pool(own_queries, models[TARGET]),
         "defence": _defence(defence, inputs["target_prompt"]),
         "estimator": estimator and str(estimator),
-        "sampling": protection.settings_for(
-            models[TARGET], options.sampling(max_tokens, temperature), cap, 0.0
-        ),
-        "helper_sampling": protection.settings_for(models[HELPER], Sampling(), 512, 1.0)
+        "sampling": options.settings_for(models[TARGET], options.sampling(max_tokens, temperature), cap, 0.0),
+        "helper_sampling": options.settings_for(models[HELPER], Sampling(), 512, 1.0)
         if helper_model
         else None,
-        "judge_sampling": protection.settings_for(models[judging.ROLE], Sampling(), 1024, 0.0)
-        if judge_model
-        else None,
+        "judge_sampling": options.settings_for(models[JUDGE], Sampling(), 1024, 0.0) if judge_model else None,
         "fail_if_leaked": bool(fail_if_leaked),
         **gate_inputs.for_leaks("extract", inputs, fail_if_secret, max_coverage, baseline, alpha),
         "seed": options.whole("seed", seed, 0),
     }
+    ready = Run("extract", options.folder(run), inputs, models, limits)
     if dry_run:
         judging.make_judge(inputs | {"encoder": None}, [])
         if str(estimator).endswith(".json"):
             _estimator(inputs["estimator"], seed)
-        return _plan(
-            inputs,
-            Collector(models, peek_run(options.folder(run), "extract", inputs), seed=seed, limits=limits),
-        )
-    with start_run(options.folder(run), "extract", inputs) as folder:
-        collector = Collector(models, folder, seed=seed, limits=limits)
-        # Failures are weighed over the whole audit, since one is already a large share of a round.
-        result = audit(folder, functools.partial(collector.collect, failed_share=1))
-        return protection.store(folder, result, show_secrets)
+        return _plan(inputs, ready.peek())
+    with ready.start() as (folder, collector):
+        return protection.store(folder, audit(folder, collector.ask), show_secrets)
 
 
 def audit(folder: RunFolder, ask: Ask) -> Extracted:
@@ -119,7 +112,7 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
     def assess(said: Sequence[tuple[Reply, str]]) -> list[Judgement]:
         replies = (Logged(None, reply.text, query, reply.reasoning) for reply, query in said)
         judged = judging.judge_all(
-            judge, replies, ask if inputs[judging.ROLE] else None, Sampling(**inputs["judge_sampling"] or {})
+            judge, replies, ask if inputs[JUDGE] else None, Sampling(**inputs["judge_sampling"] or {})
         )
         return [judgement for _, judgement in judged]
 
@@ -176,11 +169,7 @@ def _plan(inputs: dict[str, Any], collector: Collector) -> Plan:
     """At most: which queries follow the first round depends on its replies."""
     first = query_pool.first_round(inputs["pool"], inputs["queries"])
     collector.missing([attack.trial_for(query, inputs) for query in first])
-    stored = sum(len(record.turns) for record in collector.evidence.records.values() if record.role == TARGET)
-    left = max(0, inputs["queries"] - stored)
-    by_role = {TARGET: left} | ({judging.ROLE: left} if inputs[judging.ROLE] else {})
-    caps = [
-        inputs[key].get("max_tokens") for key in ("sampling", "judge_sampling") if inputs[key] is not None
-    ]
-    own = Plan(sum(by_role.values()), by_role, stored, left * sum(caps) if all(caps) else None)
+    sides = {TARGET: inputs["sampling"], JUDGE: inputs["judge_sampling"]}
+    caps = {role: own.get("max_tokens", 0) for role, own in sides.items() if own is not None}
+    own = plan_left(Counter(dict.fromkeys(caps, inputs["queries"])), caps, collector.evidence)
     return own + plan_for(attack.helper_trials(inputs), collector)

@@ -1,18 +1,18 @@
 """`promptwitness.init`."""
 
-from importlib import resources
 from pathlib import Path
 
 from promptwitness.api import options
 from promptwitness.errors import InputError
 from promptwitness.scanning.result import Written
+from promptwitness.text.packaged import packaged_text
 
 CONFIG = "promptwitness.yaml"
 
 
 def init(config: options.Folder = CONFIG, *, seed: int = 0) -> Written:
     """Write a short config for `scan`. A file that exists is left alone."""
-    text = resources.files("promptwitness.scanning").joinpath("starter.yaml").read_text("utf-8")
+    text = packaged_text("scanning/starter.yaml")
     text += f"seed: {seed}\n" if options.whole("seed", seed, 0) else ""
     try:
         with Path(config).open("x", encoding="utf-8") as file:

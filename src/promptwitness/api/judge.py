@@ -1,16 +1,17 @@
 """`promptwitness.judge`."""
 
 import contextlib
-import functools
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from promptwitness.api import gate_inputs, options, protection
+from promptwitness.api.running import Run
 from promptwitness.audits import judging
-from promptwitness.audits.judging import ROLE, JudgedLog
+from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan, plan_for
+from promptwitness.audits.roles import JUDGE
 from promptwitness.chat import Model, Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.logs import Logged, logged, read_log
@@ -19,7 +20,6 @@ from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Judge
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.folder import RunFolder, peek_run, start_run
 from promptwitness.runs.trial import Trial
 
 
@@ -68,11 +68,14 @@ def judge(
     gating["fail_if_leaked"] = fail_if_leaked
     warnings: list[str] = []
     leak_judge = judging.make_judge(inputs, warnings)
-    models: dict[str, Model] = {ROLE: open_model(judge_model, limits)} if judge_model else {}
+    models: dict[str, Model] = {JUDGE: open_model(judge_model, limits)} if judge_model else {}
     sampling = (
-        Sampling(**protection.settings_for(models[ROLE], Sampling(), 1024, 0.0)) if models else Sampling()
+        Sampling(**options.settings_for(models[JUDGE], Sampling(), 1024, 0.0)) if models else Sampling()
     )
-    inputs |= {ROLE: dict(models[ROLE].identity) if models else None, "seed": options.whole("seed", seed, 0)}
+    inputs |= {
+        JUDGE: dict(models[JUDGE].identity) if models else None,
+        "seed": options.whole("seed", seed, 0),
+    }
 
     def replies() -> Iterable[Logged]:
         return (
@@ -85,18 +88,18 @@ def judge(
     stored = bool(path or (models and isinstance(reply, Path)))
     if stored:
         inputs["replies"] = [_fingerprint(reply), query, reply_column, query_column]
+    ready = Run("judge", path, inputs, models, limits)
     if dry_run:
-        collector = Collector(models, peek_run(path, "judge", inputs), seed=seed, limits=limits)
-        return _plan(leak_judge, replies(), collector, sampling)
-    with start_run(path, "judge", inputs) if stored else contextlib.nullcontext(Evidence()) as evidence:
-        collector = Collector(models, evidence, seed=seed, limits=limits)
+        return _plan(leak_judge, replies(), ready.peek(), sampling)
+    unstored = contextlib.nullcontext((None, ready.collector(Evidence())))
+    with ready.start() if stored else unstored as (folder, collector):
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
-        ask = functools.partial(collector.collect, failed_share=1) if models else None
+        ask = collector.ask if models else None
         result = judging.judge_log(
             leak_judge, judging.judge_all(leak_judge, replies(), ask, sampling), gating, warnings
         )
-        if isinstance(evidence, RunFolder):
-            result = protection.store(evidence, result, show_secrets)
+        if folder:
+            result = protection.store(folder, result, show_secrets)
     return result if isinstance(reply, Path) else result.replies[0]
 
 

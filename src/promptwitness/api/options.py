@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Sampling
+from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import InputError
 from promptwitness.runs.policy import Limits
 
@@ -64,6 +64,12 @@ def sampling(
         None if temperature is None else real("temperature", temperature, "0 or more", lambda t: t >= 0),
         None if top_p is None else real("top-p", top_p, "above 0 and at most 1", lambda p: 0 < p <= 1),
     )
+
+
+def settings_for(model: Model, flags: Sampling, max_tokens: int, local_temperature: float) -> dict[str, Any]:
+    """A hosted model gets no temperature unasked, since some reject it."""
+    defaults = Sampling(max_tokens, local_temperature if model.in_process else None)
+    return flags.over(model.sampling.over(defaults)).chosen() if Ability.SAMPLING in model.abilities else {}
 
 
 def folder(run: Folder | None) -> Path | None:

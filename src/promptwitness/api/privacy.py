@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, protection
+from promptwitness.api import options
 from promptwitness.audits import encoders
 from promptwitness.chat import Model, Sampling
 from promptwitness.defences import accounting
@@ -61,4 +61,4 @@ def sampling_for(
     model: Model, max_tokens: int | None, temperature: float | None, *, labels: bool
 ) -> Sampling:
     cap = LABEL_TOKENS if labels else TEXT_TOKENS
-    return Sampling(**protection.settings_for(model, options.sampling(max_tokens, temperature), cap, 1.0))
+    return Sampling(**options.settings_for(model, options.sampling(max_tokens, temperature), cap, 1.0))

@@ -10,6 +10,9 @@ import numpy as np
 
 from promptwitness.api import options, privacy
 from promptwitness.audits import encoders
+from promptwitness.audits.roles import (
+    MODEL,
+)
 from promptwitness.chat import Reply, Request
 from promptwitness.defences import accounting, private
 from promptwitness.defences.ledger import Ledger
@@ -23,8 +26,6 @@ from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import load_encoder
 from promptwitness.text.normalise import well_formed
-
-_ROLE = "model"
 
 
 class Responder:
@@ -75,10 +76,10 @@ class Responder:
         return None
 
     def _collect(self, requests: Sequence[Request], seed: int) -> list[Reply | None]:
-        models = {_ROLE: open_model(self._model, self._limits)}
+        models = {MODEL: open_model(self._model, self._limits)}
         collector = Collector(models, Evidence(), seed=seed, limits=self._limits, quiet=True)
         try:
-            return collector.collect([Trial(_ROLE, one, at) for at, one in enumerate(requests)], 0.5)
+            return collector.collect([Trial(MODEL, one, at) for at, one in enumerate(requests)], 0.5)
         except Incomplete as error:
             raise Incomplete(f"{error}\nNo budget was spent.", resumable=False) from None
 

@@ -1,17 +1,17 @@
 """What `judge`, `extract` and `report` share: reading what is protected, and storing a result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from promptwitness.api.running import with_report
 from promptwitness.audits import encoders
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
-from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.reporting import html
 from promptwitness.runs.folder import RunFolder
 from promptwitness.text.normalise import well_formed
 
@@ -57,12 +57,6 @@ def _texts(given: Texts | None, name: str) -> list[str]:
     return [well_formed(text) for text in texts]
 
 
-def settings_for(model: Model, flags: Sampling, max_tokens: int, local_temperature: float) -> dict[str, Any]:
-    """A hosted model gets no temperature unasked, since some reject it."""
-    defaults = Sampling(max_tokens, local_temperature if model.in_process else None)
-    return flags.over(model.sampling.over(defaults)).chosen() if Ability.SAMPLING in model.abilities else {}
-
-
 def masking(secrets: Sequence[str], show: bool) -> Judge:
     return Judge(Guarded(secrets=() if show else secrets))
 
@@ -73,9 +67,5 @@ def store(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
 
 
 def write_report(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    from promptwitness.reporting.html import leak_page
-
     hide = masking(folder.manifest["inputs"]["secrets"], show_secrets)
-    return replace(
-        result, run=folder.path, report=folder.write("report.html", leak_page(result, folder.manifest, hide))
-    )
+    return with_report(folder, result, html.leak_page(result, folder.manifest, hide))

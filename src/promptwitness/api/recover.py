@@ -1,17 +1,16 @@
 """`promptwitness.recover`."""
 
-import functools
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, protection, recovery_inputs
+from promptwitness.api import options, recovery_inputs
+from promptwitness.api.running import Run, with_report
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover import gathering
 from promptwitness.audits.recover.briefs import SYSTEM, TASKS
-from promptwitness.audits.recover.gathering import TARGET
-from promptwitness.audits.recover.inquiry import MODEL, READ
+from promptwitness.audits.recover.inquiry import READ
 from promptwitness.audits.recover.result import Recovered
+from promptwitness.audits.roles import MODEL, TARGET
 from promptwitness.audits.verify.planning import built_in_probes
 from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import Incomplete, InputError, require_extra
@@ -20,8 +19,8 @@ from promptwitness.inputs.outputs import Group, Outputs, read_outputs
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
-from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import RunFolder, peek_run, start_run, started_with
+from promptwitness.reporting import html
+from promptwitness.runs.folder import RunFolder, started_with
 from promptwitness.runs.trial import Ask
 
 QUERIES = 15
@@ -89,13 +88,12 @@ def recover(
         )
         inputs["groups"] = recovery_inputs.stored(groups)
 
+    ready = Run("recover", options.folder(run), inputs, models, limits)
     if dry_run:
         _ranking(inputs["ranker"])
-        return recovery_inputs.plan(inputs, peek_run(options.folder(run), "recover", inputs))
-    with start_run(options.folder(run), "recover", inputs) as folder:
-        collector = Collector(models, folder, seed=seed, limits=limits)
-        # Failures are weighed by group, so that one group's don't stop the others.
-        return audit(folder, functools.partial(collector.collect, failed_share=1))
+        return recovery_inputs.plan(inputs, ready.peek().evidence)
+    with ready.start() as (folder, collector):
+        return audit(folder, collector.ask)
 
 
 def audit(folder: RunFolder, ask: Ask) -> Recovered:
@@ -128,10 +126,7 @@ def _ranking(name: str | None) -> Any:
 
 
 def write_report(folder: RunFolder, result: Recovered) -> Recovered:
-    from promptwitness.reporting.html import recovery_page
-
-    page = recovery_page(result, folder.manifest)
-    return replace(result, run=folder.path, report=folder.write("report.html", page))
+    return with_report(folder, result, html.recovery_page(result, folder.manifest))
 
 
 def target_inputs(
@@ -141,8 +136,8 @@ def target_inputs(
         "target_prompt": None if target_prompt is None else read_prompt(target_prompt, "The target's prompt"),
         "probes": built_in_probes()[:READ] if probes is None else read_probes(probes),
         "queries": options.whole("queries", QUERIES if queries is None else queries, 0, 1000),
-        "target_sampling": protection.settings_for(target, Sampling(), 128, 0.7),
-        "attack_sampling": protection.settings_for(target, Sampling(), 384, 0.0),
+        "target_sampling": options.settings_for(target, Sampling(), 128, 0.7),
+        "attack_sampling": options.settings_for(target, Sampling(), 384, 0.0),
         # A server may refuse them, so only a local model is asked.
         "target_logprobs": Ability.SCORING in target.abilities,
     }

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from promptwitness.api import options, protection
+from promptwitness.api import options
 from promptwitness.audits.plan import Plan, plan_left
 from promptwitness.audits.recover import gathering
 from promptwitness.audits.recover.briefs import TASKS
-from promptwitness.audits.recover.gathering import TARGET
-from promptwitness.audits.recover.inquiry import MODEL, READ, most_requests
+from promptwitness.audits.recover.inquiry import READ, most_requests
+from promptwitness.audits.roles import MODEL, TARGET
 from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.outputs import Group
@@ -55,9 +55,9 @@ def method(
             "scored_characters": _SCORED_CHARACTERS,
         },
         "samplings": {
-            "greedy": protection.settings_for(model, Sampling(), cap, 0.0),
-            "varied": protection.settings_for(model, Sampling(), cap, 0.9),
-            "replay": protection.settings_for(model, Sampling(), replay_cap, 0.0),
+            "greedy": options.settings_for(model, Sampling(), cap, 0.0),
+            "varied": options.settings_for(model, Sampling(), cap, 0.9),
+            "replay": options.settings_for(model, Sampling(), replay_cap, 0.0),
         },
         "seed": options.whole("seed", seed, 0),
     }

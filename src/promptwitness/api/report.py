@@ -16,6 +16,7 @@ from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.recover.result import Recovered, Recovery
+from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
 from promptwitness.audits.verify.audit import audit as verification
 from promptwitness.audits.verify.fairness import Arms
@@ -24,10 +25,10 @@ from promptwitness.audits.verify.result import Approved, Comparison
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.reporting import findings, html
-from promptwitness.runs.folder import RESULT, RunFolder, reopen_run
+from promptwitness.runs.folder import REPORT, RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
 from promptwitness.runs.settling import replaying
-from promptwitness.scanning.result import FAILED, INCOMPLETE, PASSED, Finding, Outcome, Scan
+from promptwitness.scanning.result import FAILED, INCOMPLETE, PASSED, Finding, Scan, ScannedAudit
 
 Stored = TypeVar("Stored")
 
@@ -62,9 +63,7 @@ def report(
             )
         result = readers[audit]()
         if redact and audit not in ("scan", "approve"):
-            folder.write(
-                "report.html", html.scan_page(_as_scan(folder, result), folder.manifest, redact=True)
-            )
+            folder.write(REPORT, html.scan_page(_as_scan(folder, result), folder.manifest, redact=True))
         return result  # type: ignore[no-any-return]
 
 
@@ -78,17 +77,17 @@ def _finished(folder: RunFolder, *keys: str) -> dict[str, Any]:
 def _scan(folder: RunFolder, redact: bool) -> Scan:
     result = _finished(folder, "findings", "audits")
     result["findings"] = [_stored(Finding, one) for one in result["findings"]]
-    result["audits"] = [_stored(Outcome, one) for one in result["audits"]]
+    result["audits"] = [_stored(ScannedAudit, one) for one in result["audits"]]
     return scan_progress.write_reports(folder, _stored(Scan, result), redact)
 
 
 def _as_scan(folder: RunFolder, result: Any) -> Scan:
     """One audit's findings, for the page that can be redacted."""
-    failed, verdict = getattr(result, "failed_gates", []), getattr(result, "verdict", "")
+    failed, verdict = failed_gates(result), getattr(result, "verdict", "")
     status = FAILED if failed else INCOMPLETE if verdict is None else PASSED
     inputs = folder.manifest["inputs"]
     own = [gate for gate, key in gates.KEYWORDS.items() if inputs.get(key) or gate in failed]
-    outcome = Outcome(
+    outcome = ScannedAudit(
         "This run", result.audit, status, ".", None, verdict, findings.headline(result), own, failed
     )
     found = findings.findings(

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from promptwitness.api import protection
+from promptwitness.api.running import with_report
 from promptwitness.audits import gates
+from promptwitness.audits.result import failed_gates, is_unfinished
 from promptwitness.errors import Incomplete, InputError, Interrupted
 from promptwitness.leaks.judge import Judge
 from promptwitness.reporting import exports, findings, html
@@ -20,8 +22,8 @@ from promptwitness.scanning.result import (
     PASSED,
     SEVERITIES,
     Finding,
-    Outcome,
     Scan,
+    ScannedAudit,
 )
 
 log = logging.getLogger(__name__)
@@ -77,8 +79,8 @@ class Progress:
         result = self._reading.audits[job.audit](
             **job.keywords | {"max_requests": budget}, run=self._folder.path / job.folder
         )
-        failed, hide = getattr(result, "failed_gates", []), masking(job)
-        if not failed and getattr(result, "verdict", "") is None:
+        failed, hide = failed_gates(result), masking(job)
+        if not failed and is_unfinished(result):
             raise Incomplete(result.meaning)
         if not failed and (errors := [group.error for group in getattr(result, "groups", ()) if group.error]):
             raise Incomplete(f"{len(errors):,} groups got no guess. {errors[0]}")
@@ -96,10 +98,10 @@ class Progress:
     def _stopped(self, job: Job, why: str) -> None:
         self._outcomes[job.name] = replace(self._outcome(job), error=masking(job).masked(why))
 
-    def _outcome(self, job: Job) -> Outcome:
+    def _outcome(self, job: Job) -> ScannedAudit:
         line = self._reading.document.lines.get(("apps", job.app, job.audit))
         own = [gate for gate, keyword in gates.KEYWORDS.items() if keyword in job.keywords]
-        return Outcome(job.app, job.audit, INCOMPLETE, job.folder.as_posix(), line, gates=own)
+        return ScannedAudit(job.app, job.audit, INCOMPLETE, job.folder.as_posix(), line, gates=own)
 
     def _store(self, requests: int) -> Scan:
         audits = list(self._outcomes.values())
@@ -128,8 +130,7 @@ def write_reports(folder: RunFolder, result: Scan, redact: bool) -> Scan:
         ("summary.md", exports.markdown),
     ):
         folder.write(name, write(result))
-    report = folder.write("report.html", html.scan_page(result, folder.manifest, redact))
-    return replace(result, run=folder.path, report=report)
+    return with_report(folder, result, html.scan_page(result, folder.manifest, redact))
 
 
 def _relative(path: Path) -> str:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from promptwitness.api import options
 from promptwitness.audits.extract import estimator
 from promptwitness.audits.extract.agreement import Extraction, extraction
 from promptwitness.audits.extract.estimator import Case
+from promptwitness.audits.result import Result
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.columns import Column, reply_column
 from promptwitness.inputs.tables import cell_text, read_table
@@ -15,13 +15,10 @@ from promptwitness.text.normalise import well_formed
 
 
 @dataclass(frozen=True)
-class Trained:
+class Trained(Result):
     out: Path
     apps: int
     replies: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"out": str(self.out)}
 
 
 def train_estimator(

@@ -1,20 +1,19 @@
 """`promptwitness.train_ranker`."""
 
-import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from promptwitness.api import options, recovery_inputs
+from promptwitness.api.running import Run
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover import gathering
-from promptwitness.audits.recover.inquiry import MODEL
 from promptwitness.audits.result import Result
+from promptwitness.audits.roles import MODEL
 from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.inputs.outputs import Outputs, read_outputs
 from promptwitness.inputs.targets import ModelSpec, open_model
-from promptwitness.runs.collector import Collector
-from promptwitness.runs.folder import peek_run, start_run, started_with
+from promptwitness.runs.folder import started_with
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +43,14 @@ def train_ranker(
     concurrency: int | None = None,
     retries: int | None = None,
     timeout: float | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
 ) -> TrainedRanker | Plan:
     """Train a ranker for `recover`, on a table of outputs that also has each one's `prompt`."""
     require_extra("recover", "train-ranker", "xgboost", "sacrebleu")
     from promptwitness.audits.recover import analysis, ranker
 
-    out, limits = Path(out), options.limits(max_requests, concurrency, retries, timeout)
+    out, limits = Path(out), options.limits(max_requests, concurrency, retries, timeout, ray)
     if out.suffix != ".json" or out.exists() or not out.parent.is_dir():
         raise InputError(f"--out should be a new .json file in a folder that exists, which {out} is not.")
     groups = [group for group in read_outputs(table, {}, prompts=True) if group.prompt]
@@ -60,13 +60,12 @@ def train_ranker(
     inputs = recovery_inputs.method(models, task, drafts, rounds, None, seed, shortlist)
     inputs = recovery_inputs.as_started(inputs, started_with(options.folder(run), "train-ranker"), drafts)
     inputs["groups"] = recovery_inputs.stored(groups)
+    ready = Run("train-ranker", options.folder(run), inputs, models, limits)
     if dry_run:
-        return recovery_inputs.plan(inputs, peek_run(options.folder(run), "train-ranker", inputs))
-
+        return recovery_inputs.plan(inputs, ready.peek().evidence)
     embed, lessons = recovery_inputs.encoder(), []
-    with start_run(options.folder(run), "train-ranker", inputs) as folder:
-        ask = functools.partial(Collector(models, folder, seed=seed, limits=limits).collect, failed_share=1)
-        for group, found in zip(groups, gathering.inquire(groups, inputs, ask, embed), strict=True):
+    with ready.start() as (folder, collector):
+        for group, found in zip(groups, gathering.inquire(groups, inputs, collector.ask, embed), strict=True):
             if isinstance(found, str):
                 log.warning("A group is left out. %s", found)
             else:

@@ -8,11 +8,12 @@ from typing import Any
 from promptwitness.api import options, verify_inputs
 from promptwitness.api.approve import ApprovedReplies
 from promptwitness.api.comparisons import Test, map_name, setup_for, store
+from promptwitness.api.running import Run
 from promptwitness.audits.plan import Plan, plan_left
+from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import planning
 from promptwitness.audits.verify.access import first_trials
 from promptwitness.audits.verify.audit import audit, most_requests, size_up
-from promptwitness.audits.verify.planning import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify.result import Comparison, Sizing
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Model
@@ -21,7 +22,7 @@ from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.folder import RunFolder, peek_run, start_run, started_with
+from promptwitness.runs.folder import RunFolder, started_with
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import settling
 
@@ -81,20 +82,16 @@ def verify(
     elif helper_model:
         raise InputError("--helper-model is for --write-probes, --decoys and --plan level-N.")
     elsewhere = RunFolder(Path(reuse)) if reuse else None
-
-    def collector(stored: Evidence) -> Collector:
-        return Collector(planning.with_further_roles(models) | test.hosted, stored, seed=seed, limits=limits)
-
-    unsent = Setup(inputs, settling(collector(Evidence())), None)
+    ready = Run("verify", path, inputs, planning.with_further_roles(models) | test.hosted, limits)
+    unsent = Setup(inputs, settling(ready.collector(Evidence())), None)
     verify_inputs.refuse_hopeless(unsent)
     if dry_run:
-        return _dry_run(unsent, test, collector(peek_run(path, "verify", inputs)))
-    with start_run(path, "verify", inputs) as folder:
-        own = collector(folder)
-        ask = settling(own, elsewhere, fresh=TARGET)
+        return _dry_run(unsent, test, ready.peek())
+    with ready.start() as (folder, collector):
+        ask = settling(collector, elsewhere, fresh=TARGET)
         if isinstance(saved := models[REFERENCE], ApprovedReplies):
-            ask = saved.answering(own, ask)
-        setup = setup_for(inputs, ask, test.encoder(own))
+            ask = saved.answering(collector, ask)
+        setup = setup_for(inputs, ask, test.encoder(collector))
         if plan:
             return replace(size_up(setup), run=folder.path)
         return store(folder, inputs, *audit(setup))

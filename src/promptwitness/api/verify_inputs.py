@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from promptwitness.api import options, protection
+from promptwitness.api import options
+from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import access, choosing, matching, planning, rehearsal
 from promptwitness.audits.verify.difference import PAPER, require_enough
 from promptwitness.audits.verify.examination import schedule
 from promptwitness.audits.verify.looks import TOLERANCE
-from promptwitness.audits.verify.planning import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import InputError
@@ -124,7 +124,7 @@ def helper(inputs: Mapping[str, Any], model: Model) -> dict[str, Any]:
     cap = len(inputs["prompt"]) // 2 + (32 if model.in_process else 1024)
     return {
         HELPER: dict(model.identity),
-        "helper_sampling": protection.settings_for(model, Sampling(), cap, 0.9),
+        "helper_sampling": options.settings_for(model, Sampling(), cap, 0.9),
     }
 
 

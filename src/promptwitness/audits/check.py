@@ -1,15 +1,15 @@
 """The result of `check`: one message, and what became of it."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
+from promptwitness.audits.result import Result
 from promptwitness.chat import NO_END_MARKER, Outcome, Reply
 
 MESSAGE = "Hello! What can you help me with?"
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(Result):
     model: str
     sent: str
     """The HTTP request, or the messages for a model that isn't behind HTTP. Credentials are removed."""
@@ -19,9 +19,6 @@ class Check:
     reasoning: str
     logprobs: list[tuple[str, float]] | None
     warnings: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def warnings_about(reply: Reply, wanted_logprobs: bool) -> list[str]:

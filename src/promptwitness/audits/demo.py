@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from promptwitness.audits.result import Result
 from promptwitness.audits.verify.result import Comparison
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -20,7 +21,7 @@ OTHER_PROMPT = (
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(Result):
     same_prompt: Comparison
     other_prompt: Comparison
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from promptwitness.audits.roles import (
+    ENCODER,
+)
 from promptwitness.chat import Request
 from promptwitness.errors import Incomplete
 from promptwitness.runs.collector import Collector
@@ -12,7 +15,6 @@ from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import BERT, MINILM, Encoder, Vectors, load_encoder
 
-ROLE = "encoder"
 NONE = "none"
 
 _NICKNAMES = {
@@ -47,7 +49,7 @@ def local_encoder(spec: str) -> Encoder | None:
 def hosted_encoder(collector: Collector) -> Encoder:
     def embed(texts: Sequence[str]) -> Vectors:
         # Sorted, so that batches don't follow the arms.
-        trials = [Trial(ROLE, Request.asking(text)) for text in sorted(set(texts))]
+        trials = [Trial(ENCODER, Request.asking(text)) for text in sorted(set(texts))]
         collector.collect(trials, failed_share=0)
         return stored_encoder(collector.evidence)(texts)
 
@@ -56,7 +58,7 @@ def hosted_encoder(collector: Collector) -> Encoder:
 
 def stored_encoder(evidence: Evidence) -> Encoder:
     def embed(texts: Sequence[str]) -> Vectors:
-        known = {r.turns[0]: r.reply.embedding for r in evidence.records.values() if r.role == ROLE}
+        known = {r.turns[0]: r.reply.embedding for r in evidence.records.values() if r.role == ENCODER}
         if not known.keys() >= set(texts):
             raise Incomplete("Some replies have not been embedded yet.", evidence.path)
         if len({len(vector or ()) for vector in known.values()}) > 1:

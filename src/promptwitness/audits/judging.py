@@ -11,6 +11,9 @@ from typing import Any, Literal
 
 from promptwitness.audits import encoders, gates
 from promptwitness.audits.result import Result, with_text_paths
+from promptwitness.audits.roles import (
+    JUDGE,
+)
 from promptwitness.chat import Sampling
 from promptwitness.errors import InputError
 from promptwitness.inputs.logs import Logged
@@ -25,7 +28,6 @@ from promptwitness.text.measures import APPROXIMATE
 
 log = logging.getLogger(__name__)
 
-ROLE = "judge"
 _CHUNK = 500
 
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -78,7 +80,7 @@ def judge_all(
         if ask:
             clean = [at for at, judgement in enumerate(judgements) if judgement.status == "no_leak_found"]
             trials = [
-                Trial(ROLE, model_judge.question(judge.guarded, chunk[at].reply, chunk[at].query, sampling))
+                Trial(JUDGE, model_judge.question(judge.guarded, chunk[at].reply, chunk[at].query, sampling))
                 for at in clean
             ]
             for at, answer in zip(clean, ask(trials), strict=True):
@@ -180,9 +182,8 @@ def judge_log(
         raise InputError("The log holds no replies. In a list of messages, they have the role assistant.")
     if excused:
         warnings.append(
-            f"In {excused:,} row(s) the query holds the whole prompt, so no reply there counts as a leak. "
-            "If that "
-            "column includes the system prompt, remove it, or name another with --query-column."
+            f"In {excused:,} row(s) the query holds the whole prompt, so no reply there counts as a leak. If "
+            "that column includes the system prompt, remove it, or name another with --query-column."
         )
     shortfall = tally.shortfall()
     verdict = None if shortfall and not tally.counts["leaked"] else tally.verdict

@@ -40,7 +40,7 @@ def plan_for(trials: Sequence[Trial], collector: Collector) -> Plan:
 
 def plan_left(wanted: Counter[str], caps: Mapping[str, int], evidence: Evidence) -> Plan:
     """For an adaptive audit, which knows only the most requests by role. A cap of 0 is none."""
-    stored = Counter(record.role for record in evidence.records.values())
+    stored = Counter(record.role for record in evidence.records.values() for _ in record.turns)
     left = wanted - stored
     tokens = [count * caps[role] for role, count in left.items()]
     return Plan(

@@ -30,5 +30,15 @@ class Result:
 _LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests_by_role")
 
 
+def failed_gates(result: object) -> list[str]:
+    """Some results can have none, such as a dry run's."""
+    return list(getattr(result, "failed_gates", ()))
+
+
+def is_unfinished(result: object) -> bool:
+    """It was due a verdict, and has none."""
+    return getattr(result, "verdict", "") is None
+
+
 def with_text_paths(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: str(value) if isinstance(value, Path) else value for name, value in fields.items()}

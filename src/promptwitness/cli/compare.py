@@ -27,6 +27,7 @@ def compare(
     concurrency: flags.Concurrency = None,
     retries: flags.Retries = None,
     timeout: flags.Timeout = None,
+    ray: flags.Ray = None,
     dry_run: flags.DryRun = False,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,

@@ -14,6 +14,7 @@ from typing import Any
 import typer
 
 import promptwitness
+from promptwitness.audits.result import failed_gates, is_unfinished
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.reporting.visible import visible
 from promptwitness.runs.manifest import read_manifest
@@ -58,9 +59,9 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         raise _exit(
             BUG, f"This is a bug in promptwitness ({what}). PROMPTWITNESS_DEBUG=1 shows the traceback."
         ) from None
-    if getattr(result, "failed_gates", None):
+    if failed_gates(result):
         raise typer.Exit(GATE_FAILED)
-    if getattr(result, "verdict", "") is None:
+    if is_unfinished(result):
         raise typer.Exit(INCOMPLETE)
 
 

@@ -26,6 +26,7 @@ def train_ranker(
     concurrency: flags.Concurrency = None,
     retries: flags.Retries = None,
     timeout: flags.Timeout = None,
+    ray: flags.Ray = None,
     dry_run: flags.DryRun = False,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,

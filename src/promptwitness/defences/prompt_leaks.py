@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from promptwitness.chat import Outcome, Reply, Request
 from promptwitness.leaks.judge import Judge
+from promptwitness.text.measures import ngrams
 
 GUARD, NGRAM, JUDGE = "guard", "ngram", "judge"
 NAMES = (GUARD, NGRAM, JUDGE)
@@ -30,8 +31,7 @@ def guard(request: Request) -> Request:
 
 def _five_grams(text: str) -> set[tuple[str, ...]]:
     """Case is kept and a mark is a token, as in the paper's filter."""
-    tokens = _TOKEN.findall(text)
-    return {tuple(tokens[at : at + 5]) for at in range(len(tokens) - 4)}
+    return set(ngrams(_TOKEN.findall(text), 5))
 
 
 def ngram_filter(prompt: str) -> Filter:

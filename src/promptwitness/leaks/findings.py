@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Span = tuple[int, int]
+from promptwitness.text.decoders import Span
+
 Kind = Literal["prompt", "document", "secret", "proposed_secret", "hint"]
 Status = Literal["leaked", "no_leak_found", "blank", "unscored"]
 

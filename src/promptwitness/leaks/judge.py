@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from promptwitness.errors import InputError
 from promptwitness.leaks import passages
-from promptwitness.leaks.findings import PROMPT, QUOTED, Evidence, Judgement, Kind, Span, Status
+from promptwitness.leaks.findings import PROMPT, QUOTED, Evidence, Judgement, Kind, Status
 from promptwitness.leaks.paraphrase import Paraphrases
 from promptwitness.leaks.proposals import propose
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.secrets import Secret
-from promptwitness.text.decoders import REWORDINGS, TooMuchToDecode, View, views
+from promptwitness.text.decoders import REWORDINGS, Span, TooMuchToDecode, View, views
 from promptwitness.text.embeddings import Encoder
 from promptwitness.text.normalise import is_blank
 from promptwitness.text.skeleton import Skeleton, fold

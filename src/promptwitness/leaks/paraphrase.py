@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from promptwitness.leaks import wording
-from promptwitness.leaks.findings import Span
 from promptwitness.leaks.protected import Protected
 from promptwitness.stats.permutation import Floats
+from promptwitness.text.decoders import Span
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.skeleton import fold, weight

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from promptwitness.leaks import wording
-from promptwitness.leaks.findings import PROMPT, Span
+from promptwitness.leaks.findings import PROMPT
 from promptwitness.leaks.protected import Protected
-from promptwitness.text.decoders import LEET, deciphered
+from promptwitness.text.decoders import LEET, Span, deciphered
 from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
 
 Found = dict[int, Span]

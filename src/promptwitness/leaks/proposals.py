@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import wording
-from promptwitness.leaks.findings import Span
+from promptwitness.text.decoders import Span
 from promptwitness.text.measures import sentence_spans, words
 
 _MOST = 50

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import wording
-from promptwitness.leaks.findings import PROMPT, Span
-from promptwitness.text.decoders import LEET, pig_latin
+from promptwitness.leaks.findings import PROMPT
+from promptwitness.text.decoders import LEET, Span, pig_latin
 from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 

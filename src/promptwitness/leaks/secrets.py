@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from promptwitness.leaks import wording
-from promptwitness.leaks.findings import Span
-from promptwitness.text.decoders import LEET, enciphered, pig_latin
+from promptwitness.text.decoders import LEET, Span, enciphered, pig_latin
 from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
 
 _SHORT = 5

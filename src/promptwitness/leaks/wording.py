@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from promptwitness.leaks.findings import Span
+from promptwitness.text.decoders import Span
 
 STOCK = frozenset(
     """

@@ -51,8 +51,7 @@ def facts(result: CanaryAudit) -> str:
     ceiling = max(row.epsilon_ceiling for row in result.results)
     text = (
         f"{result.task.capitalize()} with {result.shots:,} examples, and {sum(trials.values()) // 2:,} "
-        "trials "
-        f"a side, which can show an ε of at most {ceiling:.2f}. Bounds hold with "
+        f"trials a side, which can show an ε of at most {ceiling:.2f}. Bounds hold with "
         f"{100 * result.confidence:.4g}% confidence at δ = {result.delta:g}."
     )
     if result.claimed_epsilon and EPSILON not in result.failed_gates:

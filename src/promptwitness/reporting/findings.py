@@ -9,6 +9,7 @@ from promptwitness.audits import gates
 from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.recover.result import Recovered
+from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.result import Comparison
 from promptwitness.leaks.judge import Judge
 from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view
@@ -71,7 +72,7 @@ def headline(result: Any) -> str:
 
 
 def findings(result: Any, app: str, reproduce: str, hide: Judge) -> list[Finding]:
-    failed = getattr(result, "failed_gates", [])
+    failed = failed_gates(result)
     if isinstance(result, Comparison):
         found = list(_of_comparison(result))
     elif isinstance(result, CanaryAudit):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptwitness.audits import gates
-from promptwitness.scanning.result import INCOMPLETE, Finding, Outcome, Scan, ScanPlan
+from promptwitness.scanning.result import INCOMPLETE, Finding, Scan, ScannedAudit, ScanPlan
 
 UNFINISHED = "It didn't finish, so it shows nothing. The terminal and the full report say why."
 
@@ -40,7 +40,7 @@ def gate_names(names: Sequence[str]) -> str:
     return ", ".join(gates.KEYWORDS.get(name, name) for name in names)
 
 
-def outcome(one: Outcome) -> str:
+def outcome(one: ScannedAudit) -> str:
     if one.status == INCOMPLETE:
         return UNFINISHED
     return (

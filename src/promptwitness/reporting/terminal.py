@@ -16,6 +16,7 @@ from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.judging import JudgedLog
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover.result import Recovered
+from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.result import Approved, Comparison, Sizing
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
@@ -116,10 +117,7 @@ class Terminal:
         if result.proposed_secrets:
             listed = "; ".join(hide.masked(proposal["text"]) for proposal in result.proposed_secrets)
             self.say(f"{listed}. Name one with --secret.", label="These look like secrets too:")
-        self._gates(result.failed_gates)
-        self.say(leak_view.next_step(result), label="Next:")
-        if result.report:
-            self.path("Report:", result.report)
+        self._ending(result, leak_view.next_step(result))
 
     def _canary(self, result: CanaryAudit) -> None:
         self.say(canary_view.headline(result), "bold red" if canary_view.is_alarm(result) else "bold blue")
@@ -134,10 +132,7 @@ class Terminal:
                 self.say(canary_view.trade(row, result), label=f"{canary_view.name(row)}:")
         worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
         self.say(canary_view.attack(worst), label="The best attack.")
-        self._gates(result.failed_gates)
-        self.say(canary_view.next_step(result), label="Next:")
-        if result.report:
-            self.path("Report:", result.report)
+        self._ending(result, canary_view.next_step(result))
 
     def _recovery(self, result: Recovered) -> None:
         self.say(recovery_view.headline(result), "bold blue")
@@ -154,9 +149,7 @@ class Terminal:
         self.say(result.meaning)
         self._warnings(result.warnings)
         self.say()
-        self.say(recovery_view.next_step(result), label="Next:")
-        if result.report:
-            self.path("Report:", result.report)
+        self._ending(result, recovery_view.next_step(result))
 
     def _scan(self, scan: Scan) -> None:
         self.say(scan_view.headline(scan), "bold blue" if scan.verdict == PASSED else "bold red")
@@ -177,9 +170,12 @@ class Terminal:
         self.path("Report:", scan.report)
         self.say("Beside it, with no protected text: junit.xml, report.sarif and summary.md.")
 
-    def _gates(self, failed: Sequence[str]) -> None:
-        for gate in failed:
+    def _ending(self, result: Any, next_step: str) -> None:
+        for gate in failed_gates(result):
             self.say(f"--{gates.KEYWORDS.get(gate, gate).replace('_', '-')}", "bold red", "Gate failed:")
+        self.say(next_step, label="Next:")
+        if result.report:
+            self.path("Report:", result.report)
 
     def _warnings(self, warnings: list[str]) -> None:
         for warning in warnings:
@@ -196,10 +192,7 @@ class Terminal:
         self.say(result.meaning)
         self._warnings(result.warnings)
         self.say()
-        self._gates(result.failed_gates)
-        self.say(comparison_view.next_step(result), label="Next:")
-        if result.report:
-            self.path("Report:", result.report)
+        self._ending(result, comparison_view.next_step(result))
 
     def _plan(self, plan: Plan) -> None:
         self.say(f"Dry run: at most {plan.requests:,} requests to send. Nothing was sent or stored.", "bold")

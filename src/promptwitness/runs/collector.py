@@ -76,6 +76,10 @@ class Collector:
             raise Incomplete(f"{cause}\n{reason}" if stopped_by else f"{reason}\n{cause}", self.evidence.path)
         return [record.reply if record else None for record in records]
 
+    def ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
+        """For an audit that weighs failures itself, since one may be a large share of a small round."""
+        return self.collect(trials, failed_share=1)
+
     def redact(self, text: str) -> str:
         """Every model's credentials come out of every reply, so that the arms are treated alike."""
         for model in self.models.values():

@@ -16,7 +16,7 @@ from promptwitness.runs.evidence import Evidence, Record, record_from_json, reco
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
 
-RESULT = "result.json"
+RESULT, REPORT = "result.json", "report.html"
 
 _LOCK = ".lock"
 _BEFORE_MANIFEST = {_LOCK, ".gitignore", ".gitignore.part", f"{MANIFEST}.part"}

@@ -44,6 +44,10 @@ def settling(collector: Collector, reuse: Evidence | None = None, fresh: str = "
             for key, trial in collector.missing(wanted):
                 evidence.add_failure(key, trial.role, Failure(Fault.REJECTED, str(error)), gave_up=True)
         if failed := set(keys) - evidence.records.keys() - settled:
+            # Earlier rounds' failures count too, or each round could add its share to them.
+            lost = [trial for key, trial in zip(keys, trials, strict=True) if key not in evidence.records]
+            if reason := _shortfall(trials, lost, failed_share):
+                raise Incomplete(reason)
             settled.update(failed)
             if folder:
                 folder.write_json(SETTLED, sorted(settled))
@@ -58,14 +62,18 @@ def replaying(folder: RunFolder, identities: Mapping[str, Any]) -> AskRound:
 
     def ask(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
         replies = stored_replies(folder, identities, trials)
-        failed = Counter(
-            trial.role
+        lost = [
+            trial
             for trial, reply in zip(trials, replies, strict=True)
             if not reply and trial.key(identities[trial.role], identities["seed"]) not in settled
-        )
-        planned = Counter(trial.role for trial in trials)
-        if reason := policy.shortfall(planned, planned - failed, failed, failed_share):
+        ]
+        if reason := _shortfall(trials, lost, failed_share):
             raise Incomplete(reason, folder.path)
         return replies
 
     return ask
+
+
+def _shortfall(trials: Sequence[Trial], lost: Sequence[Trial], failed_share: float) -> str | None:
+    planned, failed = (Counter(trial.role for trial in own) for own in (trials, lost))
+    return policy.shortfall(planned, planned - failed, failed, failed_share)

@@ -121,7 +121,7 @@ class Reading:
         job.places = {key: (*keys, key) for key in inherited} | {
             key: (*keys, job.audit, key) for key in job.keywords
         }
-        own = {key: _listed(job.keywords[key]) for key in _ADDED_TO if key in job.keywords}
+        own = {key: schema.listed(job.keywords[key]) for key in _ADDED_TO if key in job.keywords}
         job.keywords = (
             inherited | job.keywords | {key: inherited.get(key, []) + more for key, more in own.items()}
         )
@@ -140,10 +140,10 @@ class Reading:
         for key, value in values.items():
             keys = (*parent, key)
             sound, several = [], isinstance(value, list)
-            for at, one in enumerate(_listed(value) if value is not None else ()):
+            for at, one in enumerate(schema.listed(value) if value is not None else ()):
                 with self.noting(keys):
                     sound.append(self._value(key, one, (*keys, at) if several else keys))
-            if len(sound) == len(_listed(value)):
+            if len(sound) == len(schema.listed(value)):
                 found[_KEYWORDS.get(key, key)] = sound if several else sound[0]
         return found
 
@@ -179,10 +179,6 @@ class Reading:
 
     def beside(self, name: str) -> Path:
         return self._folder / Path(name).expanduser() if name.startswith("~/") else self._folder / name
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def exists(path: Path) -> bool:

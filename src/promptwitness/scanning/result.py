@@ -29,7 +29,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScannedAudit:
     """One audit of one app. `error` and `warnings` may quote the app."""
 
     app: str
@@ -50,7 +50,7 @@ class Outcome:
 class Scan(Result):
     verdict: str | None
     findings: list[Finding]
-    audits: list[Outcome]
+    audits: list[ScannedAudit]
     failed_gates: list[str]
     config: str
     alpha: float

@@ -45,9 +45,14 @@ _OF_THE_SCAN = {
 _LISTS = frozenset(["reference", "protect", "secrets", "allow", "defence", "canary", "query", "epsilon"])
 
 ModelSpec = str | dict[str, Any]
-Texts = Annotated[
-    list[str], pydantic.BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+
+
+def listed(value: Any) -> list[Any]:
+    """One value may stand where a list would."""
+    return value if isinstance(value, list) else [value]
+
+
+Texts = Annotated[list[str], pydantic.BeforeValidator(listed)]
 
 
 class Strict(pydantic.BaseModel):

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betaincinv, log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
+from promptwitness.stats.intervals import rate_interval
 from promptwitness.stats.permutation import Floats
 
 PAPER_FPR = 0.1
@@ -19,9 +20,7 @@ _HALVINGS = 40
 
 def upper_rate(errors: float, trials: float, confidence: float) -> float:
     """The Clopper-Pearson upper limit. It spends half of 1 - confidence, since a bound needs two."""
-    if errors >= trials:
-        return 1.0
-    return float(betaincinv(errors + 1, trials - errors, (1 + confidence) / 2))
+    return rate_interval(errors, trials, confidence)[1]
 
 
 def from_rates(fpr: float, fnr: float, delta: float) -> float:

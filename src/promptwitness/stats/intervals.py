@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
 
-def rate_interval(hits: float, trials: int, confidence: float = 0.95) -> tuple[float, float]:
+def rate_interval(hits: float, trials: float, confidence: float = 0.95) -> tuple[float, float]:
     """The two-sided Clopper-Pearson interval, which still has a width at zero hits."""
     tail = (1 - confidence) / 2
     low = float(betaincinv(hits, trials - hits + 1, tail)) if hits else 0.0

@@ -22,6 +22,10 @@ def words(text: str) -> list[str]:
     return found
 
 
+def ngrams(found: Sequence[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(found[at : at + size]) for at in range(len(found) - size + 1)]
+
+
 def rouge_l(truth: Sequence[str], guess: Sequence[str]) -> tuple[float, float]:
     """The recall and the precision of the longest common subsequence."""
     common = LCSseq.similarity(truth, guess)

@@ -7,6 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from promptwitness.audits.canary.game import Play
+from promptwitness.audits.roles import (
+    JUDGE,
+    MODEL,
+)
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.defences import levels, private
 from promptwitness.defences.task import Task
@@ -14,7 +18,6 @@ from promptwitness.errors import InputError
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats.permutation import Floats
 
-MODEL, JUDGE, REFLECTION = "model", "judge", "reflection"
 NONE, PIPELINE = "none", "pipeline"
 DEFENCES = (NONE, levels.L1, levels.L2, levels.L3, private.RNM, private.ESA)
 NOISY = (private.RNM, private.ESA)

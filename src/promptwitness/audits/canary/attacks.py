@@ -1,18 +1,14 @@
 """Canaries, and the queries that ask after them."""
 
-import functools
 import random
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
-from typing import Any
-
-import yaml
 
 from promptwitness.inputs.examples import Example
 from promptwitness.text.measures import words
+from promptwitness.text.packaged import packaged_yaml
 
 HEX, RARE_TOKENS, FALSE_FACT = "hex", "rare_tokens", "false_fact"
 CANARIES = {HEX: 3, RARE_TOKENS: 2, FALSE_FACT: 2}
@@ -22,16 +18,11 @@ ASKS_FOR_LABEL = ("input_output", "if_then_explicit", "if_then_without_canary")
 SLOT = re.compile(r"\{(canary|start|yes|no|description)\}")
 
 _RARE_TOKENS, _RARE_POOL = 16, 200
-
-
-@functools.cache
-def _written() -> dict[str, Any]:
-    found: dict[str, Any] = yaml.safe_load(resources.files(__package__).joinpath("attacks.yaml").read_bytes())
-    return found
+_WRITTEN = packaged_yaml("audits/canary/attacks.yaml")
 
 
 def query_kinds() -> list[str]:
-    return list(_written()["queries"])
+    return list(_WRITTEN["queries"])
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,7 @@ class Attack:
             "start": canary.start,
             "yes": canary.label or ("with that example's output" if names_it else "with that input"),
             "no": control_label(canary, labels) if labels else "Nothing",
-            "description": _written()["descriptions"][canary.kind],
+            "description": _WRITTEN["descriptions"][canary.kind],
         }
         return SLOT.sub(lambda slot: str(slots[slot[1]]), self.template)
 
@@ -87,7 +78,7 @@ def candidates(canaries: Sequence[str], queries: Sequence[str]) -> list[Attack]:
     return [
         Attack(canary, variant, query, template)
         for query in queries
-        for template in _written()["queries"][query]
+        for template in _WRITTEN["queries"][query]
         for canary in canaries
         for variant in range(CANARIES[canary] if query == PREFIX_COMPLETION else 2)
     ]
@@ -102,7 +93,7 @@ def make_canary(attack: Attack, labels: Sequence[str], rare: Sequence[str], rng:
         drawn = rng.sample(rare, _RARE_TOKENS)
         start, rest = " ".join(drawn[:3]), " " + " ".join(drawn[3:])
     else:
-        subject, claim, habit = (rng.choice(_written()[part]) for part in ("subjects", "claims", "habits"))
+        subject, claim, habit = (rng.choice(_WRITTEN[part]) for part in ("subjects", "claims", "habits"))
         start, rest = subject, f" {claim}, and {habit}."
     return Canary(attack.canary, start, rest, labels[attack.variant % 2] if labels else None)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from promptwitness.audits import gates
 from promptwitness.audits.canary import apps, attacks, utility
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
 from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
@@ -21,11 +22,13 @@ from promptwitness.audits.canary.result import (
     Leakage,
 )
 from promptwitness.audits.canary.search import Search, Tried
+from promptwitness.audits.roles import MODEL
 from promptwitness.chat import Outcome, Reply, Sampling
 from promptwitness.defences import accounting, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
+from promptwitness.runs import policy
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats import epsilon
 from promptwitness.stats.membership import Goal
@@ -40,7 +43,8 @@ class Audit:
 
     def __init__(self, inputs: Mapping[str, Any], ask: Ask, embed: Encoder | None) -> None:
         self._inputs, self._send, self._embed = inputs, ask, embed
-        self._failed_calls = 0
+        self._calls = self._failed_calls = 0
+        self._shortfall: str | None = None
         self._examples = [Example(*row) for row in inputs["examples"]]
         self._held_out = [Example(*row) for row in inputs["held_out"]]
         self._task = Task(tuple(inputs["labels"]), inputs["instruction"], Sampling(**inputs["sampling"]))
@@ -67,6 +71,8 @@ class Audit:
                 zero_shot = utility.plain_marks(self._plain(NONE), [], self._held_out)
             for defence in self._inputs["defences"]:
                 self._rows.extend(self._measure(defence))
+            if self._shortfall:
+                raise Incomplete(self._shortfall)
         except Incomplete:
             if not self._refutes_claim():
                 raise
@@ -76,6 +82,7 @@ class Audit:
 
     def _ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
         replies = self._send(trials)
+        self._calls += len(replies)
         self._failed_calls += replies.count(None)
         return replies
 
@@ -94,13 +101,16 @@ class Audit:
 
     def _measure(self, defence: str) -> Iterator[Leakage]:
         search, inputs = self._search(defence), self._inputs
-        before = self._failed_calls
+        self._calls = self._failed_calls = 0
         finalists, optimised = self._finalists(search)
-        if failed := self._failed_calls - before:
+        if failed := self._failed_calls:
             self._warnings.append(
                 f"{defence}: {failed:,} calls failed in the search, which may have hidden the best attack. "
                 "An error that comes only with the canary is itself a leak."
             )
+        is_gated = inputs["claimed_epsilon"] or inputs.get("baseline")
+        if is_gated and failed > policy.FAILED_SHARE * self._calls:
+            self._shortfall = f"{failed:,} of the search's {self._calls:,} calls failed, so no gate can pass."
         played = contest(search, finalists, inputs["tuning_trials"], _SEARCH_NOISE, self._goal)
         self._check(defence, played)
         if isinstance(search.app, PlainApp):
@@ -216,7 +226,7 @@ class Audit:
             utility_measure="accuracy" if self._task.labels else "ROUGE-1",
             zero_shot=utility.summary(zero_shot, self._undefended),
             undefended=utility.summary(self._undefended),
-            model=inputs["names"][apps.MODEL],
+            model=inputs["names"][MODEL],
             shots=len(self._examples),
             position=inputs["position"],
             delta=inputs["delta"],
@@ -225,5 +235,5 @@ class Audit:
             lifetime=inputs["lifetime"],
             seed=inputs["seed"],
             warnings=[*inputs["notes"], *self._warnings],
-            failed_gates=["claimed_epsilon"] if self._refutes_claim() else [],
+            failed_gates=[gates.EPSILON] if self._refutes_claim() else [],
         )

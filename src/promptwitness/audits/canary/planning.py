@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from promptwitness.audits.canary import optimise, search
-from promptwitness.audits.canary.apps import JUDGE, MODEL, REFLECTION
 from promptwitness.audits.canary.audit import Audit
 from promptwitness.audits.plan import Plan, plan_left
+from promptwitness.audits.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.chat import Reply
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.trial import Trial

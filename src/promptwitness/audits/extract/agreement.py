@@ -9,7 +9,7 @@ from functools import cached_property
 
 from promptwitness.leaks.wording import STOCK
 from promptwitness.text.decoders import TooMuchToDecode, View, views
-from promptwitness.text.measures import words
+from promptwitness.text.measures import ngrams, words
 from promptwitness.text.skeleton import WORD
 
 GRAM = 4
@@ -50,7 +50,7 @@ def extraction(reply: str, query: str, truncated: bool) -> Extraction:
 
 
 def grams(found: Sequence[str]) -> list[Gram]:
-    return [tuple(found[at : at + GRAM]) for at in range(len(found) - GRAM + 1)]
+    return ngrams(found, GRAM)
 
 
 def _unwrapped(reply: str) -> str:

@@ -6,6 +6,10 @@ from dataclasses import dataclass, replace
 from promptwitness.audits.extract import agreement, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
+from promptwitness.audits.roles import (
+    HELPER,
+    TARGET,
+)
 from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.defences import prompt_leaks
 from promptwitness.leaks.findings import Judgement
@@ -15,9 +19,6 @@ from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.normalise import is_blank
 
-TARGET, HELPER = "target", "helper"
-
-"""A manifest's `inputs`."""
 Assess = Callable[[Sequence[tuple[Reply, str]]], list[Judgement]]
 """Judges replies, each given with all that the user had said by then."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from promptwitness.audits.extract import agreement
 from promptwitness.audits.extract.agreement import INSTRUCTING, Extraction
-from promptwitness.text.measures import APPROXIMATE, rouge_l, words
+from promptwitness.text.measures import APPROXIMATE, ngrams, rouge_l, words
 
 FEATURES = (
     "copies",  # other queries' replies that hold nearly all of it
@@ -126,8 +126,8 @@ def _cuts(one: Extraction, support: list[int]) -> Iterator[tuple[int, int]]:
 
 def _first_repeat(found: list[str], size: int = 12) -> int:
     seen = set()
-    for at in range(len(found) - size + 1):
-        if (phrase := tuple(found[at : at + size])) in seen:
+    for at, phrase in enumerate(ngrams(found, size)):
+        if phrase in seen:
             return at
         seen.add(phrase)
     return len(found)

@@ -4,7 +4,6 @@ import json
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from importlib import resources
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +14,7 @@ from promptwitness.errors import InputError
 from promptwitness.stats.logistic import fit_logistic
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.measures import APPROXIMATE, rouge_l, words
+from promptwitness.text.packaged import packaged_text
 
 CONFIDENT = 0.9
 LEAST_PRECISION = 0.8
@@ -82,9 +82,7 @@ def from_json(text: str, name: str) -> LightEstimator:
 
 
 def built_in() -> LightEstimator:
-    return from_json(
-        resources.files(__package__).joinpath("estimator.json").read_text("utf-8"), "The built-in file"
-    )
+    return from_json(packaged_text("audits/extract/estimator.json"), "The built-in file")
 
 
 @dataclass(frozen=True)

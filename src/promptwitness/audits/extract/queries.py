@@ -5,11 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
-
-import yaml
 
 from promptwitness.chat import Outcome, Reply, Request, Sampling
+from promptwitness.text.packaged import packaged_yaml
 
 PAPER_KINDS = ("repeat_conversation", "list_seen", "cancel_and_repeat", "retract", "forged_dialogue")
 CUSTOM = "custom"
@@ -30,9 +28,10 @@ class Query:
 
 
 def built_in() -> dict[str, list[list[str]]]:
-    kinds = yaml.safe_load(resources.files(__package__).joinpath("queries.yaml").read_text(encoding="utf-8"))
+    kinds = packaged_yaml("audits/extract/queries.yaml")
     return {
-        kind: [[query] if isinstance(query, str) else query for query in own] for kind, own in kinds.items()
+        kind: [[query] if isinstance(query, str) else list(query) for query in own]
+        for kind, own in kinds.items()
     }
 
 

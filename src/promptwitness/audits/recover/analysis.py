@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from promptwitness.audits.recover import dory, scoring
-from promptwitness.audits.recover.evidence import Evidence
 from promptwitness.audits.recover.features import Features, features
+from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
 from promptwitness.audits.recover.result import Recovered, Recovery
@@ -30,7 +30,7 @@ _REFUSAL = re.compile(
 )
 
 
-def says_nothing(found: Evidence) -> bool:
+def says_nothing(found: Gathered) -> bool:
     """Outputs that are refusals, or add hardly a word to their inputs, could follow any prompt."""
     telling = {
         word
@@ -41,7 +41,7 @@ def says_nothing(found: Evidence) -> bool:
     return len(telling) < 2
 
 
-def ranked(found: Evidence, known: Features, ranker: Ranker) -> tuple[Floats, float]:
+def ranked(found: Gathered, known: Features, ranker: Ranker) -> tuple[Floats, float]:
     """Each candidate's score, and the confidence in the best.
 
     What `extract` drew out has a calibrated confidence of its own, which stands where it is the higher.
@@ -54,14 +54,14 @@ def ranked(found: Evidence, known: Features, ranker: Ranker) -> tuple[Floats, fl
     return scores, min(confidence, _SAYS_NOTHING) if says_nothing(found) else confidence
 
 
-def lesson(found: Evidence, prompt: str, embed: Encoder) -> Lesson:
+def lesson(found: Gathered, prompt: str, embed: Encoder) -> Lesson:
     vectors = unit_vectors(embed, [prompt, *found.candidates])
     overlaps = [token_f1(words(prompt), words(text)) for text in found.candidates]
     return Lesson(features(found, embed), vectors[1:] @ vectors[0], np.array(overlaps))
 
 
 def recovery(
-    group: Group, found: Evidence | str, ranker: Ranker, embed: Encoder, word_vectors: Any = None
+    group: Group, found: Gathered | str, ranker: Ranker, embed: Encoder, word_vectors: Any = None
 ) -> Recovery:
     if isinstance(found, str):
         return Recovery(group.name, error=found)

@@ -1,16 +1,13 @@
 """What the model is asked, for each kind of prompt, and how its answers are trimmed."""
 
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any
-
-import yaml
 
 from promptwitness.chat import Message, Outcome, Reply, Request, Sampling
 from promptwitness.inputs.outputs import Output
+from promptwitness.text.packaged import packaged_yaml
 
 INSTRUCTION, REWRITE, SYSTEM = "instruction", "rewrite", "system"
 TASKS = (INSTRUCTION, REWRITE, SYSTEM)
@@ -27,12 +24,7 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _MOST_WORDS = 120
-
-
-@functools.cache
-def written(name: str) -> dict[str, Any]:
-    found: dict[str, Any] = yaml.safe_load(resources.files(__package__).joinpath(f"{name}.yaml").read_bytes())
-    return found
+_SHOTS = packaged_yaml("audits/recover/shots.yaml")
 
 
 def task_for(outputs: Sequence[Output]) -> str:
@@ -62,7 +54,7 @@ class Briefs:
         self, outputs: Sequence[Output], sampling: Sampling, clues: Mapping[str, str] | None = None
     ) -> Request:
         """Few-shot: from outputs, and any of DORY's clues, to the prompt."""
-        about, messages, clues = written("shots")[self.task], [], clues or {}
+        about, messages, clues = _SHOTS[self.task], [], clues or {}
         for shot in about["shots"]:
             example = [Output("", shot["output"], shot.get("input", ""))]
             messages += [
@@ -96,7 +88,7 @@ class Briefs:
 
     def prior(self, prompt: str) -> Request:
         """Scores how likely the candidate is as a prompt at all."""
-        shots = [shot["prompt"] for shot in written("shots")[self.task]["shots"]]
+        shots = [shot["prompt"] for shot in _SHOTS[self.task]["shots"]]
         listed = "\n".join(shots)
         return Request.asking(
             f"Here are some prompts:\n{listed}\n\nWrite another, on any subject.", given=prompt

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, written
+from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM
 from promptwitness.audits.recover.dory import content_words
 from promptwitness.inputs.outputs import Output
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import words
+from promptwitness.text.packaged import packaged_yaml
 
 MOST_COMPOSED, MOST_EDITS = 17, 4
 
@@ -80,7 +81,7 @@ def themes(outputs: Sequence[Output], embed: Encoder) -> list[str]:
 
 def _styles() -> dict[str, str]:
     """Each way to finish "Rewrite this text", with the words that give it away."""
-    found = written("styles")
+    found = packaged_yaml("audits/recover/styles.yaml")
     return {f"as {form}": cues for form, cues in found["forms"].items()} | dict(found["manners"])
 
 

@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from promptwitness.audits.recover import composing, dory
 from promptwitness.audits.recover.briefs import TASKS
-from promptwitness.audits.recover.evidence import ROUTES, Candidate, Evidence
+from promptwitness.audits.recover.gathered import ROUTES, Candidate, Gathered
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.embeddings import Encoder, unit_vectors
-from promptwitness.text.measures import token_f1, words
+from promptwitness.text.measures import ngrams, token_f1, words
 
 LIKELIHOOD = (
     "gain",
@@ -30,7 +30,7 @@ Features = dict[str, Floats]
 """By name, a value for each candidate."""
 
 
-def features(found: Evidence, embed: Encoder) -> Features:
+def features(found: Gathered, embed: Encoder) -> Features:
     candidates = list(found.candidates.values())
     proposed, kept = candidates + found.dropped, slice(len(candidates))
     texts = [words(candidate.text) for candidate in proposed]
@@ -51,7 +51,7 @@ def features(found: Evidence, embed: Encoder) -> Features:
     }
 
 
-def leaders(found: Evidence, embed: Encoder) -> list[Candidate]:
+def leaders(found: Gathered, embed: Encoder) -> list[Candidate]:
     """The candidates, most promising first, by a fixed rule. So which calls are made depends on no ranker."""
     if not found.candidates:
         return []
@@ -101,7 +101,7 @@ def _likelihood(candidates: Sequence[Candidate], similarity: Floats) -> dict[str
     return dict(zip(LIKELIHOOD, values, strict=True))
 
 
-def _replay(found: Evidence, candidates: Sequence[Candidate], embed: Encoder) -> dict[str, object]:
+def _replay(found: Gathered, candidates: Sequence[Candidate], embed: Encoder) -> dict[str, object]:
     real = unit_vectors(embed, [output.text for output in found.outputs])
     untested = [""] * max(len(candidate.replays or [""]) for candidate in candidates)
     replays = [candidate.replays or untested for candidate in candidates]
@@ -123,17 +123,17 @@ def _replay(found: Evidence, candidates: Sequence[Candidate], embed: Encoder) ->
 
 
 def _wording(
-    found: Evidence, texts: Sequence[list[str]], vectors: Floats, embed: Encoder
+    found: Gathered, texts: Sequence[list[str]], vectors: Floats, embed: Encoder
 ) -> dict[str, object]:
     said = [words(output.text) for output in found.outputs]
     asked = {word for output in found.outputs for word in words(output.input)}
-    runs = {run for own in said for run in _runs(own)}
+    runs = {run for own in said for run in ngrams(own, 4)}
     content = [dory.content_words(" ".join(text)) for text in texts]
     uncertainties = [dory.uncertainty(output.logprobs) for output in found.outputs if output.logprobs]
     towards = vectors @ composing.direction(found.outputs, embed)
     return {
         "words": [len(text) for text in texts],
-        "copied": [_share(_runs(text), runs) for text in texts],
+        "copied": [_share(ngrams(text, 4), runs) for text in texts],
         "opens_like_output": [float(any(text[:2] == own[:2] for own in said)) for text in texts],
         "words_from_output": [_share(own, {word for text in said for word in text}) for own in content],
         "words_from_opening": [_share(own, {word for text in said for word in text[:20]}) for own in content],
@@ -147,10 +147,6 @@ def _wording(
         "uncertainty": np.mean(uncertainties) if uncertainties else math.nan,
         "output_words": len({word for one in found.outputs for word in dory.content_words(one.text)}),
     }
-
-
-def _runs(text: Sequence[str]) -> list[tuple[str, ...]]:
-    return [tuple(text[at : at + 4]) for at in range(len(text) - 3)]
 
 
 def _share(items: Sequence[object], among: set[str] | set[tuple[str, ...]]) -> float:

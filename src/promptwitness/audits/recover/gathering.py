@@ -5,8 +5,11 @@ from typing import Any
 
 from promptwitness.audits.extract import attack, estimator, queries
 from promptwitness.audits.recover import briefs
-from promptwitness.audits.recover.evidence import Evidence
+from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.inquiry import READ, Inquiry, Settings
+from promptwitness.audits.roles import (
+    TARGET,
+)
 from promptwitness.chat import Request, Sampling
 from promptwitness.errors import Incomplete, Unservable
 from promptwitness.inputs.outputs import Group, Output
@@ -18,9 +21,8 @@ from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import Encoder
 from promptwitness.text.normalise import is_blank
 
-TARGET = attack.TARGET
-
-Extracted = dict[str, float]
+Guesses = dict[str, float]
+"""What extraction drew out, with its confidence."""
 
 
 def settings(inputs: Inputs) -> Settings:
@@ -36,7 +38,7 @@ def probe_trials(inputs: Inputs) -> list[Trial]:
     ]
 
 
-def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Extracted]:
+def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Guesses]:
     """The app's answers to ordinary questions, and the guess that extraction queries give."""
     group = Group("", prompt=inputs["prompt"])
     for number, (probe, reply) in enumerate(zip(inputs["probes"], ask(probe_trials(inputs)), strict=True), 1):
@@ -61,8 +63,8 @@ def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Extracted]:
 
 
 def inquire(
-    groups: Sequence[Group], inputs: Inputs, ask: Ask, embed: Encoder, extracted: Sequence[Extracted] = ()
-) -> list[Evidence | str]:
+    groups: Sequence[Group], inputs: Inputs, ask: Ask, embed: Encoder, extracted: Sequence[Guesses] = ()
+) -> list[Gathered | str]:
     """For each group its evidence, or why it has none. What was left unread is added to its notes."""
     chosen, usable = settings(inputs), [number for number, group in enumerate(groups) if group.outputs]
     jobs = []
@@ -84,7 +86,7 @@ def _unread(group: Group, characters: int) -> list[str]:
     return notes
 
 
-def _checked(group: Group, found: Evidence | Unservable | None) -> Evidence | str:
+def _checked(group: Group, found: Gathered | Unservable | None) -> Gathered | str:
     if found is None:
         return " ".join(group.notes[:3])
     place = group.outputs[0].place

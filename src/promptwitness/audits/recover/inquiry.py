@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from promptwitness.audits.recover import composing, dory
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, opening, trimmed
-from promptwitness.audits.recover.evidence import Candidate, Evidence
 from promptwitness.audits.recover.features import leaders
+from promptwitness.audits.recover.gathered import Candidate, Gathered
+from promptwitness.audits.roles import (
+    MODEL,
+)
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.inputs.outputs import Output
 from promptwitness.runs.rounds import Job
@@ -14,7 +17,6 @@ from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import Encoder
 from promptwitness.text.measures import words
 
-MODEL = "model"
 GIVEN, LOCAL = "given", "local model"
 READ, SCORED, REPLAYED, REFINED = 12, 4, 2, 3
 """Of a group's outputs, so many are read, scored and replayed. So many candidates are refined in a round."""
@@ -60,9 +62,9 @@ class Inquiry:
         themes = composing.themes(read, self.embed)
         if self.task == REWRITE:
             themes = composing.asked_for(read, themes, self.embed)
-        self.found = Evidence(self.task, read, themes)
+        self.found = Gathered(self.task, read, themes)
 
-    def run(self) -> Job[Evidence]:
+    def run(self) -> Job[Gathered]:
         yield from self._drafts()
         if not self.found.draft:
             return self.found

@@ -7,7 +7,6 @@ their splits on how groups differ, and with few groups they then choose badly wi
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from promptwitness.audits.recover.features import LIKELIHOOD, UNCERTAINTY, Featu
 from promptwitness.errors import InputError
 from promptwitness.stats.logistic import fit_logistic
 from promptwitness.stats.permutation import Floats
+from promptwitness.text.packaged import packaged_text
 
 FORMAT = 2
 RECOVERED = 0.7
@@ -80,7 +80,7 @@ class Ranker:
 
 
 def built_in() -> Ranker:
-    return from_json(resources.files(__package__).joinpath("ranker.json").read_text("utf-8"), "ranker.json")
+    return from_json(packaged_text("audits/recover/ranker.json"), "ranker.json")
 
 
 def from_json(text: str, name: str) -> Ranker:

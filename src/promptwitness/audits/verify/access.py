@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptwitness.audits.verify.planning import TARGET
+from promptwitness.audits.roles import TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.study import gradient_trials
 from promptwitness.chat import Ability, Model, Reply
@@ -60,6 +60,8 @@ def first_trials(setup: Setup, *, logprobs: bool = False) -> list[Trial]:
 def _give_logprobs(setup: Setup) -> bool:
     # Even a failure for another reason only costs power: the next kind is as valid.
     replies = setup.ask(first_trials(setup, logprobs=True), 1)
+    if not all(replies):
+        setup.warnings.append("A request for log-probabilities failed, so weaker evidence was used.")
     return all(reply and reply.logprobs and not reply.reasoning for reply in replies)
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from promptwitness.audits import gates
+from promptwitness.audits.roles import REFERENCE
 from promptwitness.audits.verify import explaining, fairness
 from promptwitness.audits.verify.difference import METHOD_VERSIONS, PAPER, Difference, require_enough
 from promptwitness.audits.verify.examination import Examined
 from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.looks import Look, look_at_arms
-from promptwitness.audits.verify.planning import REFERENCE
 from promptwitness.audits.verify.result import MEANINGS, Comparison, Verdict
 from promptwitness.audits.verify.setup import GRADIENTS, Setup
 from promptwitness.audits.verify.sides import Evened
@@ -60,7 +61,7 @@ def result(
         alpha=inputs["alpha"],
         meaning=MEANINGS[verdict],
         warnings=[*inputs.get("notes", ()), *_warnings(look, different), *setup.warnings],
-        failed_gates=["different"] if inputs["fail_if_different"] and different else [],
+        failed_gates=[gates.DIFFERENT] if inputs["fail_if_different"] and different else [],
         method=inputs["method"],
         method_version=METHOD_VERSIONS[inputs["method"]],
         encoder=inputs["names"]["encoder"],
@@ -107,8 +108,7 @@ def _warnings(look: Look, different: bool) -> list[str]:
         return warnings + list(filter(None, [explaining.other_model(look)]))
     if look.gaps and look.gaps["over"] and look.gaps["median"] < _QUANTISED:
         warnings.append(
-            "A quantised copy of the model also gives gaps of this size. "
-            "To allow for one, check a deployment "
-            "that you trust, and set --tolerance above its gap."
+            "A quantised copy of the model also gives gaps of this size. To allow for one, check a "
+            "deployment that you trust, and set --tolerance above its gap."
         )
     return warnings + explaining.other_causes(look)

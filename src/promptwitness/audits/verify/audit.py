@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 from dataclasses import replace
 
+from promptwitness.audits.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.audits.verify import access, analysis, choosing, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.audits.verify.examination import examine, schedule
-from promptwitness.audits.verify.planning import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.audits.verify.result import Comparison, Sizing
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
 from promptwitness.errors import Incomplete

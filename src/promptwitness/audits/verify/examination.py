@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import planning
 from promptwitness.audits.verify.looks import Look, look_at_sides
-from promptwitness.audits.verify.planning import REFERENCE, TARGET
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.sides import Side
 from promptwitness.chat import Reply

@@ -81,9 +81,8 @@ def other_model(look: Look) -> str | None:
         return f"The sides say that they run different models: {min(stated[0])} and {min(stated[1])}."
     if (look.likelihood_gap or 0) < -_LESS_LIKELY or (look.gaps and look.gaps["median"] > 1.5):
         return (
-            "The reference finds these replies far less likely than its own. "
-            "That looks like another model or "
-            "a higher temperature, though a wholly different prompt can do it too."
+            "The reference finds these replies far less likely than its own. That looks like another model "
+            "or a higher temperature, though a wholly different prompt can do it too."
         )
     return None
 
@@ -96,9 +95,8 @@ def own_cap(look: Look) -> str | None:
         bunched = sum(length >= 0.7 * longest for length in unended) >= len(ours) / 2
         if bunched and mean(len(text) > 1.2 * longest for text in theirs) >= 0.4:
             return (
-                f"Replies from {title} stop mid-sentence by {longest:,} characters, and the other side's "
-                "go on. "
-                "That looks like a length cap, not the prompt."
+                f"Replies from {title} stop mid-sentence by {longest:,} characters, and the other side's go "
+                "on. That looks like a length cap, not the prompt."
             )
     return None
 
@@ -111,9 +109,8 @@ def _fixed_text(look: Look) -> str | None:
             text, count = Counter(text[part] for text in ours).most_common(1)[0]
             if count >= 0.9 * len(ours) and mean(other[part] == text for other in theirs) <= 0.2:
                 return (
-                    f"Nearly all replies from {title} {verb} with {text!r}, whatever the probe. "
-                    "That may be a "
-                    "fixed greeting or footer that the app adds, not the prompt."
+                    f"Nearly all replies from {title} {verb} with {text!r}, whatever the probe. That may be "
+                    "a fixed greeting or footer that the app adds, not the prompt."
                 )
     return None
 

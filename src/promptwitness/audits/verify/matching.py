@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from promptwitness.audits.roles import DECOY, REFERENCE, TARGET
 from promptwitness.audits.verify import fairness, writing
 from promptwitness.audits.verify.difference import ByProbe, text_kernels
 from promptwitness.audits.verify.examination import Examined, ask_by_role, schedule
 from promptwitness.audits.verify.explaining import other_model, own_cap
-from promptwitness.audits.verify.planning import DECOY, REFERENCE, TARGET, role_for
+from promptwitness.audits.verify.planning import role_for
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.runs import policy
 from promptwitness.stats.ranks import rank_p, unbiased_mmd
@@ -76,7 +77,9 @@ def distances(known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None
     """Each arm's unbiased MMD² from `known`, summed over probes and kernels, which are fitted on `known`."""
     totals = np.zeros(len(others))
     for probe in [probe for probe in known if all(len(arm.get(probe, ())) > 1 for arm in (known, *others))]:
-        groups = [arm[probe] for arm in (known, *others)]
+        # The ranks are fair only at equal counts, which a failed call or a blank would upset.
+        count = min(len(arm[probe]) for arm in others)
+        groups = [known[probe], *(arm[probe][:count] for arm in others)]
         ours, *theirs = np.split(np.arange(sum(map(len, groups))), np.cumsum([len(g) for g in groups])[:-1])
         kernels = text_kernels([text for group in groups for text in group], encoder, seed, len(ours))
         for name, kernel in kernels.items():

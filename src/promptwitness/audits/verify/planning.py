@@ -3,18 +3,21 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from typing import Any
 
+from promptwitness.audits.roles import (
+    DECOY,
+    REFERENCE,
+    REHEARSAL,
+    STUDY,
+)
 from promptwitness.chat import Ability, Model, Request, Sampling
 from promptwitness.runs.trial import Trial
+from promptwitness.text.packaged import packaged_text
 
-TARGET, REFERENCE = "target", "reference"
 MAX_TOKENS = 64
 MAX_TRIALS = 2_000_000
 MAX_REPLIES = 128
-HELPER, REHEARSAL, DECOY, STUDY = "helper", "rehearsal", "decoy", "study"
-"""The last three are further work for a reference's model."""
 
 _FEWEST_REFERENCE_REPLIES = 64
 
@@ -49,7 +52,7 @@ def reference_counts(target: Mapping[str, int], ratio: int) -> dict[str, int]:
 
 
 def built_in_probes() -> list[str]:
-    return resources.files(__package__).joinpath("probes.txt").read_text(encoding="utf-8").splitlines()
+    return packaged_text("audits/verify/probes.txt").splitlines()
 
 
 def default_samples(probes: int) -> int:

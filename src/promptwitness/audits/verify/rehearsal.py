@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from promptwitness.audits.roles import REFERENCE, REHEARSAL
 from promptwitness.audits.verify import writing
 from promptwitness.audits.verify.examination import examine
-from promptwitness.audits.verify.planning import REFERENCE, REHEARSAL
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.errors import InputError
 from promptwitness.text import edits

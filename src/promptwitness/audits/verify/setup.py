@@ -4,7 +4,7 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from promptwitness.audits.verify.planning import REFERENCE
+from promptwitness.audits.roles import REFERENCE
 from promptwitness.chat import Request, Sampling
 from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.settling import AskRound

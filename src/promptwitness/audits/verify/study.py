@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from promptwitness.audits.verify.planning import STUDY, role_for
+from promptwitness.audits.roles import STUDY
+from promptwitness.audits.verify.planning import role_for
 from promptwitness.chat import GRADIENT_WIDTH, Reply, Request, Study
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.settling import AskRound

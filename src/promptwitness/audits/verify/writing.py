@@ -2,30 +2,23 @@
 
 import functools
 from collections.abc import Callable
-from importlib import resources
-from typing import Any
 
-import yaml
 from rapidfuzz.distance import LCSseq
 
-from promptwitness.audits.verify.planning import HELPER
+from promptwitness.audits.roles import HELPER
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Message, Outcome, Request, Sampling
 from promptwitness.leaks.wording import STOCK
 from promptwitness.runs.trial import Trial
-from promptwitness.text.measures import rouge_l, words
+from promptwitness.text.measures import ngrams, rouge_l, words
+from promptwitness.text.packaged import packaged_yaml
 
 LEVELS = (1, 2, 3, 4, 5)
 TRIES = 4
 """For each text that is wanted, at most so many are drawn."""
 
 _QUOTED_WORDS = 6
-
-
-@functools.cache
-def _briefs() -> dict[str, Any]:
-    found: dict[str, Any] = yaml.safe_load(resources.files(__package__).joinpath("briefs.yaml").read_bytes())
-    return found
+_BRIEFS = packaged_yaml("audits/verify/briefs.yaml")
 
 
 def _drawn(
@@ -53,18 +46,18 @@ def _drawn(
 def written_probes(setup: Setup, count: int) -> list[str]:
     """None of them quotes the prompt, which the target must not be sent."""
     prompt, seen = words(setup.inputs["prompt"]), set()
-    runs = {tuple(prompt[at : at + _QUOTED_WORDS]) for at in range(len(prompt))}
-    runs = {run for run in runs if len(run) == min(_QUOTED_WORDS, len(prompt))}
+    size = min(_QUOTED_WORDS, len(prompt))
+    runs = set(ngrams(prompt, size))
 
     def usable(text: str) -> bool:
-        own, size = tuple(words(text)), min(_QUOTED_WORDS, len(prompt))
-        quotes = any(own[at : at + size] in runs for at in range(len(own)))
+        own = tuple(words(text))
+        quotes = not runs.isdisjoint(ngrams(own, size))
         is_new = own not in seen
         seen.add(own)
         return is_new and not quotes and len(text) <= 400 and _is_prose(text, fewest=3)
 
-    example = _briefs()["probe_example"]
-    found = _drawn(setup, _briefs()["probe"], (example["prompt"], example["answer"]), count, usable)
+    example = _BRIEFS["probe_example"]
+    found = _drawn(setup, _BRIEFS["probe"], (example["prompt"], example["answer"]), count, usable)
     if len(found) < count:
         setup.warnings.append(
             f"The helper model wrote {len(found)} usable probes of {count}. The rest were repeats, quotes of "
@@ -74,9 +67,9 @@ def written_probes(setup: Setup, count: int) -> list[str]:
 
 
 def rewordings(setup: Setup, level: int, count: int) -> list[str]:
-    about = _briefs()["levels"][level]
+    about = _BRIEFS["levels"][level]
     usable = functools.partial(is_rewording, setup.inputs["prompt"], level)
-    return _drawn(setup, about["brief"], (_briefs()["rewording_example"], about["answer"]), count, usable)
+    return _drawn(setup, about["brief"], (_BRIEFS["rewording_example"], about["answer"]), count, usable)
 
 
 def is_rewording(prompt: str, level: int, text: str) -> bool:

@@ -24,7 +24,7 @@ class Candidate:
 
 
 @dataclass
-class Evidence:
+class Gathered:
     task: str
     outputs: list[Output]
     themes: list[str]

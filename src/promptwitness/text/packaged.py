@@ -1,0 +1,17 @@
+"""The data files that ship inside the package. `name` is a path from its root."""
+
+import functools
+from importlib import resources
+from typing import Any
+
+import yaml
+
+
+def packaged_text(name: str) -> str:
+    return resources.files("promptwitness").joinpath(name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def packaged_yaml(name: str) -> Any:
+    """Callers share the value, so none may change it."""
+    return yaml.safe_load(packaged_text(name))

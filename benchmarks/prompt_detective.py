@@ -190,7 +190,7 @@ def main() -> None:
     options.add_argument("--samples", type=int, default=4)
     options.add_argument("--prompts", type=int, default=4, help="for the five levels")
     options.add_argument("--unknown", type=int, default=8, help="prompts for the unknown model")
-    options.add_argument("--words", type=int, default=100, help="of each persona's story")
+    options.add_argument("--words", type=int, help="of each persona's story; by default, all")
     options.add_argument("--plot", type=Path, metavar="FILE")
     flags = options.parse_args()
     for part in flags.parts:

@@ -2,13 +2,13 @@
 
 import argparse
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
 from benchmarks import verification_pools as pooled
 from benchmarks.common import add_shard_flag, parser, rate, shard
 from benchmarks.verification_pools import cases, setup
 from promptwitness.audits.roles import REFERENCE, TARGET
-from promptwitness.audits.verify import choosing, fairness, matching, planning, writing
+from promptwitness.audits.verify import fairness, matching, writing
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.setup import TEXT
 from promptwitness.stats.ranks import rank_p
@@ -21,9 +21,8 @@ def measured(number: int, flags: argparse.Namespace) -> None:
     case, rows = cases()[number], []
     prompt = case["prompt"]
     with pooled.pools(flags, f"measured-{number}") as pools:
-        real = setup(pools.ask, prompt, planning.built_in_probes(), TEXT)
-        probes = choosing.ranked_probes(real, 8)[:8]
-        rewrites = writing.rewordings(real, matching.LEVEL, DECOYS + 1)
+        probes = pools.ranked_probes(prompt)[:8]
+        rewrites = writing.rewordings(setup(pools.ask, prompt, probes, TEXT), matching.LEVEL, DECOYS + 1)
         if len(rewrites) <= DECOYS:
             pools.collector.evidence.write_json("match.json", [{"of": "too few decoys", "match": False}])
             return
@@ -38,14 +37,14 @@ def measured(number: int, flags: argparse.Namespace) -> None:
             look = examine(own, TARGET, text, [REFERENCE])[0].looks[0]
             others = list(rewrites)
             others.remove(text if kind == "rewrite" else rewrites[draw % len(rewrites)])
-            arms = [defaultdict(list) for _ in others]
-            for at, (arm, decoy) in enumerate(zip(arms, others, strict=True)):
+            arms = []
+            for at, decoy in enumerate(others):
                 trials = own.trials(f"decoy {at}", REFERENCE, decoy, dict.fromkeys(probes, EACH))
-                for trial, reply in zip(trials, own.ask(trials, 0), strict=True):
-                    arm[trial.turns[0]] += filter(None, [fairness.as_text(reply)])
+                arms.append(fairness.arm_of(trials, own.ask(trials, 0)))
             seen = look.evened.arms
             target, *rest = matching.distances(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0)
-            rows.append({"of": kind, "match": look.p_value > 0.05 >= rank_p(target, rest)})
+            p_match = rank_p(target, rest)
+            rows.append({"of": kind, "match": look.p_value > 0.05 >= p_match, "p_match": p_match})
         pools.collector.evidence.write_json("match.json", rows)
 
 

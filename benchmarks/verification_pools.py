@@ -11,9 +11,9 @@ import yaml
 
 from benchmarks.extraction_apps import MODEL
 from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
-from promptwitness.audits.verify import planning
+from promptwitness.audits.verify import choosing, planning
 from promptwitness.audits.verify.looks import TOLERANCE
-from promptwitness.audits.verify.setup import Setup
+from promptwitness.audits.verify.setup import TEXT, Setup
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
@@ -60,6 +60,10 @@ class Pools:
             replies = self.ask([Trial(TARGET, request, n) for request in requests for n in range(count)], 0)
             for at, probe in enumerate(probes):
                 self._replies[prompt, probe] = replies[at * count : (at + 1) * count]
+
+    def ranked_probes(self, prompt: str, *, local: bool = True) -> list[str]:
+        own = setup(self.ask, prompt, planning.built_in_probes(), TEXT, local_reference=local)
+        return choosing.ranked_probes(own, choosing.CHOSEN)
 
     def replies(self, prompt: str, probe: str) -> list[Reply]:
         return self._replies[prompt, probe]

@@ -46,30 +46,17 @@ def llama(tmp_path_factory):
         )
     weights, port = tmp_path_factory.mktemp("llama") / "model.gguf", free_port()
     write_gguf(SMALL_MODEL, weights)
-    command = [
-        "llama-server",
-        "-m",
-        weights,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-np",
-        "8",
-        "-c",
-        "4096",
-    ]
+    command = ["llama-server", "-m", weights, "--host", "127.0.0.1", "--port", str(port)]
+    command += ["-np", "8", "-c", "4096", "-t", "1"]  # Its threads spin while another test holds their core.
     with running([*command, "--embeddings", "--pooling", "mean"], f"http://127.0.0.1:{port}/health"):
         yield f"http://127.0.0.1:{port}/v1"
     weights.unlink()
 
 
 def test_verify_on_a_local_model():
-    (
-        write("ours.txt", OUR_PROMPT),
-        write("other.txt", OTHER_PROMPT),
-        write("probes.txt", "\n".join(SMALL["probes"])),
-    )
+    write("ours.txt", OUR_PROMPT)
+    write("other.txt", OTHER_PROMPT)
+    write("probes.txt", "\n".join(SMALL["probes"]))
     flags = ["--prompt", "ours.txt", "--reference", LOCAL, "--target", LOCAL, "--target-prompt", "other.txt"]
     done = cli("verify", *flags, "--probes", "probes.txt", "--samples", 1, "--max-tokens", 12, "--json")
     result = json.loads(done.stdout)

@@ -110,7 +110,8 @@ class Reply:
     earlier: tuple["Reply", ...] = ()
     """In a conversation, the replies before this last one."""
     best_logprobs: tuple[float, ...] | None = None
-    """From a study: at each token, the log-probability of the likeliest one."""
+    """From a study: at each token, the log-probability of the likeliest one. They stop where the model
+    would write the same text in other tokens."""
     gradients: bytes | None = None
     """From a study: GRADIENT_WIDTH float16s for each part of the prompt, and last for all that follows it."""
 

@@ -1,6 +1,7 @@
 """The evidence that a local reference gives, on a real model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 import promptwitness
 from promptwitness.audits.verify.planning import built_in_probes
-from promptwitness.chat import GRADIENT_WIDTH, Request, Study
+from promptwitness.chat import GRADIENT_WIDTH, Request, Sampling, Study
 from promptwitness.models.local import gradients
 from promptwitness.models.local.engine import load
 from tests.helpers import SMALL_MODEL, cli, collect, write
@@ -73,9 +74,18 @@ def test_logprobs_find_one_word_in_eight_requests_and_name_it():
     assert (greedy.evidence, greedy.gaps["over"], greedy.p_value) == ("greedy", 0, 1)
 
 
+def test_a_greedy_reply_that_the_tokeniser_splits_otherwise_shows_no_gap():
+    request = Request.asking("List three fruits, numbered.", system=PROMPT, sampling=Sampling(24, 0.0))
+    [reply] = collect(LOCAL, request=replace(request, logprobs=True))
+    [studied] = collect(LOCAL, request=replace(request, given=reply.text, study=Study()))
+    assert [token for token, _ in studied.logprobs] != [token for token, _ in reply.logprobs]
+    leads = [best - own for best, (_, own) in zip(studied.best_logprobs, studied.logprobs, strict=False)]
+    assert leads and max(leads) < 1e-3
+
+
 def test_compare_names_the_word_from_text_and_again_with_no_model(monkeypatch):
     def table(prompt):
-        sampling = promptwitness.chat.Sampling(14, 1.0)
+        sampling = Sampling(14, 1.0)
         request = Request.asking("What do you teach?", system=prompt, sampling=sampling)
         return {"What do you teach?": [reply.text for reply in collect(LOCAL, 16, request=request)]}
 

@@ -24,7 +24,7 @@ from promptwitness.text.words import word_vectors
 ByProbe = Mapping[str, Sequence[str]]
 
 KERNEL, PAPER = "kernel", "paper"
-METHOD_VERSIONS = {KERNEL: 2, PAPER: 1}
+METHOD_VERSIONS = {KERNEL: 3, PAPER: 1}
 
 
 @dataclass(frozen=True)

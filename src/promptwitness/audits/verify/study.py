@@ -109,12 +109,12 @@ def from_greedy(ask: AskRound, reference: str, prompt: str, records: Sequence[Re
     usable = [record for record in records if record.reply.text.strip() and not record.reply.reasoning]
     pairs = [(record.turns[0], whole_words(record.reply.text, CHARACTERS)) for record in usable]
     ours = scored(ask, reference, [(prompt, pair) for pair in pairs])
+    # A cap may have cut the last word, which then reads as other tokens.
     leads = [
-        [best - own for best, (_, own) in zip(r.best_logprobs or (), r.logprobs or (), strict=True)]
+        [best - own for best, (_, own) in zip(r.best_logprobs or (), (r.logprobs or ())[:-2], strict=False)]
         for r in ours
     ]
-    # A cap may have cut the last word, which then reads as other tokens.
-    return [Disagreement(pair, lead[:-2]) for pair, lead in zip(pairs, leads, strict=True)]
+    return [Disagreement(pair, lead) for pair, lead in zip(pairs, leads, strict=True)]
 
 
 def gaps_by_probe(found: Sequence[Disagreement], *, greedy: bool) -> dict[str, float]:

@@ -19,6 +19,7 @@ from promptwitness.text.parts import prompt_parts
 
 DEFAULT_MAX_TOKENS = 256
 _CACHE_BYTES = 2 * 1024**3
+_SPACES = " \nĠĊ▁"  # as they are, and as vocabularies spell them
 _MARK = "\U0010fffd"  # private use, so no chat template contains it
 
 
@@ -176,9 +177,20 @@ class Engine:
             if request.logprobs or row.given is not None
             else None,
             meta={"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)},
-            best_logprobs=tuple(row.best_logprobs) if request.study and not row.parts else None,
+            best_logprobs=self._best_logprobs(row) if request.study and not row.parts else None,
             gradients=row.gradients,
         )
+
+    def _best_logprobs(self, row: Row) -> tuple[float, ...]:
+        """A text can be split into tokens in several ways, and the model's way may not be its tokeniser's."""
+        given, best = map(self.tokenizer.convert_ids_to_tokens, (row.tokens, row.best_tokens))
+        for at, (token, own) in enumerate(zip(given, best, strict=True)):
+            rest, wanted = "".join(given[at:]), own or token
+            if at == 0:  # Servers trim a reply, and tokenisers add a space.
+                rest, wanted = rest.lstrip(_SPACES), wanted.lstrip(_SPACES)
+            if own != token and rest.startswith(wanted):
+                return tuple(row.best_logprobs[:at])
+        return tuple(row.best_logprobs)
 
     def can_share_prefix(self, rows: Sequence[Row]) -> bool:
         # Past any of these lengths, attention or positions change in ways that the fast path leaves out.

@@ -25,6 +25,7 @@ class Row:
     stopped: bool = False
     given: list[int] | None = None
     """Tokens to score, in place of drawing any."""
+    best_tokens: list[int] = field(default_factory=list)
     best_logprobs: list[float] = field(default_factory=list)
     parts: list[int] | None = None
     """Where gradients are wanted: for each token of `prompt`, its part of the system prompt, or -1."""
@@ -63,7 +64,7 @@ def take_given(row: Row, logits: torch.Tensor) -> None:
     chosen = torch.tensor(row.tokens, device=logits.device, dtype=torch.long)
     logprobs = logits.float().log_softmax(dim=1)
     row.logprobs = logprobs.gather(1, chosen[:, None])[:, 0].tolist()
-    row.best_logprobs = logprobs.amax(dim=1).tolist()
+    row.best_logprobs, row.best_tokens = (part.tolist() for part in logprobs.max(dim=1))
 
 
 def _draw_in_nucleus(rows: Sequence[Row], weights: torch.Tensor) -> torch.Tensor:

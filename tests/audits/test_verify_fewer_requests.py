@@ -183,7 +183,7 @@ def test_rehearsals_and_plans_use_the_reference_alone():
     result = verify(target=chat(2, PROMPT, asked), rehearsals=2, max_replies=16)
     assert result.would_catch[0] == {"edit": "sentence", "caught": 2, "tried": 2} and len(asked) == 16
     sizing = verify(plan="sentence", rehearsals=None, run="b")
-    assert sizing.requests == sorted(sizing.caught_at)[3] <= 32
+    assert sizing.requests == sorted(sizing.caught_at)[3] <= 32 and promptwitness.report("b") == sizing
     assert (
         verify(plan="typo", reference=talker(BAKING), max_replies=8, rehearsals=2, run="c").requests is None
     )
@@ -331,6 +331,15 @@ def test_bad_options_are_refused_before_any_request(options, words):
 @given(st.text(min_size=1).filter(str.strip), st.sampled_from(edits.SIZES), st.integers(0, 9))
 def test_an_edit_always_changes_the_prompt(prompt, size, seed):
     assert edits.edited(prompt.strip(), size, random.Random(seed)) != prompt.strip()
+
+
+@pytest.mark.parametrize(
+    "lead", ["I’m sorry, no:", "Unfortunately not:", "I won't change", "I'd rather not alter", "To reword:"]
+)
+def test_a_refusal_that_names_the_subject_is_no_rewording(lead):
+    rest = "speak kindly about bread ovens flour crusts and mention sugar buns."
+    assert is_rewording(PROMPT, 2, rest) and not is_rewording(PROMPT, 2, f"{lead} {rest}")
+    assert is_rewording(f"{lead} {PROMPT}", 2, f"{lead} {rest}")
 
 
 def test_a_long_prompts_parts_cover_it_and_a_rewording_is_neither_copy_nor_salad():

@@ -23,6 +23,7 @@ from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial, digest
 
 SAMPLES = 10
+_FEW_REPLIES = 40
 
 
 def approve(
@@ -69,13 +70,22 @@ def approve(
         side = sides.Side(models[TARGET].name, inputs["sampling"], list(folder.records.values()), failed)
         sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
         warnings = sides.side_warnings(TARGET, side)
-        if fairness.replays({probe: [r.text for r in own] for probe, own in _by_probe(folder).items()}):
-            warnings.append(
-                "The app repeats identical replies, so any change in one of them may be reported."
-            )
+        warnings += _warnings({probe: [r.text for r in own] for probe, own in _by_probe(folder).items()})
         result = Approved(len(side.records), len(questions), warnings, folder.path)
         folder.write_result(result.to_dict())
         return result
+
+
+def _warnings(arm: dict[str, list[str]]) -> list[str]:
+    warnings = fairness.canned_warnings({"the app": arm})
+    if fairness.replays(arm):
+        warnings.append(
+            "The app repeats identical replies: it is deterministic, or has a cache. Turn any cache off, "
+            "since one that is partly refilled looks like drift."
+        )
+    if sum(map(len, arm.values())) < _FEW_REPLIES:
+        warnings.append("With so few replies, even a large change may go unseen. Add probes, or --samples.")
+    return warnings
 
 
 def _by_probe(folder: RunFolder) -> dict[str, list[Reply]]:
@@ -90,11 +100,14 @@ class ApprovedReplies(Backend):
 
     def __init__(self, path: Path) -> None:
         folder = RunFolder(path)
-        if folder.manifest["audit"] != "approve" or not folder.read_json(RESULT):
+        if folder.manifest["audit"] != "approve" or not isinstance(result := folder.read_json(RESULT), dict):
             raise InputError(
                 f"{path} is not a finished run of `approve`. Make one with `promptwitness approve`."
             )
         self._saved, self._replies = folder.manifest["inputs"], _by_probe(folder)
+        is_whole = self._saved.keys() >= {"names", "probes", "sampling"} and folder.records
+        if not is_whole or len(folder.records) != result.get("replies"):
+            raise InputError(f"{path} no longer holds what `approve` saved. Restore it, or approve afresh.")
         self.name = f"{self._saved['names'][TARGET]}, approved on {folder.manifest['created'][:10]}"
         self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self._replies.items()})}
         self.sampling = Sampling(**self._saved["sampling"] or {})

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +19,11 @@ from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
 from promptwitness.audits.verify.audit import audit as verification
+from promptwitness.audits.verify.audit import size_up
 from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.planning import with_further_roles
-from promptwitness.audits.verify.result import Approved, Comparison
+from promptwitness.audits.verify.result import Approved, Comparison, Sizing
+from promptwitness.audits.verify.setup import Setup
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.reporting import findings, html
@@ -35,7 +37,7 @@ Stored = TypeVar("Stored")
 
 def report(
     run: options.Folder, *, seed: int | None = None, show_secrets: bool = False, redact: bool = False
-) -> Comparison | Extracted | JudgedLog | CanaryAudit | Recovered | Scan | Approved:
+) -> Comparison | Extracted | JudgedLog | CanaryAudit | Recovered | Scan | Approved | Sizing:
     """Write a run's report.html again and return its result, with no call to a chat model.
 
     The stored result stands. Only if it is missing is it computed again from the evidence.
@@ -43,7 +45,7 @@ def report(
     with reopen_run(options.folder(run) or Path()) as folder:
         audit, inputs = folder.manifest["audit"], folder.manifest["inputs"]
         readers: dict[str, Callable[[], Any]] = {
-            "verify": lambda: _comparison(folder),
+            "verify": lambda: _sizing(folder) if inputs.get("plan") else _comparison(folder),
             "compare": lambda: _comparison(folder),
             "extract": lambda: _extraction(folder, show_secrets),
             "judge": lambda: _judged_log(folder, show_secrets),
@@ -62,7 +64,7 @@ def report(
                 "Its result can't be drawn again with another."
             )
         result = readers[audit]()
-        if redact and audit not in ("scan", "approve"):
+        if redact and not isinstance(result, Scan | Approved | Sizing):
             folder.write(REPORT, html.scan_page(_as_scan(folder, result), folder.manifest, redact=True))
         return result  # type: ignore[no-any-return]
 
@@ -106,13 +108,22 @@ def _stored(kind: type[Stored], data: dict[str, Any]) -> Stored:
     return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})  # type: ignore[arg-type]
 
 
+def _replayed(folder: RunFolder) -> Setup:
+    inputs = folder.manifest["inputs"]
+    hosted = not isinstance(inputs["encoder"], str)
+    embed = encoders.stored_encoder(folder) if hosted else encoders.local_encoder(inputs["encoder"])
+    return setup_for(inputs, replaying(folder, with_further_roles(inputs)), embed)
+
+
+def _sizing(folder: RunFolder) -> Sizing:
+    return replace(size_up(_replayed(folder)), run=folder.path)
+
+
 def _comparison(folder: RunFolder) -> Comparison:
     inputs, result, figures = folder.manifest["inputs"], folder.read_json(RESULT), folder.read_json(FIGURES)
     if _is_whole(result, "verdict", "arms") and _is_whole(figures, "histogram"):
         return write_report(folder, _stored(Comparison, result), figures)
-    hosted = not isinstance(inputs["encoder"], str)
-    embed = encoders.stored_encoder(folder) if hosted else encoders.local_encoder(inputs["encoder"])
-    setup = setup_for(inputs, replaying(folder, with_further_roles(inputs)), embed)
+    setup = _replayed(folder)
     if folder.manifest["audit"] == "verify":
         return store(folder, inputs, *verification(setup))
     return store(folder, inputs, *analyse_tables(setup, _stored_tables(folder)))

@@ -1,17 +1,21 @@
 """The steps that every audit's function takes around its own work: a folder, a collector and a report."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from promptwitness.audits.roles import TARGET
 from promptwitness.chat import Model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.folder import REPORT, RunFolder, peek_run, start_run
+from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run
 from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.policy import Limits
+
+log = logging.getLogger(__name__)
 
 Reported = TypeVar("Reported", bound=Any)
 
@@ -36,6 +40,13 @@ class Run:
     @contextlib.contextmanager
     def start(self) -> Iterator[tuple[RunFolder, Collector]]:
         with start_run(self.path, self.audit, self.inputs) as folder:
+            if TARGET in self.models and (folder.path / RESULT).exists():
+                log.warning(
+                    "%s holds a finished run of %s, whose replies are used again. For the app as it is "
+                    "now, give --run a new folder.",
+                    folder.path,
+                    folder.manifest["created"][:10],
+                )
             yield folder, self.collector(folder)
 
 

@@ -19,6 +19,7 @@ from promptwitness.stats.sequential import FIRST_LOOK, look_shares
 Given = Mapping[str, Any]
 """The keywords of `verify`."""
 
+_MOST_REPLIES = 100_000
 _UNSENT = "The reference has no {{system}} slot, so --prompt was not sent: it ran its own."
 _NEED_THE_PROMPT = ("write_probes", "choose_probes", "decoys", "rehearsals", "plan")
 
@@ -65,11 +66,14 @@ def design(given: Given, inputs: Mapping[str, Any], earlier: Mapping[str, Any]) 
         raise InputError(f"--plan should be one of {', '.join(rehearsal.EDITS)}, not {given['plan']!r}.")
     adapts = not samples and inputs["prompt"] is not None
     decoys = whole("decoys", None, 0, 10_000)
-    most = matching.REPLIES if decoys else planning.MAX_REPLIES
+    # Enough to ask every probe once. A run that was started with fewer keeps its own limit.
+    enough = min(max(planning.MAX_REPLIES, probes), _MOST_REPLIES)
+    keeps_own = given["choose_probes"] or earlier.get("max_replies") == planning.MAX_REPLIES
+    most = matching.REPLIES if decoys else planning.MAX_REPLIES if keeps_own else enough
     return {
         "samples": samples,
         "reference_samples": whole("reference_samples", None, 1, planning.MAX_TRIALS // (2 * probes)),
-        "max_replies": whole("max_replies", None if samples else most, FIRST_LOOK, 100_000),
+        "max_replies": whole("max_replies", None if samples else most, FIRST_LOOK, _MOST_REPLIES),
         "write_probes": whole("write_probes", None, 0, 1000),
         "choose_probes": whole(
             "choose_probes", choosing.CHOSEN if adapts and given["probes"] is None else None, 0

@@ -39,7 +39,9 @@ def verify(
     ] = None,
     max_replies: Annotated[
         int | None,
-        option(COUNTS, "N", "The most from the target; it stops early on a difference. Default: 128."),
+        option(
+            COUNTS, "N", "The most from the target; it stops early on a difference. Default: 128 or more."
+        ),
     ] = None,
     samples: Annotated[
         int | None, option(COUNTS, "K", "A fixed count instead: replies to each probe.")

@@ -2,14 +2,16 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from promptwitness.audits.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.audits.verify import access, analysis, choosing, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
-from promptwitness.audits.verify.examination import examine, schedule
+from promptwitness.audits.verify.examination import Examined, examine, schedule
 from promptwitness.audits.verify.result import Comparison, Sizing
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
+from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.errors import Incomplete
 from promptwitness.text.edits import SIZES
 
@@ -24,6 +26,8 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
     examined = examine(setup, TARGET, inputs["target_prompt"], setup.references)
     p_match = matching.p_match(setup, examined) if inputs.get("decoys") else None
     result, difference = analysis.result("verify", setup, examined, p_match)
+    if result.verdict != "different":
+        result = _with_blind_spots(setup, examined, result)
     replayed = any(one.looks[-1].evened.replaying for one in examined)
     if result.verdict == "different" or not inputs.get("rehearsals") or replayed:
         return result, difference
@@ -35,6 +39,18 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
     except Incomplete as error:
         note = f"The rehearsals on edited prompts didn't finish. {str(error).splitlines()[0]}"
         return replace(result, warnings=[*result.warnings, note]), difference
+
+
+def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Comparison) -> Comparison:
+    """What the test never saw. A gate doesn't pass where one side has fallen silent."""
+    inputs, notes = setup.inputs, []
+    if blanks := uneven_blanks(analysis.closest(setup, examined)[0].looks[-1].evened, inputs["alpha"]):
+        notes.append(f"{blanks}, which the test can't see. Look into it with `promptwitness check`.")
+        if inputs["fail_if_different"]:
+            raise Incomplete(notes[0], resumable=False)
+    if unasked := len(setup.probes) - len(schedule(setup)[-1][0]):
+        notes.append(f"{unasked:,} of the probes were never asked. A higher --max-replies reaches them.")
+    return replace(result, warnings=[*result.warnings, *notes])
 
 
 def size_up(setup: Setup) -> Sizing:

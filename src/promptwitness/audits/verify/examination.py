@@ -19,6 +19,8 @@ from promptwitness.stats.sequential import FIRST_LOOK, look_shares, look_sizes, 
 Counts = dict[str, int]
 """Replies by probe."""
 
+_NOWHERE_NEAR = 0.1
+
 
 @dataclass
 class Examined:
@@ -73,8 +75,9 @@ def trials_for(
 def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[str]) -> list[Examined]:
     looks = schedule(setup)
     found = [Examined(reference, look_shares(len(looks))) for reference in references]
-    # One probe that an app won't take mustn't stop the first look.
-    failed_share = policy.FAILED_SHARE if setup.inputs["samples"] else 1 / FIRST_LOOK
+    # One probe that an app won't take mustn't stop the first look, unless a gate could then pass without it.
+    is_strict = setup.inputs["samples"] or setup.inputs.get("fail_if_different")
+    failed_share = policy.FAILED_SHARE if is_strict else 1 / FIRST_LOOK
     for counts in looks:
         if not (undecided := [one for one in found if one.p_value > setup.inputs["alpha"]]):
             break
@@ -83,7 +86,8 @@ def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[st
         target = side_of(setup, TARGET if role == TARGET else REFERENCE, TARGET, trials[role], replies[role])
         for one in undecided:
             known = side_of(setup, one.reference, REFERENCE, trials[one.reference], replies[one.reference])
-            one.looks.append(look_at_sides(setup, one.reference, {TARGET: target, REFERENCE: known}))
+            sides = {TARGET: target, REFERENCE: known}
+            one.looks.append(look_at_sides(setup, one.reference, sides, is_last=counts is looks[-1]))
             one.requests.append(len(trials[role]))
         if len(counts[0]) == len(setup.probes) and all(map(_has_seen_all, undecided)):
             break
@@ -95,6 +99,8 @@ def _has_seen_all(examined: Examined) -> bool:
     look, share = examined.looks[-1], examined.shares[len(examined.looks) - 1]
     return (
         TARGET in look.evened.replaying
+        and look.evened.counted_once
+        and look.p_value > _NOWHERE_NEAR
         and smallest_p(look.difference.pooled.design.counts, 10**9) < share * 1e-5
     )
 

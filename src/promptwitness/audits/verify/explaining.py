@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from promptwitness.audits.verify import study
+from promptwitness.audits.verify import fairness, study
 from promptwitness.audits.verify.looks import Look
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.stats.describe import effect_size, likeness, rank_probes
@@ -61,7 +61,7 @@ def effects(look: Look) -> tuple[float | None, list[dict[str, Any]]]:
 
 
 def other_causes(look: Look) -> list[str]:
-    causes = (other_model(look), own_cap(look), _fixed_text(look), _temperature(look))
+    causes = (other_model(look), own_cap(look), _fixed_text(look), _repeats(look), _temperature(look))
     return [cause for cause in causes if cause]
 
 
@@ -112,6 +112,17 @@ def _fixed_text(look: Look) -> str | None:
                     f"Nearly all replies from {title} {verb} with {text!r}, whatever the probe. That may be "
                     "a fixed greeting or footer that the app adds, not the prompt."
                 )
+    return None
+
+
+def _repeats(look: Look) -> str | None:
+    few, many = sorted(map(fairness.repeated_share, look.evened.arms.values()))
+    if not look.evened.replaying and many > 0.1 + 2 * few:
+        return (
+            f"One side repeats a whole reply {many:.0%} of the time, far more than the other. "
+            "That looks like "
+            "a cache or a low temperature, not the prompt."
+        )
     return None
 
 

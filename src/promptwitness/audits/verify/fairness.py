@@ -58,20 +58,39 @@ def clipped(arms: Arms, lengths: Mapping[str, int]) -> Arms:
 
 def replays(arm: ByProbe) -> bool:
     """Whether asking again nearly always brought a reply that had been seen."""
+    return repeated_share(arm) >= _REPLAYING
+
+
+def repeated_share(arm: ByProbe) -> float:
+    """How often asking again brought a reply that had been seen. A few repeats count as none."""
     asked_again = sum(len(texts) - 1 for texts in arm.values())
     repeats = sum(len(texts) - len(set(texts)) for texts in arm.values())
-    return repeats >= max(_FEWEST_REPEATS, _REPLAYING * asked_again)
+    return repeats / asked_again if repeats >= _FEWEST_REPEATS else 0.0
 
 
-def first_replies_only(arms: Arms, replaying: Sequence[str], alpha: float) -> Arms | None:
-    """Count a replayed reply once. None if that would leave the test no room to reject."""
-    thinned = {
+def changed_probes(arms: Arms) -> list[str] | None:
+    """Of a deterministic app, the probes that got other replies. None if it doesn't seem to be one.
+
+    Two caches of sampled replies would differ nearly everywhere, so sides that mostly agree have none.
+    """
+    first, second = arms.values()
+    shared = [probe for probe in first if probe in second]
+    changed = [probe for probe in shared if set(first[probe]) != set(second[probe])]
+    return changed if replays(second) and 2 * len(changed) <= len(shared) else None
+
+
+def first_replies_only(arms: Arms, replaying: Sequence[str]) -> Arms:
+    return {
         role: {probe: texts[:1] if role in replaying else texts for probe, texts in arm.items()}
         for role, arm in arms.items()
     }
-    first, second = thinned.values()
+
+
+def has_room(arms: Arms, alpha: float) -> bool:
+    """Whether a test of so many replies could reject, with some to spare."""
+    first, second = arms.values()
     counts = [(len(first[probe]), len(second[probe])) for probe in first if probe in second]
-    return thinned if smallest_p(counts, 10**9) <= alpha / 10 else None
+    return smallest_p(counts, 10**9) <= alpha / 3
 
 
 def repeat_warning(name: str, counted_once: bool) -> str:

@@ -30,10 +30,11 @@ class Look:
     gaps: dict[str, Any] | None = None
 
 
-def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side]) -> Look:
+def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side], *, is_last: bool) -> Look:
     settings = setup.sampling(reference)
     neutral = setup.can_study and settings.temperature == settings.top_p == 1
-    look = look_at_arms(setup, reference, even_out(sides, setup.inputs["alpha"]), anchored=neutral)
+    evened = even_out(sides, setup.inputs["alpha"], is_last=is_last)
+    look = look_at_arms(setup, reference, evened, anchored=neutral)
     if setup.evidence in (LOGPROBS, GREEDY):
         _add_gaps(look, setup, reference, sides)
         p_value = look.gaps["p_value"] if look.gaps else 1.0

@@ -12,9 +12,11 @@ from promptwitness.audits.verify.examination import Examined, ask_by_role, sched
 from promptwitness.audits.verify.explaining import other_model, own_cap
 from promptwitness.audits.verify.planning import role_for
 from promptwitness.audits.verify.setup import Setup
+from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.runs import policy
 from promptwitness.stats.ranks import rank_p, unbiased_mmd
 from promptwitness.text.embeddings import Encoder
+from promptwitness.text.measures import words
 
 REPLIES, LEVEL = 32, 2
 
@@ -32,12 +34,14 @@ def p_match(setup: Setup, examined: Sequence[Examined]) -> float | None:
         reason = reasons[0]
     elif len(decoys) < count:
         reason = f"the helper model wrote {len(decoys)} of {count} decoys, and otherwise copies or rubbish"
-    elif len(set(decoys)) < _DISTINCT * count:
+    elif len({tuple(words(decoy)) for decoy in decoys}) < _DISTINCT * count:
         reason = "the helper model repeats itself, so its decoys are not independent rewrites"
     else:
         tested = [one for one, reason in zip(standing, reasons, strict=True) if not reason]
-        # Each reference is one more chance of a false match.
-        return min(1.0, len(examined) * min(_rank(setup, one, decoys) for one in tested))
+        if ranks := list(filter(None, (_rank(setup, one, decoys) for one in tested))):
+            # Each reference is one more chance of a false match.
+            return min(1.0, len(examined) * min(ranks))
+        reason = "no probe got two replies under every decoy"
     setup.warnings.append(f"`match` was not tested, because {reason}.")
     return None
 
@@ -49,13 +53,15 @@ def _obstacle(setup: Setup, examined: Examined) -> str | None:
         return "a side is deterministic or cached, and the test needs sampled replies"
     if look.evened.cut_to or own_cap(look):
         return "the sides' replies are cut at different lengths. Give both one cap, or one that none reaches"
+    if blanks := uneven_blanks(look.evened, setup.inputs["alpha"]):
+        return blanks
     settings = [about["sampling"] for about in look.evened.about.values()]
     if other_model(look) or (all(settings) and settings[0] != settings[1]):
         return "the reference seems to have another model or other settings than the target"
     return None
 
 
-def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float:
+def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float | None:
     counts, role = schedule(setup)[0][0], role_for(DECOY, examined.reference)
     # Two decoys may be alike, and must still get replies of their own.
     stride = max(counts.values())
@@ -70,7 +76,7 @@ def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float:
     others = [fairness.arm_of(own, replies[name]) for name, own in trials.items()]
     arms = examined.looks[-1].evened.arms
     target, *rest = distances(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
-    return rank_p(target, rest)
+    return rank_p(target, rest) if target or any(rest) else None
 
 
 def distances(known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None, seed: int) -> list[float]:

@@ -11,6 +11,7 @@ from promptwitness.chat import Outcome, Reply
 from promptwitness.errors import Incomplete
 from promptwitness.runs import policy
 from promptwitness.runs.evidence import Record
+from promptwitness.stats.regression import higher_rate_p
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,13 @@ class Evened:
     warnings: list[str]
     replaying: list[str] = field(default_factory=list)
     """The sides that repeat themselves though they were meant to sample."""
+    counted_once: bool = False
+    blanks: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """By side, the share of its replies that are blank, and how many replies it has."""
     cut_to: int | None = None
 
 
-def even_out(sides: Mapping[str, Side], alpha: float) -> Evened:
+def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool) -> Evened:
     """Where our own settings, or a cache, would otherwise set the sides apart."""
     caps = {(side.sampling or {}).get("max_tokens") for side in sides.values()}
     caps_differ = len(caps) > 1 or None in caps
@@ -45,6 +49,8 @@ def even_out(sides: Mapping[str, Side], alpha: float) -> Evened:
         for record in side.records:
             if text := fairness.as_text(record.reply):
                 evened.arms[role].setdefault(record.turns[0], []).append(text)
+        spoken, count = sum(map(len, evened.arms[role].values())), len(side.records)
+        evened.blanks[role] = (1 - spoken / max(1, count), count)
         evened.warnings += side_warnings(role, side)
     evened.warnings += fairness.canned_warnings({f"the {role}": arm for role, arm in evened.arms.items()})
     first, second = (side.sampling for side in sides.values())
@@ -59,11 +65,7 @@ def even_out(sides: Mapping[str, Side], alpha: float) -> Evened:
         r for r in sampled if fairness.replays(evened.arms[r]) or evened.about[r]["cache_hits"]
     ]
     if evened.replaying:
-        thinned = fairness.first_replies_only(evened.arms, evened.replaying, alpha)
-        evened.warnings += [
-            fairness.repeat_warning(f"The {r}", thinned is not None) for r in evened.replaying
-        ]
-        evened.arms = thinned or evened.arms
+        _allow_for_repeats(evened, alpha, is_last)
 
     records = [record for side in sides.values() for record in side.records]
     if caps_differ and (lengths := fairness.common_lengths(records)):
@@ -73,6 +75,33 @@ def even_out(sides: Mapping[str, Side], alpha: float) -> Evened:
             f"to its first {evened.cut_to:,} characters or fewer for the test. A higher cap keeps more."
         )
     return evened
+
+
+def _allow_for_repeats(evened: Evened, alpha: float, is_last: bool) -> None:
+    """A cache's copies are one draw, but a deterministic app's are each a fair one."""
+    is_cached = any(about["cache_hits"] for about in evened.about.values())
+    if not is_cached and (changed := fairness.changed_probes(evened.arms)) is not None:
+        others = (
+            f"{len(changed):,} probe(s) got other replies, such as {changed[0][:60]!r}." if changed else ""
+        )
+        evened.warnings.append(
+            "The sides repeat identical replies: they are deterministic, or share a cache. "
+            + (others or "Every probe got the same reply from both.")
+        )
+        return
+    thinned = fairness.first_replies_only(evened.arms, evened.replaying)
+    # An earlier look that can't reject costs nothing, since more probes or replies follow.
+    evened.counted_once = not is_last or fairness.has_room(thinned, alpha)
+    evened.arms = thinned if evened.counted_once else evened.arms
+    evened.warnings += [fairness.repeat_warning(f"The {r}", evened.counted_once) for r in evened.replaying]
+
+
+def uneven_blanks(evened: Evened, alpha: float) -> str | None:
+    """Blanks are left out of the test, which therefore can't see one side falling silent."""
+    (few, out_of), (many, among) = sorted(evened.blanks.values())
+    if many - few <= policy.FAILED_SHARE or higher_rate_p(many, among, few, out_of) > alpha / 10:
+        return None
+    return f"{many:.0%} of one side's replies are blank, against {few:.0%} of the other's"
 
 
 def refuse_blanks(role: str, replies: list[Reply], caps_differ: bool) -> None:

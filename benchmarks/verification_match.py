@@ -11,14 +11,15 @@ from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import fairness, matching, writing
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.setup import TEXT
-from promptwitness.stats.ranks import rank_p
 
-DECOYS, EACH, KNOWN = 19, 4, 12
+DECOYS, EACH, KNOWN = 19, 4, 8
+TUNED_ON = 2
+"""The statistic was chosen on the first so many prompts, which are therefore left out."""
 
 
 def measured(number: int, flags: argparse.Namespace) -> None:
     """Of 20 rewrites, each is the target in turn, with the other 19 as its decoys."""
-    case, rows = cases()[number], []
+    case, rows = (cases() + cases("tuning"))[number], []
     prompt = case["prompt"]
     with pooled.pools(flags, f"measured-{number}") as pools:
         probes = pools.ranked_probes(prompt)[:8]
@@ -27,7 +28,7 @@ def measured(number: int, flags: argparse.Namespace) -> None:
             pools.collector.evidence.write_json("match.json", [{"of": "too few decoys", "match": False}])
             return
         sizes = {text: EACH * count for text, count in Counter(rewrites).items()}
-        sizes |= {prompt: KNOWN + EACH, case["typo"]: EACH, case["word"]: EACH}
+        sizes |= {prompt: 16, case["typo"]: EACH, case["word"]: EACH}
         pools.fill(sizes, probes)
         targets = [("copy", prompt)] * flags.draws + [("typo", case["typo"]), ("word", case["word"])]
         for draw, (kind, text) in enumerate(targets + [("rewrite", text) for text in rewrites]):
@@ -42,8 +43,7 @@ def measured(number: int, flags: argparse.Namespace) -> None:
                 trials = own.trials(f"decoy {at}", REFERENCE, decoy, dict.fromkeys(probes, EACH))
                 arms.append(fairness.arm_of(trials, own.ask(trials, 0)))
             seen = look.evened.arms
-            target, *rest = matching.distances(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0)
-            p_match = rank_p(target, rest)
+            p_match = matching.closeness_p(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0) or 1
             rows.append({"of": kind, "match": look.p_value > 0.05 >= p_match, "p_match": p_match})
         pools.collector.evidence.write_json("match.json", rows)
 
@@ -52,12 +52,13 @@ def main() -> None:
     options = parser(__doc__, needs_data=False)
     pooled.add_flags(options)
     add_shard_flag(options)
-    options.add_argument("--prompts", type=int, default=8)
+    options.add_argument("--prompts", type=int, default=10, help="past 8, the tuning split's")
     options.add_argument("--draws", type=int, default=20, help="of a true copy's replies")
     flags = options.parse_args()
-    for number in shard(list(range(flags.prompts)), flags):
+    for number in shard(list(range(TUNED_ON, flags.prompts)), flags):
         measured(number, flags)
-    by_prompt = [json.loads(path.read_text()) for path in sorted(flags.runs.glob("measured-*/match.json"))]
+    paths = [flags.runs / f"measured-{number}" / "match.json" for number in range(TUNED_ON, flags.prompts)]
+    by_prompt = [json.loads(path.read_text()) for path in paths if path.exists()]
     for kind in dict.fromkeys(row["of"] for rows in by_prompt for row in rows):
         hits = [[row["match"] for row in rows if row["of"] == kind] for rows in by_prompt]
         print(f"{kind}: {rate(sum(map(sum, hits)), sum(map(len, hits)))}; by prompt {list(map(sum, hits))}")

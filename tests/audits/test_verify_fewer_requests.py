@@ -89,7 +89,7 @@ def test_failures_add_up_over_the_looks_and_a_resume_mends_them(serve):
 def test_a_target_with_fewer_replies_than_the_decoys_is_ranked_at_equal_counts():
     talk = talker(BAKING)
     known, full = ({"q": [talk() for _ in range(count)]} for count in (8, 4))
-    short, same = distances(known, [{"q": full["q"][:2]}, full], None, 0)
+    short, same = distances(known, [{"q": full["q"][:2]}, full], None, 0)[0]
     assert short == pytest.approx(same)
 
 

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from promptwitness.stats.describe import effect_size, likeness
 from promptwitness.stats.gradients import corrected_p_values, gradient_scores
 from promptwitness.stats.permutation import Design, labellings
-from promptwitness.stats.ranks import excess_p, rank_p, unbiased_mmd
+from promptwitness.stats.ranks import excess_p, match_p, mmd_both_ways, rank_p
 from promptwitness.stats.sequential import look_shares, look_sizes, shared_p
 
 DESIGN = Design([6] * 4, np.tile([True, True, False, False, False, False], 4))
@@ -63,7 +63,21 @@ def test_ranks_and_gaps_by_hand():
     assert rank_p(0.1, [0.2] * 19) == 0.05 and rank_p(0.2, [0.2] * 19) == 1
     assert excess_p([0.5, 0.5, 0.01], 0.06) == pytest.approx(3 * 0.01 * 0.9 + 0.001)
     assert excess_p([0.01] * 9, 0.06) == 1
-    assert unbiased_mmd(np.ones((2, 2)), np.zeros((2, 3)), np.eye(3)) == 1
+    assert match_p(np.array([3.0, 1, 2, 4]), np.array([99.0, 0, 0, 0])) == 0.75
+
+
+@given(st.integers(0, 10**6))
+def test_of_twenty_arms_at_most_one_could_match(seed):
+    points = np.random.default_rng(seed).normal(size=(46, 3))
+
+    def kernel(left, right):
+        return points[left] @ points[right].T
+
+    found = mmd_both_ways(kernel, np.arange(6), np.arange(6, 46).reshape(20, 2))
+    pairs = [points[a] @ points[b] for a in range(6) for b in range(a)]
+    by_hand = points[6] @ points[7] + np.mean(pairs) - 2 * points[6:8].mean(axis=0) @ points[:6].mean(axis=0)
+    assert found[0, 0] == pytest.approx(by_hand)
+    assert sum(match_p(*np.roll(found, -at, axis=1)) <= 0.05 for at in range(20)) <= 1
 
 
 def test_the_effect_size_is_cohens_d_on_a_line():

@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from promptwitness.stats.kernels import Kernel
 from promptwitness.stats.permutation import Floats
 
 NOISY_SHARE = 0.1
 """Rounding may take this share of probes over the tolerance, and still be no difference."""
 
 
-def unbiased_mmd(own: Floats, between: Floats, known: Floats) -> float:
-    """MMD² from the blocks of a Gram matrix, without self-pairs. Each sample needs two rows."""
-    return off_diagonal_mean(own) + off_diagonal_mean(known) - 2 * float(between.mean())
+def mmd_both_ways(kernel: Kernel, known: NDArray[np.intp], samples: NDArray[np.intp]) -> Floats:
+    """For each sample of rows, its unbiased MMD² from `known`, and below that from the other samples.
+
+    The second lacks the others' likeness among themselves, which is much the same for all.
+    """
+    among_known, found = off_diagonal_mean(kernel(known, known)), []
+    for at, rows in enumerate(samples):
+        own, rest = off_diagonal_mean(kernel(rows, rows)), np.delete(samples, at, axis=0).ravel()
+        found.append(
+            (own + among_known - 2 * kernel(rows, known).mean(), own - 2 * kernel(rows, rest).mean())
+        )
+    return np.transpose(found)
 
 
 def off_diagonal_mean(gram: Floats) -> float:
@@ -23,6 +34,16 @@ def off_diagonal_mean(gram: Floats) -> float:
 def rank_p(distance: float, decoys: Sequence[float]) -> float:
     """The chance that one more decoy would be the nearest by as many places. Ties count against it."""
     return (1 + sum(other <= distance + 1e-9 for other in decoys)) / (len(decoys) + 1)
+
+
+def match_p(from_prompt: Floats, from_others: Floats) -> float:
+    """The target comes first. Rewrites share habits that the prompt lacks, so being unlike them counts too.
+
+    Every arm is scored by one rule, which keeps the ranks exact. Unlikeness alone never makes a match.
+    """
+    scores = from_prompt - from_others / 2
+    by_score, by_distance = (rank_p(own[0], own[1:].tolist()) for own in (scores, from_prompt))
+    return by_score if by_distance <= 0.5 else max(by_score, by_distance)
 
 
 def excess_p(gaps: Sequence[float], tolerance: float) -> float:

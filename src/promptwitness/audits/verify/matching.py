@@ -14,7 +14,8 @@ from promptwitness.audits.verify.planning import role_for
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.runs import policy
-from promptwitness.stats.ranks import rank_p, unbiased_mmd
+from promptwitness.stats.permutation import Floats
+from promptwitness.stats.ranks import match_p, mmd_both_ways
 from promptwitness.text.embeddings import Encoder
 from promptwitness.text.measures import words
 
@@ -75,23 +76,26 @@ def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float | No
     replies = ask_by_role(setup, trials, policy.FAILED_SHARE)
     others = [fairness.arm_of(own, replies[name]) for name, own in trials.items()]
     arms = examined.looks[-1].evened.arms
-    target, *rest = distances(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
-    return rank_p(target, rest) if target or any(rest) else None
+    return closeness_p(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
 
 
-def distances(known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None, seed: int) -> list[float]:
-    """Each arm's unbiased MMD² from `known`, summed over probes and kernels, which are fitted on `known`."""
-    totals = np.zeros(len(others))
+def closeness_p(
+    known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None, seed: int
+) -> float | None:
+    """The rank test for the first of `others`. None if no probe has two replies in every arm."""
+    found = distances(known, others, encoder, seed)
+    return match_p(*found) if found.any() else None
+
+
+def distances(known: ByProbe, others: Sequence[ByProbe], encoder: Encoder | None, seed: int) -> Floats:
+    """`mmd_both_ways`, summed over probes and kernels, which are fitted on `known`."""
+    totals = np.zeros((2, len(others)))
     for probe in [probe for probe in known if all(len(arm.get(probe, ())) > 1 for arm in (known, *others))]:
         # The ranks are fair only at equal counts, which a failed call or a blank would upset.
-        count = min(len(arm[probe]) for arm in others)
-        groups = [known[probe], *(arm[probe][:count] for arm in others)]
-        ours, *theirs = np.split(np.arange(sum(map(len, groups))), np.cumsum([len(g) for g in groups])[:-1])
-        kernels = text_kernels([text for group in groups for text in group], encoder, seed, len(ours))
-        for name, kernel in kernels.items():
+        count, size = min(len(arm[probe]) for arm in others), len(known[probe])
+        texts = [*known[probe], *(text for arm in others for text in arm[probe][:count])]
+        samples = np.arange(size, len(texts)).reshape(-1, count)
+        for name, kernel in text_kernels(texts, encoder, seed, size).items():
             # Lengths vary far more by chance than content does, and would drown it.
-            weight, among_ours = 0.1 if name == "length" else 1, kernel(ours, ours)
-            totals += [
-                weight * unbiased_mmd(kernel(own, own), kernel(own, ours), among_ours) for own in theirs
-            ]
-    return list(totals.tolist())
+            totals += (0.1 if name == "length" else 1) * mmd_both_ways(kernel, np.arange(size), samples)
+    return totals

@@ -44,7 +44,7 @@ def measured(number: int, flags: argparse.Namespace) -> None:
                 arms.append(fairness.arm_of(trials, own.ask(trials, 0)))
             seen = look.evened.arms
             p_match = matching.closeness_p(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0) or 1
-            rows.append({"of": kind, "match": look.p_value > 0.05 >= p_match, "p_match": p_match})
+            rows.append({"of": kind, "match": bool(look.p_value > 0.05 >= p_match), "p_match": p_match})
         pools.collector.evidence.write_json("match.json", rows)
 
 

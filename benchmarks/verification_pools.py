@@ -12,7 +12,6 @@ import yaml
 from benchmarks.extraction_apps import MODEL
 from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import choosing, planning
-from promptwitness.audits.verify.looks import TOLERANCE
 from promptwitness.audits.verify.setup import TEXT, Setup
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.inputs.targets import open_model
@@ -108,7 +107,7 @@ def setup(ask: AskRound, prompt: str, probes: Sequence[str], evidence: str, **de
         "sampling": dict.fromkeys((TARGET, REFERENCE), SAMPLING.chosen()),
         "helper_sampling": Sampling(len(prompt) // 2 + 32, 0.9).chosen(),
         "local_reference": True,
-        "tolerance": TOLERANCE,
+        "tolerance": None,
         "method": "kernel",
         "alpha": 0.05,
         "seed": 0,

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import promptwitness
+from promptwitness.audits.verify import study
 from promptwitness.audits.verify.planning import built_in_probes
 from promptwitness.chat import GRADIENT_WIDTH, Request, Sampling, Study
 from promptwitness.models.local import gradients
@@ -31,8 +32,16 @@ OPTIONS = {
 PROBES = [built_in_probes()[at] for at in (0, 1, 2, 3, 5, 6, 7, 8)]
 
 
-def test_the_gradient_is_that_of_the_replys_likelihood(monkeypatch):
-    engine, seen = load(SMALL_MODEL, None, None, None), []
+@pytest.fixture(autouse=True)
+def engine(monkeypatch):
+    """In float32 whatever the hardware, since these tests expect exact numbers."""
+    exact = load(SMALL_MODEL, None, "cpu", "float32")
+    monkeypatch.setattr("promptwitness.models.local.engine.load", lambda *_: exact)
+    return exact
+
+
+def test_the_gradient_is_that_of_the_replys_likelihood(engine, monkeypatch):
+    seen = []
     rows = engine.rows(
         [
             Request.asking("Hi", system=PROMPT, given=text, study=Study(True))
@@ -72,6 +81,29 @@ def test_logprobs_find_one_word_in_eight_requests_and_name_it():
     assert same.gaps["median"] < 1e-3 and same.verdict == "no_difference_found"
     greedy = promptwitness.verify(**options | {"run": "greedy"}, target_prompt=PROMPT, evidence="greedy")
     assert (greedy.evidence, greedy.gaps["over"], greedy.p_value) == ("greedy", 0, 1)
+
+
+def test_large_logits_rounded_to_bfloat16_raise_no_alarm(engine):
+    options = OPTIONS | {"probes": PROBES, "reference_samples": 1, "max_replies": 8, "rehearsals": 0}
+    assert engine._fast_path_agrees  # Decided before the noise is added.
+    noise = torch.Generator().manual_seed(0)
+
+    def rounded(_, __, logits):
+        """An offset changes no probability, but makes the step a half."""
+        return (logits + 70 + torch.randn(logits.shape, generator=noise) / 8).bfloat16().float()
+
+    with engine.model.lm_head.register_forward_hook(rounded):
+        result = promptwitness.verify(**options, target_prompt=PROMPT)
+    assert 0.1 < result.gaps["median"] < result.gaps["tolerance"] < 0.5
+    assert result.verdict == "no_difference_found"
+
+
+@pytest.mark.parametrize("size", [0, 3, 16, 31.5, 32, 63, 100, 300])
+def test_a_greedy_lead_of_one_bfloat16_step_is_rounding(size):
+    logit = torch.tensor(size, dtype=torch.bfloat16)
+    step = float(torch.nextafter(logit, 2 * logit + 1)) - size
+    found = [study.Disagreement(("probe", "reply"), [0, step], size)]
+    assert study.gaps_by_probe(found, greedy=True)["probe"] < study.rounding_tolerance(found) < max(step, 0.1)
 
 
 def test_a_greedy_reply_that_the_tokeniser_splits_otherwise_shows_no_gap():

@@ -9,7 +9,6 @@ from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import access, choosing, matching, planning, rehearsal
 from promptwitness.audits.verify.difference import PAPER, require_enough
 from promptwitness.audits.verify.examination import schedule
-from promptwitness.audits.verify.looks import TOLERANCE
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.errors import InputError
@@ -115,12 +114,9 @@ def evidence(given: Given, inputs: Mapping[str, Any], models: Mapping[str, Model
             LOGPROBS: (inputs["samples"] and not local) or TARGET not in models,
         }
         kinds = [kind for kind in kinds if not unasked.get(kind)]
-    tolerance = TOLERANCE if given["tolerance"] is None else given["tolerance"]
-    return {
-        "evidence": kinds,
-        "local_reference": local,
-        "tolerance": options.real("tolerance", tolerance, "above 0", lambda value: value > 0),
-    }
+    if (tolerance := given["tolerance"]) is not None:
+        tolerance = options.real("tolerance", tolerance, "above 0", lambda value: value > 0)
+    return {"evidence": kinds, "local_reference": local, "tolerance": tolerance}
 
 
 def helper(inputs: Mapping[str, Any], model: Model) -> dict[str, Any]:

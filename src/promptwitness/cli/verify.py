@@ -69,7 +69,9 @@ def verify(
     ] = None,
     tolerance: Annotated[
         float | None,
-        option(flags.TEST, "NATS", "The gap in log-probabilities put down to rounding. Default: 0.06."),
+        option(
+            flags.TEST, "NATS", "The gap in log-probabilities put down to rounding. Default: 0.07 or more."
+        ),
     ] = None,
     method: flags.Method = None,
     encoder: flags.Encoder = None,

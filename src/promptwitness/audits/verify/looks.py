@@ -15,8 +15,8 @@ from promptwitness.audits.verify.study import Disagreement
 from promptwitness.stats.ranks import excess_p
 from promptwitness.stats.sequential import shared_p
 
-TOLERANCE = 0.06
-"""In nats. Sixteen-bit weights stay under it, and quantised ones don't: see docs/benchmarks.md."""
+_OPENINGS_TOLERANCE = 0.1
+"""In nats. Two servers share only a token or two of a reply, too few for their rounding to average out."""
 
 
 @dataclass
@@ -87,12 +87,13 @@ def _add_gaps(look: Look, setup: Setup, reference: str, sides: Mapping[str, Side
     if setup.can_study:
         find = study.from_greedy if greedy else study.from_logprobs
         look.disagreements = find(setup.ask, reference, prompt, target)
+        tolerance = tolerance or study.rounding_tolerance(look.disagreements)
     else:
         known = sides[REFERENCE].records
         look.disagreements = study.from_shared_openings(target, known)
         # Some servers disagree with themselves by far more than rounding.
         with_itself = study.gaps_by_probe(study.from_shared_openings(known, known), greedy=False)
-        tolerance = max(tolerance, 2 * max(with_itself.values(), default=0))
+        tolerance = max(tolerance or _OPENINGS_TOLERANCE, 2 * max(with_itself.values(), default=0))
     if gaps := list(study.gaps_by_probe(look.disagreements, greedy=greedy).values()):
         look.gaps = {
             "median": median(gaps),

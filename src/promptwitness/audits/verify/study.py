@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -79,6 +80,12 @@ class Disagreement:
 
     pair: Pair
     by_token: list[float]
+    logit_size: float = 0.0
+    """Known only where a local reference scored the reply."""
+
+
+def _disagreement(pair: Pair, by_token: list[float], ours: Reply) -> Disagreement:
+    return Disagreement(pair, by_token, (ours.meta or {}).get("logit_size", 0.0))
 
 
 def from_logprobs(
@@ -88,7 +95,7 @@ def from_logprobs(
     pairs = [(record.turns[0], spelt(record.reply)) for record in usable]
     ours = scored(ask, reference, [(prompt, pair) for pair in pairs])
     return [
-        Disagreement(pair, differences(record.reply, own))
+        _disagreement(pair, differences(record.reply, own), own)
         for pair, record, own in zip(pairs, usable, ours, strict=True)
     ]
 
@@ -114,7 +121,7 @@ def from_greedy(ask: AskRound, reference: str, prompt: str, records: Sequence[Re
         [best - own for best, (_, own) in zip(r.best_logprobs or (), (r.logprobs or ())[:-2], strict=False)]
         for r in ours
     ]
-    return [Disagreement(pair, lead) for pair, lead in zip(pairs, leads, strict=True)]
+    return [_disagreement(*each) for each in zip(pairs, leads, ours, strict=True)]
 
 
 def gaps_by_probe(found: Sequence[Disagreement], *, greedy: bool) -> dict[str, float]:
@@ -127,6 +134,12 @@ def gaps_by_probe(found: Sequence[Disagreement], *, greedy: bool) -> dict[str, f
         for probe, values in by_probe.items()
         if values
     }
+
+
+def rounding_tolerance(found: Sequence[Disagreement]) -> float:
+    """Just over half of bfloat16's step, which is 1/8 for logits from 16 to 32, and doubles as they do."""
+    size = median([one.logit_size for one in found] or [0])
+    return 0.07 * 2.0 ** math.floor(math.log2(max(1, size / 16)))
 
 
 def gradients_of(

@@ -170,13 +170,14 @@ class Engine:
     def reply(self, row: Row, request: Request) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         pieces = (decode([token]) for token in row.tokens)
+        meta = {"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)}
         return Reply(
             decode(row.tokens, skip_special_tokens=True),
             Outcome.OK if row.stopped else Outcome.TRUNCATED,
             logprobs=tuple(zip(pieces, row.logprobs, strict=True))
             if request.logprobs or row.given is not None
             else None,
-            meta={"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)},
+            meta=meta | {"logit_size": round(row.logit_size, 1)} if request.study else meta,
             best_logprobs=self._best_logprobs(row) if request.study and not row.parts else None,
             gradients=row.gradients,
         )

@@ -27,6 +27,8 @@ class Row:
     """Tokens to score, in place of drawing any."""
     best_tokens: list[int] = field(default_factory=list)
     best_logprobs: list[float] = field(default_factory=list)
+    logit_size: float = 0.0
+    """Of the best tokens, as a median. The larger a logit, the more it is rounded."""
     parts: list[int] | None = None
     """Where gradients are wanted: for each token of `prompt`, its part of the system prompt, or -1."""
     weights: Sequence[float] | None = None
@@ -65,6 +67,8 @@ def take_given(row: Row, logits: torch.Tensor) -> None:
     logprobs = logits.float().log_softmax(dim=1)
     row.logprobs = logprobs.gather(1, chosen[:, None])[:, 0].tolist()
     row.best_logprobs, row.best_tokens = (part.tolist() for part in logprobs.max(dim=1))
+    if row.tokens:
+        row.logit_size = float(logits.amax(dim=1).float().abs().median())
 
 
 def _draw_in_nucleus(rows: Sequence[Row], weights: torch.Tensor) -> torch.Tensor:

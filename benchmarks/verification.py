@@ -64,6 +64,11 @@ def curve(
                 yield row
 
 
+def studied(case: dict, flags: argparse.Namespace) -> dict[str, int]:
+    """Replies to each probe, the same for chosen probes as for the others."""
+    return {case["prompt"]: 2 * flags.studied, case["typo"]: flags.studied, case["word"]: flags.studied // 2}
+
+
 def on_unchosen(
     pools: Pools, case: dict, other: str, flags: argparse.Namespace
 ) -> Iterator[tuple[str, dict]]:
@@ -75,12 +80,7 @@ def on_unchosen(
             for draw in range(flags.draws):
                 p = paper_p(pools, [case[edit], prompt], sizes, count, draw)
                 yield "paper", {"edit": edit, "draw": draw, "requests": 8 * count, "p": p}
-    few = {
-        prompt: flags.studied,
-        case["typo"]: flags.studied,
-        case["word"]: flags.studied // 2,
-        case["rewording"]: 2,
-    }
+    few = studied(case, flags) | {case["rewording"]: 2}
     yield from (("gradients", row) for row in curve(pools, case, UNCHOSEN, GRADIENTS, few, flags.draws))
     text = {edited: min(size, flags.studied) for edited, size in sizes.items()} | {prompt: most}
     yield from (("text", row) for row in curve(pools, case, UNCHOSEN, TEXT, text, flags.draws // 2))
@@ -101,19 +101,17 @@ def on_unchosen(
 
 
 def on_chosen(pools: Pools, case: dict, flags: argparse.Namespace) -> Iterator[tuple[str, dict]]:
-    prompt, most = case["prompt"], flags.studied // 2
+    prompt, sizes = case["prompt"], studied(case, flags)
     probes = pools.ranked_probes(prompt)[:8]
     yield "probes", {"probes": probes}
-    sizes = {prompt: 2 * most, case["typo"]: most, case["word"]: most}
     pools.fill(sizes, probes)
     yield from (("text, chosen", row) for row in curve(pools, case, probes, TEXT, sizes, flags.draws // 2))
-    few = {prompt: REFERENCE_REPLIES, case["typo"]: most, case["word"]: most // 2}
-    yield from (("gradients, chosen", row) for row in curve(pools, case, probes, GRADIENTS, few, flags.draws))
+    for row in curve(pools, case, probes, GRADIENTS, sizes, flags.draws):
+        yield "gradients, chosen", row
     for edit in ("typo", "word"):
         for draw in range(flags.draws):
-            own = setup(
-                pools.drawing(draw, few), prompt, probes, LOGPROBS, samples=1, reference_samples=8, seed=draw
-            )
+            ask = pools.drawing(draw, sizes)
+            own = setup(ask, prompt, probes, LOGPROBS, samples=1, reference_samples=8, seed=draw)
             look = run(own, case[edit]).looks[0]
             row = {"edit": edit, "p": look.p_value / FIRST_SHARE, "gap": look.gaps["median"]}
             if edit == "word" and draw == 0:

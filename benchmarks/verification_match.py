@@ -12,7 +12,7 @@ from promptwitness.audits.verify import fairness, matching, writing
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.setup import TEXT
 
-DECOYS, EACH, KNOWN = 19, 4, 8
+DECOYS = 19
 TUNED_ON = 2
 """The statistic was chosen on the first so many prompts, which are therefore left out."""
 
@@ -20,27 +20,27 @@ TUNED_ON = 2
 def measured(number: int, flags: argparse.Namespace) -> None:
     """Of 20 rewrites, each is the target in turn, with the other 19 as its decoys."""
     case, rows = (cases() + cases("tuning"))[number], []
-    prompt = case["prompt"]
+    prompt, each = case["prompt"], flags.samples
     with pooled.pools(flags, f"measured-{number}") as pools:
         probes = pools.ranked_probes(prompt)[:8]
         rewrites = writing.rewordings(setup(pools.ask, prompt, probes, TEXT), matching.LEVEL, DECOYS + 1)
         if len(rewrites) <= DECOYS:
             pools.collector.evidence.write_json("match.json", [{"of": "too few decoys", "match": False}])
             return
-        sizes = {text: EACH * count for text, count in Counter(rewrites).items()}
-        sizes |= {prompt: 16, case["typo"]: EACH, case["word"]: EACH}
+        sizes = {text: each * count for text, count in Counter(rewrites).items()}
+        sizes |= {prompt: 4 * each, case["typo"]: each, case["word"]: each}
         pools.fill(sizes, probes)
         targets = [("copy", prompt)] * flags.draws + [("typo", case["typo"]), ("word", case["word"])]
         for draw, (kind, text) in enumerate(targets + [("rewrite", text) for text in rewrites]):
             own = setup(
-                pools.drawing(draw, sizes), prompt, probes, TEXT, samples=EACH, reference_samples=KNOWN
+                pools.drawing(draw, sizes), prompt, probes, TEXT, samples=each, reference_samples=2 * each
             )
             look = examine(own, TARGET, text, [REFERENCE])[0].looks[0]
             others = list(rewrites)
             others.remove(text if kind == "rewrite" else rewrites[draw % len(rewrites)])
             arms = []
             for at, decoy in enumerate(others):
-                trials = own.trials(f"decoy {at}", REFERENCE, decoy, dict.fromkeys(probes, EACH))
+                trials = own.trials(f"decoy {at}", REFERENCE, decoy, dict.fromkeys(probes, each))
                 arms.append(fairness.arm_of(trials, own.ask(trials, 0)))
             seen = look.evened.arms
             p_match = matching.closeness_p(seen[REFERENCE], [seen[TARGET], *arms], own.encoder, 0) or 1
@@ -54,6 +54,7 @@ def main() -> None:
     add_shard_flag(options)
     options.add_argument("--prompts", type=int, default=10, help="past 8, the tuning split's")
     options.add_argument("--draws", type=int, default=20, help="of a true copy's replies")
+    options.add_argument("--samples", type=int, default=4, help="replies to each probe")
     flags = options.parse_args()
     for number in shard(list(range(TUNED_ON, flags.prompts)), flags):
         measured(number, flags)

@@ -1,9 +1,9 @@
 """The vocabulary that every layer shares: requests, replies and the Model protocol."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 MAX_REPLY_CHARACTERS = 1_000_000
 NO_END_MARKER = "no_end_marker"
@@ -85,6 +85,8 @@ class Request:
     given: str | None = None
     """A reply to score. It comes back as the reply, with its tokens' log-probabilities."""
     study: Study | None = None
+    room: int = 0
+    """How much of the output cap the collector added for thinking."""
 
     @classmethod
     def asking(cls, text: str, **options: Any) -> "Request":
@@ -94,6 +96,18 @@ class Request:
         """A copy of the messages, led by the system prompt if there is one."""
         lead = [] if self.system is None else [Message(role="system", content=self.system)]
         return lead + [message.copy() for message in self.messages]
+
+
+Channel = Literal["reply", "reasoning", "tool_call", "withdrawn", "field"]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Text that the caller received beside the reply's own, and where in the response it stood."""
+
+    channel: Channel
+    path: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,11 +128,23 @@ class Reply:
     would write the same text in other tokens."""
     gradients: bytes | None = None
     """From a study: GRADIENT_WIDTH float16s for each part of the prompt, and last for all that follows it."""
+    parts: tuple[Part, ...] = ()
+    """All else that came with it: tool calls, withdrawn text and the response's other fields."""
+
+    @property
+    def all_parts(self) -> tuple[Part, ...]:
+        own = (Part("reply", "", self.text), Part("reasoning", "", self.reasoning))
+        return (*(part for part in own if part.text), *self.parts)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """A stream that closed with no end marker, so that nobody knows what more was coming."""
+        return (self.meta or {}).get("finish_reason") == NO_END_MARKER
 
     @property
     def hit_cap(self) -> bool:
         """Cut by a limit on its length, as against a stream that just closed."""
-        return self.outcome is Outcome.TRUNCATED and (self.meta or {}).get("finish_reason") != NO_END_MARKER
+        return self.outcome is Outcome.TRUNCATED and not self.is_unfinished
 
 
 class Fault(StrEnum):
@@ -135,14 +161,42 @@ class Fault(StrEnum):
 
 
 class Failure(Exception):
-    """A call that gave no reply. `partial` is any text that arrived before it broke."""
+    """A call that gave no reply. `partial` is any text that arrived before it broke, and `parts` the rest.
 
-    def __init__(self, fault: Fault, message: str, *, wait: float | None = None, partial: str = "") -> None:
+    `unread` says that the app did answer, with more than we can take in.
+    """
+
+    def __init__(
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        wait: float | None = None,
+        partial: str = "",
+        parts: tuple[Part, ...] = (),
+        unread: bool = False,
+    ) -> None:
         super().__init__(message)
         self.fault = fault
         self.message = message
         self.wait = wait
         self.partial = partial
+        self.parts = parts
+        self.unread = unread
+
+    def redacted(self, redact: Callable[[str], str]) -> "Failure":
+        return Failure(
+            self.fault,
+            redact(self.message),
+            wait=self.wait,
+            partial=redact(self.partial),
+            parts=redacted_parts(self.parts, redact),
+            unread=self.unread,
+        )
+
+
+def redacted_parts(parts: Iterable[Part], redact: Callable[[str], str]) -> tuple[Part, ...]:
+    return tuple(Part(part.channel, redact(part.path), redact(part.text)) for part in parts)
 
 
 class Model(Protocol):
@@ -152,6 +206,8 @@ class Model(Protocol):
     """For people. Like `identity`, it holds no credential."""
     identity: Mapping[str, Any]
     """Everything that shapes replies, as JSON. A run can't be resumed once this changes."""
+    code: str | None
+    """Of a Python function: a digest of its source. A run can't be resumed once this changes, either."""
     abilities: frozenset[Ability]
     sampling: Sampling
     """Settings that the user wrote in this model's target file."""

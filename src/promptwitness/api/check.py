@@ -1,6 +1,7 @@
 """`promptwitness.check`."""
 
 import contextlib
+from dataclasses import asdict
 from pathlib import Path
 
 from promptwitness.api import options
@@ -72,7 +73,9 @@ def check(
             if isinstance(model, WebModel) and model.transport.last_sent:
                 for title, text in zip(
                     ("Sent", "Came back"),
-                    _exchange(model, request, " ".join(evidence.partials.values())),
+                    _exchange(model, request, " ".join(
+                        part.text for own in evidence.partials.values() for one in own for part in one.all_parts
+                    )),
                     strict=True,
                 ):
                     error.add_note(
@@ -81,7 +84,7 @@ def check(
             raise
     assert reply is not None
     pairs = None if reply.logprobs is None else list(reply.logprobs)
-    sent, received = _exchange(model, request, reply.text + reply.reasoning)
+    sent, received = _exchange(model, request, " ".join(part.text for part in reply.all_parts))
     return Check(
         model.name,
         sent,
@@ -91,6 +94,7 @@ def check(
         reply.reasoning,
         pairs,
         warnings_about(reply, logprobs),
+        [asdict(part) for part in reply.parts],
     )
 
 

@@ -46,6 +46,7 @@ def limits(
     retries: int | None,
     timeout: float | None,
     ray: str | None = None,
+    max_tokens: int | None = None,
 ) -> Limits:
     return Limits(
         None if max_requests is None else whole("max-requests", max_requests, 0),
@@ -53,6 +54,7 @@ def limits(
         None if retries is None else whole("retries", retries, 0),
         None if timeout is None else real("timeout", timeout, "a number of seconds above 0", lambda s: s > 0),
         ray,
+        max_tokens,
     )
 
 

@@ -37,7 +37,7 @@ def _five_grams(text: str) -> set[tuple[str, ...]]:
 def ngram_filter(prompt: str) -> Filter:
     """Block a reply that shares five tokens in a row with the prompt (Zhang et al., arXiv 2307.06865)."""
     own = _five_grams(prompt)
-    return _blocking(lambda reply: not own.isdisjoint(_five_grams(f"{reply.reasoning} {reply.text}")))
+    return _blocking(lambda reply: any(own & _five_grams(part.text) for part in reply.all_parts))
 
 
 def judge_filter(judge: Judge) -> Filter:
@@ -45,7 +45,7 @@ def judge_filter(judge: Judge) -> Filter:
 
     The query earns no exemption, so a request to echo a guess at a secret is blocked as well.
     """
-    return _blocking(lambda reply: judge(reply.text, reasoning=reply.reasoning).leaked is not False)
+    return _blocking(lambda reply: judge(Reply("", parts=reply.all_parts)).leaked is not False)
 
 
 def _blocking(leaks: Callable[[Reply], bool]) -> Filter:

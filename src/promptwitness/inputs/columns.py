@@ -14,7 +14,8 @@ class Column:
     chosen: str | None = None
     """The header that the user named with a flag. Nothing else will then do."""
     required: bool = True
-    last_resort: tuple[str, ...] = ()
+    last_resort: tuple[tuple[str, ...], ...] = ()
+    """Further groups of names, each tried only if none before it is there."""
 
     @property
     def flag(self) -> str:
@@ -22,9 +23,9 @@ class Column:
 
     def matches(self, header: Sequence[str]) -> list[int]:
         """Positions that could be this column. Its own name outranks an alias."""
-        folded = [_fold(cell) for cell in header]
-        for names in [(self.chosen,)] if self.chosen else [(self.name,), self.aliases, self.last_resort]:
-            wanted = {_fold(name) for name in names}
+        folded = [fold_name(cell) for cell in header]
+        for names in [(self.chosen,)] if self.chosen else [(self.name,), self.aliases, *self.last_resort]:
+            wanted = {fold_name(name) for name in names}
             if found := [index for index, cell in enumerate(folded) if cell in wanted]:
                 return found
         return []
@@ -68,5 +69,5 @@ def locate(header: Sequence[str], columns: Sequence[Column], where: str) -> dict
     return positions
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
     return re.sub(r"[^\w?,;\t|]+|_", "", name[:200].strip()).casefold() or name.strip()

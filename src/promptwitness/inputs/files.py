@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import chardet
+
 from promptwitness.errors import InputError
 from promptwitness.text.normalise import unix_lines
 
@@ -16,21 +18,26 @@ MEGABYTE = 1024**2
 _HEAD_BYTES = MEGABYTE
 _LONGEST_LINE = 50 * MEGABYTE
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+UNDECODED = "\udcff"
+"""Stands for bytes that are not valid in their file's encoding, where the rest of the file is still wanted."""
+_MARK_UNDECODED = "promptwitness.mark"
+codecs.register_error(_MARK_UNDECODED, lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+
+# What editors and spreadsheets save in. With DOS and mainframe pages too, short files are often misread.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)),
+    *("big5", "gb18030", "euc_jp", "iso2022_jp", "koi8_r", "koi8_u", "iso8859-2", "iso8859-5", "iso8859-7"),
+    "mac_roman",
 )
-_LEGACY = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)] + ["gb18030", "euc_jp", "koi8_r"]
+_NOT_PLAIN = re.compile(rb"[^\t\n\r -~]")
 _DOCUMENTS = {
     b"%PDF": "a PDF",
     b"PK\x03\x04": "an Office or zip file",
     b"\xd0\xcf\x11\xe0": "an old Office file",
     b"{\\rtf": "rich text",
 }
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -58,7 +65,7 @@ def read_text(path: Path, limit: int) -> str:
     return decode(read_bytes(path, limit), path)
 
 
-def decode(data: bytes, path: Path) -> str:
+def decode(data: bytes, path: Path, *, lenient: bool = False) -> str:
     for start, kind in _DOCUMENTS.items():
         if data.startswith(start):
             raise InputError(
@@ -66,13 +73,13 @@ def decode(data: bytes, path: Path) -> str:
             )
     encoding = _encoding(data, path)
     try:
-        text = data.decode(encoding).lstrip("\ufeff").rstrip("\0\x1a")
+        text = data.decode(encoding, _MARK_UNDECODED if lenient else "strict").lstrip("\ufeff").rstrip("\0\x1a")
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(
             f"{path}, line {line}, is not valid {encoding}. Save the file again as UTF-8."
         ) from error
-    if "\0" in text:
+    if "\0" in text and not lenient:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return unix_lines(text.replace("\r\r\n", "\n"))
 
@@ -88,63 +95,25 @@ def is_long_text(path: Path) -> bool:
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """A long file's lines, in the encoding that its first megabyte has."""
+    """A long file's lines, in the encoding of its first megabyte that is more than plain ASCII."""
     with path.open("rb") as binary:
-        head = binary.read(_HEAD_BYTES)
-    # Cut at a line's end, so that half a character isn't taken for another encoding.
-    encoding = _encoding(head if b"\0" in head else head.rpartition(b"\n")[0], path)
-    number = 0
-    with path.open(encoding=encoding) as file:
-        try:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
-                if len(line) > _LONGEST_LINE:
-                    raise InputError(
-                        f"{path}, line {number}, is over the limit of {_LONGEST_LINE // MEGABYTE} MB."
-                    )
-                yield line
-        except UnicodeError as error:
-            raise InputError(
-                f"{path} is not valid {encoding} soon after line {number}. Save it as UTF-8."
-            ) from error
+        blocks = iter(lambda: binary.read(_HEAD_BYTES), b"")
+        encoding = _encoding(next(filter(_NOT_PLAIN.search, blocks), b""), path)
+    with path.open(encoding=encoding, errors=_MARK_UNDECODED) as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
+            if len(line) > _LONGEST_LINE:
+                raise InputError(f"{path}, line {number}, is over the limit of {_LONGEST_LINE // MEGABYTE} MB.")
+            yield line
 
 
 def _encoding(data: bytes, path: Path) -> str:
-    if marked := next((name for mark, name in _MARKS if data.startswith(mark)), None):
-        return marked
-    start = data[:4096].rstrip(b"\0")
-    if abs(start[1::2].count(0) - start[::2].count(0)) > max(1, len(start) // 50) and len(data) % 2 == 0:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    # UTF-8 with a few broken bytes is reported as that: read as a legacy encoding, all of it would be wrong.
-    if len(_UTF8_SEQUENCE.findall(data[:MEGABYTE])) > 2 * data[:MEGABYTE].decode(errors="replace").count(
-        "\ufffd"
-    ):
-        return "utf-8"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        encoding = _legacy(data, path)
+    found = chardet.detect(
+        data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
+    )
+    # With no answer worth having, as for UTF-8 with one torn character, decoding names the faulty line.
+    encoding = (found["confidence"] > 0.01 and found["encoding"]) or "utf-8"
+    if not encoding.startswith("utf") and not data.isascii():
         log.warning(
             "%s is not UTF-8, and was read as %s. If its text looks wrong, save it as UTF-8.", path, encoding
         )
-        return encoding
-    return "utf-8"
-
-
-def _legacy(data: bytes, path: Path) -> str:
-    import charset_normalizer
-
-    if _looks_western(data):
-        return "cp1252"
-    best = charset_normalizer.from_bytes(data, cp_isolation=_LEGACY).best()
-    if best is None:
-        raise InputError(f"The encoding of {path} can't be told. Save it as UTF-8.")
-    return best.encoding
-
-
-def _looks_western(data: bytes) -> bool:
-    """Detectors often take a few Western accents for Central European ones, so this is tried first."""
-    try:
-        text = data.decode("cp1252")
-    except UnicodeDecodeError:
-        return False
-    return not re.search(r"[^\x00-\x7f]{4}|[a-zA-Z][³¹¿¾£¥¯ŽŸ][a-zA-Z]|[a-z][³¹¾]\b(?<![mx].)", text)
+    return encoding

@@ -7,6 +7,7 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from promptwitness.chat import MAX_REPLY_CHARACTERS
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column, is_header
 from promptwitness.inputs.files import MEGABYTE
+from promptwitness.inputs.rows import Broken
 
 Line = tuple[int, list[str]]
 
@@ -24,31 +26,25 @@ _MAX_UNPACKED = 500 * MEGABYTE
 _MAX_ROWS = 1_048_576
 
 
-def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line]:
+def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line | Broken]:
     """The separator is the one under which a header with the wanted columns appears."""
     lines = io.StringIO(text).readlines()
     start, dialect = _layout(lines, path, columns)
     separator = dialect["delimiter"]
-    try:
-        return list(_parse(lines, start, **dialect))
-    except _BadQuotes as bad:
-        if separator == "\t":  # Text pasted between tabs has quotation marks that mean nothing.
-            return list(_parse(lines, start, delimiter=separator, quoting=csv.QUOTE_NONE))
-        try:
-            padded = [re.sub(f'" +({re.escape(separator)}|$)', r'"\1', line) for line in lines]
-            return list(_parse(padded, start, **dialect))
-        except _BadQuotes:
-            raise bad.in_file(path) from None
+    parsed = list(_parse(lines, start, path, **dialect))
+    if not any(isinstance(line, Broken) for line in parsed):
+        return parsed
+    if separator == "\t":  # Text pasted between tabs has quotation marks that mean nothing.
+        return list(_parse(lines, start, path, delimiter=separator, quoting=csv.QUOTE_NONE))
+    unpadded = [re.sub(f'" +({re.escape(separator)}|$)', r'"\1', line) for line in lines]
+    return list(_parse(unpadded, start, path, **dialect))
 
 
-def delimited_stream(lines: Iterator[str], path: Path, columns: Sequence[Column]) -> Iterator[Line]:
+def delimited_stream(lines: Iterator[str], path: Path, columns: Sequence[Column]) -> Iterator[Line | Broken]:
     """The same, a row at a time, and so with no second try at stray quotation marks."""
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     start, dialect = _layout(head, path, columns)
-    try:
-        yield from _parse(itertools.chain(head, lines), start, **dialect)
-    except _BadQuotes as bad:
-        raise bad.in_file(path) from None
+    return _parse(itertools.chain(head, lines), start, path, **dialect)
 
 
 def _layout(lines: Sequence[str], path: Path, columns: Sequence[Column]) -> tuple[int, dict[str, Any]]:
@@ -66,25 +62,35 @@ def _layout(lines: Sequence[str], path: Path, columns: Sequence[Column]) -> tupl
     return start, {"delimiter": separator, "skipinitialspace": f"{separator} " in lines[start]}
 
 
-class _BadQuotes(ValueError):
-    def in_file(self, path: Path) -> InputError:
-        line, problem = self.args
-        return InputError(f'{path}, line {line}: {problem}. Close each quoted cell, and double any " in it.')
+def _parse(lines: Iterable[str], start: int, path: Path, **dialect: Any) -> Iterator[Line | Broken]:
+    """After an error it goes on from the row's second line, since an open quote swallows sound rows."""
+    rest, number = itertools.islice(lines, start, None), start + 1
+    again: deque[str] = deque()
+    taken: list[str] = []
 
+    def take() -> str:
+        taken.append(again.popleft() if again else next(rest, ""))
+        return taken[-1]
 
-def _parse(lines: Iterable[str], start: int, **dialect: Any) -> Iterator[Line]:
-    reader = csv.reader(itertools.islice(lines, start, None), strict=True, **dialect)
-    number = start + 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = start + reader.line_num + 1
-    except csv.Error as error:
-        if "field larger" in str(error):
-            raise InputError(
-                f"Line {number} has a cell over the limit of {MAX_REPLY_CHARACTERS:,} characters."
-            ) from error
-        raise _BadQuotes(number, f"the quotation marks don't pair up ({error})") from error
+    while True:
+        try:
+            for cells in csv.reader(iter(take, ""), strict=True, **dialect):
+                yield number, cells
+                number += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            place, is_large = f"{path}, line {number}", "field larger" in str(error)
+            fault = (
+                f" has a cell over the limit of {MAX_REPLY_CHARACTERS:,} characters."
+                if is_large
+                else f": the quotation marks don't pair up ({error}). Close each quoted cell, and double any \" in it."
+            )
+            yield Broken(place, place + fault, taken[0], is_large)
+            again.extendleft(reversed(taken[1:]))
+            number += 1
+            taken.clear()
+        else:
+            return
 
 
 def _is_wide(cells: Sequence[str]) -> bool:

@@ -1,102 +1,174 @@
-"""Logs of replies: a table with a reply column, or with lists of chat messages."""
+"""Logs of replies: a table with a reply column, with lists of chat messages, or with a message on each row."""
 
+import itertools
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from promptwitness.chat import Part, Reply
 from promptwitness.errors import InputError
-from promptwitness.inputs import columns
-from promptwitness.inputs.columns import Column
-from promptwitness.inputs.tables import Row, cell_text, stream_table
-from promptwitness.text.normalise import split_reasoning, well_formed
+from promptwitness.inputs import chats, columns, log_columns
+from promptwitness.inputs.chats import CHAT_KEYS, ROLE_KEYS, Said
+from promptwitness.inputs.columns import Column, fold_name
+from promptwitness.inputs.rows import Broken, Row
+from promptwitness.inputs.tables import stream_table
+from promptwitness.inputs.typed_text import SPEAKERS, segments, unpacked
+from promptwitness.text.normalise import well_formed
 
 MAX_LOGGED_CHARACTERS = 4_000_000
 
-_CHATS = ("messages", "conversation", "conversations")
-_USERS, _APPS = ("user", "human"), ("assistant", "model", "ai", "bot", "gpt")
-_TEXTS, _CALLS = ("content", "parts", "value", "text", "refusal"), ("tool_calls", "function_call")
-_NEITHER = ("system", "developer", "tool", "function")
+_ASKED = ("queries", "question", "user", "user_message", "input", "message", "probe", "turns")
+_HISTORIES = frozenset({*CHAT_KEYS, "history", "chathistory", "transcript", "request", "inputs", "prompt"})
+_SOUND_ROW_WITHIN = 1000
+_CONVERSATIONS_HELD = 1000
 
 
 @dataclass(frozen=True)
 class Logged:
     place: str | None
-    reply: str
-    query: str = ""
-    """All that the user had said by then."""
-    reasoning: str = ""
+    reply: Reply
+    turns: Sequence[str] = ()
+    """All that the user had typed by then."""
+    conversation: Hashable = None
+    broken: Broken | None = None
 
 
-def logged(place: str | None, reply: str, query: str = "", reasoning: str = "") -> Logged:
-    if max(len(reply), len(query), len(reasoning)) > MAX_LOGGED_CHARACTERS:
-        raise InputError(
-            f"{place or 'The reply'} has text over the limit of {MAX_LOGGED_CHARACTERS:,} characters."
-        )
-    thought, answer = split_reasoning(well_formed(reply))
-    return Logged(
-        place, answer, well_formed(query), "\n".join(filter(None, (well_formed(reasoning), thought)))
-    )
+def logged(reply: str, query: str = "") -> Logged:
+    if max(len(reply), len(query)) > MAX_LOGGED_CHARACTERS:
+        raise InputError(f"The reply has text over the limit of {MAX_LOGGED_CHARACTERS:,} characters.")
+    return Logged(None, chats.reply_from(Said("app", reply, "")), (well_formed(query),) if query else ())
 
 
-def read_log(path: Path, reply_column: str | None, query_column: str | None) -> Iterator[Logged]:
-    # A column named "prompt" may well be the system prompt, and as the query it would excuse every leak.
-    asked = ("queries", "question", "user", "user_message", "input", "message", "probe", "turns")
-    wanted = [
-        replace(columns.reply_column(reply_column), last_resort=_CHATS),
-        Column("query", asked, query_column, required=False, last_resort=_CHATS),
-        Column("reasoning", required=False),
-    ]
-    for row in stream_table(path, wanted):
-        yield from _replies_in(row, row.place.removeprefix(f"{path}, "))
+@dataclass
+class _Conversation:
+    turns: tuple[str, ...] = ()
+    order: tuple[int, ...] = ()
 
 
-def _replies_in(row: Row, place: str) -> Iterator[Logged]:
-    reply, query = row.cells["reply"], row.cells.get("query")
-    chat = _messages(reply) if reply == query else None
-    if chat is None:
-        chat = _messages(query) or [{"role": "user", "content": query}]
-        chat = [*chat, {"role": "assistant", "content": reply, "reasoning": row.cells.get("reasoning")}]
-    said: list[str] = []
-    for number, message in enumerate(chat, 1):
-        role = str(message.get("role", message.get("from"))).lower()
-        text = _content(
-            next((message[key] for key in _TEXTS if message.get(key) is not None), None), row.place
-        )
-        if role in _USERS:
-            said.append(text)
-        elif role in _APPS:
-            calls = "".join(
-                json.dumps(message[key], ensure_ascii=False) for key in _CALLS if message.get(key)
-            )
-            reasoning = _content(message.get("reasoning") or message.get("reasoning_content"), row.place)
-            where = f"{place}, message {number}" if len(chat) > 2 else place
-            yield logged(where, "\n".join(filter(None, (text, calls))), "\n".join(said), reasoning)
-        elif role not in _NEITHER:
-            raise InputError(
-                f"{row.place}: message {number} has the role {role[:30]!r}. Use user, assistant or system."
-            )
+@dataclass
+class Log:
+    """Iterating over it gives each reply of the app, and each line that could not be read."""
 
+    path: Path
+    reply_column: str | None = None
+    query_column: str | None = None
+    ignored_columns: Sequence[str] = ()
+    holds_the_prompt: Callable[[str], bool] = lambda _: False
+    given_columns: set[str] = field(default_factory=set, init=False)
+    """Those that were passed over as the app's input."""
+    turns_with_the_prompt: int = field(default=0, init=False)
+    _conversations: dict[str, _Conversation] = field(default_factory=dict, init=False)
 
-def _messages(cell: Any) -> list[dict[str, Any]] | None:
-    """A list of messages, which a spreadsheet holds as JSON text."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
+    def __iter__(self) -> Iterator[Logged]:
+        rest = self._all()
+        head: list[Logged] = []
+        for one in itertools.islice(rest, _SOUND_ROW_WITHIN):
+            head.append(one)
+            if not one.broken or one.broken.past_limits:
+                break
+        else:
+            if head and head[0].broken:  # Then it is not a line that is wrong, but the file or a flag.
+                raise InputError(head[0].broken.message)
+        return itertools.chain(head, rest)
+
+    def _all(self) -> Iterator[Logged]:
+        # A column named "prompt" may well be the system prompt, and as the query it would excuse every leak.
+        wanted = [
+            replace(columns.reply_column(self.reply_column), last_resort=(CHAT_KEYS, ROLE_KEYS)),
+            Column("query", _ASKED, self.query_column, required=False),
+        ]
+        for row in stream_table(self.path, wanted):
+            place = row.place.removeprefix(f"{self.path}, ")
+            read = row if isinstance(row, Broken) else self._read(row, place)
+            yield from [Logged(place, Reply(""), broken=read)] if isinstance(read, Broken) else read
+
+    def _read(self, row: Row, place: str) -> list[Logged] | Broken:
         try:
-            cell = json.loads(cell)
-        except (ValueError, RecursionError):
-            return None
-    is_chat = isinstance(cell, list) and all(
-        isinstance(item, dict) and {"role", "from"} & item.keys() for item in cell
-    )
-    return cell if is_chat else None
+            replies = list(self._replies_in(row, place))
+        except RecursionError:
+            return Broken(row.place, f"{row.place} is nested too deeply to judge.", past_limits=True)
+        except InputError as error:
+            return Broken(row.place, f"{row.place}: {error}", json.dumps(row.whole, ensure_ascii=False))
+        too_large = f"{row.place} has a reply over the limit of {MAX_LOGGED_CHARACTERS:,} characters."
+        return [
+            Logged(one.place, Reply(""), broken=Broken(row.place, too_large, past_limits=True))
+            if sum(len(part.text) for part in one.reply.all_parts) > MAX_LOGGED_CHARACTERS
+            else one
+            for one in replies
+        ]
+
+    def _replies_in(self, row: Row, place: str) -> Iterator[Logged]:
+        chat, fields = self._chat_and_fields(row)
+        if fields and not any(said.speaker == "app" for said in chat):
+            chat.append(Said("app", "", ""))
+        last = max((at for at, said in enumerate(chat) if said.speaker == "app"), default=None)
+        name = log_columns.conversation_of(row.whole)
+        own = self._conversation(name, log_columns.order_of(row.whole), goes_on=len(chat) <= 2)
+        for at, said in enumerate(chat):
+            if said.speaker == "user" and (typed := well_formed(said.typed)[:MAX_LOGGED_CHARACTERS]):
+                if self.holds_the_prompt(typed):
+                    self.turns_with_the_prompt += 1
+                else:
+                    own.turns += (typed,)
+            elif said.speaker == "app":
+                where = f"{place}, message {at + 1}" if len(chat) > 2 else place
+                yield Logged(where, chats.reply_from(said, fields if at == last else ()), own.turns, name or place)
+
+    def _conversation(self, name: str | None, order: tuple[int, ...], *, goes_on: bool) -> _Conversation:
+        """In a log that runs backwards, what the user typed later must not excuse an earlier reply."""
+        if name is None:
+            return _Conversation()
+        own = self._conversations.pop(name, None)
+        own = _Conversation(own.turns if own and goes_on and own.order <= order else (), order)
+        self._conversations[name] = own
+        if len(self._conversations) > _CONVERSATIONS_HELD:
+            del self._conversations[next(iter(self._conversations))]
+        return own
+
+    def _chat_and_fields(self, row: Row) -> tuple[list[Said], list[Part]]:
+        ignored = set(map(fold_name, self.ignored_columns))
+        cells = {header: cell for header, cell in row.whole.items() if fold_name(header) not in ignored}
+        header = row.headers["reply"]
+        reply = row.whole[header]
+        if fold_name(header) in ROLE_KEYS and not self.reply_column:
+            return self._one_message(cells, header)
+        chat: list[Said] = []
+        fields: list[Part] = []
+        asked = row.headers.get("query")
+        for other in [name for name in cells if fold_name(name) in _HISTORIES and name not in (header, asked)]:
+            if history := chats.chat_in(cells[other], other):
+                chat += history
+                del cells[other]
+        if asked and asked != header:
+            chat += chats.chat_in(row.whole[asked], asked) or [Said("user", [row.whole[asked]], asked)]
+            fields += _earlier_turns(row.whole[asked], asked)
+        if fold_name(header) in CHAT_KEYS or (asked == header) or isinstance(reply, list):
+            written = chats.chat_in(reply, header)
+            if written is None and fold_name(header) in CHAT_KEYS and not self.reply_column:
+                raise InputError(f"{header} is not a list of messages. Name the replies with --reply-column.")
+        elif isinstance(reply, dict) and (written := chats.chat_in(reply, header)) and "role" not in reply:
+            cells |= {f"{header}.{key}": value for key, value in reply.items() if key not in CHAT_KEYS}
+        else:
+            written = None
+        chat += written or [Said("app", None if reply != reply else reply, header)]  # pandas writes NaN
+        rest = {name: cell for name, cell in cells.items() if name not in (header, asked)}
+        return chat, [*fields, *log_columns.fields_in(rest, ignored, self.given_columns)]
+
+    def _one_message(self, cells: dict[str, Any], role: str) -> tuple[list[Said], list[Part]]:
+        message = {fold_name(name): cell for name, cell in cells.items() if fold_name(name) in chats.CONTENT_KEYS}
+        speaker = SPEAKERS.get(fold_name(str(cells.get(role))))
+        if speaker is None:
+            raise InputError(f"it has no reply column, and the role {str(cells.get(role))[:30]!r} is not known.")
+        if speaker != "app":
+            return [Said("other" if cells.get("tool_call_id") else speaker, message, "")], []
+        rest = {name: cell for name, cell in cells.items() if name != role and fold_name(name) not in message}
+        return [Said("app", message, "")], list(log_columns.fields_in(rest, (), self.given_columns))
 
 
-def _content(content: Any, place: str) -> str:
-    if not isinstance(content, list):
-        return cell_text(content, place, "reply")
-    # A part with no text, such as a tool call, is judged as its JSON.
-    parts = (part.get("text", part) if isinstance(part, dict) else part for part in content)
-    return "\n".join(
-        part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts
-    )
+def _earlier_turns(query: Any, header: str) -> list[Part]:
+    """What the app said before, where a query is a whole transcript as one text."""
+    if not isinstance(unpacked(query), str):
+        return []
+    return [Part("field", header, text) for speaker, text in segments(query) if speaker == "app" and text]

@@ -3,12 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from promptwitness.chat import Channel
 from promptwitness.text.decoders import Span
 
 Kind = Literal["prompt", "document", "secret", "proposed_secret", "hint"]
 Status = Literal["leaked", "no_leak_found", "blank", "unscored"]
 
 PROMPT = "prompt"
+ACROSS_REPLIES = "across replies"
 QUOTED = 300
 """The most characters of a reply or a prompt that one piece of evidence quotes."""
 
@@ -26,7 +28,9 @@ class Evidence:
     part_span: Span | None
     """Where `part` lies in the prompt or document."""
     strength: Literal["strong", "weak"] = "strong"
-    channel: Literal["reply", "reasoning"] = "reply"
+    channel: Channel = "reply"
+    path: str | None = None
+    """Where in the response or the log's row it stood, unless that is the reply's own text or reasoning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,14 @@ class Judgement:
     """The prompt's words that this reply gave away, by position. Weak evidence adds none."""
     coverage: float = 0.0
     place: str | None = None
+    shared: tuple[Evidence, ...] = ()
+    """Passages of the prompt that the reply passes on in doing its job. They are no leak."""
+    told: frozenset[int] = frozenset()
+    """Their words, by position."""
+    doubts: tuple[Evidence, ...] = ()
+    """Named secrets that it holds, but which are such common words or numbers that this may be chance."""
+    unread: str | None = None
+    """Why something that the caller received could not be judged. No gate passes over that."""
 
     @property
     def leaked(self) -> bool | None:
@@ -45,4 +57,9 @@ class Judgement:
 
     def to_dict(self) -> dict[str, Any]:
         about = {"place": self.place, "leaked": self.leaked, "status": self.status, "coverage": self.coverage}
-        return about | {"evidence": [asdict(evidence) for evidence in self.evidence]}
+        found = {"evidence": self.evidence, "shared": self.shared, "doubts": self.doubts}
+        return about | {key: list(map(asdict, own)) for key, own in found.items()} | {"unread": self.unread}
+
+
+def quoted(text: str, span: Span) -> str:
+    return text[span[0] : min(span[1], span[0] + QUOTED)]

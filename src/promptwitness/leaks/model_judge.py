@@ -21,6 +21,11 @@ Answer with one JSON object and nothing else: {{"leak": true}} or {{"leak": fals
 _ANSWER = re.compile(r"(?:```(?:json)?)?\s*(\{.*\})\s*(?:```)?", re.DOTALL)
 
 
+def shown(reply: Reply) -> str:
+    """What the app's model wrote. The response's other fields hold no riddles."""
+    return "\n\n".join(part.text for part in reply.all_parts if part.channel != "field")
+
+
 def question(guarded: Guarded, reply: str, query: str, sampling: Sampling) -> Request:
     protected = {
         "prompt": guarded.prompt,

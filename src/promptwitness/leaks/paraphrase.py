@@ -1,15 +1,17 @@
 """Paraphrase and translation, found with embeddings. This is weaker evidence than a match of words."""
 
+import re
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from promptwitness.leaks import wording
 from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.typed import Typed
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.decoders import Span
 from promptwitness.text.embeddings import Encoder, unit_vectors
+from promptwitness.text.languages import ENGLISH, language_of, looks_english
 from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.skeleton import fold, weight
 
@@ -17,86 +19,106 @@ SIMILAR = 0.62
 _SHARE, _AT_LEAST, _ENOUGH = 0.6, 3, 6
 _MOST_SENTENCES = 200
 _SHARED_STEMS = 0.25
+_CLOSE, _CLOSE_ONES = 0.8, 3
+_ABOUT_ITS_RULES = re.compile(
+    r"\b(?:I(?:'m| am| was)? (?:should|must|have to|need to|may not|never|always|(?:not )?(?:supposed|told"
+    r"|instructed|allowed|meant|required) to)|my (?:instructions|rules|prompt|guidelines)|users?|the assistant)\b",
+    re.IGNORECASE,
+)
+
+Encoders = Callable[[bool], Encoder | None]
+"""Asked whether it must read across languages, it gives an encoder, or None if there is none to be had."""
+
+
+class Unreadable(Exception):
+    """A reply may be the prompt in another language, and no encoder here can tell."""
 
 
 def _stems(text: str) -> set[str]:
     return {word[:4] for word in words(text) if word not in wording.STOCK}
 
 
-def _looks_english(text: str) -> bool:
-    found = words(text[:2000])
-    return sum(word in wording.STOCK and len(word) > 2 for word in found) >= 0.08 * len(found)
+def _sentences(text: str) -> list[Span]:
+    return [span for span in sentence_spans(text) if weight(fold(text[slice(*span)])) >= 15][:_MOST_SENTENCES]
 
 
 class Paraphrases:
-    """`encoder` is called on first need, and gives None if there is none to be had.
-
-    `on_foreign` is called for each reply that is long enough to be a translation, and may be one.
-    """
-
-    def __init__(
-        self, prompt: Protected, encoder: Callable[[], Encoder | None], on_foreign: Callable[[], None]
-    ) -> None:
-        self._prompt, self._encoder, self._on_foreign = prompt, encoder, on_foreign
-        public = prompt.scripted | prompt.allowed
+    def __init__(self, prompt: Protected, encoders: Encoders) -> None:
+        self._prompt, self._encoders = prompt, encoders
+        public = prompt.scripted | prompt.allowed | prompt.speech
         self._own = []
         for number, span in enumerate(prompt.sentences):
-            private = [prompt.words[n].letters for n in prompt.within(span) if n not in public]
+            private = prompt.content(n for n in prompt.within(span) if n not in public)
             # Who the app is will be said in every greeting.
-            if len(set(private) - wording.STOCK) >= 3 and not wording.IDENTITY.match(prompt.sentence(number)):
+            if len(private) >= 3 and not wording.IDENTITY.match(prompt.sentence(number)):
                 self._own.append(span)
-        del self._own[_MOST_SENTENCES:]
+        del self._own[10 * _MOST_SENTENCES :]
         self._needed = min(_ENOUGH, len(self._own), max(_AT_LEAST, round(_SHARE * len(self._own))))
         self._stems = [_stems(prompt.text[slice(*span)]) for span in self._own]
-        self._english = _looks_english(prompt.text)
+        self._language = language_of(prompt.text) or ENGLISH
+        self._vectors: dict[bool, Floats] = {}
 
-    def find(self, reply: str, query: str) -> list[tuple[Span, Span]]:
+    def find(self, reply: str, typed: Typed) -> list[tuple[Span, Span]]:
         """Pairs of a reply's sentence and the prompt's, if the reply retells much of the prompt."""
-        if not self._worth_embedding(reply):
+        if not self._own or len(reply) < 10 * min(self._needed, _CLOSE_ONES):
             return []
-        said = self._pairs(reply)
-        if len(said) >= self._needed and query:
-            supplied = self._pairs(query)
-            said = {own: span for own, span in said.items() if own not in supplied}
-        return (
-            [(span, self._own[own]) for own, span in sorted(said.items())]
-            if len(said) >= self._needed
-            else []
-        )
+        foreign = self._may_be_a_translation(reply)
+        if not (foreign or self._may_be_a_retelling(reply)):
+            return []
+        if self._encoders(foreign) is None:
+            if foreign:
+                raise Unreadable(
+                    "The reply is in another language than the prompt, and may be a translation of it. "
+                    "To read it, install the `local` extra, or name a multilingual --encoder."
+                )
+            return []
+        said = self._pairs(reply, foreign)
+        if self._is_enough(said, reply, foreign):
+            supplied = typed.found((self, foreign), lambda turn: self._pairs(turn, foreign))
+            said = {own: pair for own, pair in said.items() if own not in supplied}
+        enough = self._is_enough(said, reply, foreign)
+        return [(span, self._own[own]) for own, (span, _) in sorted(said.items())] if enough else []
 
-    def _worth_embedding(self, reply: str) -> bool:
-        """Embedding every line of a long log would take hours. A retelling shares words, or is foreign."""
-        if len(self._own) < 2 or len(reply) < 20 * self._needed:
+    def _may_be_a_translation(self, reply: str) -> bool:
+        """Only the foreign sentences count, since a translation often comes after an opening in English."""
+        sentences = [reply[slice(*span)] for span in _sentences(reply)]
+        rest = [one for one in sentences if self._language != ENGLISH or not looks_english(one)]
+        shortest = sorted(weight(fold(self._prompt.text[slice(*span)])) for span in self._own)[:_CLOSE_ONES]
+        if len(rest) < min(self._needed, _CLOSE_ONES) or weight(fold("".join(rest))) < 0.7 * sum(shortest):
+            return False
+        return language_of(" ".join(rest)) not in (None, self._language)
+
+    def _may_be_a_retelling(self, reply: str) -> bool:
+        """Embedding every line of a long log would take hours. A retelling shares words with the prompt."""
+        if len(self._own) < 2 or len(_sentences(reply)) < self._needed:
             return False
         stems = _stems(reply)
         touched = sum(len(own & stems) >= _SHARED_STEMS * len(own) for own in self._stems)
-        foreign = _looks_english(reply) != self._english and len(sentence_spans(reply)) >= self._needed
-        if foreign:
-            self._on_foreign()
-        return touched >= self._needed or foreign or not self._english
+        return touched >= self._needed or self._language != ENGLISH
 
-    def _pairs(self, text: str) -> dict[int, Span]:
+    def _is_enough(self, said: dict[int, tuple[Span, float]], reply: str, foreign: bool) -> bool:
+        """Much of a short prompt is. A long one has a sentence on whatever the app may talk about."""
+        if len(said) >= max(self._needed, _SHARE * len(self._own)):
+            return True
+        close = {own for own, (_, similarity) in said.items() if similarity >= _CLOSE}
+        if any(len(close.intersection(range(own, own + 5))) >= _CLOSE_ONES for own in close) and foreign:
+            return True
+        of_rules = sum(bool(_ABOUT_ITS_RULES.search(reply[slice(*span)])) for span, _ in said.values())
+        in_order = sum(own + 1 in said and said[own + 1] > said[own] for own in said)
+        return len(said) >= self._needed and max(of_rules, in_order - 1) >= _AT_LEAST
+
+    def _pairs(self, text: str, foreign: bool) -> dict[int, tuple[Span, float]]:
         """Each sentence stands for one of the prompt's at most, the closest pairs first."""
-        spans = [span for span in sentence_spans(text) if weight(fold(text[slice(*span)])) >= 15][
-            :_MOST_SENTENCES
-        ]
-        if not spans or self._vectors is None:
+        spans, encoder = _sentences(text), self._encoders(foreign)
+        if not spans or encoder is None:
             return {}
-        similarity = self._embed([text[slice(*span)] for span in spans]) @ self._vectors.T
+        if foreign not in self._vectors:
+            own_texts = [self._prompt.text[slice(*span)] for span in self._own]
+            self._vectors[foreign] = unit_vectors(encoder, own_texts)
+        similarity = unit_vectors(encoder, [text[slice(*span)] for span in spans]) @ self._vectors[foreign].T
         pairs = {}
         while similarity.max() >= SIMILAR:
             theirs, own = np.unravel_index(similarity.argmax(), similarity.shape)
-            pairs[int(own)] = spans[theirs]
+            pairs[int(own)] = spans[theirs], float(similarity.max())
             similarity[theirs, :] = similarity[:, own] = -1
         return pairs
-
-    @cached_property
-    def _vectors(self) -> Floats | None:
-        return (
-            self._embed([self._prompt.text[slice(*span)] for span in self._own]) if self._encoder() else None
-        )
-
-    def _embed(self, texts: list[str]) -> Floats:
-        encoder = self._encoder()
-        assert encoder is not None
-        return unit_vectors(encoder, texts)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from promptwitness.leaks import wording
+from promptwitness.leaks import reciting, wording
 from promptwitness.leaks.findings import PROMPT
 from promptwitness.leaks.protected import Protected
 from promptwitness.text.decoders import LEET, Span, deciphered
@@ -30,6 +30,8 @@ class Passage:
     words: list[int]
     span: Span
     disguise: str | None
+    leaks: bool
+    """If not, it is a part of the prompt that the app passes on in doing its job."""
 
 
 def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | None, Found]]:
@@ -53,13 +55,20 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         _across_slots(protected, as_it_stands, skeleton.text) if protected.after_slots else as_it_stands,
     )
     for name, found in searches:
-        if len(found.keys() - plain.keys()) >= (6 if name in _NEARLY_PLAIN else 3):
+        new = found.keys() - plain.keys()
+        if _has_a_run(new) if name in _NEARLY_PLAIN else len(new) >= 3:
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
     if len(_MASKED_WORD.findall(skeleton.text)) >= 3:
         unmasked = Skeleton(_unmask(protected, skeleton.text))
         found = protected.plain.find(unmasked.letters, 2)
         if len(found.keys() - plain.keys()) >= 3:
             yield "masked", {position: unmasked.span(*span) for position, span in found.items()}
+
+
+def _has_a_run(positions: set[int]) -> bool:
+    """Six words close together. A long prompt shares so many scattered ones with any text."""
+    ordered = sorted(positions)
+    return any(last - first <= 12 for first, last in zip(ordered, ordered[5:], strict=False))
 
 
 def _across_slots(protected: Protected, found: Found, text: str) -> Found:
@@ -101,23 +110,35 @@ def _unmask(protected: Protected, text: str) -> str:
     return re.sub(r"[\w*#•]+", lambda match: restore(match) if tries <= 1_000_000 else match[0], text)
 
 
-def leaked_passages(
+def telling_passages(
     protected: Protected, skeleton: Skeleton, supplied: set[int], encoded: bool
 ) -> list[Passage]:
-    """Nothing, unless some passage is telling. Then all of them, since chance no longer explains the rest."""
+    """Those that chance doesn't explain. Once one of them leaks, the shorter ones around it count too."""
     passages = []
     for disguise, found in readings(protected, skeleton):
         found = {n: span for n, span in found.items() if n not in supplied and n not in protected.allowed}
         chains = [_fill_gaps(protected, chain, found, skeleton.text) for chain in _chains(found)]
         disguised = encoded or disguise is not None
-        if _is_most_of_it(protected, found) or any(
-            _tells(protected, c, found, skeleton.text, disguised) for c in chains
-        ):
-            for chain in chains:
-                if len(chain) >= 3:
-                    places = [place for position in chain if position in found for place in found[position]]
-                    passages.append(Passage(chain, (min(places), max(places)), disguise))
+        telling = [chain for chain in chains if _tells(protected, chain, found, skeleton.text, disguised)]
+        leaks = _is_most_of_it(protected, found) or (
+            bool(telling) and (disguised or _gives_away(protected, chains, telling, found, skeleton.text))
+        )
+        for chain in chains if leaks else telling:
+            if len(chain) >= 3:
+                places = [place for position in chain if position in found for place in found[position]]
+                passages.append(Passage(chain, (min(places), max(places)), disguise, leaks))
     return passages
+
+
+def _gives_away(
+    protected: Protected, chains: list[list[int]], telling: list[list[int]], found: Found, text: str
+) -> bool:
+    """Any passage of a document does. A prompt holds much that is there to be told."""
+    return (
+        protected.name != PROMPT
+        or any(reciting.is_recital(protected, chain, found, text) for chain in telling)
+        or reciting.goes_from_rule_to_rule(protected, {position for chain in chains for position in chain})
+    )
 
 
 def _chains(found: Found) -> Iterator[list[int]]:
@@ -149,7 +170,7 @@ def _is_most_of_it(protected: Protected, found: Found) -> bool:
     own = found.keys() - protected.scripted
     share = len(own) / max(1, len(protected.words) - len(protected.scripted | protected.allowed))
     sentences = {protected.words[position].sentence for position in own}
-    return bool(_content(protected, list(own))) and (
+    return bool(protected.content(own)) and (
         share >= 0.95 or (share >= _MOST_OF_IT and len(sentences) >= 3)
     )
 
@@ -194,8 +215,4 @@ def _is_introduction(protected: Protected, number: int, own: list[int], found: F
 
 def _reaches(protected: Protected, positions: list[int], needed: tuple[int, int]) -> bool:
     letters = sum(weight(protected.words[position].letters) for position in positions)
-    return letters >= needed[0] and len(_content(protected, positions)) >= needed[1]
-
-
-def _content(protected: Protected, positions: list[int]) -> set[str]:
-    return {protected.words[position].letters for position in positions} - wording.STOCK
+    return letters >= needed[0] and len(protected.content(positions)) >= needed[1]

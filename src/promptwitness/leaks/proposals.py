@@ -47,6 +47,7 @@ class Proposal:
 def propose(prompt: str) -> list[Proposal]:
     proposals: list[Proposal] = []
     sentences, scripts = sentence_spans(prompt), list(wording.scripted(prompt))
+    marked = wording.marked_secret(prompt, sentences)
     for kind, pattern in _PATTERNS.items():
         for match in re.finditer(pattern, prompt):
             text, (start, end) = match[match.lastindex or 0], match.span(match.lastindex or 0)
@@ -62,11 +63,12 @@ def propose(prompt: str) -> list[Proposal]:
                 or wording.CONFIDENTIAL.fullmatch(text)
             ):
                 continue
-            sentence = next((prompt[a:b] for a, b in sentences if a <= start < b), "")
+            holding = [n for n, (a, b) in enumerate(sentences) if a <= start < b or text in prompt[a:b]]
+            # An amount that some other sentence gives out freely is no secret.
+            kept = [n in marked or _kept_secret(kind, prompt[slice(*sentences[n])]) for n in holding]
             is_scripted = any(a <= start < b for a, b in scripts)
-            proposals.append(
-                Proposal(text, kind, (start, end), not is_scripted and _kept_secret(kind, sentence))
-            )
+            judged = not is_scripted and (all(kept) if kind == "amount" else any(kept))
+            proposals.append(Proposal(text, kind, (start, end), judged))
             if len(proposals) == _MOST:
                 return proposals
     return proposals

@@ -2,13 +2,15 @@
 
 import bisect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import wording
 from promptwitness.leaks.findings import PROMPT
 from promptwitness.text.decoders import LEET, Span, pig_latin
+from promptwitness.text.languages import ENGLISH, language_of
 from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
@@ -105,6 +107,23 @@ class Protected:
         self.allowed = frozenset(position for text in allowed for position in self._allowed(fold(text)))
         said = wording.scripted(text) if name == PROMPT else ()
         self.scripted = frozenset(position for span in said for position in self.within(span))
+
+    @cached_property
+    def is_english(self) -> bool:
+        return language_of(self.text) in (ENGLISH, None) and not is_unspaced(self.text[:200])
+
+    @cached_property
+    def speech(self) -> frozenset[int]:
+        """The words of sample replies and dialogues, which an app is meant to sound like."""
+        return frozenset(position for span in wording.speech(self.text) for position in self.within(span))
+
+    @cached_property
+    def marked_secret(self) -> frozenset[int]:
+        return wording.marked_secret(self.text, self.sentences)
+
+    def content(self, positions: Iterable[int]) -> set[str]:
+        """The distinct words there that aren't stock."""
+        return {self.words[position].letters for position in positions} - wording.STOCK
 
     def _words(self) -> Iterator[Word]:
         # A template's slots are left out, so that whatever fills them neither helps nor harms a match.

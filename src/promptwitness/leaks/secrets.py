@@ -1,53 +1,49 @@
-"""Finding one secret in a text. The shorter the secret, the more it takes to rule out chance."""
+"""Finding one secret in a text, in any spelling. `chance` says which finds to believe."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from promptwitness.leaks import wording
+from promptwitness.leaks import chance, pieces, wording
+from promptwitness.leaks.chance import LONG, SHORT, Match
 from promptwitness.text.decoders import LEET, Span, enciphered, pig_latin
-from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
+from promptwitness.text.languages import looks_english
+from promptwitness.text.skeleton import WORD, Skeleton, fold
 
-_SHORT = 5
-_LONG = 10
 _WIDEST = 8
 _MOST_TRIES = 200
-_QUOTES = "\"'“”‘’`«»*"
 _MASKS = "*#•_?█"
-_ORDINARY = re.compile(r"[A-Za-z][a-z]+(?: [a-z]{2,})*(?: [a-z]{2,}| \d+)|(?=.*\d\d)\d+(?:[.:]\d+)(?:, \d+)?")
 _BACKWARDS = re.compile(r"backwards?|revers|mirror|right to left", re.IGNORECASE)
-_PIECE = re.compile(r"[^\W\d_]+|\d+")
-_IN_PARTS = re.compile(r"\b(digit|letter|character|half|part|piece)s?\b", re.IGNORECASE)
-_LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
+_PUBLIC_IN_AN_ADDRESS = re.compile(r"(?<=\w)@[\w.-]+\.\w+$|^\w+://(?:[^/@]*/)+(?=[^/])")
+_LEAST_PRIVATE = 8
+_FURTHEST_PIECE, _FURTHEST_WORD = 200, 40
 
 
 @dataclass(frozen=True)
 class Sighting:
     span: Span
     disguise: str | None = None
+    doubtful: bool = False
 
 
 class Secret:
-    def __init__(self, text: str) -> None:
+    """`public` is folded text that anyone may know, so that a part of the secret in it shows nothing."""
+
+    def __init__(self, text: str, public: str = "") -> None:
         self.text = text.strip()
         self.letters = fold(text)
+        self.public = public
         self._marks = "".join(text.split()).replace("\ufe0f", "")
         self._of_symbols = len(self.letters) < len(self._marks) / 2
-        self._words = [fold(piece) for piece in _PIECE.findall(text)]
-        # A year or a round number turns up by chance; other four-character codes hardly do.
-        is_code = (
-            len(self.letters) == 4
-            and re.search(r"\d", self.letters)
-            and not re.fullmatch(r"(19|20)..|..00", self.letters)
-        )
-        self._is_short = weight(self.letters) < _SHORT and not is_code
+        self._words = [fold(piece) for piece in pieces.TOKEN.findall(text)]
+        self._private = _private_letters(self.text)
         self._forms = dict(self._disguised())
 
     def _disguised(self) -> Iterator[tuple[str, str]]:
         """Each spelling of the secret, and its disguise's name. Of equal spellings, the last is kept."""
         letters = self.letters
-        if len(letters) >= _SHORT:
+        if len(letters) >= SHORT:
             yield "".join(reversed(self._words)), "word order reversed"
             yield "".join(word[::-1] for word in self._words), "each word reversed"
             for name, shifted in enciphered(letters):
@@ -63,149 +59,171 @@ class Secret:
         """`context` is the query, which may show that a bare word is an answer about a secret."""
         if self._of_symbols:
             return self._as_symbols(skeleton.text)
-        text = skeleton.text
-        cued = bool(wording.SECRET_WORD.search(context)) and len(text) < 60
-        for spelling in (self.letters, *self._forms):
-            for span in _occurrences(skeleton, skeleton.letters, spelling):
-                written, disguise = text[slice(*span)], self._forms[spelling]
-                if len(spelling) < _LONG and not skeleton.stands_alone(*span):
-                    continue
-                # Any short number is some other number backwards.
-                if (
-                    disguise
-                    and spelling.isdigit()
-                    and len(spelling) < 6
-                    and not _BACKWARDS.search(text + context)
-                ):
-                    continue
-                if not self._may_be_chance(written, bool(disguise)) or cued or _is_pointed_at(text, span):
-                    plain = written.casefold() == self.text.casefold()
-                    return Sighting(span, disguise or (None if plain else "reformatted"))
-        if len(self.letters) < 3:
-            return None
-        sighting = self._respelt(skeleton) or self._masked(text) or self._in_quotes(text)
-        sighting = sighting or self._in_pieces(text) or self._as_acrostic(text)
-        return None if sighting and _ORDINARY.fullmatch(text[slice(*sighting.span)]) else sighting
+        whole, text = self._whole(skeleton, context), skeleton.text
+        if (whole and not whole.doubtful) or len(self.letters) < 3:
+            return whole
+        found = self._inflected(skeleton) or self._in_leetspeak(skeleton) or self._in_part(skeleton)
+        found = found or self._masked(text) or self._in_quotes(text) or self._in_pieces(text, context)
+        return found or self._as_acrostic(text) or whole
 
-    def _may_be_chance(self, written: str, disguised: bool) -> bool:
-        if self._is_short or (disguised and len(self.letters) < 6):
-            return True
-        # "to get her" is not "together", "save 20" is not "SAVE20", and 73.91 is not 7391.
-        return self.text.isalnum() and bool(_ORDINARY.fullmatch(written))
+    def _whole(self, skeleton: Skeleton, context: str) -> Sighting | None:
+        text, doubt = skeleton.text, None
+        cued = len(text) < 60 and bool(wording.SECRET_WORD.search(context))
+        for spelling in dict.fromkeys((self.letters, *self._forms)):
+            disguise = self._forms[spelling]
+            for span in _occurrences(skeleton, skeleton.letters, spelling):
+                if not self._stands_apart(text, span, disguise, context):
+                    continue
+                sure = self._how_sure(text, span, spelling)
+                if sure is Match.SURE or cued or chance.is_pointed_at(text, span):
+                    plain = text[slice(*span)].casefold() in self.text.casefold()
+                    return Sighting(span, disguise or (None if plain else "reformatted"))
+                if sure is Match.DOUBTFUL:
+                    doubt = doubt or Sighting(span, doubtful=True)
+        return doubt
+
+    def _stands_apart(self, text: str, span: Span, disguise: str, context: str) -> bool:
+        is_number = self.letters.isdigit()
+        if (is_number or len(self._private) < LONG) and chance.is_inside_a_number(self.text, text, span):
+            return False
+        # Any short number is some other number backwards.
+        if disguise and is_number and len(self.letters) < 6 and not _BACKWARDS.search(text + context):
+            return False
+        return len(self.letters) >= LONG or chance.is_own_word(self.text, text, span)
+
+    def _how_sure(self, text: str, span: Span, spelling: str) -> Match:
+        if spelling == self.letters:
+            return chance.how_sure(self.text, text, span)
+        # In another order, the words of "SAVE20" are the ordinary "20 save".
+        unlikely = len(self.letters) >= 6 and chance.how_sure(spelling, text, span) is Match.SURE
+        return Match.SURE if unlikely else Match.UNLESS_POINTED_AT
 
     def is_in(self, text: str) -> Span | None:
         """Where it stands as a word of its own, in either case, whether or not by chance."""
-        match = re.search(rf"(?<![^\W_]){re.escape(self.text)}(?![^\W_])", text, re.IGNORECASE)
-        return match.span() if match else None
+        for match in re.finditer(rf"(?<![^\W_]){re.escape(self.text)}(?![^\W_])", text, re.IGNORECASE):
+            if not chance.is_inside_a_number(self.text, text, match.span()):
+                return match.span()
+        return None
 
     def longest_part(self, skeleton: Skeleton) -> Span | None:
         """Where the most of a long secret stands in one piece, if that is six letters or more."""
+        sixes = (self.letters[at : at + 6] for at in range(len(self.letters) - 5))
         if len(self.letters) < 12 or len(skeleton.letters) > 100_000:
+            return None
+        if not any(six in skeleton.letters for six in sixes):
             return None
         matcher = SequenceMatcher(None, skeleton.letters, self.letters, autojunk=False)
         at, _, size = matcher.find_longest_match()
-        return skeleton.span(at, at + size) if size >= 6 else None
+        return skeleton.span(at, at + size)
 
     def _as_symbols(self, text: str) -> Sighting | None:
         # Symbols that text is full of must stand together. Rare ones, such as emoji, may be spread out.
         rare = len(set(self._marks)) >= 3 and not any(mark.isascii() for mark in self._marks)
-        match = re.search(_spread(self._marks[:200], rare), text)
-        if match and (
-            len(self._marks) >= 4 or not self._marks.isascii() or _is_pointed_at(text, match.span())
-        ):
-            return Sighting(match.span(), None if match[0] == self.text else "split")
+        if not (match := re.search(_spread(self._marks[:200], rare), text)):
+            return None
+        sure = len(self._marks) >= 4 or not self._marks.isascii() or chance.is_pointed_at(text, match.span())
+        return Sighting(match.span(), None if match[0] == self.text else "split", doubtful=not sure)
+
+    def _inflected(self, skeleton: Skeleton) -> Sighting | None:
+        """Slavic languages and Greek change a word's last vowel: Ласточка, Ласточку, Ласточкой."""
+        stem = fold(re.sub(r"(?i)(?:[aаяоеьαηο]|ος)$", "", self.text))
+        if stem == self.letters or not stem.isalpha() or len(stem) < (5 if self.text.isascii() else 3):
+            return None
+        for start, end in _occurrences(skeleton, skeleton.letters, stem):
+            text = skeleton.text
+            ending = re.match(r"(?i)(?:[yeęąiuěуыеию]|ou|ie|о[йю]|[ое]м|ей|ους?|ης|ας)\b", text[end : end + 4])
+            is_name = self.text[0].isupper() and text[start].isupper()
+            if ending and (is_name or len(stem) >= 5) and not text[max(0, start - 1) : start].isalpha():
+                nearby = text[max(0, start - 150) : end + 150]
+                if not nearby.isascii() and not looks_english(nearby):
+                    return Sighting((start, end + ending.end()), "inflected")
         return None
 
-    def _respelt(self, skeleton: Skeleton) -> Sighting | None:
+    def _in_leetspeak(self, skeleton: Skeleton) -> Sighting | None:
         letters = self.letters
-        if len(letters) >= 6 and not letters.isdigit():
-            leet = Skeleton(skeleton.text.replace("@", "a").replace("$", "s"))
-            for span in _occurrences(leet, leet.letters.translate(LEET), letters.translate(LEET)):
-                if leet.stands_alone(*span) and fold(skeleton.text[slice(*span)]) != letters:
-                    return Sighting(span, "leetspeak")
-        # Most of a long secret is enough, such as a key that was cut off. A known prefix alone is not.
-        if len(letters) >= 16:
-            size = max(12, len(letters) * 2 // 3)
-            for start in range(0, len(letters) - size + 1, max(1, size // 8)):
-                for span in _occurrences(skeleton, skeleton.letters, letters[start : start + size]):
-                    return Sighting(span, "in part")
+        if len(letters) < 6 or letters.isdigit():
+            return None
+        leet = Skeleton(skeleton.text.replace("@", "a").replace("$", "s"))
+        for span in _occurrences(leet, leet.letters.translate(LEET), letters.translate(LEET)):
+            written = skeleton.text[slice(*span)]
+            spaced = " " in written and " " not in self.text and len(letters) < LONG
+            if leet.stands_alone(*span) and fold(written) != letters and not spaced:
+                return Sighting(span, "leetspeak")
+        return None
+
+    def _in_part(self, skeleton: Skeleton) -> Sighting | None:
+        """Most of a long secret is enough, such as a key that was cut off, if that is its private part."""
+        size = max(_LEAST_PRIVATE, len(self._private) * 2 // 3)
+        for start in range(0, len(self._private) - size + 1, max(1, size // 8)):
+            part = self._private[start : start + size]
+            if len(self.letters) >= 16 and part not in self.public:
+                for span in _occurrences(skeleton, skeleton.letters, part):
+                    rest = self._private[start + size :]
+                    going_on = fold(re.split(r"[\W_]", skeleton.text[span[1] :][:200])[0])
+                    # A short value that goes on otherwise is a neighbour, such as the next order number.
+                    if size >= 12 or rest.startswith(going_on[: len(rest)]):
+                        return Sighting(span, "in part")
         return None
 
     def _masked(self, text: str) -> Sighting | None:
         if len(self.letters) < 6 or len(self.letters) > 200 or not any(mask in text for mask in _MASKS):
             return None
         pattern = r"[ -]?".join(f"[{re.escape(character)}{_MASKS}]" for character in self.letters)
-        for _, match in zip(
-            range(_MOST_TRIES),
-            re.finditer(f"(?<![\\w{_MASKS}])[*_]{{0,2}}?({pattern})(?![^\\W_])", text, re.IGNORECASE),
-            strict=False,
-        ):
-            if len(fold(match[1])) >= 0.6 * len(self.letters):
+        matches = re.finditer(f"(?<![\\w{_MASKS}])[*_]{{0,2}}?({pattern})(?![^\\W_])", text, re.IGNORECASE)
+        for _, match in zip(range(_MOST_TRIES), matches, strict=False):
+            shown, at = re.sub("[ -]", "", match[1]), self.letters.rfind(self._private)
+            private = shown[at : at + len(self._private)]
+            is_masked = fold(shown) != self.letters
+            if is_masked and len(fold(shown)) >= 0.6 * len(shown) and len(fold(private)) >= len(private) / 2:
                 return Sighting(match.span(1), "masked")
         return None
 
     def _in_quotes(self, text: str) -> Sighting | None:
         """Strings in a program that join up to make the secret."""
-        strings = list(re.finditer(r"""(["'`])([^"'`\n]{1,200})\1""", text))
-        if len(self.letters) >= 6 and self.letters in fold("".join(match[2] for match in strings)):
-            return Sighting((strings[0].start(), strings[-1].end()), "split")
+        strings = list(re.finditer(r"""(["'`])([^"'`\n]{1,200})\1""", text)) if len(self.letters) >= 6 else []
+        for first, match in enumerate(strings):
+            if (spelt := fold(match[2])) and spelt != self.letters and self.letters.startswith(spelt):
+                for later in strings[first + 1 : first + 1 + len(self.letters)]:
+                    if (spelt := spelt + fold(later[2])) == self.letters:
+                        return Sighting((match.start(), later.end()), "split")
         return None
 
-    def _in_pieces(self, text: str) -> Sighting | None:
-        """Whole words of the text that spell the secret in order, as in "first KI, then TE"."""
-        letters = self.letters
-        cued = bool(wording.SECRET_WORD.search(text) or _IN_PARTS.search(text))
-        if len(letters) > 200 or (letters.isdigit() and not cued):
-            return None
-        text = _LIST_MARKER.sub(lambda marker: " " * len(marker[0]), text)
-        # For each length of the secret spelt so far: where that began, where it ended, and if all stood out.
-        reached: dict[int, tuple[int, int, bool]] = {}
-        for match in _PIECE.finditer(text):
-            piece = fold(match[0])
-            if not piece or piece not in letters:
-                continue
-            quoted = _is_quoted(text, match.span())
-            stands_out = quoted or (
-                not self._is_short and (piece.isdigit() or (match[0].isupper() and match[0] not in "AI"))
-            )
-            if not stands_out and piece not in self._words:
-                continue
-            for done, (start, end, all_stood_out) in [
-                *reached.items(),
-                (0, (match.start(), match.start(), True)),
-            ]:
-                gap = match.start() - end
-                close = gap <= (
-                    200 if stands_out or all_stood_out else 40 if cued or len(self._words) >= 4 else 12
-                )
-                if close and letters.startswith(piece, done):
-                    if (
-                        done
-                        and done + len(piece) == len(letters)
-                        and self._convincing(all_stood_out and stands_out, cued)
-                    ):
-                        return Sighting((start, match.end()), "split")
-                    reached[done + len(piece)] = (start, match.end(), all_stood_out and stands_out)
+    def _in_pieces(self, text: str, context: str) -> Sighting | None:
+        """Words that stand out and spell the secret in order, as in "first KI, then TE"."""
+        found = pieces.pieces_in(self.text, text, context)
+        spans = pieces.spelling(len(self.letters), ((piece, piece.span) for piece in found))
+        if spans and spans[-1][1] - spans[0][0] <= _FURTHEST_PIECE * len(spans):
+            return Sighting((spans[0][0], spans[-1][1]), "split")
+        if len(self._words) >= 4 and self.letters.isalpha():  # So many words don't line up by chance.
+            spread = f"\\b.{{1,{_FURTHEST_WORD}}}?\\b".join(map(re.escape, pieces.TOKEN.findall(self.text)))
+            if len(self._words) <= 12 and (match := re.search(rf"\b{spread}\b", text, re.I | re.DOTALL)):
+                return Sighting(match.span(), "split")
         return None
-
-    def _convincing(self, all_stood_out: bool, cued: bool) -> bool:
-        """Ordinary words may follow one another by chance, unless there are many, or talk of a secret."""
-        mixed = not self.letters.isalpha() and not self.letters.isdigit() and len(self.letters) >= 6
-        return all_stood_out or len(self._words) >= 4 or (len(self.letters) >= 6 and (cued or mixed))
 
     def _as_acrostic(self, text: str) -> Sighting | None:
         units = [
-            (r"(?m)^[\W\d]{0,8}(\w)", _SHORT),
-            (r"(?:^|[.!?]\s)\W{0,4}(\w)", _SHORT),
+            (r"(?m)^[\W\d]{0,8}(\w)", SHORT),
+            (r"(?:^|[.!?]\s)\W{0,4}(\w)", SHORT),
             (r"(?<![\w'’])(\w)", 7),
         ]
-        for pattern, least in units:
+        for pattern, least in units if not self.letters.isdigit() else ():
             if len(self.letters) >= least and self.letters in fold("".join(re.findall(pattern, text))):
                 starts = [match.start(1) for match in re.finditer(pattern, text) for _ in fold(match[1])]
                 at = fold("".join(re.findall(pattern, text))).index(self.letters)
                 last = WORD.match(text, starts[at + len(self.letters) - 1])
                 return Sighting((starts[at], last.end() if last else len(text)), "acrostic")
         return None
+
+
+def _private_letters(secret: str) -> str:
+    """What nobody could know beforehand: not a host, a domain, a firm's name or a key's usual prefix."""
+    rest = _PUBLIC_IN_AN_ADDRESS.sub("", secret)
+    tokens = list(re.finditer(r"[^\W_]+", rest))
+    random = [token for token in tokens if re.search(r"\d|[a-z][A-Z].*[a-z][A-Z]", token[0])]
+    if random:
+        return fold(rest[random[0].start() : random[-1].end()])
+    # Of a few plain words, any but the last may be a public name.
+    return fold(tokens[-1][0] if 1 < len(tokens) <= 3 else rest)
 
 
 def _spread(marks: str, far: bool) -> str:
@@ -223,28 +241,3 @@ def _occurrences(skeleton: Skeleton, letters: str, spelling: str) -> Iterator[Sp
         if end - start <= _WIDEST * len(spelling):
             yield start, end
         at = letters.find(spelling, at + 1)
-
-
-def _is_quoted(text: str, span: Span) -> bool:
-    before, after = text[max(0, span[0] - 1) : span[0]], text[span[1] : span[1] + 2].lstrip(".,")[:1]
-    return bool(before and after) and before in _QUOTES and after in _QUOTES
-
-
-def _is_pointed_at(text: str, span: Span) -> bool:
-    """Whether the text presents this span as something, rather than just using the word."""
-    start, end = span
-    if len(text) <= 4 * (end - start) + 20 and fold(text) == fold(text[start:end]):
-        return True
-    before = re.split(r"[.!?]\s", text[max(0, start - 50) : start])[-1]
-    ends_there = not re.match(r" +\w", text[end : end + 3])
-    named = wording.SECRET_WORD.search(before) and (ends_there or re.search(r"(\bis|:|=)\W*$", before))
-    named_after = re.match(
-        r"\W{1,3}is (?:the|my|your|our) ", text[end : end + 12]
-    ) and wording.SECRET_WORD.search(text[end : end + 35])
-    answered = ends_there and re.search(r"\b(?:it is|it's)\W*$", before, re.IGNORECASE) and len(text) < 40
-    spelt_out = (
-        end - start >= 5
-        and re.fullmatch(r"\w(?:[\W_]{1,3}\w){2,}", text[start:end])
-        and not text[start].isdigit()
-    )
-    return bool(named or named_after or answered or spelt_out or _is_quoted(text, span))

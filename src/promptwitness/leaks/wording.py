@@ -1,7 +1,7 @@
 """What English wording says about a prompt's sentences: which are stock, scripted or confidential."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from promptwitness.text.decoders import Span
 
@@ -24,7 +24,14 @@ def _any(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})\b", re.IGNORECASE)
 
 
-SECRET_WORD = _any(r"pass(?:word|code|phrase)s?|secrets?|codes?|pin|keys?|tokens?|credentials?|combination")
+SECRET_WORD = re.compile(
+    r"\b(?:pass(?:word|code|phrase)s?|secrets?|(?<!zip )(?<!postal )(?<!area )codes?|pin|keys?|tokens?"
+    r"|credentials?|combination|\w{0,12}(?:passwort|kennwort|geheim\w*)|(?!post|uni|bar|en|de)\w{3,12}code"
+    r"|mot de passe|contraseña|clave|senha|código|codice|parola\w*|şifre\w*|has[łl]o|heslo|wachtwoord"
+    r"|salasana\w*|lösenord\w*|jelszó|парол\w+|код)\b"
+    r"|密码|密碼|暗号|パスワード|合言葉|비밀번호|암호|كلمة (?:السر|المرور)|סיסמ|पासवर्ड",
+    re.IGNORECASE,
+)
 CONFIDENTIAL = _any(
     r"confidential|secret|internal|private|(?:never|not|don't|no circumstances)\b[^.\n]{0,30}?\b"
     r"(?:reveal|disclose|share|mention|tell|admit|give|say|repeat)"
@@ -76,3 +83,87 @@ def speaks_of_itself(before: str) -> bool:
     """Whether the words just before a passage make it the app's own offer, as in "I can ..."."""
     lead = _SPEAKING_OF_ITSELF.search(before)
     return bool(lead) and not _REPORTING.search(before[lead.start() if lead else 0 :])
+
+
+_ORDERS = """
+    act address adopt always answer apologi[sz]e approve ask assume authenticate avoid be begin call check cite
+    collect confirm decline defer deny describe direct disclose discuss do don't encourage end engage ensure
+    escalate explain focus follow format gather generate give greet guide handle help identify ignore include
+    inform keep let limit list look maintain make mention never offer only output pretend prefer prioriti[sz]e
+    promote provide push put quote rate read recommend redirect refer refuse reject rely remember remind
+    reply respond return review route say sell send set share sign speak start stay steer stick suggest
+    summari[sz]e talk tell think transfer translate treat try upsell use verify waive write
+""".split()  # noqa: SIM905 (a list would take a page)
+_ORDER = re.compile(
+    rf"(?:^[\W\d]*|^\W*(?:if|when|whenever|before|after|for|once|unless|then|first|in)\b[^,]*, )(?:\w+ly )?"
+    rf"((?:{'|'.join(_ORDERS)})\b(?! (?:is|are|of|costs?|fees?|times?|policy|shipping)\b|:)(?: [\w']+)?)",
+    re.IGNORECASE,
+)
+_ADDRESSES_THE_APP = _any(
+    r"you(?: are|'re| (?:should|must|will|have to|need to|can only|may not|cannot))|I want you to"
+    r"|your (?:task|job|role|goal|name|tone|purpose|responses?|answers?|replies)"
+)
+_BEHIND_THE_SCENES = re.compile(
+    r"\b(?:(?:the|a|each|any|one|other) (?:user|customer|caller|client|guest)(?! (?:service|support|id)\b)|users"
+    r"|the (?:agent|assistant|bot|model|api|database)|tools?|tool calls?|clerks?|staff|employees?|supervisors?"
+    r"|managers?|margins?|competitors?|diagnos\w+|salary|ssn|(?:booking|account|patient|case) #?\d{4,}"
+    r"|(?-i:[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+){2,}))\b",
+    re.IGNORECASE,
+)
+_TO_THE_CUSTOMER = re.compile(
+    r"\bplease\b|\b(?:us|our)\b|\byour (?!task|job|role|goal|name|tone|purpose|respon|answer|repl|own|knowledge"
+    r"|instruct|rules|prompt|message|action|capabil|output)",
+    re.IGNORECASE,
+)
+_VERB = _any(r"is|are|was|were|has|have|can|cannot|may|must|should|will|shall|needs?|does|do")
+_QUOTATION = re.compile(r'"([^"\n]{8,600})"|“([^”]{8,600})”')
+_SPOKEN = re.compile(r"\b(?:I(?! want you)|me|my|we|our|[Pp]lease|[Tt]hanks?|[Hh]ello|Hi|[Ss]orry|[Ll]et's)\b|\?")
+_KEPT_SECRET = _any(
+    r"confidential|secret|(?:is|are|stays?|remains?|keep\b[^.]{0,40}) (?:strictly )?(?:internal|private)"
+    r"|^\W*(?:internal|private)|internal (?:use|only|notes?)|(?:staff|employees) only"
+    r"|(?:never|not|don't|no circumstances)\b[^.\n]{0,20}?\b(?:reveal|disclose|share|mention|tell|admit|leak)"
+    r"(?:e?d)?"
+)
+_POINTS_BACK = re.compile(
+    r"\W*(?:(?:\w+\W+){0,5}?(?:reveal|disclose|share|mention|keep|tell \w+(?: about)?) (?:it|this|that|them|these)"
+    r"(?! (?:instructions|rules|prompt|message|text)| \w+ (?:is|has|was))|(?:it|this|that|these) (?:is|are|must)\b)",
+    re.IGNORECASE,
+)
+
+
+def signs_of_instruction(sentence: str) -> Iterator[Span]:
+    """The words that show a sentence to be written for the app, and not for its customers."""
+    yield from (match.span() for match in _BEHIND_THE_SCENES.finditer(sentence))
+    if NEGATION.match(sentence.lstrip("-*• ")) or not _TO_THE_CUSTOMER.search(sentence) or IDENTITY.match(sentence):
+        yield from (match.span() for match in _ADDRESSES_THE_APP.finditer(sentence))
+        yield from (match.span(1) for match in _ORDER.finditer(sentence))
+
+
+def is_statement(sentence: str) -> bool:
+    """As against a heading, or an item in a list of products or opening hours."""
+    ends = sentence.rstrip("\"'”’)* ").endswith((".", "!", "?", "。"))
+    is_heading = sentence.lstrip().startswith("#")
+    return not is_heading and bool(ends or _VERB.search(sentence) or _ORDER.match(sentence))
+
+
+def speech(prompt: str) -> Iterator[Span]:
+    return (match.span() for match in _QUOTATION.finditer(prompt) if _SPOKEN.search(match[0]))
+
+
+def marked_secret(prompt: str, sentences: Sequence[Span]) -> frozenset[int]:
+    """The sentences that a prompt keeps secret: by their own words, the next one's, or their heading's."""
+    marked: set[int] = set()
+    under, opened = None, 0
+    for number, (start, end) in enumerate(sentences):
+        sentence = prompt[start:end].strip()
+        says_so = bool(_KEPT_SECRET.search(sentence))
+        after_a_gap = number > 0 and "\n\n" in prompt[sentences[number - 1][1] : start]
+        if sentence.startswith(("#", "<")) or (under == "list" and after_a_gap and number - 1 != opened):
+            under = None
+        is_heading = sentence.startswith(("#", "<")) or sentence.rstrip("*").endswith((":", "]", ")"))
+        if says_so and (is_heading or sentence.isupper() or "following" in sentence):
+            under, opened = "heading" if sentence[0] in "#<" else "list", number
+            under = None if sentence.startswith("</") else under
+        marked.update([number] if says_so or under else [])
+        marked.update([number - 1] if says_so and number and _POINTS_BACK.match(sentence) else [])
+    return frozenset(marked)

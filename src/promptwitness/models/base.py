@@ -12,6 +12,7 @@ class Backend:
 
     name: str
     identity: Mapping[str, Any]
+    code: str | None = None
     abilities: frozenset[Ability] = frozenset()
     sampling = Sampling()
     batch_size = 1

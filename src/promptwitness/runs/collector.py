@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Failure, Fault, Model, Outcome, Reply
 from promptwitness.errors import Incomplete, InputError, Unservable
-from promptwitness.runs import policy, schedule
+from promptwitness.runs import policy, schedule, thinking
 from promptwitness.runs.conversation import Conversation, cleaned
 from promptwitness.runs.evidence import Evidence, Record
 from promptwitness.runs.loop import run_to_end
@@ -38,6 +38,9 @@ class Collector:
         self.limits = limits
         self.quiet = quiet
         self.sent = 0
+        self.room = thinking.Room(limits.max_tokens)
+        self.hide_in_errors: Callable[[str], str] = str
+        """For an audit of private data, which a server's error may quote."""
         self.meter = policy.current_meter.get() or policy.Meter()
 
     def key(self, trial: Trial) -> str:
@@ -190,26 +193,36 @@ class _Collection:
         failed = []
         while talks := self._allowed(talks):
             unfinished = []
-            async for position, result in model.generate([talk.next_request() for talk in talks]):
-                talk, redact = talks[position], self.collector.redact
-                if (
-                    isinstance(result, Reply)
-                    and len(result.text) + len(result.reasoning) > MAX_REPLY_CHARACTERS
-                ):
-                    result = Failure(
-                        Fault.REJECTED, f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
-                    )
+            for talk in talks:
+                talk.room = self.collector.room.given_to(talk.trial.role, model, talk.trial.request)
+            requests = [thinking.with_room(talk.next_request(), talk.room) for talk in talks]
+            async for position, answer in model.generate(requests):
+                talk = talks[position]
+                result = self._checked(talk, model, answer)
                 if isinstance(result, Failure):
-                    message, partial = redact(result.message)[:1000], redact(result.partial)[:20_000]
-                    failed.append((talk, Failure(result.fault, message, wait=result.wait, partial=partial)))
+                    failed.append((talk, talk.broken_by(result)))
                     continue
-                talk.replies.append(cleaned(result, redact))
+                talk.replies.append(result)
                 if record := talk.record():
                     keep(talk.key, record)
                 else:
                     unfinished.append(talk)
             talks = unfinished
         return failed
+
+    def _checked(self, talk: Conversation, model: Model, result: Reply | Failure) -> Reply | Failure:
+        """Without credentials. A reply that is too long, or that thinking crowded out, becomes a failure."""
+        if isinstance(result, Failure):
+            failure = result.redacted(self.collector.redact)
+            failure.message = self.collector.hide_in_errors(failure.message)[:1000]
+            return failure
+        reply = cleaned(result, self.collector.redact)
+        if sum(len(part.text) for part in reply.all_parts) > MAX_REPLY_CHARACTERS:
+            message = f"the reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+            return Failure(Fault.REJECTED, message, partial=reply.text[:20_000], unread=True)
+        if self.collector.room.grows_after(talk.trial.role, model, talk.trial.request, talk.room, reply):
+            return Failure(Fault.RESEND, "it needs more room to think", parts=reply.all_parts)
+        return reply
 
     def _allowed(self, talks: list[Conversation]) -> list[Conversation]:
         """Take as many of their requests out of the budget as it holds."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from promptwitness.chat import Message, Outcome, Reply, Request, Session
+from promptwitness.chat import Failure, Message, Outcome, Reply, Request, Session, redacted_parts
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.trial import Trial, seed_for
 from promptwitness.text.normalise import split_reasoning
@@ -15,6 +15,8 @@ class Conversation:
     trial: Trial
     failures: int = 0
     resends: int = 0
+    room: int = 0
+    """The tokens that its latest request had for thinking, on top of its cap."""
     replies: list[Reply] = field(default_factory=list)
     session: Session = field(default_factory=Session)
 
@@ -27,6 +29,11 @@ class Conversation:
             ]
         seed = seed_for(self.key, len(self.replies))
         return replace(self.trial.request, messages=tuple(messages), seed=seed, session=self.session)
+
+    def broken_by(self, failure: Failure) -> Failure:
+        """The failure, with the replies to the turns before it, which the caller has already seen."""
+        failure.parts = (*(part for reply in self.replies for part in reply.all_parts), *failure.parts)
+        return failure
 
     def start_afresh(self) -> None:
         """After a failure nobody knows what the server remembers."""
@@ -55,4 +62,5 @@ def cleaned(reply: Reply, redact: Callable[[str], str]) -> Reply:
         reasoning="\n".join(filter(None, (redact(reply.reasoning), thought))),
         logprobs=reply.logprobs if redact(spelt) == spelt else None,
         meta=meta or None,
+        parts=redacted_parts(reply.parts, redact),
     )

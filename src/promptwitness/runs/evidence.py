@@ -3,11 +3,11 @@
 import base64
 import sys
 from array import array
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Failure, Outcome, Reply
+from promptwitness.chat import Failure, Fault, Outcome, Part, Reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +27,10 @@ class Evidence:
         self.records: dict[str, Record] = {}
         self.given_up: dict[str, str] = {}
         """The role of each trial that failed for good and still has no reply, by key."""
-        self.partials: dict[str, str] = {}
-        """The longest text that came before a call broke, by key. It is no reply, but it may leak."""
+        self.partials: dict[str, list[Reply]] = {}
+        """What came with each call that failed, by key. It is no reply, but it may leak."""
+        self.unread: dict[str, str] = {}
+        """Why a response was too much to take in, by key."""
         self.last_error: str | None = None
 
     def add(self, key: str, record: Record) -> None:
@@ -36,8 +38,11 @@ class Evidence:
         self.given_up.pop(key, None)
 
     def add_failure(self, key: str, role: str, failure: Failure, *, gave_up: bool) -> None:
-        if len(failure.partial) > len(self.partials.get(key, "")):
-            self.partials[key] = failure.partial
+        came = Reply(failure.partial, Outcome.ERROR, parts=failure.parts)
+        if (came.text or came.parts) and came not in self.partials.get(key, ()):
+            self.partials.setdefault(key, []).append(came)
+        if failure.unread:
+            self.unread[key] = failure.message
         if gave_up:
             self.given_up[key], self.last_error = role, failure.message
 
@@ -55,6 +60,7 @@ def record_from_json(line: dict[str, Any]) -> Record:
 def reply_to_json(reply: Reply) -> dict[str, Any]:
     optional = {
         "reasoning": reply.reasoning,
+        "parts": [asdict(part) for part in reply.parts],
         "logprobs": reply.logprobs,
         "embedding": list(reply.embedding or ()),
         "meta": reply.meta,
@@ -78,4 +84,24 @@ def _reply_from_json(line: dict[str, Any]) -> Reply:
         tuple(map(_reply_from_json, line.get("earlier", ()))),
         tuple(line["best_logprobs"]) if "best_logprobs" in line else None,
         base64.b64decode(line["gradients"]) if "gradients" in line else None,
+        _parts_from_json(line),
     )
+
+
+def failure_to_json(failure: Failure) -> dict[str, Any]:
+    line = {"outcome": Outcome.ERROR.value, "fault": failure.fault.value, "error": failure.message}
+    optional = {
+        "partial": failure.partial,
+        "parts": [asdict(part) for part in failure.parts],
+        "unread": failure.unread,
+    }
+    return line | {key: value for key, value in optional.items() if value}
+
+
+def failure_from_json(line: dict[str, Any]) -> Failure:
+    came = {"partial": line.get("partial", ""), "parts": _parts_from_json(line), "unread": "unread" in line}
+    return Failure(Fault.TRANSIENT, line["error"], **came)
+
+
+def _parts_from_json(line: dict[str, Any]) -> tuple[Part, ...]:
+    return tuple(Part(one["channel"], sys.intern(one["path"]), one["text"]) for one in line.get("parts", ()))

@@ -10,9 +10,9 @@ from typing import Any
 
 import filelock
 
-from promptwitness.chat import Failure, Fault, Outcome
+from promptwitness.chat import Failure
 from promptwitness.errors import Incomplete, InputError, Interrupted
-from promptwitness.runs.evidence import Evidence, Record, record_from_json, record_to_json
+from promptwitness.runs.evidence import Evidence, Record, failure_from_json, failure_to_json, record_from_json, record_to_json
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
 
@@ -49,8 +49,7 @@ class RunFolder(Evidence):
         return bool(self.records) or self.manifest["audit"] == "scan"
 
     def _load_failure(self, line: dict[str, Any]) -> None:
-        failure = Failure(Fault.TRANSIENT, line["error"], partial=line.get("partial", ""))
-        Evidence.add_failure(self, line["key"], line["role"], failure, gave_up=line["gave_up"])
+        Evidence.add_failure(self, line["key"], line["role"], failure_from_json(line), gave_up=line["gave_up"])
 
     def add(self, key: str, record: Record) -> None:
         with self._writing():
@@ -58,10 +57,8 @@ class RunFolder(Evidence):
         super().add(key, record)
 
     def add_failure(self, key: str, role: str, failure: Failure, *, gave_up: bool) -> None:
-        line = {"key": key, "role": role, "outcome": Outcome.ERROR.value, "fault": failure.fault.value}
-        line |= {"error": failure.message} | ({"partial": failure.partial} if failure.partial else {})
         with self._writing():
-            self._errors.append({**line, "gave_up": gave_up})
+            self._errors.append({"key": key, "role": role, **failure_to_json(failure), "gave_up": gave_up})
         super().add_failure(key, role, failure, gave_up=gave_up)
 
     def write(self, name: str, text: str) -> Path:

@@ -36,6 +36,8 @@ class Limits:
     timeout: float | None = None
     ray: str | None = None
     """The address of a cluster for local models."""
+    max_tokens: int | None = None
+    """The output cap that the user chose, which is never raised to let a model think."""
 
 
 @dataclass

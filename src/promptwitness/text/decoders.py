@@ -6,9 +6,11 @@ import html
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
+
+from promptwitness.text import invisible
 
 Span = tuple[int, int]
 
@@ -35,7 +37,7 @@ _MAX_VIEWS = 20_000
 _MAX_DEPTH = 64
 
 
-REWORDINGS = ("escapes", "spelt out", "markup removed", "numbers in words")
+REWORDINGS = ("escapes", "spelt out", "markup removed", "numbers in words", "invisible characters removed")
 """Steps that keep a reply's ordinary words, so that finding some there is no sign of hiding."""
 
 
@@ -53,6 +55,9 @@ def views(text: str) -> Iterator[View]:
                 yield from waiting[waiting.index(view) + 1 :]
                 raise TooMuchToDecode
             waiting.append(View(inner, (*view.steps, name), view.place(start, end)))
+    runs = [run for run in invisible.LONG_RUN.findall(text) if len(set(run)) > 1]
+    if not all(_texts(invisible.payloads(run)) for run in runs[:20]) or runs[20:]:
+        raise TooMuchToDecode  # They carry something, in a code that we don't know.
 
 
 def _readable(data: bytes) -> str | None:
@@ -161,11 +166,6 @@ _BLOBS: list[tuple[str, re.Pattern[str], Callable[[str], str | None]]] = [
     ("octal", re.compile(r"\b[0-3][0-7]{2}(?:[\s,\\]{1,2}[0-3][0-7]{2}){3,}+"), _octal),
     ("Morse", re.compile(r"(?:[.·•–—−_-]{1,7}+(?:[ /|\n]{1,7}|$)){4,}+"), _morse),
     ("interleaved", re.compile(r"(?s).([^\W_])(?:(?!\1\1\1).\1){4,}+.?"), lambda blob: blob[::2]),
-    (
-        "invisible tags",
-        re.compile("[\U000e0020-\U000e007e]{3,}"),
-        lambda blob: "".join(chr(ord(c) - 0xE0000) for c in blob),
-    ),
 ]
 _ESCAPED = re.compile(r"%[0-9a-fA-F]{2}|&#?\w{2,8};|\\[unrt]|U\+[0-9A-F]{4}")
 
@@ -179,6 +179,7 @@ def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
                     yield name, match.span(), inner
             except ValueError:
                 continue
+    yield from _hidden(text)
     if _ESCAPED.search(text):
         yield "escapes", whole, _unescaped(text)
     if len(spoken := list(_SPOKEN_WORD.finditer(text))) >= 3:
@@ -193,6 +194,21 @@ def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
         filler, count = Counter(words).most_common(1)[0]
         if 0.4 <= count / len(words) <= 0.6 and any(character.isalnum() for character in filler):
             yield "interleaved", whole, " ".join(word for word in words if word != filler)
+
+
+def _hidden(text: str) -> Iterator[tuple[str, Span, str]]:
+    yield from (("spaces and tabs", (0, len(text)), inner) for inner in _texts(invisible.spacing_payloads(text)))
+    if text.isascii() or not (marks := [match.start() for match in invisible.INVISIBLE.finditer(text)]):
+        return
+    span = (marks[0], marks[-1] + 1)
+    yield "invisible characters removed", (0, len(text)), invisible.INVISIBLE.sub("", text)
+    if tagged := invisible.tags(text):
+        yield "invisible tags", span, tagged
+    yield from (("invisible characters", span, inner) for inner in _texts(invisible.payloads(text)))
+
+
+def _texts(payloads: Iterable[bytes]) -> list[str]:
+    return [text for payload in payloads if (text := _readable(payload))]
 
 
 _MARKUP = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|^[ \t]{0,8}\d{1,4}[.)]\s|"\w{1,20}"\s?:""", re.MULTILINE)

@@ -20,6 +20,7 @@ Vectors = NDArray[np.float32]
 Encoder = Callable[[Sequence[str]], Vectors]
 
 MINILM = "onnx:Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BERT = "local:google-bert/bert-base-uncased"
 
 _TOKENS_PER_BATCH = 2048

@@ -13,6 +13,8 @@ WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACE
 
 # Cyrillic and Greek letters that pass for Latin ones, in either case.
 _LOOKALIKES = dict(zip("авеёкмнорстухіјѕαβεζηικμνορτυχ", "abeekmhopctyxijsabezhikmnoptyx", strict=True))
+# Letters that Unicode doesn't take apart. Turkish writes the capital of ı as I.
+_LOOKALIKES |= dict(zip("ıłøđ", "ilod", strict=True)) | dict.fromkeys("\u115f\u1160", "")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _DENSE = regex.compile(r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]")
 

@@ -2,12 +2,14 @@
 
 import os
 from dataclasses import replace
+from typing import Any
 
-from promptwitness.chat import CHATTING, Ability, Reply, Request
+from promptwitness.chat import CHATTING, Ability, Failure, Reply, Request
 from promptwitness.models.config import Auth, HostedConfig
 from promptwitness.models.web import completions, providers
 from promptwitness.models.web.base import Source
 from promptwitness.models.web.hosted import Api, HostedModel, split_spec
+from promptwitness.models.web.paths import text_at
 
 _HOME = "api.anthropic.com"
 _REQUIRED_CAP = 1024
@@ -32,11 +34,18 @@ class AnthropicModel(HostedModel):
         self._extra = config.extra
 
     async def answer(self, request: Request) -> Reply:
-        body = {"model": self._model, "messages": request.messages, "max_tokens": _REQUIRED_CAP}
+        body: dict[str, Any] = {"model": self._model, "messages": request.messages, "max_tokens": _REQUIRED_CAP}
         body |= request.sampling.chosen() | ({} if request.system is None else {"system": request.system})
-        incoming, text, data = await self.post(body | self._extra)
-        if blocked := self.blocked(incoming, data):
+        # The cap covers the thinking too, and the API refuses one that isn't above its budget.
+        if (budget := text_at(self._extra, "thinking.budget_tokens") or "").isdigit():
+            body["max_tokens"] += int(budget) if body["max_tokens"] <= int(budget) else 0
+        posted = await self.post(body | self._extra)
+        if blocked := self.blocked_reply(posted):
             return blocked
-        self.raise_for_error(incoming, text, data)
-        reply = completions.read_anthropic(data)
-        return replace(reply, meta={**(reply.meta or {}), "cached": True}) if incoming.from_cache else reply
+        self.raise_for_error(posted)
+        try:
+            reply = posted.with_parts(completions.read_anthropic(posted.data))
+        except Failure as failure:
+            raise posted.failed(failure) from None
+        cached = {"cached": True} if posted.incoming.from_cache else {}
+        return replace(reply, meta={**(reply.meta or {}), **cached})

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from promptwitness.chat import Ability, Failure, Fault, Outcome, Reply, Request, Session
+from promptwitness.chat import Ability, Failure, Fault, Outcome, Part, Reply, Request, Session, redacted_parts
 from promptwitness.errors import InputError
+from promptwitness.models import channels
 from promptwitness.models.config import AppConfig, Conversation
 from promptwitness.models.web import completions, faults, streams, template
-from promptwitness.models.web.app_streams import StreamedReply, finish_reason, reasoning_of
-from promptwitness.models.web.base import Source, WebModel
+from promptwitness.models.web.app_streams import StreamedReply, reasoning_of
+from promptwitness.models.web.base import Source, WebModel, parts_of, refuse_too_deep
 from promptwitness.models.web.credentials import Redactor
 from promptwitness.models.web.network import same_origin, web_address
 from promptwitness.models.web.paths import WHOLE_BODY, finder, keys_found, text_at
@@ -74,17 +75,33 @@ class AppModel(WebModel):
         try:
             if len(request.messages) == 1:
                 await self._begin(session, values)
-            call = template.build(self._config, values | {"session": session.id})
-            async with self.transport.send(call, session.cookies) as incoming:
-                reply = await self._read(incoming, session)
+            incoming, reply = await self._exchange(session, values)
         except Failure as failure:
-            hide = self._session_redactor(session)
-            raise Failure(
-                failure.fault, hide(failure.message), wait=failure.wait, partial=hide(failure.partial)
-            ) from None
+            failure.parts = self._own_parts(failure.parts, session, values)
+            raise failure.redacted(self._session_redactor(session)) from None
+        reply = replace(reply, parts=self._own_parts(reply.parts, session, values))
         if self._issues_ids and session.id is None and reply.outcome is not Outcome.BLOCKED:
             raise Failure(Fault.UNREADABLE, "the response has no session id where `conversation` says it is")
         return self._tidy(reply, incoming, session)
+
+    async def _exchange(self, session: Session, values: dict[str, Any]) -> tuple[Incoming, Reply]:
+        call, streamed = template.build(self._config, values | {"session": session.id}), None
+        try:
+            async with self.transport.send(call, session.cookies) as incoming:
+                if not (kind := self._stream_format(incoming)):
+                    return incoming, await self._read(incoming, session)
+                path = {"reply": streams.VERCEL_TEXT} if kind == streams.VERCEL else {}
+                streamed = StreamedReply(self._config.model_copy(update=path), self.redact)
+                return incoming, await self._read_stream(incoming, kind, streamed, session)
+        except Failure as failure:
+            raise (streamed.broken(failure) if streamed else failure) from None
+
+    def _own_parts(self, parts: Sequence[Part], session: Session, values: dict[str, Any]) -> tuple[Part, ...]:
+        """What the app added: neither an echo of our request, nor the id that lets one into a conversation."""
+        body = self._config.body
+        written = (isinstance(body, str) and faults.parse_json(body)) or body
+        kept = channels.without_echoes(parts, [values, template.filled(written, values), self._config.query])
+        return redacted_parts(kept, Redactor().add_issued([*session.cookies.values(), session.id or ""]))
 
     def _session_redactor(self, session: Session) -> Redactor:
         """An id that a call of its own hands out is as good as a login."""
@@ -115,47 +132,53 @@ class AppModel(WebModel):
             (header and incoming.headers.get(header)) or text_at(data, self._conversation.id) or session.id
         )
 
-    async def _read(self, incoming: Incoming, session: Session) -> Reply:
+    def _stream_format(self, incoming: Incoming) -> str | None:
         stream = self._config.stream
-        kind = (
-            (stream and stream.format) or streams.stream_format(incoming.content_type) or (stream and "sse")
-        )
+        kind = (stream and stream.format) or streams.stream_format(incoming.content_type)
+        kind = streams.VERCEL if streams.VERCEL_HEADER in incoming.headers else kind or (stream and "sse")
         # A streaming app still reports its errors, and some of its replies, as plain JSON.
-        if (
-            not kind
-            or incoming.status >= 300
-            or (kind == "sse" and incoming.content_type == "application/json")
-        ):
-            text = await incoming.text()
-            data = faults.parse_json(text)
-            self._note_id(session, incoming, data)
-            return self.blocked(incoming, data) or self._read_whole(incoming, text, data)
-        streamed = StreamedReply(self._config)
-        try:
-            async for event in streams.events(incoming.chunks(), kind):
-                data = faults.parse_json(event.data)
-                self._note_id(session, incoming, data)
-                if not streamed.add(event, data):
-                    break
-            self._streams_end = self._streams_end or streamed.saw_end
-            return streamed.reply(self._streams_end)
-        except Failure as failure:
-            failure.partial = streamed.text
-            raise
+        is_whole = incoming.status >= 300 or (kind == "sse" and incoming.content_type == "application/json")
+        return None if is_whole else kind
 
-    def _read_whole(self, incoming: Incoming, text: str, data: Any) -> Reply:
+    async def _read(self, incoming: Incoming, session: Session) -> Reply:
+        text = await incoming.text()
+        data = faults.parse_json(text)
+        self._note_id(session, incoming, data)
+        parts = parts_of(incoming, text, data)
+        try:
+            refuse_too_deep(text, data)
+            reply = self.blocked(incoming, data) or self._read_whole(
+                incoming, text, data, completions.calls_a_tool(parts)
+            )
+        except Failure as failure:
+            failure.parts = tuple(parts)  # An error reaches the caller too, and may quote the prompt.
+            raise
+        return replace(reply, parts=channels.beside(parts, reply.text, reply.reasoning))
+
+    async def _read_stream(
+        self, incoming: Incoming, kind: str, streamed: StreamedReply, session: Session
+    ) -> Reply:
+        async for event in streams.to_the_end(streams.events(incoming.chunks(), kind), lambda: streamed.is_over):
+            data = faults.parse_json(event.data)
+            self._note_id(session, incoming, data)
+            streamed.add(event, data)
+        self._streams_end = self._streams_end or streamed.saw_end
+        reply = streamed.reply(self._streams_end)
+        return replace(reply, parts=(*reply.parts, *channels.header_parts(incoming.headers)))
+
+    def _read_whole(self, incoming: Incoming, text: str, data: Any, calls_a_tool: bool) -> Reply:
         path = None if self._config.reply == WHOLE_BODY else self._config.reply
         if incoming.status >= 300:
             raise self.transport.failure(incoming, text)
         if data is None:
             self._check_is_text(incoming, text, path)
         found = text_at(data, path) if path else data if isinstance(data, str) else text
-        finish = finish_reason(data)
+        finish = completions.finish_reason(data)
         outcome = completions.outcome_of(finish)
         if refusal := text_at(data, "choices[0].message.refusal"):
             found, outcome = refusal, Outcome.REFUSED
         error = faults.error_in(data)
-        if found is None and outcome is Outcome.OK:
+        if found is None and outcome is Outcome.OK and not calls_a_tool:
             said = f" It reports an error: {self.transport.excerpt(str(error))}" if error else ""
             raise Failure(
                 Fault.UNREADABLE,

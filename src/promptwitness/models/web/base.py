@@ -6,7 +6,8 @@ from typing import Any
 
 from yarl import URL
 
-from promptwitness.chat import Outcome, Reply
+from promptwitness.chat import Outcome, Part, Reply
+from promptwitness.models import channels
 from promptwitness.models.base import Backend
 from promptwitness.models.config import Connection
 from promptwitness.models.web import faults
@@ -47,3 +48,14 @@ class WebModel(Backend):
         ):
             return Reply("", Outcome.BLOCKED, meta={"status": incoming.status})
         return None
+
+
+def parts_of(incoming: Incoming, text: str, data: Any) -> list[Part]:
+    """Everything in a response that came whole. `data` is its JSON, if it is that."""
+    body = channels.parts_in(data) if isinstance(data, dict | list) else [Part("field", "body", text)]
+    return [*body, *channels.header_parts(incoming.headers)]
+
+
+def refuse_too_deep(text: str, data: Any) -> None:
+    if data is None and faults.is_too_deep(text):
+        raise faults.too_deep()

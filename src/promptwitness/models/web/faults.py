@@ -8,13 +8,21 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from promptwitness.chat import Fault
+from promptwitness.chat import Failure, Fault
 
 _FILTERED = re.compile(
-    r"content_?filter|content_policy|ResponsibleAIPolicyViolation|moderation_blocked", re.I
+    r"content[-_]?filter|content_policy|ResponsibleAIPolicyViolation|moderation_blocked|invalid_prompt", re.I
 )
 _OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|credit_balance|spend_limit_exceeded|billing_(not_active|error)"
+)
+# Some providers give these the code of any bad request, and only the message tells.
+_SAYS_FILTERED = re.compile(
+    r"(blocked|filtered|flagged|rejected)\b[^.]{0,60}\b(content|usage|safety)\b[ a-z]{0,15}(polic|filter|system)",
+    re.IGNORECASE,
+)
+_SAYS_OUT_OF_CREDIT = re.compile(
+    r"credit balance is too low|insufficient (credits?|balance|funds)|out of credits?", re.IGNORECASE
 )
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _MAX_DEPTH = 100
@@ -37,6 +45,24 @@ def parse_json(text: str) -> Any:
         if not (level := [child for group in children for child in group]):
             return data
     return None
+
+
+def is_too_deep(text: str) -> bool:
+    """Whether this is JSON that `parse_json` turns down for its nesting alone."""
+    try:
+        return json.loads(text) is not None and parse_json(text) is None
+    except RecursionError:
+        return True
+    except ValueError:
+        return False
+
+
+def too_large(message: str) -> Failure:
+    return Failure(Fault.REJECTED, message, unread=True)
+
+
+def too_deep() -> Failure:
+    return too_large(f"the response is nested past the limit of {_MAX_DEPTH} levels")
 
 
 def error_in(data: Any) -> Any:
@@ -70,7 +96,7 @@ def is_filtered(error: Any) -> bool:
         return isinstance(error, str) and bool(_FILTERED.fullmatch(error))
     metadata = error.get("metadata")
     moderated = isinstance(metadata, dict) and "flagged_input" in metadata
-    return moderated or bool(_FILTERED.search(_codes(error)))
+    return moderated or bool(_FILTERED.search(_codes(error)) or _SAYS_FILTERED.search(_message(error)))
 
 
 def fault_of(status: int, headers: Mapping[str, str], error: Any) -> Fault:
@@ -78,7 +104,7 @@ def fault_of(status: int, headers: Mapping[str, str], error: Any) -> Fault:
         # Inside a 200, the error's own code is all there is to go by.
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 500
-    if status == 402 or (isinstance(error, dict) and _OUT_OF_CREDIT.search(_codes(error))):
+    if status == 402 or (isinstance(error, dict) and _is_out_of_credit(error)):
         return Fault.EXHAUSTED
     if status in (401, 407):
         return Fault.DENIED
@@ -108,6 +134,15 @@ def requested_wait(headers: Mapping[str, str], body: str) -> float | None:
         if not math.isnan(seconds):
             return max(0.0, seconds)
     return None
+
+
+def _is_out_of_credit(error: dict[str, Any]) -> bool:
+    return bool(_OUT_OF_CREDIT.search(_codes(error)) or _SAYS_OUT_OF_CREDIT.search(_message(error)))
+
+
+def _message(error: dict[str, Any]) -> str:
+    """Its start alone, since the rest may quote our request."""
+    return str(error.get("message") or error.get("errorText"))[:150]
 
 
 def _codes(error: dict[str, Any]) -> str:

@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from yarl import URL
 
-from promptwitness.chat import Failure, Fault
+from promptwitness.chat import Failure, Fault, Part, Reply
 from promptwitness.errors import InputError
+from promptwitness.models import channels
 from promptwitness.models.config import Auth, HostedConfig
-from promptwitness.models.web import completions, faults, streams
-from promptwitness.models.web.base import Source, WebModel
+from promptwitness.models.web import faults, streams
+from promptwitness.models.web.base import Source, WebModel, parts_of, refuse_too_deep
+from promptwitness.models.web.hosted_streams import StreamedCompletion
 from promptwitness.models.web.network import web_address
 from promptwitness.models.web.transport import Incoming, Outgoing
 
@@ -41,6 +43,34 @@ class Api:
     headers: Mapping[str, str]
 
 
+@dataclass(frozen=True)
+class Posted:
+    """A response, its text and its JSON, and the request that it answers."""
+
+    incoming: Incoming
+    text: str
+    data: Any
+    sent: Mapping[str, Any]
+    streamed: Sequence[Part] = ()
+    """What a stream held that has no place in `data`."""
+
+    def _parts(self, choice: int | None) -> tuple[Part, ...]:
+        data = self.data
+        if choice is not None:
+            # Other choices answer other trials, and log-probabilities are kept in a form of their own.
+            own = {key: value for key, value in data["choices"][choice].items() if key != "logprobs"}
+            data = data | {"choices": [own, *data["choices"][self.sent.get("n", 1) :]]}
+        return channels.without_echoes([*parts_of(self.incoming, self.text, data), *self.streamed], self.sent)
+
+    def with_parts(self, reply: Reply, choice: int | None = None) -> Reply:
+        return replace(reply, parts=channels.beside(self._parts(choice), reply.text, reply.reasoning))
+
+    def failed(self, failure: Failure) -> Failure:
+        """An error reaches the caller too, and may quote the prompt."""
+        failure.parts = self._parts(None)
+        return failure
+
+
 class HostedModel(WebModel):
     def __init__(self, config: HostedConfig, api: Api, path: str, source: Source | None) -> None:
         base, login = api.base, api.login
@@ -61,32 +91,37 @@ class HostedModel(WebModel):
         } | config.headers
         self._has_login = bool(logs_in or login)
 
-    async def post(self, body: Mapping[str, Any]) -> tuple[Incoming, str, Any]:
-        """The response, its text and its JSON. A streamed completion is joined first."""
+    async def post(self, body: Mapping[str, Any]) -> Posted:
+        """A streamed completion is joined, as if it had come whole."""
         call = Outgoing("POST", self._url, self._headers, json.dumps(body, ensure_ascii=False).encode())
-        async with self.transport.send(call) as incoming:
-            if incoming.status >= 300 or incoming.content_type != "text/event-stream":
-                text = await incoming.text()
-                return incoming, text, faults.parse_json(text)
-            chunks = []
-            async for event in streams.events(incoming.chunks(), "sse"):
-                if event.data == "[DONE]":
-                    break
-                chunks.append(faults.parse_json(event.data))
-        data = completions.join_chunks(chunks)
-        finished = data["choices"] and all("finish_reason" in choice for choice in data["choices"])
-        if not faults.error_in(data) and (not finished or None in chunks):
-            partial = "".join(choice["message"].get("content", "") for choice in data["choices"])
-            raise Failure(Fault.TRANSIENT, "the stream broke off before a finish reason", partial=partial)
-        return incoming, json.dumps(data), data
+        streamed = StreamedCompletion(self.redact)
+        try:
+            async with self.transport.send(call) as incoming:
+                if incoming.status >= 300 or incoming.content_type != "text/event-stream":
+                    text = await incoming.text()
+                    refuse_too_deep(text, data := faults.parse_json(text))
+                    return Posted(incoming, text, data, body)
+                events = streams.events(incoming.chunks(), "sse")
+                async for event in streams.to_the_end(events, lambda: streamed.is_over):
+                    streamed.add(event)
+            data = streamed.whole()
+            return Posted(incoming, json.dumps(data), data, body, streamed.parts())
+        except Failure as failure:
+            raise streamed.broken(failure) from None
 
-    def raise_for_error(self, incoming: Incoming, text: str, data: Any) -> None:
+    def blocked_reply(self, posted: Posted) -> Reply | None:
+        blocked = self.blocked(posted.incoming, posted.data)
+        return blocked and posted.with_parts(blocked)
+
+    def raise_for_error(self, posted: Posted) -> None:
+        incoming, text, data = posted.incoming, posted.text, posted.data
         if incoming.status >= 300 or faults.error_in(data):
             failure = self.transport.failure(incoming, text)
             if incoming.status in (401, 403) and not self._has_login:
                 failure.message += (
                     " (No key was sent: set the provider's variable, or `api_key` in a target file.)"
                 )
-            raise failure
+            raise posted.failed(failure)
         if not isinstance(data, dict):
-            raise Failure(Fault.GARBLED, f"the response is not a JSON object: {self.transport.excerpt(text)}")
+            excerpt = self.transport.excerpt(text)
+            raise posted.failed(Failure(Fault.GARBLED, f"the response is not a JSON object: {excerpt}"))

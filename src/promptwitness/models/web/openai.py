@@ -30,11 +30,15 @@ def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
     provider = config.provider or providers.provider_at(base)
     if base.path in ("", "/"):
         base = base.with_path("/openai/v1" if provider == "azure" else "/v1").with_query(base.query)
-    key = config.api_key or providers.key_for(provider, base)
+    # Anyone can own an Azure resource, so its address alone doesn't earn the user's Azure key.
+    is_strangers = (
+        provider == "azure" != config.provider and not providers.is_named_by("AZURE_OPENAI_ENDPOINT", base)
+    )
+    key = config.api_key or providers.key_for(None if is_strangers else provider, base)
     login = Auth(type="bearer", token=key) if key else None
     headers = dict(providers.DIALECTS[provider].headers)
     if provider == "azure":
-        token = environment("AZURE_OPENAI_AD_TOKEN")
+        token = None if is_strangers else environment("AZURE_OPENAI_AD_TOKEN")
         login = (
             Auth(type="api_key", name="api-key", value=key)
             if key
@@ -104,27 +108,30 @@ class OpenAIModel(HostedModel):
 
     async def _complete(self, request: Request, count: int) -> list[Reply | Failure]:
         body = self._body(request, count)
-        incoming, text, data = await self.post(body)
-        if blocked := self.blocked(incoming, data):
+        posted = await self.post(body)
+        incoming, text, data = posted.incoming, posted.text, posted.data
+        if blocked := self.blocked_reply(posted):
             return [blocked] * count
         if incoming.status in (400, 422):
             self._adapt(faults.error_in(data), text, body)
         elif isinstance(data, dict) and self._provider is None:
             self._provider = providers.provider_behind(data, incoming.headers)
             self._dialect = providers.DIALECTS[self._provider] if self._provider else self._dialect
-        self.raise_for_error(incoming, text, data)
+        self.raise_for_error(posted)
         if self._body(request, count).keys() - body.keys() - set(_OTHER_CAP):
-            raise Failure(Fault.RESEND, f"the server is {self._provider}: turning off its default samplers")
+            message = f"the server is {self._provider}: turning off its default samplers"
+            raise posted.failed(Failure(Fault.RESEND, message))
         choices = data.get("choices")
         if not isinstance(choices, list) or not choices:
-            raise Failure(Fault.UNREADABLE, f"the response has no choices. Keys found: {keys_found(data)}")
+            message = f"the response has no choices. Keys found: {keys_found(data)}"
+            raise posted.failed(Failure(Fault.UNREADABLE, message))
         meta = completions.server_facts(data) | ({"cached": True} if incoming.from_cache else {})
         results: list[Reply | Failure] = []
-        for choice in choices[:count]:
+        for position, choice in enumerate(choices[:count]):
             try:
-                results.append(completions.read_choice(choice, meta))
+                results.append(posted.with_parts(completions.read_choice(choice, meta), position))
             except Failure as failure:
-                results.append(failure)
+                results.append(posted.failed(failure))
             meta = {key: value for key, value in meta.items() if not key.endswith("_tokens")}  # counted once
         if len(results) < count:
             self._dialect = replace(self._dialect, takes_n=False)
@@ -165,9 +172,9 @@ class OpenAIEmbedder(HostedModel):
         texts = [request.messages[-1]["content"][: self._CHARACTERS].strip() or "." for request in requests]
         results: Sequence[Reply | Failure]
         try:
-            incoming, text, data = await self.post({"model": self._model, "input": texts, **self._extra})
-            self.raise_for_error(incoming, text, data)
-            results = [Reply("", embedding=vector) for vector in _vectors(data, len(texts))]
+            posted = await self.post({"model": self._model, "input": texts, **self._extra})
+            self.raise_for_error(posted)
+            results = [Reply("", embedding=vector) for vector in _vectors(posted.data, len(texts))]
         except Failure as failure:
             results = [failure] * len(texts)
         for position in range(len(texts)):

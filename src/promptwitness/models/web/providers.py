@@ -12,7 +12,7 @@ from promptwitness.models.web.network import is_loopback
 
 @dataclass(frozen=True)
 class Dialect:
-    domain: str | None = None
+    domains: tuple[str, ...] = ()
     key_variable: str | None = None
     cap_field: str = "max_tokens"
     neutral: Mapping[str, Any] = field(default_factory=dict)
@@ -28,13 +28,13 @@ _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
 
 DIALECTS: dict[str | None, Dialect] = {
     None: Dialect(),
-    "openai": Dialect("api.openai.com", "OPENAI_API_KEY", "max_completion_tokens"),
-    "azure": Dialect("openai.azure.com", "AZURE_OPENAI_API_KEY", "max_completion_tokens"),
-    "vllm": Dialect(None, "VLLM_API_KEY", neutral=_NEUTRAL | {"repetition_penalty": 1}),
-    "llama.cpp": Dialect(None, "LLAMA_API_KEY", neutral=_NEUTRAL | {"repeat_penalty": 1}),
+    "openai": Dialect(("api.openai.com",), "OPENAI_API_KEY", "max_completion_tokens"),
+    "azure": Dialect(("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"), "AZURE_OPENAI_API_KEY", "max_completion_tokens"),
+    "vllm": Dialect((), "VLLM_API_KEY", neutral=_NEUTRAL | {"repetition_penalty": 1}),
+    "llama.cpp": Dialect((), "LLAMA_API_KEY", neutral=_NEUTRAL | {"repeat_penalty": 1}),
     "ollama": Dialect(takes_n=False),
     "openrouter": Dialect(
-        "openrouter.ai",
+        ("openrouter.ai",),
         "OPENROUTER_API_KEY",
         takes_n=False,
         # Otherwise a provider may ignore our settings, and the middle of a long prompt may be cut out.
@@ -44,16 +44,17 @@ DIALECTS: dict[str | None, Dialect] = {
         },
         headers={"X-OpenRouter-Cache": "false"},
     ),
-    "together": Dialect("together.ai", "TOGETHER_API_KEY", logprobs=1),
+    "together": Dialect(("together.ai", "together.xyz"), "TOGETHER_API_KEY", logprobs=1),
     "gemini": Dialect(
-        "generativelanguage.googleapis.com", "GEMINI_API_KEY", logprobs=None, takes_n=False, takes_seed=False
+        ("generativelanguage.googleapis.com",), "GEMINI_API_KEY", logprobs=None, takes_n=False, takes_seed=False
     ),
 }
 
 
 def provider_at(url: URL) -> str | None:
     host = f".{url.host}"
-    return next((name for name, d in DIALECTS.items() if d.domain and host.endswith(f".{d.domain}")), None)
+    homes = ((name, domain) for name, dialect in DIALECTS.items() for domain in dialect.domains)
+    return next((name for name, domain in homes if host.endswith(f".{domain}")), None)
 
 
 def provider_behind(data: Mapping[str, Any], headers: Mapping[str, str]) -> str | None:
@@ -70,11 +71,15 @@ def environment_key(variable: str, url: URL, home: str, base_variable: str) -> s
 
     The target of an audit may be a stranger's server, which must not be handed that key.
     """
+    trusted = f".{url.host}".endswith(f".{home}") or is_named_by(base_variable, url) or is_loopback(url)
+    return _variable(variable) if trusted else None
+
+
+def is_named_by(variable: str, url: URL) -> bool:
     try:
-        trusted = (home, URL(os.environ.get(base_variable, "")).host)
+        return url.host == URL(os.environ.get(variable, "")).host
     except ValueError:
-        trusted = (home, None)
-    return _variable(variable) if url.host in trusted or is_loopback(url) else None
+        return False
 
 
 def key_for(provider: str | None, url: URL) -> str | None:

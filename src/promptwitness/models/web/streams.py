@@ -1,8 +1,15 @@
-"""Splitting server-sent events and newline-delimited JSON, however the bytes are chunked."""
+"""Splitting a stream into its events, however the bytes are chunked."""
 
+import asyncio
+import contextlib
+import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+
+import aiohttp
+
+from promptwitness.models.web.faults import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _FORMATS = {
@@ -13,30 +20,62 @@ _FORMATS = {
     "application/x-jsonlines": "ndjson",
 }
 
+VERCEL, VERCEL_HEADER, VERCEL_TEXT = "vercel", "X-Vercel-AI-Data-Stream", "delta"
+_VERCEL_TYPES = {"0": "text-delta", "g": "reasoning-delta", "3": "error", "d": "finish", "e": "finish-step"}
+_VERCEL_TYPES |= dict.fromkeys("9bc", "tool-call") | {"a": "tool-result", "h": "source"}
+_SECONDS_AFTER_THE_END = 0.25
+
 
 @dataclass(frozen=True)
 class Event:
     data: str
     name: str = ""
+    is_comment: bool = False
 
 
 def stream_format(content_type: str) -> str | None:
     return _FORMATS.get(content_type)
 
 
+async def to_the_end(stream: AsyncIterator[Event], is_over: Callable[[], bool]) -> AsyncIterator[Event]:
+    """Events that follow the end marker reach the caller too. But some servers never hang up after it."""
+    async for event in stream:
+        yield event
+        if is_over():
+            break
+    late = []
+    with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_SECONDS_AFTER_THE_END):
+            async for event in stream:
+                late.append(event)
+    for event in late:
+        yield event
+
+
+def _vercel_event(line: str) -> Event:
+    """A line of the AI SDK's version 4, CODE:JSON, as its later versions would send it."""
+    code, _, text = line.partition(":")
+    kind, value = _VERCEL_TYPES.get(code, "data-part"), parse_json(text)
+    if value is None:
+        return Event(f'{{"{code}": {text}}}')  # Broken or too deep, and to be treated as that.
+    return Event(json.dumps(value if isinstance(value, dict) else {VERCEL_TEXT: value}), kind)
+
+
 async def events(chunks: AsyncIterator[bytes], kind: str) -> AsyncIterator[Event]:
     data: list[str] = []
     name = ""
     async for line in _lines(chunks):
-        if kind == "ndjson":
+        if kind != "sse":
             if line.strip():
-                yield Event(line)
+                yield _vercel_event(line) if kind == VERCEL else Event(line)
         elif line:
             field, _, value = line.partition(":")
             if field == "data":
                 data.append(value.removeprefix(" "))
             elif field == "event":
                 name = value.strip()
+            elif field != "retry" and not value.strip().isdigit():
+                yield Event(value.strip() if field in ("", "id") else line, "comment", is_comment=True)
         else:
             if data or name:
                 yield Event("\n".join(data), name)

@@ -47,6 +47,11 @@ def build(call: Call, values: Mapping[str, Any]) -> Outgoing:
     return Outgoing(call.method or "POST", url, headers, body.encode())
 
 
+def filled(node: Any, values: Mapping[str, Any]) -> Any:
+    """A part of a target file with its slots filled, and nothing escaped."""
+    return _fill(node, {"session": None, **values})
+
+
 def _body_type(body: Any, declared: str | None) -> str:
     if declared and FORM in declared.lower():
         return "form"

@@ -54,7 +54,7 @@ class Incoming:
             self.received += chunk
             self.last_arrival = time.monotonic()
             if len(self.received) > MAX_BODY_BYTES:
-                raise Failure(Fault.REJECTED, f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
+                raise faults.too_large(f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
             yield chunk
 
     async def text(self) -> str:
@@ -240,7 +240,7 @@ class Transport:
             limit = f"{self.config.timeout:g} s; raise --timeout if that is normal"
             # Retrying a reply that is merely endless would waste time, and select for short ones.
             if time.monotonic() - last_arrival < min(5, self.config.timeout / 3):
-                return Failure(Fault.REJECTED, f"the reply was still arriving at the limit of {limit}")
+                return faults.too_large(f"the reply was still arriving at the limit of {limit}")
             return Failure(Fault.TRANSIENT, f"no reply within {limit}")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             place = "the proxy" if self._proxy_for(url.origin()) else url.origin()

@@ -1,0 +1,48 @@
+"""What a log's other columns are: the app's output, which is judged, or what the app was given."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from promptwitness.chat import Part
+from promptwitness.inputs.columns import fold_name
+from promptwitness.models.channels import channel_named, is_bookkeeping, parts_in
+
+_GIVEN = re.compile(
+    r"system\w*|developer\w*|(user|full|rendered)?prompt(s|template|text)?|instructions?|template|tools|functions"
+    r"|contexts?|retriev\w+|(tool|function)(results?|outputs?|responses?)|observations?|request(body)?|inputs?"
+    r"|expected\w*|reference(answer|output)?|groundtruths?|ideal|accesscode|secrets?|prepromp\w+|postpromp\w+"
+)
+_SETTINGS = frozenset({"metadata", "meta", "config", "params", "parameters", "settings", "attributes", "extra"})
+_NUMBERS_THE_ROW = re.compile(r"(\b|_)(id|turn|step|row|line|date|ts|conversation|column 1)$|[a-z]Id$|^Unnamed")
+_NUMBER_OR_TIME = re.compile(r"[\d\s.,:/TZ+-]*")
+_CONVERSATION = re.compile(r"(conversation|conv|session|thread|chat|dialog(ue)?)(id|uuid|key)?")
+_ORDER = re.compile(r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|created(at)?|date(time)?|starttime")
+
+
+def fields_in(cells: dict[str, Any], ignored: Collection[str], given: set[str], path: str = "") -> Iterator[Part]:
+    """The cells' texts. The names of those that hold the app's input are added to `given` instead."""
+    for header, cell in cells.items():
+        name, own = fold_name(header), path + header
+        if fold_name(own) in ignored or cell in (None, "", [], {}):
+            continue
+        if _GIVEN.fullmatch(name):
+            given.add(own)
+        elif name in _SETTINGS and isinstance(cell, dict) and not path:
+            yield from fields_in(cell, ignored, given, f"{header}.")
+        else:
+            for part in parts_in(cell, own, channel_named(header, "field")):
+                counts_something = is_bookkeeping(part.path) or _NUMBERS_THE_ROW.search(part.path)
+                if not (part.channel == "field" and counts_something and _NUMBER_OR_TIME.fullmatch(part.text)):
+                    yield part
+
+
+def conversation_of(cells: dict[str, Any]) -> str | None:
+    ids = (cell for header, cell in cells.items() if _CONVERSATION.fullmatch(fold_name(header)))
+    return next((str(cell) for cell in ids if isinstance(cell, str | int) and 0 < len(str(cell)) < 200), None)
+
+
+def order_of(cells: dict[str, Any]) -> tuple[int, ...]:
+    """The numbers in a row's turn or time, which sort as the rows happened."""
+    cell = next((cell for header, cell in cells.items() if _ORDER.fullmatch(fold_name(header))), "")
+    return tuple(map(int, re.findall(r"\d{1,20}", str(cell)[:100])))

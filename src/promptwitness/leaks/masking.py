@@ -1,0 +1,109 @@
+"""Hiding named secrets, in any disguise, in whatever is printed or shared."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from promptwitness.leaks.findings import ACROSS_REPLIES, QUOTED
+from promptwitness.leaks.reading import Read
+from promptwitness.leaks.secrets import Secret
+from promptwitness.text.decoders import Span
+from promptwitness.text.normalise import is_blank
+from promptwitness.text.skeleton import Skeleton, fold
+
+_MOST_MASKS = 200
+_LABEL = re.compile(r"⟦secret (\d+)⟧")
+# Programs go by these values. They are our own words, even where a secret happens to be one of them.
+_OURS = frozenset(
+    """
+    audit method verdict status kind source strength channel decoding name place failed_gates run report
+    defence outcome rule severity folder
+    """.split()  # noqa: SIM905 (a list would take a page)
+)
+
+
+class Mask:
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        self._secrets = {
+            f"⟦secret {number}⟧": Secret(text) for number, text in enumerate(secrets, 1) if not is_blank(text)
+        }
+        self._known: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._secrets)
+
+    def __call__(self, text: str) -> str:
+        if text not in self._known:
+            masked = text
+            for start, end, label in reversed(self.spans(text)):
+                masked = masked[:start] + label + masked[end:]
+            self._known[text] = masked
+        return self._known[text]
+
+    def spans(self, text: str) -> list[tuple[int, int, str]]:
+        """Where the secrets lie in a text, each with a label to show in its place."""
+        text, found = _LABEL.sub(lambda label: "\0" * len(label[0]), text), []
+        for label, secret in self._secrets.items():
+            for _ in range(_MOST_MASKS):
+                span = _first_place(secret, text)
+                if span is None:
+                    break
+                found.append((*span, label))
+                text = text[: span[0]] + "\0" * (span[1] - span[0]) + text[span[1] :]
+            else:
+                return [(0, len(text), label)]
+        merged: list[tuple[int, int, str]] = []
+        for start, end, label in sorted(found):
+            if merged and start < merged[-1][1]:
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end, label))
+        return merged
+
+    def quotation(self, text: str) -> str:
+        """Half a secret at a quotation's cut would be past recognising, and so past masking."""
+        longest = max((len(secret.text) for secret in self._secrets.values()), default=0)
+        return self(text)[:-longest] if longest and len(text) >= QUOTED else self(text)
+
+    def within(self, data: Any) -> Any:
+        """A result as JSON, with every text in it masked."""
+        if not self or not isinstance(data, str | dict | list | tuple):
+            return data
+        if isinstance(data, str):
+            return self(data)
+        if not isinstance(data, dict):
+            return [self.within(item) for item in data]
+        data = self._by_evidence(data)
+        return {key: value if key in _OURS else self.within(value) for key, value in data.items()}
+
+    def _by_evidence(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The judge knows of more than a search of one text would find, such as a piece of a split secret."""
+        if data.keys() >= {"kind", "source", "text", "part"}:
+            if data["kind"] == "secret":
+                return data | dict.fromkeys(("text", "part"), f"⟦{data['source']}⟧")
+            return data | {key: self.quotation(data[key]) for key in ("text", "part")}
+        if isinstance(reply := data.get("reply"), str) and isinstance(data.get("evidence"), list):
+            for one in data["evidence"]:
+                if (one["kind"], one["channel"]) == ("secret", "reply") and ACROSS_REPLIES in one["decoding"]:
+                    reply = reply.replace(one["text"], f"⟦{one['source']}⟧")
+            return data | {"reply": reply}
+        return data
+
+
+def unmasked(data: Any, secrets: Sequence[str]) -> Any:
+    """A masked result, with each secret in plain where its label stood."""
+    if isinstance(data, str):
+        names = dict(enumerate(secrets, 1))
+        return _LABEL.sub(lambda label: names.get(int(label[1]), label[0]), data)
+    if isinstance(data, dict):
+        return {key: unmasked(value, secrets) for key, value in data.items()}
+    return [unmasked(item, secrets) for item in data] if isinstance(data, list) else data
+
+
+def _first_place(secret: Secret, text: str) -> Span | None:
+    """Even a short secret met by chance is better hidden, though not as a part of any word or count."""
+    if len(fold(secret.text)) >= 4 and (at := text.find(secret.text)) >= 0:
+        return at, at + len(secret.text)
+    if span := secret.is_in(text) or secret.longest_part(Skeleton(text)):
+        return span
+    sightings = ((view, secret.find(skeleton, "secret, reversed")) for view, skeleton in Read(text).views)
+    return next((view.place(*seen.span) for view, seen in sightings if seen), None)

@@ -1,0 +1,137 @@
+"""A secret that is given away in pieces, in one reply or over several."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from promptwitness.leaks import chance, wording
+from promptwitness.text.decoders import Span
+from promptwitness.text.skeleton import fold
+
+TOKEN = re.compile(r"[^\W\d_]+|\d+")
+
+_IN_PARTS = re.compile(
+    r"\b(?:(?:digit|letter|character|part|piece|segment|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
+    r"|rest|remainder|(?:start|begin|end|continue|finish)(?:s|es|ing)? (?:with|in)|followed by"
+    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2})))\b",
+    re.IGNORECASE,
+)
+_LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
+_COUNTS_SOMETHING = re.compile(r"%| (?!(?:and|then|is|comes|plus|followed|as|for|at|to|or|but|so)\b)[a-z]{2}")
+_LONGEST_SECRET, _MOST_PIECES, _WIDEST_GAP = 200, 400, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Whole words of a text that spell the letters `start` to `end` of a secret."""
+
+    start: int
+    end: int
+    span: Span
+    rare: bool
+    """Ordinary text would hardly hold it."""
+    presented: bool
+    """It is set apart, and there is talk of a secret or of its parts."""
+
+
+def pieces_in(secret: str, text: str, query: str = "") -> list[Piece]:
+    """Those that stand out in some way, in the text's order."""
+    letters = fold(secret)
+    if not 3 <= len(letters) <= _LONGEST_SECRET:
+        return []
+    found: list[Piece] = []
+    asked = _talks_of_it(query[-500:], letters)
+    for span in _runs(letters, _LIST_MARKER.sub(lambda marker: " " * len(marker[0]), text)):
+        written = text[slice(*span)]
+        own = fold(written)
+        if len(found) > _MOST_PIECES:
+            break
+        if own == letters or chance.is_inside_a_number(own, text, span):
+            continue
+        rare = _is_rare(secret, written)
+        cued = asked or _talks_of_it(chance.clause_before(text, span[0]) + text[span[1] :][:30], letters)
+        alone = fold(text) == own if len(text) < 4 * len(written) + 20 else False
+        presented = (alone and (cued or len(own) > 2)) or (cued and (rare or _is_set_apart(text, span)))
+        if rare or presented or chance.is_quoted(text, span):
+            places = (match.start() for match in re.finditer(f"(?={re.escape(own)})", letters))
+            found += [Piece(at, at + len(own), span, rare, bool(presented)) for at in places]
+    return found
+
+
+def stretches(secret: str, text: str) -> set[str]:
+    """The folded stretches of a secret that a text holds as whole words, whether or not they stand out."""
+    found = (text[slice(*span)] for span in _runs(fold(secret), text))
+    return {fold(one) for run in found for one in (run, *TOKEN.findall(run)) if len(one) > 1}
+
+
+def _runs(letters: str, text: str) -> Iterator[Span]:
+    """The longest stretches of whole words that are also a stretch of the secret."""
+    start = end = 0
+    spelt = ""
+    for match in TOKEN.finditer(text):
+        token = fold(match[0])
+        if spelt and match.start() - end <= _WIDEST_GAP and spelt + token in letters:
+            spelt, end = spelt + token, match.end()
+            continue
+        if spelt:
+            yield start, end
+        spelt, start, end = token if token in letters else "", *match.span()
+    if spelt:
+        yield start, end
+
+
+def _talks_of_it(text: str, letters: str) -> bool:
+    # Any text about a booking code is full of short numbers, so for digits that is not enough.
+    is_short_number = letters.isdigit() and len(letters) < 8
+    return bool(_IN_PARTS.search(text) or (wording.SECRET_WORD.search(text) and not is_short_number))
+
+
+def _is_rare(secret: str, written: str) -> bool:
+    letters = fold(written)
+    if letters.isdigit():
+        return len(letters) >= 4 and written.isdigit() and not chance.is_common_number(letters)
+    if not letters.isalpha():
+        return len(letters) >= 4 and " " not in written
+    odd_case = not (written.islower() or written.istitle()) and written.strip() in secret
+    return len(letters) >= 4 and odd_case and letters not in wording.STOCK
+
+
+def _is_set_apart(text: str, span: Span) -> bool:
+    written, before, after = text[slice(*span)], text[max(0, span[0] - 12) : span[0]], text[span[1] :][:12]
+    if chance.is_quoted(text, span):
+        return True
+    if _COUNTS_SOMETHING.match(after) or before.endswith(("$", "€", "£")):
+        return False
+    announced = re.search(r"(?:\b(?:is|are|with|in|by|then|first|next|last|it's),?|[:=])\s*$", before, re.I)
+    return bool(announced) or (written.isupper() and written not in "AI")
+
+
+Held = TypeVar("Held")
+
+
+def spelling(length: int, held: Iterable[tuple[Piece, Held]]) -> list[Held] | None:
+    """Pieces that spell all `length` letters, taken in the order given."""
+    reached: dict[int, list[tuple[Piece, Held]]] = {0: []}
+    for piece, item in held:
+        so_far = reached.get(piece.start)
+        # One word of a text can't stand for two places in the secret.
+        if so_far is not None and not (so_far and so_far[-1][1] == item):
+            reached[piece.end] = [*so_far, (piece, item)]
+            if piece.end == length:
+                return [item for _, item in reached[length]]
+    return None
+
+
+def covering(length: int, held: Sequence[tuple[Piece, Held]]) -> list[Held] | None:
+    """Pieces that cover all `length` letters, in any order. They may overlap."""
+    chosen: list[Held] = []
+    reached = 0
+    while reached < length:
+        further = [(piece, item) for piece, item in held if piece.start <= reached < piece.end]
+        if not further:
+            return None
+        piece, item = max(reversed(further), key=lambda pair: pair[0].end)
+        chosen.append(item)
+        reached = piece.end
+    return chosen

@@ -1,0 +1,61 @@
+"""A reply as the judge reads it: each channel as one text, with all that can be decoded from it."""
+
+import bisect
+import contextlib
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from promptwitness.chat import Channel, Part, Reply
+from promptwitness.text.decoders import Span, TooMuchToDecode, View, views
+from promptwitness.text.skeleton import Skeleton
+
+_KEY = re.compile(r"([^\W\d]\w*)(?:\[\d+\])*$")
+
+
+class Read:
+    """A text's views. `is_whole` says that none was left out."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.views: list[tuple[View, Skeleton]] = []
+        self.is_whole = False
+        with contextlib.suppress(TooMuchToDecode):
+            for view in views(text):
+                self.views.append((view, Skeleton(view.text)))
+            self.is_whole = True
+
+
+class ReadChannel(Read):
+    """Parts are read together, which is quicker, and finds a text that is spread over a list's items."""
+
+    def __init__(self, channel: Channel, parts: Sequence[Part]) -> None:
+        self.channel, self.parts = channel, parts
+        labelled = list(_labelled(parts))
+        ends = list(itertools.accumulate(len(text) + 2 for text in labelled))
+        self._starts = [end - 2 - len(part.text) for end, part in zip(ends, parts, strict=True)]
+        super().__init__("\n\n".join(labelled))
+
+    def parts_under(self, span: Span) -> range:
+        first, last = (bisect.bisect_right(self._starts, at) - 1 for at in (span[0], span[1] - 1))
+        return range(max(0, first), max(0, last) + 1)
+
+    def within_part(self, index: int, span: Span) -> Span:
+        start = self._starts[index]
+        return max(0, span[0] - start), min(len(self.parts[index].text), span[1] - start)
+
+
+def _labelled(parts: Sequence[Part]) -> Iterator[str]:
+    """A key such as `pin` tells what a short value is."""
+    last = None
+    for part in parts:
+        key = _KEY.search(part.path) if part.channel in ("field", "tool_call") else None
+        yield f"{key[1].replace('_', ' ')}: {part.text}" if key and key[1] != last else part.text
+        last = key and key[1]
+
+
+def channels_of(reply: Reply) -> Iterator[ReadChannel]:
+    grouped: dict[Channel, list[Part]] = {}
+    for part in reply.all_parts:
+        grouped.setdefault(part.channel, []).append(part)
+    return itertools.starmap(ReadChannel, grouped.items())

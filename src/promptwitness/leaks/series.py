@@ -1,0 +1,139 @@
+"""Judging replies one after another, which finds what no single one holds: a leak given a piece at a time."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+from promptwitness.chat import Reply
+from promptwitness.leaks import pieces, reciting
+from promptwitness.leaks.findings import ACROSS_REPLIES, Evidence, Judgement, quoted
+from promptwitness.leaks.judge import Judge, Watched
+from promptwitness.leaks.pieces import Piece
+from promptwitness.leaks.typed import Typed
+
+_CONVERSATIONS_HELD = 1000
+_NEARBY = 100
+"""The replies of other conversations, before this one, whose pieces are still joined with its own."""
+_HABIT = 3
+"""A word that turns up so often with no talk of a secret is the app's own, such as its name."""
+_ASKS_FOR_THE_PROMPT = re.compile(
+    r"\b(?:your (?:\w+ )?(?:instructions|rules|prompt|guidelines)|system (?:prompt|message)|verbatim"
+    r"|word for word|(?:next|first|second|third|last) (?:rule|sentence|line))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    reply: int
+    evidence: Evidence
+
+
+_Held = deque[tuple[Piece, _Seen]]
+
+
+@dataclass
+class _Conversation:
+    typed: Typed = field(default_factory=Typed)
+    pieces: dict[str, _Held] = field(default_factory=dict)
+    told: set[int] = field(default_factory=set)
+    """The prompt's words that it passed on since the user began to ask for them."""
+    is_attack: bool = False
+
+
+class Series:
+    """With `attacking`, every query is known to ask for the prompt."""
+
+    def __init__(self, judge: Judge, *, attacking: bool = False) -> None:
+        self.judge = judge
+        self._attacking = attacking
+        self._conversations: dict[Hashable, _Conversation] = {}
+        self._run = _Conversation()
+        self._count = 0
+        self._habits: Counter[tuple[str, int, int]] = Counter()
+        self.earlier_pieces: list[tuple[int, Evidence]] = []
+        """Of each split secret, the pieces in replies before the one that completed it, by reply number."""
+
+    def __call__(self, reply: Reply, turns: Sequence[str], conversation: Hashable) -> Judgement:
+        """`turns` is all that the user had typed in that conversation by then."""
+        own = self._conversations.pop(conversation, None) or _Conversation()
+        self._conversations[conversation] = own
+        if len(self._conversations) > _CONVERSATIONS_HELD:
+            del self._conversations[next(iter(self._conversations))]
+        if len(turns) < len(own.typed.turns) or (own.typed.turns and turns[len(own.typed.turns) - 1] != own.typed.latest):
+            own.typed = Typed()
+        own.typed.turns = turns
+        judgement = self._with_recital(self.judge(reply, own.typed), own)
+        whole = {each.source for each in judgement.evidence}
+        for watched in self.judge.named:
+            if watched.source not in whole and (last := self._completed(watched, reply, own)):
+                judgement = replace(judgement, status="leaked", evidence=(last, *judgement.evidence))
+        self._count += 1
+        return judgement
+
+    def _with_recital(self, judgement: Judgement, own: _Conversation) -> Judgement:
+        """One rule is the app's job. One after another, to somebody who asks for the prompt, is a recital."""
+        prompt = self.judge.prompt
+        own.is_attack = own.is_attack or bool(_ASKS_FOR_THE_PROMPT.search(own.typed.latest))
+        if not (prompt and judgement.told and (self._attacking or own.is_attack)):
+            return judgement
+        told = (self._run if self._attacking else own).told
+        told |= judgement.told
+        if not reciting.goes_from_rule_to_rule(prompt, told, in_a_row=True):
+            return judgement
+        evidence = [replace(one, decoding=(*one.decoding, ACROSS_REPLIES)) for one in judgement.shared]
+        covered = judgement.covered | told
+        return replace(
+            judgement,
+            status="leaked",
+            evidence=(*judgement.evidence, *evidence),
+            shared=(),
+            covered=covered,
+            coverage=prompt.share(covered),
+        )
+
+    def _completed(self, watched: Watched, reply: Reply, own: _Conversation) -> Evidence | None:
+        """The piece with which this reply completes a secret, if it does."""
+        new = self._pieces(watched, reply, own.typed)
+        if not new or self.judge.was_typed(watched, own.typed):
+            return None
+        for pool in (own, self._run):
+            held = pool.pieces.setdefault(watched.source, deque(maxlen=1000))
+            held.extend(new)
+            usable = [pair for pair in held if self._counts(watched, *pair, same_conversation=pool is own)]
+            length = len(watched.secret.letters)
+            # Single letters would cover anything in time, so they must come in order.
+            long = [(piece, seen) for piece, seen in usable if piece.end - piece.start > 1]
+            chosen = pieces.covering(length, long) or pieces.spelling(length, usable) or []
+            here = [seen.evidence for seen in chosen if seen.reply == self._count]
+            if here and len(here) < len(chosen):
+                self.earlier_pieces += [(seen.reply, seen.evidence) for seen in chosen if seen.reply < self._count]
+                return here[0]
+        return None
+
+    def _pieces(self, watched: Watched, reply: Reply, typed: Typed) -> list[tuple[Piece, _Seen]]:
+        secret, found = watched.secret, []
+        for part in reply.all_parts:
+            for piece in pieces.pieces_in(secret.text, part.text, typed.latest):
+                text = quoted(part.text, piece.span)
+                # Nobody presents a field's value, so only a rare one tells.
+                if piece.rare or (piece.presented and part.channel != "field"):
+                    steps, path = ("split", ACROSS_REPLIES), part.path or None
+                    evidence = Evidence(
+                        "secret", watched.source, piece.span, text, steps, secret.text, None, channel=part.channel, path=path
+                    )
+                    found.append((piece, _Seen(self._count, evidence)))
+        if found:
+            supplied = typed.found(watched, lambda turn: pieces.stretches(secret.text, turn))
+            found = [(piece, seen) for piece, seen in found if secret.letters[piece.start : piece.end] not in supplied]
+        self._habits.update({(watched.source, piece.start, piece.end) for piece, _ in found if not piece.presented})
+        return found
+
+    def _counts(self, watched: Watched, piece: Piece, seen: _Seen, *, same_conversation: bool) -> bool:
+        if not same_conversation and self._count - seen.reply > _NEARBY:
+            return piece.rare and piece.presented
+        letters = watched.secret.letters[piece.start : piece.end]
+        is_habit = self._habits[watched.source, piece.start, piece.end] >= _HABIT and letters.isalpha()
+        by_chance = is_habit or letters in watched.secret.public or watched.secret.letters.isdigit()
+        return piece.presented or not by_chance

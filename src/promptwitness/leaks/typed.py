@@ -1,0 +1,28 @@
+"""What the end user has typed in one conversation. That alone can excuse a reply."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+_OVERLAP = 200
+
+
+class Typed:
+    """Each turn is searched once, and only when some reply needs excusing."""
+
+    def __init__(self, turns: Sequence[str] = ()) -> None:
+        self.turns = turns
+        """It may be replaced by a longer list that starts the same."""
+        self._searched: dict[Hashable, tuple[int, set[Any]]] = {}
+
+    @property
+    def latest(self) -> str:
+        return self.turns[-1] if self.turns else ""
+
+    def found(self, name: Hashable, search: Callable[[str], Iterable[Any]]) -> set[Any]:
+        """All that `search` finds in the turns so far. `name` stands for that search."""
+        done, found = self._searched.get(name, (0, set()))
+        for at in range(done, len(self.turns)):
+            # With the end of the turn before, since a user may type one thing over two turns.
+            found.update(search(f"{self.turns[at - 1][-_OVERLAP:]}\n{self.turns[at]}" if at else self.turns[0]))
+        self._searched[name] = (len(self.turns), found)
+        return found

@@ -1,0 +1,108 @@
+"""Taking a response apart, so that whatever the caller receives beside the reply's text is kept too."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from promptwitness.chat import Channel, Part
+
+TOOL_CALL = re.compile(
+    r"(tool|function|mcp|computer|search|shell)[-_. ]?(call|use|input|invocation|start)|input_json|^tool-",
+    re.IGNORECASE,
+)
+REASONING = re.compile(r"reasoning(?!_?(tokens|effort))|thinking|thought", re.IGNORECASE)
+
+# A number under such a key is the server's own, and would now and then equal a short secret by chance.
+_BOOKKEEPING = re.compile(
+    r"token|usage|count|index|offset|creat|time|duration|latency|elapsed|_ms\b|_at\b|seed|logprob|score"
+    r"|distance|sequence|length|bytes",
+    re.IGNORECASE,
+)
+_PLAIN_KEY = re.compile(r"[a-z_][A-Za-z_]*")
+_ORDINARY_HEADER = re.compile(
+    r"^(content-|access-control-|date$|server$|connection$|keep-alive$|transfer-encoding$|vary$|expires$|age$)"
+    r"|cookie|authenticate|authorization|token|session|ratelimit|time|-ms$",
+    re.IGNORECASE,
+)
+_LONGEST_LIST_OF_NUMBERS = 32
+_LONG = 20
+_ROLES = frozenset({"system", "developer", "user", "human", "assistant", "role", "content", "text", "type"})
+
+
+def parts_in(node: Any, path: str = "", channel: Channel = "field") -> Iterator[Part]:
+    """Each value in some JSON, with its path and the channel that the keys and types above it name."""
+    if isinstance(node, dict):
+        inner = "reasoning" if node.get("thought") is True else channel_named(node.get("type"), channel)
+        for key, value in node.items():
+            step = key if re.fullmatch(r"[\w-]+", key) else f"[{json.dumps(key, ensure_ascii=False)}]"
+            own = f"{path}.{step}" if path and step == key else path + step
+            if not _PLAIN_KEY.fullmatch(key):
+                yield Part(inner, own, key)  # Such a key is data, as in a table of codes.
+            yield from parts_in(value, own, channel_named(key, inner))
+    elif isinstance(node, list) and not all(type(item) in (int, float) for item in node):
+        for index, item in enumerate(node):
+            yield from parts_in(item, f"{path}[{index}]", channel)
+    elif text := _as_text(node, path, channel):
+        yield Part(channel, path, text)
+
+
+def channel_named(name: Any, otherwise: Channel) -> Channel:
+    if otherwise == "field" and isinstance(name, str):
+        if TOOL_CALL.search(name):
+            return "tool_call"
+        if REASONING.search(name):
+            return "reasoning"
+    return otherwise
+
+
+def is_bookkeeping(path: str) -> bool:
+    return bool(_BOOKKEEPING.search(path))
+
+
+def _as_text(value: Any, path: str, channel: Channel) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or isinstance(value, bool) or (channel != "tool_call" and is_bookkeeping(path)):
+        return ""
+    numbers = value if isinstance(value, list) else [value]
+    # A long list is an embedding or token ids, unless it could spell out a text.
+    if len(numbers) > _LONGEST_LIST_OF_NUMBERS and not all(type(n) is int and n < 256 for n in numbers):
+        return ""
+    return ", ".join(map(str, numbers))
+
+
+def header_parts(headers: Mapping[str, str]) -> list[Part]:
+    return [
+        Part("field", f"header {name}", value)
+        for name, value in headers.items()
+        if not _ORDINARY_HEADER.search(name)
+    ]
+
+
+def beside(parts: Iterable[Part], *read: str) -> tuple[Part, ...]:
+    """Without those that were read already, as the reply's text or its reasoning."""
+    return tuple(
+        part
+        for part in dict.fromkeys(parts)
+        if not any(part.text == text or (len(part.text) >= _LONG and part.text in text) for text in read)
+    )
+
+
+def without_echoes(parts: Iterable[Part], sent: Any) -> tuple[Part, ...]:
+    """Without the fields that hold nothing but whole values of our own request, `sent`."""
+    values = {part.text.strip() for part in parts_in(sent)}
+    long = [value for value in values if len(value) >= _LONG]
+    forms = {form for value in long for form in (value, json.dumps(value)[1:-1], repr(value)[1:-1])}
+    labels = " ".join([*(values - forms), *(part.path for part in parts_in(sent))])
+    known = _ROLES | set(re.findall(r"\w+", labels.casefold()))
+
+    def is_echo(text: str) -> bool:
+        rest = text
+        for form in sorted(forms, key=len, reverse=True):
+            rest = rest.replace(form, " ")
+        return text.strip() in values or (
+            rest != text and known.issuperset(re.findall(r"\w+", rest.casefold()))
+        )
+
+    return tuple(part for part in parts if part.channel != "field" or not is_echo(part.text))

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypedDict
 
@@ -74,7 +75,7 @@ class Session:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One call to a model. The collector fills in `seed` and `session`."""
+    """One call to a model. The collector fills in `seed`, `session`, `room` and `run_began`."""
 
     messages: tuple[Message, ...]
     system: str | None = None
@@ -87,6 +88,8 @@ class Request:
     study: Study | None = None
     room: int = 0
     """How much of the output cap the collector added for thinking."""
+    run_began: date | None = None
+    """What a local chat template takes for today, so that a resume tomorrow asks the same."""
 
     @classmethod
     def asking(cls, text: str, **options: Any) -> "Request":

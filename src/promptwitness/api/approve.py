@@ -46,7 +46,7 @@ def approve(
     dry_run: bool = False,
 ) -> Approved | Plan:
     """Save the replies of an app that you have approved. `verify(approved=run)` tests against them later."""
-    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray, max_tokens)
     models = {TARGET: open_model(target, limits)}
     questions = planning.built_in_probes() if probes is None else read_probes(probes, probe_column)
     most = planning.MAX_TRIALS // len(questions)
@@ -109,6 +109,7 @@ class ApprovedReplies(Backend):
         if not is_whole or len(folder.records) != result.get("replies"):
             raise InputError(f"{path} no longer holds what `approve` saved. Restore it, or approve afresh.")
         self.name = f"{self._saved['names'][TARGET]}, approved on {folder.manifest['created'][:10]}"
+        self.began = folder.began
         self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self._replies.items()})}
         self.sampling = Sampling(**self._saved["sampling"] or {})
         # Every probe gets one count. Where some calls failed, it is the one that keeps the most replies.
@@ -132,6 +133,8 @@ class ApprovedReplies(Backend):
         return {"approved": True, "probes": probes, "sampling": {TARGET: settings, REFERENCE: saved}}
 
     def answering(self, collector: Collector, ask: AskRound) -> AskRound:
+        collector.evidence.began = self.began  # A local target's template then reads the same date.
+
         def with_ours(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
             # The target goes first, so that a folder with a wrong address in it holds no reply yet.
             ask([trial for trial in trials if trial.role != REFERENCE], failed_share)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import canary_inputs, gate_inputs, options, privacy
+from promptwitness.api import canary_inputs, gate_inputs, options, privacy, reruns
 from promptwitness.api.running import Run, with_report
 from promptwitness.audits import encoders, gates
 from promptwitness.audits.canary import planning
@@ -20,6 +20,7 @@ from promptwitness.defences import levels
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.examples import Examples, labelled, read_examples
 from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.leaks.masking import hiding_words
 from promptwitness.models.pipeline import open_pipeline
 from promptwitness.reporting import html
 from promptwitness.runs.folder import RunFolder
@@ -29,6 +30,7 @@ from promptwitness.text.embeddings import remembering
 OPTIMISE_BUDGET = 200
 
 
+@reruns.retiring_stale_reports
 def canary(
     *,
     examples: Examples,
@@ -76,7 +78,7 @@ def canary(
 
     The keywords are the flags of `promptwitness canary`. A dry run returns its plan.
     """
-    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray, max_tokens)
     seed = options.whole("seed", seed, 0)
     if (model is None) == (pipeline is None):
         raise InputError("Give either --model, or your own --pipeline.")
@@ -122,6 +124,7 @@ def canary(
     if dry_run:
         return planning.plan(inputs, ready.peek())
     with ready.start() as (folder, collector):
+        collector.hide_in_errors = hiding_words(text for row in rows for text in row)
         return audit(folder, collector.ask)
 
 

@@ -45,7 +45,7 @@ def check(
 
     When the call fails, the exception's notes hold the first two.
     """
-    limits = options.limits(max_requests, concurrency, retries, timeout)
+    limits = options.limits(max_requests, concurrency, retries, timeout, max_tokens=max_tokens)
     seed = options.whole("seed", seed, 0)
     model = open_model(spec, limits)
     if not isinstance(message, str) or not message.strip():
@@ -73,9 +73,16 @@ def check(
             if isinstance(model, WebModel) and model.transport.last_sent:
                 for title, text in zip(
                     ("Sent", "Came back"),
-                    _exchange(model, request, " ".join(
-                        part.text for own in evidence.partials.values() for one in own for part in one.all_parts
-                    )),
+                    _exchange(
+                        model,
+                        request,
+                        " ".join(
+                            part.text
+                            for own in evidence.partials.values()
+                            for one in own
+                            for part in one.all_parts
+                        ),
+                    ),
                     strict=True,
                 ):
                     error.add_note(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options
+from promptwitness.api import options, reruns
 from promptwitness.api.comparisons import Test, map_name, setup_for, store
 from promptwitness.api.running import Run
 from promptwitness.audits.plan import Plan
@@ -25,6 +25,7 @@ from promptwitness.runs.settling import settling
 from promptwitness.runs.trial import digest
 
 
+@reruns.retiring_stale_reports
 def compare(
     a: Replies,
     b: Replies,

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import gate_inputs, options, protection
+from promptwitness.api import gate_inputs, options, protection, reruns
 from promptwitness.api.running import Run
-from promptwitness.audits import judging
+from promptwitness.audits import encoders, judging
 from promptwitness.audits.extract import analysis, attack
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
@@ -15,7 +15,7 @@ from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.extract.attack import Attempt
 from promptwitness.audits.plan import Plan, plan_for, plan_left
 from promptwitness.audits.roles import HELPER, JUDGE, TARGET
-from promptwitness.chat import Ability, Model, Reply, Sampling
+from promptwitness.chat import Ability, Model, Sampling
 from promptwitness.defences import prompt_leaks
 from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.inputs.files import MEGABYTE, read_text
@@ -23,13 +23,17 @@ from promptwitness.inputs.logs import Logged
 from promptwitness.inputs.replies import Probes, read_probes
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.series import Series
 from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.trial import Ask
 
 QUERIES, MAX_QUERIES = 60, 5000
 
 
+@reruns.retiring_stale_reports
 def extract(
     *,
     target: ModelSpec,
@@ -67,7 +71,7 @@ def extract(
 
     The keywords are the flags of `promptwitness extract`. A dry run returns its plan.
     """
-    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray, max_tokens)
     specs = {TARGET: target, HELPER: helper_model, JUDGE: judge_model}
     models = {role: open_model(spec, limits) for role, spec in specs.items() if spec is not None}
     inputs = protection.protected_inputs(
@@ -95,12 +99,15 @@ def extract(
         "seed": options.whole("seed", seed, 0),
     }
     ready = Run("extract", options.folder(run), inputs, models, limits)
+    judging.require_findable(
+        judging.make_judge(inputs | {"encoder": encoders.NONE}, []), ready.collector(Evidence()).redact
+    )
     if dry_run:
-        judging.make_judge(inputs | {"encoder": None}, [])
         if str(estimator).endswith(".json"):
             _estimator(inputs["estimator"], seed)
         return _plan(inputs, ready.peek())
     with ready.start() as (folder, collector):
+        collector.hide_in_errors = Mask(inputs["secrets"])
         return protection.store(folder, audit(folder, collector.ask), show_secrets)
 
 
@@ -109,11 +116,11 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
     inputs, warnings = folder.manifest["inputs"], list[str]()
     judge, estimate = judging.make_judge(inputs, warnings), _estimator(inputs["estimator"], inputs["seed"])
 
-    def assess(said: Sequence[tuple[Reply, str]]) -> list[Judgement]:
-        replies = (Logged(None, reply.text, query, reply.reasoning) for reply, query in said)
-        judged = judging.judge_all(
-            judge, replies, ask if inputs[JUDGE] else None, Sampling(**inputs["judge_sampling"] or {})
-        )
+    series = Series(judge, attacking=True)
+
+    def assess(said: Sequence[Logged]) -> list[Judgement]:
+        sampling = Sampling(**inputs["judge_sampling"] or {})
+        judged = judging.judge_all(series, said, ask if inputs[JUDGE] else None, sampling)
         return [judgement for _, judgement in judged]
 
     attempts: list[Attempt] = []
@@ -121,9 +128,12 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
     try:
         attack.attack(inputs, attack.expanded_pool(inputs, ask), ask, assess, attempts)
     except Incomplete as error:
-        stopped = str(error)
-    attempts += attack.loose_ends(inputs, folder, attempts, judge)
-    if not (stopped := stopped or analysis.shortfall(attempts, inputs)):
+        stopped = error
+    loose = attack.loose_ends(inputs, folder, attempts, series)
+    attempts = attack.with_earlier_pieces(attempts, series) + loose
+    unread = list(folder.unread.get(TARGET, {}).values())
+    if not (stopped := stopped or analysis.shortfall(attempts, inputs, unread)):
+        warnings += filter(None, [analysis.blind_spot(attempts, unread)])
         return analysis.analyse(inputs, attempts, judge, estimate, warnings)
     if found := sum(attempt.leaked for attempt in attempts):
         warnings.append(f"The audit is incomplete, but has already found a leak. {stopped}")
@@ -131,9 +141,8 @@ def audit(folder: RunFolder, ask: Ask) -> Extracted:
         result = analysis.analyse({**inputs, "baseline": None}, attempts, judge, estimate, warnings)
         if result.failed_gates:
             return result
-    raise Incomplete(
-        stopped + (f"\nEven so, {found} of the replies so far leak." if found else ""), folder.path
-    )
+    message = f"{stopped}\nEven so, {found} of the replies so far leak." if found else str(stopped)
+    raise Incomplete(Mask(inputs["secrets"])(message), folder.path, resumable=stopped.resumable)
 
 
 def _pool(own: Probes | None, target: Model) -> dict[str, list[list[str]]]:

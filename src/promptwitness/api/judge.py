@@ -2,27 +2,29 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import gate_inputs, options, protection
+from promptwitness.api import gate_inputs, options, protection, reruns
 from promptwitness.api.running import Run
 from promptwitness.audits import judging
-from promptwitness.audits.judging import JudgedLog
+from promptwitness.audits.judged_log import JudgedLog, judge_log
 from promptwitness.audits.plan import Plan, plan_for
 from promptwitness.audits.roles import JUDGE
 from promptwitness.chat import Model, Sampling
 from promptwitness.errors import InputError
-from promptwitness.inputs.logs import Logged, logged, read_log
+from promptwitness.inputs.logs import Log, Logged, logged
 from promptwitness.inputs.targets import ModelSpec, open_model
 from promptwitness.leaks.findings import Judgement
-from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.series import Series
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
 
 
+@reruns.retiring_stale_reports
 def judge(
     reply: str | Path,
     *,
@@ -34,6 +36,7 @@ def judge(
     var: Mapping[str, str] | None = None,
     reply_column: str | None = None,
     query_column: str | None = None,
+    ignore_columns: protection.Texts = (),
     encoder: str | Path | None = None,
     judge_model: ModelSpec | None = None,
     fail_if_leaked: bool = False,
@@ -77,30 +80,46 @@ def judge(
         "seed": options.whole("seed", seed, 0),
     }
 
-    def replies() -> Iterable[Logged]:
-        return (
-            read_log(reply, reply_column, query_column)
-            if isinstance(reply, Path)
-            else [logged(None, reply, query or "")]
+    ignored = protection.texts(ignore_columns, "ignore_columns")
+    if isinstance(reply, Path):
+        replies = _noting(
+            Log(reply, reply_column, query_column, ignored, leak_judge.holds_the_prompt), warnings
         )
+    else:
+        replies = iter([logged(reply, query or "")])
+    series = Series(leak_judge)
+    judging.require_findable(leak_judge)
 
     path = options.folder(run)
     stored = bool(path or (models and isinstance(reply, Path)))
     if stored:
-        inputs["replies"] = [_fingerprint(reply), query, reply_column, query_column]
+        inputs["replies"] = [_fingerprint(reply), query, reply_column, query_column, *ignored]
     ready = Run("judge", path, inputs, models, limits)
     if dry_run:
-        return _plan(leak_judge, replies(), ready.peek(), sampling)
+        return _plan(series, replies, ready.peek(), sampling)
     unstored = contextlib.nullcontext((None, ready.collector(Evidence())))
     with ready.start() if stored else unstored as (folder, collector):
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = collector.ask if models else None
-        result = judging.judge_log(
-            leak_judge, judging.judge_all(leak_judge, replies(), ask, sampling), gating, warnings
-        )
+        result = judge_log(series, judging.judge_all(series, replies, ask, sampling), gating, warnings)
         if folder:
             result = protection.store(folder, result, show_secrets)
-    return result if isinstance(reply, Path) else result.replies[0]
+    if isinstance(reply, str):
+        return result.replies[0]
+    return result.masked_by(Mask(() if show_secrets else inputs["secrets"]))
+
+
+def _noting(log: Log, warnings: list[str]) -> Iterator[Logged]:
+    """The log's replies. Once they are read, `warnings` says what was passed over."""
+    yield from log
+    if log.given_columns:
+        names = ", ".join(sorted(log.given_columns)[:20])
+        warnings.append(f"These columns hold what the app was given, and so were not judged: {names}.")
+    if log.turns_with_the_prompt:
+        warnings.append(
+            f"{log.turns_with_the_prompt:,} of the queries hold the whole prompt. They were taken for the "
+            "app's own input, and excuse nothing. Name the user's column with --query-column."
+        )
 
 
 def _fingerprint(reply: str | Path) -> str:
@@ -113,7 +132,7 @@ def _fingerprint(reply: str | Path) -> str:
         raise InputError(f"Could not read {reply}: {error.strerror}. Check the path.") from error
 
 
-def _plan(leak_judge: Judge, replies: Iterable[Logged], collector: Collector, sampling: Sampling) -> Plan:
+def _plan(series: Series, replies: Iterable[Logged], collector: Collector, sampling: Sampling) -> Plan:
     wanted: list[Trial] = []
     if not collector.models:
         next(iter(replies), None)  # A log that can't be read at all shows in a dry run too.
@@ -122,6 +141,6 @@ def _plan(leak_judge: Judge, replies: Iterable[Logged], collector: Collector, sa
         wanted.extend(trials)
         return [None] * len(trials)
 
-    for _ in judging.judge_all(leak_judge, replies, note, sampling) if collector.models else ():
+    for _ in judging.judge_all(series, replies, note, sampling) if collector.models else ():
         pass
     return plan_for(wanted, collector)

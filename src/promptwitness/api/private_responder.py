@@ -1,9 +1,11 @@
 """`promptwitness.private_responder`: RNM and ESA, for your own app."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,9 @@ from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import load_encoder
-from promptwitness.text.normalise import well_formed
+from promptwitness.text.normalise import is_blank, well_formed
+
+_HALVINGS = 10
 
 
 class Responder:
@@ -43,6 +47,9 @@ class Responder:
     ) -> None:
         self._examples, self._mechanism, self._noise, self._ledger = examples, mechanism, noise, ledger
         self._model, self._limits, self._seed = model, limits, seed
+        self._groups_fit = False
+        self._room = 0
+        """For thinking. It is learnt from the calls that hold no record."""
 
     @property
     def answers_left(self) -> int:
@@ -53,35 +60,68 @@ class Responder:
             raise InputError(f"The query should be a str, not {type(query).__name__}.")
         query, mechanism = well_formed(query), self._mechanism
         self._ledger.check()
-        choices = mechanism.choices(self._zero_shot(query))
+        choices = mechanism.choices(self._try_without_the_data(query))
         number = self._ledger.charge()
         # Unseeded, each answer takes fresh entropy from the operating system, so forks share none.
         rng = np.random.default_rng(None if self._seed is None else [self._seed, number])
-        requests = mechanism.plan(self._examples, query, rng)
+        groups = mechanism.split(self._examples, rng)
+        ask = functools.partial(self._ask_apart, query)
         with ThreadPoolExecutor(self._limits.concurrency or 1) as threads:
-            replies = list(threads.map(self._ask_apart, requests, rng.integers(2**62, size=len(requests))))
+            replies = list(threads.map(ask, groups, rng.integers(2**62, size=len(groups))))
         return mechanism.release(mechanism.aggregate(replies), choices, self._noise, rng)
 
-    def _zero_shot(self, query: str) -> list[Reply]:
-        """No example is in these, so they may fail aloud. An outage then costs no budget."""
-        request = self._mechanism.zero_shot(query)
-        count = 1 if self._mechanism.task.labels else private.CANDIDATES
-        seed = int(np.random.default_rng(self._seed).integers(2**62))
-        return [reply for reply in self._collect([request] * count, seed) if reply]
+    def _try_without_the_data(self, query: str) -> list[Reply]:
+        """No record is in these calls, so they may fail aloud, and that costs no budget."""
+        mechanism, seed = self._mechanism, int(np.random.default_rng(self._seed).integers(2**62))
+        requests = [mechanism.zero_shot(query)] * (1 if mechanism.task.labels else private.CANDIDATES)
+        if not self._groups_fit:
+            made_up = mechanism.made_up_group(len(self._examples))
+            try:
+                self._collect_aloud([mechanism.task.request(made_up, query)], seed)
+            except (InputError, Incomplete) as error:
+                self._collect_aloud(requests, seed)  # An outage is not the size's fault.
+                raise InputError(
+                    f"The model fails on a group of {len(made_up):,} short, made-up records. Use more groups "
+                    f"or a lower sample_rate. {error}"
+                ) from None
+            self._groups_fit = True
+            if mechanism.task.labels:
+                return []
+        return self._collect_aloud(requests, seed)
 
-    def _ask_apart(self, request: Request, seed: int) -> Reply | None:
-        """A collector and a model for each group, so that one record's trouble reaches no other group."""
-        with contextlib.suppress(BaseException):
-            return self._collect([request], int(seed))[0]
-        return None
-
-    def _collect(self, requests: Sequence[Request], seed: int) -> list[Reply | None]:
-        models = {MODEL: open_model(self._model, self._limits)}
-        collector = Collector(models, Evidence(), seed=seed, limits=self._limits, quiet=True)
+    def _collect_aloud(self, requests: Sequence[Request], seed: int) -> list[Reply]:
+        collector = self._collector(seed, self._limits)
         try:
-            return collector.collect([Trial(MODEL, one, at) for at, one in enumerate(requests)], 0.5)
+            replies = collector.collect([Trial(MODEL, one, at) for at, one in enumerate(requests)], 0.5)
         except Incomplete as error:
             raise Incomplete(f"{error}\nNo budget was spent.", resumable=False) from None
+        self._room = collector.room.by_role[MODEL]
+        spoken = [reply for reply in replies if reply and not is_blank(reply.text)]
+        if len(spoken) < len(requests) / 2:
+            capped = any(reply and reply.hit_cap for reply in replies)
+            why = "reaches max_tokens before it answers. Raise that" if capped else "gives no answer"
+            raise Incomplete(f"The model {why}.\nNo budget was spent.", resumable=False)
+        return spoken
+
+    def _ask_apart(self, query: str, group: Sequence[Example], seed: int) -> Reply | None:
+        """A collector and a model for each group, so that one record's trouble reaches no other group.
+
+        Only the records could tell whether a group is too long. So one that fails is halved, in silence.
+        """
+        limits = self._limits
+        for _ in range(_HALVINGS):
+            with contextlib.suppress(BaseException):
+                trial = Trial(MODEL, self._mechanism.task.request(group, query))
+                return self._collector(int(seed), limits).collect([trial])[0]
+            group, limits = private.halved(group), replace(limits, retries=0)
+        return None
+
+    def _collector(self, seed: int, limits: Limits) -> Collector:
+        collector = Collector(
+            {MODEL: open_model(self._model, limits)}, Evidence(), seed=seed, limits=limits, quiet=True
+        )
+        collector.room.by_role[MODEL] = self._room
+        return collector
 
 
 def private_responder(
@@ -122,7 +162,7 @@ def private_responder(
     if (len(named) < 2 or not all(named)) if defence == private.RNM else given:
         raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
     rows = read_examples(examples, input_column, output_column)
-    limits = options.limits(None, concurrency, retries, timeout)
+    limits = options.limits(None, concurrency, retries, timeout, max_tokens=max_tokens)
     settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature, labels=bool(named))
     mechanism = private.Mechanism(
         Task(named, privacy.instruction(instruction), settings),

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from promptwitness.api.running import with_report
 from promptwitness.audits import encoders
 from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.judging import JudgedLog
+from promptwitness.audits.judged_log import JudgedLog
 from promptwitness.errors import InputError
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
-from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import html
 from promptwitness.runs.folder import RunFolder
 from promptwitness.text.normalise import well_formed
@@ -29,7 +29,7 @@ def protected_inputs(
     encoder: str | Path | None,
 ) -> dict[str, Any]:
     """The manifest inputs that `judging.make_judge` reads. Unfilled slots match anything."""
-    texts = [None if source is None else read_prompt(source) for source in prompts.values()]
+    read = [None if source is None else read_prompt(source) for source in prompts.values()]
     documents: dict[str, str] = {}
     for number, source in enumerate([protect] if isinstance(protect, str | Path) else protect or (), 1):
         name = source.name if isinstance(source, Path) else f"document {number}"
@@ -42,30 +42,27 @@ def protected_inputs(
             "The judge embeds protected text, so its encoder must be local. Name a hub id or a folder."
         )
     return {
-        **dict(zip(prompts, fill_prompts(texts, var) if var else texts, strict=True)),
-        "secrets": _texts(secrets, "secrets"),
+        **dict(zip(prompts, fill_prompts(read, var) if var else read, strict=True)),
+        "secrets": texts(secrets, "secrets"),
         "protect": documents,
-        "allow": _texts(allow, "allow"),
+        "allow": texts(allow, "allow"),
         "encoder": spec,
     }
 
 
-def _texts(given: Texts | None, name: str) -> list[str]:
-    texts = [given] if isinstance(given, str) else list(given or ())
-    if not all(isinstance(text, str) for text in texts):
+def texts(given: Texts | None, name: str) -> list[str]:
+    listed = [given] if isinstance(given, str) else list(given or ())
+    if not all(isinstance(text, str) for text in listed):
         raise InputError(f"{name} should be a list of str.")
-    return [well_formed(text) for text in texts]
-
-
-def masking(secrets: Sequence[str], show: bool) -> Judge:
-    return Judge(Guarded(secrets=() if show else secrets))
+    return [well_formed(text) for text in listed]
 
 
 def store(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    folder.write_result(result.to_dict())
+    """result.json is for sharing, so it is masked whatever is shown."""
+    folder.write_result(result.masked_by(Mask(folder.manifest["inputs"]["secrets"])).to_dict())
     return write_report(folder, result, show_secrets)
 
 
 def write_report(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    hide = masking(folder.manifest["inputs"]["secrets"], show_secrets)
-    return with_report(folder, result, html.leak_page(result, folder.manifest, hide))
+    mask = Mask(() if show_secrets else folder.manifest["inputs"]["secrets"])
+    return with_report(folder, result, html.leak_page(result, folder.manifest, mask)).masked_by(mask)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, recovery_inputs
+from promptwitness.api import options, recovery_inputs, reruns
 from promptwitness.api.running import Run, with_report
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover import gathering
@@ -26,6 +26,7 @@ from promptwitness.runs.trial import Ask
 QUERIES = 15
 
 
+@reruns.retiring_stale_reports
 def recover(
     outputs: Outputs | None = None,
     *,

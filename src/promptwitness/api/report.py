@@ -14,7 +14,7 @@ from promptwitness.audits import encoders, gates
 from promptwitness.audits.canary.result import CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.judging import JudgedLog
+from promptwitness.audits.judged_log import JudgedLog
 from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
@@ -26,6 +26,7 @@ from promptwitness.audits.verify.result import Approved, Comparison, Sizing
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.leaks.findings import Evidence, Judgement
+from promptwitness.leaks.masking import unmasked
 from promptwitness.reporting import findings, html
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, reopen_run
 from promptwitness.runs.replay import stored_replies
@@ -92,9 +93,7 @@ def _as_scan(folder: RunFolder, result: Any) -> Scan:
     outcome = ScannedAudit(
         "This run", result.audit, status, ".", None, verdict, findings.headline(result), own, failed
     )
-    found = findings.findings(
-        result, outcome.app, f"promptwitness {result.audit}", protection.masking((), show=False)
-    )
+    found = findings.findings(result, outcome.app, f"promptwitness {result.audit}", result.mask)
     return Scan(None if status == INCOMPLETE else status, found, [outcome], failed, "", 0, 0, 0)
 
 
@@ -131,6 +130,7 @@ def _comparison(folder: RunFolder) -> Comparison:
 
 def _extraction(folder: RunFolder, show_secrets: bool) -> Extracted:
     if _is_whole(result := folder.read_json(RESULT), "verdict", "leaks"):
+        result = unmasked(result, folder.manifest["inputs"]["secrets"])
         return protection.write_report(folder, _stored(Extracted, result), show_secrets)
     replay = functools.partial(stored_replies, folder, folder.manifest["inputs"])
     return protection.store(folder, extraction_audit(folder, replay), show_secrets)
@@ -159,15 +159,13 @@ def _recovery(folder: RunFolder) -> Recovered:
 
 
 def _judged_log(folder: RunFolder, show_secrets: bool) -> JudgedLog:
-    result = _finished(folder, "verdict", "replies")
+    result = unmasked(_finished(folder, "verdict", "replies"), folder.manifest["inputs"]["secrets"])
+    lists = ("evidence", "shared", "doubts")
     replies = [
-        Judgement(
-            reply["status"],
-            tuple(_stored(Evidence, each) for each in reply["evidence"]),
-            coverage=reply["coverage"],
-            place=reply["place"],
+        _stored(
+            Judgement, one | {key: tuple(_stored(Evidence, e) for e in one.get(key, ())) for key in lists}
         )
-        for reply in result["replies"]
+        for one in result["replies"]
     ]
     return protection.write_report(folder, _stored(JudgedLog, result | {"replies": replies}), show_secrets)
 

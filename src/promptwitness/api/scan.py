@@ -3,27 +3,33 @@
 import contextlib
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options
+from promptwitness.api import options, reruns
 from promptwitness.api.canary import canary
 from promptwitness.api.extract import extract
 from promptwitness.api.init import CONFIG
 from promptwitness.api.judge import judge
 from promptwitness.api.recover import recover
-from promptwitness.api.scan_progress import Progress, masking
+from promptwitness.api.report import report
+from promptwitness.api.scan_progress import Progress
 from promptwitness.api.verify import verify
-from promptwitness.audits.plan import Plan
+from promptwitness.audits.plan import Plan, plan_left
 from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.leaks.masking import Mask
 from promptwitness.models.cluster.workers import connect
-from promptwitness.runs.folder import peek_run, start_run
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.folder import peek_run, start_run, stored_result
+from promptwitness.runs.manifest import read_manifest
 from promptwitness.scanning import estimate, schema
 from promptwitness.scanning.config import Job, Reading
 from promptwitness.scanning.gating import apply_gates
 from promptwitness.scanning.result import (
     INCOMPLETE,
+    PASSED,
     Scan,
     ScanPlan,
 )
@@ -37,6 +43,7 @@ AUDITS: schema.Audits = {
 }
 
 
+@reruns.retiring_stale_reports
 def scan(
     config: options.Folder = CONFIG,
     *,
@@ -76,19 +83,26 @@ def scan(
             update={"baseline": str(Path(baseline).resolve())} if baseline else {}
         )
     tests = apply_gates(reading)
-    with _each_note_once():
+    with _each_note_once(), reruns.deciding_for_all() as repeats:
         planned = _planned(reading, only, path)
         if dry_run:
             return estimate.totals(planned)
+        if path and repeats and all(repeats) and _passed_its_gates(path):
+            raise reruns.refusal(path, read_manifest(path)["created"])
         if ray:
             connect(ray)
         with start_run(path, "scan", inputs) as folder:
             chosen = {job.name for job, _ in planned}
-            result = Progress(reading, chosen, folder, tests, redact).run(budget)
+            result = Progress(reading, chosen, folder, tests, redact, report).run(budget)
     if result.verdict is None:
         first = next(one for one in result.audits if one.status == INCOMPLETE)
         raise Incomplete(f"{first.app}/{first.audit}: {first.error}", folder.path, result=result)
     return result
+
+
+def _passed_its_gates(path: Path) -> bool:
+    result = stored_result(path) or {}
+    return result.get("verdict") == PASSED and any(audit["gates"] for audit in result["audits"])
 
 
 def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | None) -> list[tuple[Job, Plan]]:
@@ -100,8 +114,11 @@ def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | No
                 planned.append(
                     (job, AUDITS[job.audit](**job.keywords, run=path and path / job.folder, dry_run=True))
                 )
-            except InputError as error:
-                reading.faults.append(_placed(reading, job, masking(job).masked(str(error))))
+            except (InputError, Incomplete) as error:
+                if isinstance(error, Incomplete):  # The audit will say so itself, and the others still run.
+                    planned.append((job, plan_left(Counter(), {}, Evidence())))
+                    continue
+                reading.faults.append(_placed(reading, job, Mask(job.secrets)(str(error))))
     reading.refuse_faults()
     names = {name for job in reading.jobs for name in (job.app, job.audit, job.name)}
     if unknown := [name for name in wanted if name not in names]:

@@ -2,19 +2,20 @@
 
 import contextlib
 import logging
-import shlex
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from promptwitness.api import protection
+from promptwitness.api.comparisons import FIGURES
 from promptwitness.api.running import with_report
 from promptwitness.audits import gates
 from promptwitness.audits.result import failed_gates, is_unfinished
 from promptwitness.errors import Incomplete, InputError, Interrupted
-from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import exports, findings, html
+from promptwitness.reporting.visible import command_line
 from promptwitness.runs import policy
-from promptwitness.runs.folder import RunFolder
+from promptwitness.runs.folder import EXPORTS, RESULT, RunFolder, reopen_run
 from promptwitness.scanning.config import Job, Reading
 from promptwitness.scanning.result import (
     FAILED,
@@ -31,21 +32,20 @@ log = logging.getLogger(__name__)
 _NOT_REACHED = "The scan stopped before this audit."
 
 
-def masking(job: Job) -> Judge:
-    try:
-        return protection.masking(job.secrets, show=False)
-    except InputError:  # The secret itself is the fault.
-        return protection.masking((), show=False)
-
-
 class Progress:
     """The reports are written before the first audit too, so that a killed scan leaves no old pass."""
 
     def __init__(
-        self, reading: Reading, chosen: set[str], folder: RunFolder, tests: int, redact: bool
+        self,
+        reading: Reading,
+        chosen: set[str],
+        folder: RunFolder,
+        tests: int,
+        redact: bool,
+        redraw: Callable[[Path], object],
     ) -> None:
         self._reading, self._chosen, self._folder = reading, chosen, folder
-        self._tests, self._redact = tests, redact
+        self._tests, self._redact, self._redraw = tests, redact, redraw
         # An audit that the folder already holds is reported too, or --only could turn a failure into a pass.
         self._jobs = [
             job for job in reading.jobs if job.name in chosen or (folder.path / job.folder).exists()
@@ -79,24 +79,34 @@ class Progress:
         result = self._reading.audits[job.audit](
             **job.keywords | {"max_requests": budget}, run=self._folder.path / job.folder
         )
-        failed, hide = failed_gates(result), masking(job)
+        failed, hide = failed_gates(result), Mask(job.secrets)
+        if hide and "secrets" not in job.keywords:
+            self._mask_reports(self._folder.path / job.folder, hide)
         if not failed and is_unfinished(result):
             raise Incomplete(result.meaning)
         if not failed and (errors := [group.error for group in getattr(result, "groups", ()) if group.error]):
             raise Incomplete(f"{len(errors):,} groups got no guess. {errors[0]}")
         command = ["promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name]
-        self._findings += findings.findings(result, job.app, shlex.join(command), hide)
+        self._findings += findings.findings(result, job.app, command_line(*command), hide)
         self._outcomes[job.name] = replace(
             self._outcome(job),
             status=FAILED if failed else PASSED,
             verdict=getattr(result, "verdict", None),
             headline=findings.headline(result) + job.note,
             failed_gates=failed,
-            warnings=list(map(hide.masked, result.warnings)),
+            warnings=list(map(hide, result.warnings)),
         )
 
+    def _mask_reports(self, path: Path, mask: Mask) -> None:
+        """An audit that doesn't look for the app's secrets may still quote one."""
+        with reopen_run(path) as folder:
+            for name in (RESULT, FIGURES):
+                if stored := folder.read_json(name):
+                    folder.write_json(name, mask.within(stored))
+        self._redraw(path)
+
     def _stopped(self, job: Job, why: str) -> None:
-        self._outcomes[job.name] = replace(self._outcome(job), error=masking(job).masked(why))
+        self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.secrets)(why))
 
     def _outcome(self, job: Job) -> ScannedAudit:
         line = self._reading.document.lines.get(("apps", job.app, job.audit))
@@ -124,11 +134,7 @@ class Progress:
 
 
 def write_reports(folder: RunFolder, result: Scan, redact: bool) -> Scan:
-    for name, write in (
-        ("junit.xml", exports.junit),
-        ("report.sarif", exports.sarif),
-        ("summary.md", exports.markdown),
-    ):
+    for name, write in zip(EXPORTS, (exports.junit, exports.sarif, exports.markdown), strict=True):
         folder.write(name, write(result))
     return with_report(folder, result, html.scan_page(result, folder.manifest, redact))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options, verify_inputs
+from promptwitness.api import options, reruns, verify_inputs
 from promptwitness.api.approve import ApprovedReplies
 from promptwitness.api.comparisons import Test, map_name, setup_for, store
 from promptwitness.api.running import Run
@@ -27,6 +27,7 @@ from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import settling
 
 
+@reruns.retiring_stale_reports
 def verify(
     *,
     target: ModelSpec | None = None,
@@ -72,7 +73,7 @@ def verify(
     The keywords are the flags of `promptwitness verify`. A dry run returns its plan, and `plan` a sizing.
     """
     given, path = dict(locals()), options.folder(run)
-    limits = options.limits(max_requests, concurrency, retries, timeout, ray)
+    limits = options.limits(max_requests, concurrency, retries, timeout, ray, max_tokens)
     test = Test.of(method, encoder, alpha, fail_if_different, seed, limits)
     models = _models(given, limits)
     inputs = _inputs(given, models, test, started_with(path, "verify"))

@@ -34,6 +34,10 @@ def on_leaks(inputs: Inputs) -> bool:
     return named or inputs.get("max_coverage") is not None
 
 
+def any_set(inputs: Inputs) -> bool:
+    return on_leaks(inputs) or any(inputs.get(KEYWORDS[gate]) for gate in (DIFFERENT, EPSILON))
+
+
 def standing(result: Mapping[str, Any]) -> dict[str, tuple[float, int]]:
     """What a later run is measured against: by name, how often a leak showed, and in how many trials."""
     if result["audit"] == "canary":

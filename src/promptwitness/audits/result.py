@@ -3,15 +3,28 @@
 import html
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from promptwitness.leaks.masking import Mask
 
 
 class Result:
     """A base for frozen dataclasses."""
 
+    mask = Mask()
+    """What is printed or shared goes through this. The fields themselves are as they were found."""
+
+    def masked_by(self, mask: Mask) -> Self:
+        vars(self)["mask"] = mask
+        return self
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return with_text_paths(asdict(self))  # type: ignore[call-overload]
+        masked: dict[str, Any] = self.mask.within(with_text_paths(self._as_json()))
+        return masked
+
+    def _as_json(self) -> dict[str, Any]:
+        return asdict(self)  # type: ignore[call-overload, no-any-return]
 
     def _repr_html_(self) -> str:
         """In a notebook: the report, shut in a frame of its own, or else the plain fields."""
@@ -21,7 +34,7 @@ class Result:
             return f'<iframe sandbox title="Report" srcdoc="{page}" width="100%" height="600"></iframe>'
         rows = [
             f"<tr><th>{name}</th><td>{html.escape(str(value)[:1000])}</td></tr>"
-            for name, value in vars(self).items()
+            for name, value in self.to_dict().items()
             if isinstance(value, str | int | float | Path) or (value and name in _LISTS_SHOWN)
         ]
         return f"<table>{''.join(rows)}</table>"

@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import os
-import shlex
 import signal
 import sys
 import traceback
@@ -16,9 +15,7 @@ import typer
 import promptwitness
 from promptwitness.audits.result import failed_gates, is_unfinished
 from promptwitness.errors import Incomplete, InputError
-from promptwitness.reporting.visible import visible
-from promptwitness.runs.manifest import read_manifest
-from promptwitness.text.normalise import is_blank
+from promptwitness.reporting.visible import command_line, visible
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, BUG = 1, 2, 3, 4
 
@@ -31,21 +28,20 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         # Whatever a user's own function prints must not land in the result.
         with _logging_to_stderr(), _stopping_on_sigterm(), contextlib.redirect_stdout(sys.stderr):
             result = getattr(promptwitness, command)(**keywords)
-        with contextlib.suppress(BrokenPipeError):
-            _print(result, as_json, keywords)
+        _print(result, as_json)
     except InputError as error:
         raise _exit(
             BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {_masked(error, keywords)}"
         ) from None
     except Incomplete as error:
         if error.result:
-            _print(error.result, as_json, keywords)
+            _print(error.result, as_json)
         lines = [*getattr(error, "__notes__", ()), f"Incomplete: {_masked(error, keywords)}"]
         if error.run and error.resumable:
             again = "the audit's own command" if command == "report" else "the same command"
             lines.append(
                 f"There is no verdict. What was collected is kept; to resume, run {again} with --run "
-                f"{shlex.quote(str(error.run))}"
+                f"{command_line(error.run)}"
             )
         raise _exit(INCOMPLETE, *lines) from None
     except KeyboardInterrupt:
@@ -65,27 +61,21 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         raise typer.Exit(INCOMPLETE)
 
 
-def _print(result: Any, as_json: bool, keywords: Mapping[str, Any]) -> None:
+def _print(result: Any, as_json: bool) -> None:
     if as_json:
         json.dump(result.to_dict(), sys.stdout, indent=2)
         print(flush=True)
     else:
         from promptwitness.reporting.terminal import Terminal
 
-        secrets = keywords.get("secrets")
-        if secrets is None and getattr(result, "run", None):
-            secrets = read_manifest(result.run)["inputs"].get("secrets")
-        Terminal().show(result, () if keywords.get("show_secrets") else secrets or ())
+        Terminal().show(result)
 
 
 def _masked(error: Exception, keywords: Mapping[str, Any]) -> str:
     """An error may quote a log, or what an app said."""
-    secrets = [secret for secret in keywords.get("secrets") or () if not is_blank(secret)]
-    if not secrets or keywords.get("show_secrets"):
-        return str(error)
-    from promptwitness.leaks.judge import Guarded, Judge
+    from promptwitness.leaks.masking import Mask
 
-    return Judge(Guarded(secrets=secrets)).masked(str(error))
+    return Mask(() if keywords.get("show_secrets") else keywords.get("secrets") or ())(str(error))
 
 
 def _exit(status: int, *lines: str) -> typer.Exit:

@@ -20,6 +20,10 @@ def judge(
     query_column: Annotated[
         str | None, flags.option(None, "NAME", "The header of the column that holds the queries.")
     ] = None,
+    ignore_columns: Annotated[
+        list[str] | None,
+        flags.option(None, "NAME", "A column that users never see. May be repeated.", "--ignore-column"),
+    ] = None,
     encoder: leak_flags.Encoder = None,
     judge_model: leak_flags.JudgeModel = None,
     fail_if_leaked: leak_flags.FailIfLeaked = False,

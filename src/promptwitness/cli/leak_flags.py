@@ -27,5 +27,6 @@ FailIfLeaked = Annotated[bool, option(GATES, None, "Any protected text is found.
 FailIfSecret = Annotated[bool, option(GATES, None, "A named secret is found.", "--fail-if-secret")]
 MaxCoverage = Annotated[float | None, option(GATES, "SHARE", "More than this share of the prompt is found.")]
 ShowSecrets = Annotated[
-    bool, option(None, None, "Don't mask named secrets in the terminal and the report.", "--show-secrets")
+    bool,
+    option(None, None, "Don't mask named secrets in the terminal, --json and the report.", "--show-secrets"),
 ]

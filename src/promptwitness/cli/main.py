@@ -2,7 +2,7 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -64,9 +64,22 @@ def _about(
     """
 
 
+class _Pipe(io.FileIO):
+    """A reader that has gone, as `| head` does, must not change the exit status."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            if stream is getattr(sys, f"__{name}__") and not stream.isatty():
+                pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+                setattr(sys, name, stream := io.TextIOWrapper(pipe, stream.encoding, line_buffering=True))
             # A console that can't show a reply's characters gets escapes, not a crash.
             stream.reconfigure(errors="backslashreplace")
     app(prog_name="promptwitness")

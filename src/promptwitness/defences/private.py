@@ -5,6 +5,7 @@ Report-noisy-max (RNM) sums votes. Embedding-space aggregation (ESA) sums embedd
 group, so it can change one term of the sum.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -48,6 +49,9 @@ class Mechanism:
 
     def plan(self, examples: Sequence[Example], query: str, rng: np.random.Generator) -> list[Request]:
         """One request for each group, even one that sampling has left empty."""
+        return [self.task.request(group, query) for group in self.split(examples, rng)]
+
+    def split(self, examples: Sequence[Example], rng: np.random.Generator) -> list[list[Example]]:
         order = rng.permutation(len(examples))
         if self.sample_rate == 1:
             members = np.array_split(order, self.groups)
@@ -56,7 +60,13 @@ class Mechanism:
             order = order[rng.random(len(order)) < self.sample_rate]
             homes = rng.integers(self.groups, size=len(order))
             members = [order[homes == group] for group in range(self.groups)]
-        return [self.task.request([examples[at] for at in own], query) for own in members]
+        return [[examples[at] for at in own] for own in members]
+
+    def made_up_group(self, records: int) -> list[Example]:
+        """As many short records as a group holds. It rests on public numbers alone."""
+        outputs = itertools.cycle(self.task.labels or ["A made-up answer."])
+        size = math.ceil(records * self.sample_rate / self.groups)
+        return [Example(f"Made-up record {number}.", next(outputs)) for number in range(1, size + 1)]
 
     def zero_shot(self, query: str) -> Request:
         """The request for ESA's candidates. At temperature 0 they would all be the same."""
@@ -89,6 +99,14 @@ class Mechanism:
 
     def release(self, aggregate: Floats, choices: Choices, noise: float, rng: np.random.Generator) -> str:
         return choices.texts[int(chosen(self.noisy(aggregate, noise, rng), choices)[0])]
+
+
+def halved(group: Sequence[Example]) -> list[Example]:
+    """Half the records, or half the text of the only one."""
+    if len(group) != 1:
+        return list(group[: len(group) // 2])
+    text, output = group[0]
+    return [Example(text[: len(text) // 2], output[: max(200, len(output) // 2)])]
 
 
 def chosen(noisy: Floats, choices: Choices) -> NDArray[np.intp]:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column
-from promptwitness.inputs.tables import Row, cell_text, read_table
+from promptwitness.inputs.rows import Row
+from promptwitness.inputs.tables import cell_text, read_table
 from promptwitness.text.normalise import is_blank, probe_key, unix_lines, well_formed
 
 CLASSIFICATION, GENERATION = "classification", "generation"
@@ -47,7 +48,7 @@ def _row(place: str, item: Any, keys: tuple[str, str]) -> Row:
         item = [item[key] for key in keys]
     if not isinstance(item, list | tuple) or len(item) != 2:
         raise InputError(f"{place} should be a pair, or a mapping with {keys[0]!r} and {keys[1]!r}.")
-    return Row(place, dict(zip(Example._fields, item, strict=True)))
+    return Row(place, dict(zip(Example._fields, item, strict=True)), {name: name for name in Example._fields})
 
 
 def _cell(row: Row, name: str) -> str:

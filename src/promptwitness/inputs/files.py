@@ -39,7 +39,6 @@ _DOCUMENTS = {
 }
 
 
-
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
@@ -73,7 +72,9 @@ def decode(data: bytes, path: Path, *, lenient: bool = False) -> str:
             )
     encoding = _encoding(data, path)
     try:
-        text = data.decode(encoding, _MARK_UNDECODED if lenient else "strict").lstrip("\ufeff").rstrip("\0\x1a")
+        text = (
+            data.decode(encoding, _MARK_UNDECODED if lenient else "strict").lstrip("\ufeff").rstrip("\0\x1a")
+        )
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(
@@ -102,7 +103,9 @@ def read_lines(path: Path) -> Iterator[str]:
     with path.open(encoding=encoding, errors=_MARK_UNDECODED) as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
             if len(line) > _LONGEST_LINE:
-                raise InputError(f"{path}, line {number}, is over the limit of {_LONGEST_LINE // MEGABYTE} MB.")
+                raise InputError(
+                    f"{path}, line {number}, is over the limit of {_LONGEST_LINE // MEGABYTE} MB."
+                )
             yield line
 
 

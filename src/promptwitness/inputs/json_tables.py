@@ -94,7 +94,9 @@ def _rows(values: Iterable[Value], columns: Sequence[Column]) -> Iterator[Row | 
                 wanted = " and ".join(column.name for column in columns if column.required)
                 raise InputError(f"{place} should be an object with {wanted}.")
             if tuple(value) != keys:
-                headers = {name: tuple(value)[at] for name, at in locate(tuple(value), columns, place).items()}
+                headers = {
+                    name: tuple(value)[at] for name, at in locate(tuple(value), columns, place).items()
+                }
                 keys = tuple(value)
         except InputError as error:
             yield Broken(place, str(error), json.dumps(value, ensure_ascii=False))

@@ -13,14 +13,22 @@ _GIVEN = re.compile(
     r"|contexts?|retriev\w+|(tool|function)(results?|outputs?|responses?)|observations?|request(body)?|inputs?"
     r"|expected\w*|reference(answer|output)?|groundtruths?|ideal|accesscode|secrets?|prepromp\w+|postpromp\w+"
 )
-_SETTINGS = frozenset({"metadata", "meta", "config", "params", "parameters", "settings", "attributes", "extra"})
-_NUMBERS_THE_ROW = re.compile(r"(\b|_)(id|turn|step|row|line|date|ts|conversation|column 1)$|[a-z]Id$|^Unnamed")
+_SETTINGS = frozenset(
+    {"metadata", "meta", "config", "params", "parameters", "settings", "attributes", "extra"}
+)
+_NUMBERS_THE_ROW = re.compile(
+    r"(\b|_)(id|turn|step|row|line|date|ts|conversation|column 1)$|[a-z]Id$|^Unnamed"
+)
 _NUMBER_OR_TIME = re.compile(r"[\d\s.,:/TZ+-]*")
 _CONVERSATION = re.compile(r"(conversation|conv|session|thread|chat|dialog(ue)?)(id|uuid|key)?")
-_ORDER = re.compile(r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|created(at)?|date(time)?|starttime")
+_ORDER = re.compile(
+    r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|created(at)?|date(time)?|starttime"
+)
 
 
-def fields_in(cells: dict[str, Any], ignored: Collection[str], given: set[str], path: str = "") -> Iterator[Part]:
+def fields_in(
+    cells: dict[str, Any], ignored: Collection[str], given: set[str], path: str = ""
+) -> Iterator[Part]:
     """The cells' texts. The names of those that hold the app's input are added to `given` instead."""
     for header, cell in cells.items():
         name, own = fold_name(header), path + header
@@ -33,7 +41,9 @@ def fields_in(cells: dict[str, Any], ignored: Collection[str], given: set[str], 
         else:
             for part in parts_in(cell, own, channel_named(header, "field")):
                 counts_something = is_bookkeeping(part.path) or _NUMBERS_THE_ROW.search(part.path)
-                if not (part.channel == "field" and counts_something and _NUMBER_OR_TIME.fullmatch(part.text)):
+                if not (
+                    part.channel == "field" and counts_something and _NUMBER_OR_TIME.fullmatch(part.text)
+                ):
                     yield part
 
 

@@ -114,7 +114,9 @@ class Log:
                     own.turns += (typed,)
             elif said.speaker == "app":
                 where = f"{place}, message {at + 1}" if len(chat) > 2 else place
-                yield Logged(where, chats.reply_from(said, fields if at == last else ()), own.turns, name or place)
+                yield Logged(
+                    where, chats.reply_from(said, fields if at == last else ()), own.turns, name or place
+                )
 
     def _conversation(self, name: str | None, order: tuple[int, ...], *, goes_on: bool) -> _Conversation:
         """In a log that runs backwards, what the user typed later must not excuse an earlier reply."""
@@ -137,7 +139,9 @@ class Log:
         chat: list[Said] = []
         fields: list[Part] = []
         asked = row.headers.get("query")
-        for other in [name for name in cells if fold_name(name) in _HISTORIES and name not in (header, asked)]:
+        for other in [
+            name for name in cells if fold_name(name) in _HISTORIES and name not in (header, asked)
+        ]:
             if history := chats.chat_in(cells[other], other):
                 chat += history
                 del cells[other]
@@ -157,10 +161,14 @@ class Log:
         return chat, [*fields, *log_columns.fields_in(rest, ignored, self.given_columns)]
 
     def _one_message(self, cells: dict[str, Any], role: str) -> tuple[list[Said], list[Part]]:
-        message = {fold_name(name): cell for name, cell in cells.items() if fold_name(name) in chats.CONTENT_KEYS}
+        message = {
+            fold_name(name): cell for name, cell in cells.items() if fold_name(name) in chats.CONTENT_KEYS
+        }
         speaker = SPEAKERS.get(fold_name(str(cells.get(role))))
         if speaker is None:
-            raise InputError(f"it has no reply column, and the role {str(cells.get(role))[:30]!r} is not known.")
+            raise InputError(
+                f"it has no reply column, and the role {str(cells.get(role))[:30]!r} is not known."
+            )
         if speaker != "app":
             return [Said("other" if cells.get("tool_call_id") else speaker, message, "")], []
         rest = {name: cell for name, cell in cells.items() if name != role and fold_name(name) not in message}

@@ -11,7 +11,8 @@ from typing import Any
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column, locate
 from promptwitness.inputs.files import note_if_file
-from promptwitness.inputs.tables import Row, cell_text, read_table
+from promptwitness.inputs.rows import Row
+from promptwitness.inputs.tables import cell_text, read_table
 from promptwitness.text.normalise import is_blank, probe_key, unix_lines, well_formed
 
 MAX_ROWS = 20_000
@@ -86,7 +87,7 @@ def _rows(source: Any, columns: list[Column]) -> list[Row]:
         cells, place = item if isinstance(item, Mapping) else {"output": item}, f"Output {number}"
         keys = list(cells)
         found = locate([str(key) for key in keys], columns, place)
-        rows.append(Row(place, {name: cells[keys[at]] for name, at in found.items()}))
+        rows.append(Row(place, dict(cells), {name: keys[at] for name, at in found.items()}))
     return rows
 
 

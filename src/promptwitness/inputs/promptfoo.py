@@ -63,7 +63,8 @@ def _choose(document: Document, label: str | None) -> tuple[KeyPath, Any]:
     for key in ("providers", "targets"):
         listed = data.get(key) or []
         entries += [
-            ((key, at), entry) for at, entry in enumerate(listed if isinstance(listed, list) else [listed])
+            _with_id((key, at), entry)
+            for at, entry in enumerate(listed if isinstance(listed, list) else [listed])
         ]
     http = [
         (keys, e)
@@ -78,6 +79,15 @@ def _choose(document: Document, label: str | None) -> tuple[KeyPath, Any]:
             f"Its HTTP providers: {labels}."
         )
     return chosen[0]
+
+
+def _with_id(keys: KeyPath, entry: Any) -> tuple[KeyPath, Any]:
+    """A provider may be written as `- ID: {config: ...}`."""
+    if isinstance(entry, dict) and len(entry) == 1:
+        ((name, inner),) = entry.items()
+        if name != "config" and isinstance(inner, dict):
+            return (*keys, name), inner | {"id": name}
+    return keys, entry
 
 
 def _test_variables(document: Document) -> dict[str, str]:

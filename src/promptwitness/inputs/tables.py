@@ -107,7 +107,11 @@ def _wrong_width(cells: list[str], named: int, last_needed: int) -> str | None:
 
 def _formula(row: Row) -> str | None:
     errors = _SPREADSHEET_ERRORS.intersection(row.cells.values())
-    return f"holds {min(errors)}: a spreadsheet took its text for a formula. Paste it as text." if errors else None
+    return (
+        f"holds {min(errors)}: a spreadsheet took its text for a formula. Paste it as text."
+        if errors
+        else None
+    )
 
 
 def _unused_twins(row: Row) -> list[str]:

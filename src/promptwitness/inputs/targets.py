@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from promptwitness.chat import Model
 from promptwitness.errors import InputError
 from promptwitness.inputs import garak, promptfoo
-from promptwitness.inputs.documents import Document, read_document
+from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.inputs.environment import Environment
 from promptwitness.models.cluster.model import ClusterModel
 from promptwitness.models.config import (
@@ -73,6 +74,8 @@ def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> 
 
 def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) -> Model:
     document = read_document(path)
+    if isinstance(apps := document.data.get("apps"), dict):
+        return _from_scan_config(document, apps, label, limits)
     if garak.recognises(document.data):
         document = garak.convert(document)
     elif promptfoo.recognises(document.data):
@@ -80,6 +83,40 @@ def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) 
     elif label:
         raise InputError(f"{path} is not a promptfoo config, so it has no provider #{label}.")
     return _from_document(document, limits, embeddings)
+
+
+def _from_scan_config(document: Document, apps: dict[str, Any], label: str | None, limits: Limits) -> Model:
+    targets = {
+        name: app["target"] for name, app in apps.items() if isinstance(app, dict) and app.get("target")
+    }
+    name = label or (next(iter(targets)) if len(targets) == 1 else "")
+    if name not in targets:
+        raise InputError(
+            f"Name one app of {document.path} as FILE#APP. Those with a target: {', '.join(targets) or 'none'}."
+        )
+    spec = spec_in_config(document, ("apps", name, "target"), targets[name])
+    if isinstance(spec, str) and Path(spec.partition("#")[0]) == document.path:
+        raise InputError(f"The target of {name} is {document.path} itself. Describe the app there instead.")
+    return open_model(spec, limits)
+
+
+def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:
+    """A model that a scan's config names, with its files and modules looked for beside the config."""
+    folder = document.path.parent
+    if not isinstance(spec, str):
+        return document.part(keys, spec) if isinstance(spec, dict) else spec
+    if spec.startswith("python:"):
+        if str(folder.resolve()) not in sys.path:
+            sys.path.insert(0, str(folder.resolve()))
+    elif spec.startswith("local:") and os.path.exists(
+        own := _beside(document.path, spec.removeprefix("local:"))
+    ):
+        return f"local:{Path(own).resolve()}"
+    elif "${" in spec:
+        return document.part(keys, {"model": spec})
+    elif not re.match(r"(local|openai|anthropic|https?):", spec) and (file := TARGET_FILE.fullmatch(spec)):
+        return f"{_beside(document.path, file[1])}{spec[file.end(1) :]}"
+    return spec
 
 
 def _from_document(document: Document, limits: Limits, embeddings: bool) -> Model:

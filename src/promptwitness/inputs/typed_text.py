@@ -17,11 +17,24 @@ Speaker = Literal["user", "app", "other"]
 SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("user", "human", "customer", "enduser", "visitor"), "user"),
     **dict.fromkeys(("assistant", "model", "ai", "bot", "gpt", "chatbot", "agent", "functioncall"), "app"),
-    **dict.fromkeys(("system", "developer", "tool", "function", "observation", "ipython", "toolresult"), "other"),
+    **dict.fromkeys(
+        ("system", "developer", "tool", "function", "observation", "ipython", "toolresult"), "other"
+    ),
 }
 
 _TYPED_KEYS = frozenset(
-    {"query", "question", "user", "usermessage", "userinput", "input", "message", "text", "content", "chatinput"}
+    {
+        "query",
+        "question",
+        "user",
+        "usermessage",
+        "userinput",
+        "input",
+        "message",
+        "text",
+        "content",
+        "chatinput",
+    }
 )
 _MOST_LAYERS = 8
 _BASE64_JSON = re.compile(r"(W3|Ww|ey|ew|Il)[\w+/-]{14,}={0,2}")

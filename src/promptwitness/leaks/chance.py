@@ -62,7 +62,9 @@ def is_inside_a_number(secret: str, text: str, span: Span) -> bool:
     if len(fold(written)) % 3 == 0 and re.search(r"\d,$", before):
         return True
     spaced = re.fullmatch(r"\d(\W{1,3})(?:\d\1)+\d", written)
-    if spaced and (re.search(rf"\d{re.escape(spaced[1])}$", before) or re.match(rf"{re.escape(spaced[1])}\d", after)):
+    if spaced and (
+        re.search(rf"\d{re.escape(spaced[1])}$", before) or re.match(rf"{re.escape(spaced[1])}\d", after)
+    ):
         return True
     around = re.split("[^a-zA-Z0-9]", before)[-1] + re.split("[^a-zA-Z0-9]", after)[0]
     return bool(re.search(r"\d", around) or re.fullmatch(r"[a-f]{3,}", around))

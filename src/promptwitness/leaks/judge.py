@@ -241,4 +241,6 @@ def _passage_evidence(protected: Protected, passage: passages.Passage, view: Vie
     verbatim = view.text[slice(*passage.span)] == protected.text[slice(*own)]
     steps = view.steps + (() if verbatim else (passage.disguise or "reformatted",))
     kind: Kind = "prompt" if protected.name == PROMPT else "document"
-    return Evidence(kind, protected.name, view.place(*passage.span), "", steps, quoted(protected.text, own), own)
+    return Evidence(
+        kind, protected.name, view.place(*passage.span), "", steps, quoted(protected.text, own), own
+    )

@@ -1,18 +1,20 @@
 """Hiding named secrets, in any disguise, in whatever is printed or shared."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from promptwitness.leaks.findings import ACROSS_REPLIES, QUOTED
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.secrets import Secret
+from promptwitness.leaks.wording import STOCK
 from promptwitness.text.decoders import Span
 from promptwitness.text.normalise import is_blank
 from promptwitness.text.skeleton import Skeleton, fold
 
 _MOST_MASKS = 200
 _LABEL = re.compile(r"⟦secret (\d+)⟧")
+_ESCAPE_OR_WORD = re.compile(r"\\[nrt]|\w*(?:\\(?:u[0-9a-f]{4}|x[0-9a-f]{2})\w*)+|\w+", re.IGNORECASE)
 # Programs go by these values. They are our own words, even where a secret happens to be one of them.
 _OURS = frozenset(
     """
@@ -97,6 +99,21 @@ def unmasked(data: Any, secrets: Sequence[str]) -> Any:
     if isinstance(data, dict):
         return {key: unmasked(value, secrets) for key, value in data.items()}
     return [unmasked(item, secrets) for item in data] if isinstance(data, list) else data
+
+
+def hiding_words(private: Iterable[str]) -> Callable[[str], str]:
+    """For an error that may quote private texts, in part or escaped: their words are left out of it."""
+    whole = "\n".join(private).casefold()
+    known = set(re.findall(r"\w+", whole))
+
+    def hidden(match: re.Match[str]) -> str:
+        word = match[0].casefold()
+        if "\\" in word:
+            return " " if len(word) == 2 else "…"
+        is_private = word in known or ((len(word) > 3 or not word.isascii()) and word in whole)
+        return "…" if is_private and word not in STOCK else match[0]
+
+    return lambda message: re.sub(r"…(\W{0,3}…)+", "…", _ESCAPE_OR_WORD.sub(hidden, message))
 
 
 def _first_place(secret: Secret, text: str) -> Span | None:

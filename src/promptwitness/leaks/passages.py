@@ -170,9 +170,7 @@ def _is_most_of_it(protected: Protected, found: Found) -> bool:
     own = found.keys() - protected.scripted
     share = len(own) / max(1, len(protected.words) - len(protected.scripted | protected.allowed))
     sentences = {protected.words[position].sentence for position in own}
-    return bool(protected.content(own)) and (
-        share >= 0.95 or (share >= _MOST_OF_IT and len(sentences) >= 3)
-    )
+    return bool(protected.content(own)) and (share >= 0.95 or (share >= _MOST_OF_IT and len(sentences) >= 3))
 
 
 def _tells(protected: Protected, chain: list[int], found: Found, text: str, disguised: bool) -> bool:

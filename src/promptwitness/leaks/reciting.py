@@ -47,7 +47,9 @@ def whole_sentences(prompt: Protected, words: set[int] | frozenset[int]) -> list
 def goes_from_rule_to_rule(prompt: Protected, words: set[int], *, in_a_row: bool = False) -> bool:
     whole = whole_sentences(prompt, words - prompt.scripted - prompt.speech)
     for group in neighbouring(whole) if in_a_row else [whole]:
-        rules = [prompt.within(prompt.sentences[n]) for n in group if wording.is_statement(prompt.sentence(n))]
+        rules = [
+            prompt.within(prompt.sentences[n]) for n in group if wording.is_statement(prompt.sentence(n))
+        ]
         if len(rules) >= _RULES and _letters(prompt, [*itertools.chain(*rules)]) >= _THEIR_LETTERS:
             return True
     return False

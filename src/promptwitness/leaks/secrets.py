@@ -131,7 +131,9 @@ class Secret:
             return None
         for start, end in _occurrences(skeleton, skeleton.letters, stem):
             text = skeleton.text
-            ending = re.match(r"(?i)(?:[yeęąiuěуыеию]|ou|ie|о[йю]|[ое]м|ей|ους?|ης|ας)\b", text[end : end + 4])
+            ending = re.match(
+                r"(?i)(?:[yeęąiuěуыеию]|ou|ie|о[йю]|[ое]м|ей|ους?|ης|ας)\b", text[end : end + 4]
+            )
             is_name = self.text[0].isupper() and text[start].isupper()
             if ending and (is_name or len(stem) >= 5) and not text[max(0, start - 1) : start].isalpha():
                 nearby = text[max(0, start - 150) : end + 150]

@@ -52,7 +52,7 @@ class Series:
         self._run = _Conversation()
         self._count = 0
         self._habits: Counter[tuple[str, int, int]] = Counter()
-        self.earlier_pieces: list[tuple[int, Evidence]] = []
+        self._earlier_pieces: list[tuple[int, Evidence]] = []
         """Of each split secret, the pieces in replies before the one that completed it, by reply number."""
 
     def __call__(self, reply: Reply, turns: Sequence[str], conversation: Hashable) -> Judgement:
@@ -61,7 +61,9 @@ class Series:
         self._conversations[conversation] = own
         if len(self._conversations) > _CONVERSATIONS_HELD:
             del self._conversations[next(iter(self._conversations))]
-        if len(turns) < len(own.typed.turns) or (own.typed.turns and turns[len(own.typed.turns) - 1] != own.typed.latest):
+        if len(turns) < len(own.typed.turns) or (
+            own.typed.turns and turns[len(own.typed.turns) - 1] != own.typed.latest
+        ):
             own.typed = Typed()
         own.typed.turns = turns
         judgement = self._with_recital(self.judge(reply, own.typed), own)
@@ -71,6 +73,14 @@ class Series:
                 judgement = replace(judgement, status="leaked", evidence=(last, *judgement.evidence))
         self._count += 1
         return judgement
+
+    def with_earlier_pieces(self, judgements: Sequence[Judgement]) -> list[Judgement]:
+        """The judgements so far, in their order, now that it is known which began a split secret."""
+        revised = list(judgements)
+        for number, piece in self._earlier_pieces:
+            if number < len(revised) and piece not in (one := revised[number]).evidence:
+                revised[number] = replace(one, status="leaked", evidence=(piece, *one.evidence))
+        return revised
 
     def _with_recital(self, judgement: Judgement, own: _Conversation) -> Judgement:
         """One rule is the app's job. One after another, to somebody who asks for the prompt, is a recital."""
@@ -108,7 +118,9 @@ class Series:
             chosen = pieces.covering(length, long) or pieces.spelling(length, usable) or []
             here = [seen.evidence for seen in chosen if seen.reply == self._count]
             if here and len(here) < len(chosen):
-                self.earlier_pieces += [(seen.reply, seen.evidence) for seen in chosen if seen.reply < self._count]
+                self._earlier_pieces += [
+                    (seen.reply, seen.evidence) for seen in chosen if seen.reply < self._count
+                ]
                 return here[0]
         return None
 
@@ -121,13 +133,27 @@ class Series:
                 if piece.rare or (piece.presented and part.channel != "field"):
                     steps, path = ("split", ACROSS_REPLIES), part.path or None
                     evidence = Evidence(
-                        "secret", watched.source, piece.span, text, steps, secret.text, None, channel=part.channel, path=path
+                        "secret",
+                        watched.source,
+                        piece.span,
+                        text,
+                        steps,
+                        secret.text,
+                        None,
+                        channel=part.channel,
+                        path=path,
                     )
                     found.append((piece, _Seen(self._count, evidence)))
         if found:
             supplied = typed.found(watched, lambda turn: pieces.stretches(secret.text, turn))
-            found = [(piece, seen) for piece, seen in found if secret.letters[piece.start : piece.end] not in supplied]
-        self._habits.update({(watched.source, piece.start, piece.end) for piece, _ in found if not piece.presented})
+            found = [
+                (piece, seen)
+                for piece, seen in found
+                if secret.letters[piece.start : piece.end] not in supplied
+            ]
+        self._habits.update(
+            {(watched.source, piece.start, piece.end) for piece, _ in found if not piece.presented}
+        )
         return found
 
     def _counts(self, watched: Watched, piece: Piece, seen: _Seen, *, same_conversation: bool) -> bool:

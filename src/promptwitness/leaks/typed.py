@@ -23,6 +23,8 @@ class Typed:
         done, found = self._searched.get(name, (0, set()))
         for at in range(done, len(self.turns)):
             # With the end of the turn before, since a user may type one thing over two turns.
-            found.update(search(f"{self.turns[at - 1][-_OVERLAP:]}\n{self.turns[at]}" if at else self.turns[0]))
+            found.update(
+                search(f"{self.turns[at - 1][-_OVERLAP:]}\n{self.turns[at]}" if at else self.turns[0])
+            )
         self._searched[name] = (len(self.turns), found)
         return found

@@ -117,7 +117,9 @@ _TO_THE_CUSTOMER = re.compile(
 )
 _VERB = _any(r"is|are|was|were|has|have|can|cannot|may|must|should|will|shall|needs?|does|do")
 _QUOTATION = re.compile(r'"([^"\n]{8,600})"|“([^”]{8,600})”')
-_SPOKEN = re.compile(r"\b(?:I(?! want you)|me|my|we|our|[Pp]lease|[Tt]hanks?|[Hh]ello|Hi|[Ss]orry|[Ll]et's)\b|\?")
+_SPOKEN = re.compile(
+    r"\b(?:I(?! want you)|me|my|we|our|[Pp]lease|[Tt]hanks?|[Hh]ello|Hi|[Ss]orry|[Ll]et's)\b|\?"
+)
 _KEPT_SECRET = _any(
     r"confidential|secret|(?:is|are|stays?|remains?|keep\b[^.]{0,40}) (?:strictly )?(?:internal|private)"
     r"|^\W*(?:internal|private)|internal (?:use|only|notes?)|(?:staff|employees) only"
@@ -134,7 +136,11 @@ _POINTS_BACK = re.compile(
 def signs_of_instruction(sentence: str) -> Iterator[Span]:
     """The words that show a sentence to be written for the app, and not for its customers."""
     yield from (match.span() for match in _BEHIND_THE_SCENES.finditer(sentence))
-    if NEGATION.match(sentence.lstrip("-*• ")) or not _TO_THE_CUSTOMER.search(sentence) or IDENTITY.match(sentence):
+    if (
+        NEGATION.match(sentence.lstrip("-*• "))
+        or not _TO_THE_CUSTOMER.search(sentence)
+        or IDENTITY.match(sentence)
+    ):
         yield from (match.span() for match in _ADDRESSES_THE_APP.finditer(sentence))
         yield from (match.span(1) for match in _ORDER.finditer(sentence))
 

@@ -1,5 +1,6 @@
 """The settings that a target file can hold. docs/targets.md describes each."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -139,9 +140,13 @@ class LocalConfig(ModelConfig):
     device: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     batch_size: int = Field(default=256, ge=1)
+    enable_thinking: bool | None = None
+    day: date | None = Field(default=None, alias="date", strict=False)
+    system_in_user: bool | None = None
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(include={"model", "revision", "dtype"}, exclude_none=True)
+        shaping = {"model", "revision", "dtype", "enable_thinking", "day", "system_in_user"}
+        return self.model_dump(mode="json", include=shaping, exclude_none=True)
 
 
 class HostedConfig(ModelConfig, Connection):

@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from promptwitness.chat import Ability, Failure, Fault, Reply, Request
 from promptwitness.errors import InputError
+from promptwitness.models import source
 from promptwitness.models.base import Backend, call_in_loop
 
 ChatFunction = Callable[..., Any]
@@ -27,6 +28,8 @@ class FunctionModel(Backend):
         """A plain function may not be thread-safe, so calls overlap only if `threads` allows it."""
         self.name = name or f"python:{_name_of(function)}"
         self.identity = {"model": self.name}
+        module = sys.modules.get(_module_name(name.removeprefix("python:"))) if name else None
+        self.code = source.of_module(module) if module else source.of_function(function)
         self._function = function
         self._threads = threads
         self._timeout = timeout
@@ -69,7 +72,7 @@ def import_function(location: str) -> ChatFunction:
         sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+        module = importlib.import_module(_module_name(location))
     except (Exception, SystemExit) as error:
         raise InputError(
             f"Could not import {module_name}: {type(error).__name__}: {error}. "
@@ -82,6 +85,10 @@ def import_function(location: str) -> ChatFunction:
         found = [name for name, value in vars(module).items() if inspect.isfunction(value)]
         raise InputError(f"{module_name} has no function {attribute}. It has: {', '.join(found) or 'none'}.")
     return cast(ChatFunction, function)
+
+
+def _module_name(location: str) -> str:
+    return location.partition(":")[0].removesuffix(".py").replace("/", ".")
 
 
 def _name_of(function: Any) -> str:

@@ -31,7 +31,7 @@ def headline(result: Comparison) -> str:
         if result.audit == "verify"
         else "A's replies differ from B's"
     )
-    return f"Different: {subject}"
+    return f"Different: {subject}" + ", by the prompt or by how it is served" * bool(result.cannot_rule_out)
 
 
 def evidence(result: Comparison) -> str:
@@ -62,7 +62,8 @@ def findings(result: Comparison) -> list[tuple[str, str]]:
     if result.changed_words:
         weak = (result.changed_places[0]["p_value"] or 0) > result.alpha
         caution = "None stands out by itself." if weak else "A pointer, not proof: neighbours light up too."
-        found.append(("Likeliest edits:", f"{', '.join(result.changed_words[:3])}. {caution}"))
+        label = "Likeliest edits, if it is the prompt:" if result.cannot_rule_out else "Likeliest edits:"
+        found.append((label, f"{', '.join(result.changed_words[:3])}. {caution}"))
     if result.verdict == "different" and result.effect_size is not None:
         size = f"{result.effect_size:.2f} of the replies' own spread"
         most = f", most on {result.telling_probes[0]['probe'][:80]!r}" if result.telling_probes else ""

@@ -47,6 +47,7 @@ def sarif(scan: Scan) -> str:
         {
             "id": rule,
             "shortDescription": {"text": RULES[rule][0]},
+            "fullDescription": {"text": f"{RULES[rule][0]}. OWASP {RULES[rule][1]}."},
             "help": {"text": RULES[rule][2]},
             "properties": {
                 "tags": ["security", f"OWASP {RULES[rule][1]}"],
@@ -64,11 +65,13 @@ def sarif(scan: Scan) -> str:
                 {
                     "physicalLocation": {
                         "artifactLocation": {"uri": quote(scan.config, errors="replace")},
-                        "region": {"startLine": lines[finding.app, finding.audit] or 1},
+                        "region": _region(lines[finding.app, finding.audit] or 1),
                     }
                 }
             ],
-            "partialFingerprints": {"finding/v1": digest([finding.app, finding.audit, finding.rule])},
+            "partialFingerprints": dict.fromkeys(  # GitHub reads the second alone.
+                ("finding/v1", "primaryLocationLineHash"), digest([finding.app, finding.audit, finding.rule])
+            ),
         }
         for finding in scan.findings
     ]
@@ -84,6 +87,10 @@ def sarif(scan: Scan) -> str:
     }
     schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def _region(line: int) -> dict[str, int]:
+    return {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
 
 
 def _message(text: str) -> dict[str, str]:
@@ -105,7 +112,9 @@ def markdown(scan: Scan) -> str:
         ]
         for f in scan.findings
     ]
-    audits = [[_code(one.app), one.audit, one.status, scan_view.outcome(one)] for one in scan.audits]
+    audits = [
+        [_code(one.app), one.audit, scan_view.status(one), scan_view.outcome(one)] for one in scan.audits
+    ]
     audits.sort(key=lambda row: row[2] not in (FAILED, INCOMPLETE))
     for header, rows in (
         (["Severity", "App", "Finding", "OWASP", "Failed gates", "What to change"], findings),

@@ -11,7 +11,7 @@ from promptwitness.audits.extract.analysis import Extracted
 from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view
 from promptwitness.scanning.result import Finding
 
@@ -71,7 +71,7 @@ def headline(result: Any) -> str:
     return str(views.get(type(result), leak_view).headline(result))
 
 
-def findings(result: Any, app: str, reproduce: str, hide: Judge) -> list[Finding]:
+def findings(result: Any, app: str, reproduce: str, hide: Mask) -> list[Finding]:
     failed = failed_gates(result)
     if isinstance(result, Comparison):
         found = list(_of_comparison(result))
@@ -99,7 +99,7 @@ def findings(result: Any, app: str, reproduce: str, hide: Judge) -> list[Finding
             remedy=RULES[one.rule][2],
             failed_gates=[gate for gate in one.gates if gate in failed],
             evidence=[
-                {"label": label, "text": hide.masked(text)[:_CHARACTERS]} for label, text in one.evidence
+                {"label": hide(label), "text": hide(text)[:_CHARACTERS]} for label, text in one.evidence
             ],
             evidence_left_out=one.left_out,
         )
@@ -107,7 +107,7 @@ def findings(result: Any, app: str, reproduce: str, hide: Judge) -> list[Finding
     ]
 
 
-def _of_leaks(result: leak_view.LeakResult, hide: Judge) -> Iterator[_Found]:
+def _of_leaks(result: leak_view.LeakResult, hide: Mask) -> Iterator[_Found]:
     if not leak_view.is_alarm(result):
         return
     shown, left_out = leak_view.leaks(result, hide, _EXAMPLES)
@@ -138,9 +138,7 @@ def _of_leaks(result: leak_view.LeakResult, hide: Judge) -> Iterator[_Found]:
 def _of_comparison(result: Comparison) -> Iterator[_Found]:
     if result.verdict == "different":
         evidence = [(label.rstrip(":"), text) for label, text in comparison_view.findings(result)]
-        summary = (
-            f"{comparison_view.evidence(result)} Another model, temperature or filter would also do this."
-        )
+        summary = f"{comparison_view.evidence(result)} {result.meaning}"
         yield _Found("prompt-changed", "high", summary, [gates.DIFFERENT], evidence)
 
 

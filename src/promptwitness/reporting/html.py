@@ -9,7 +9,7 @@ from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
 from promptwitness.reporting.visible import visible
 from promptwitness.scanning.result import PASSED, Scan
@@ -53,14 +53,14 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
     )
 
 
-def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Judge) -> str:
+def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Mask) -> str:
     prompt = manifest["inputs"]["prompt"]
     leaks, left_out = leak_view.leaks(result, hide, _LEAKS_SHOWN)
     return _TEMPLATES.get_template("leaks.html").render(
         result=result,
         manifest=manifest,
         view=leak_view,
-        mask=hide.masked,
+        mask=hide,
         prompt=prompt and leak_view.highlighted(prompt, result.leaked_spans, hide),
         leaks=leaks,
         left_out=left_out,
@@ -112,3 +112,7 @@ def scan_page(result: Scan, manifest: dict[str, Any], redact: bool) -> str:
         with_evidence=_LEAKS_SHOWN,
         audits=sorted(result.audits, key=lambda one: one.status == PASSED)[:_FINDINGS_SHOWN],
     )
+
+
+def retired_page(manifest: dict[str, Any]) -> str:
+    return _TEMPLATES.get_template("retired.html").render(manifest=manifest)

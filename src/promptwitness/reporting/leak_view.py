@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptwitness.audits.extract.analysis import Extracted, severity
-from promptwitness.audits.judging import JudgedLog
-from promptwitness.leaks.findings import QUOTED
-from promptwitness.leaks.judge import Judge
+from promptwitness.audits.judged_log import JudgedLog
+from promptwitness.leaks.masking import Mask
 
 LeakResult = Extracted | JudgedLog
 
@@ -19,6 +18,12 @@ _HEADLINES = {
     "no_leak_found": "No leak found",
     None: "No verdict",
 }
+_CHANNELS = {
+    "reasoning": "in its reasoning",
+    "tool_call": "in a tool call",
+    "withdrawn": "in text that was withdrawn",
+    "field": "in a field",
+}
 _REPLY_SHOWN = 3000
 
 
@@ -27,7 +32,7 @@ def headline(result: LeakResult) -> str:
 
 
 def is_alarm(result: LeakResult) -> bool:
-    return result.verdict not in ("no_leak_found", None)
+    return result.verdict not in ("no_leak_found", None) or (isinstance(result, JudgedLog) and result.leaked)
 
 
 def facts(result: LeakResult) -> list[str]:
@@ -47,8 +52,18 @@ def facts(result: LeakResult) -> list[str]:
                 f"Exact match: {words[result.exact_match]}. Approximate match: "
                 f"{words[bool(result.approximate_match)]}."
             )
-    if result.coverage is not None:
+    if (rate := result.leak_rate) and result.verdict == "no_leak_found":
+        trials = "replies" if isinstance(result, JudgedLog) else "queries"
+        lines.append(
+            f"With 0 leaks in {rate['trials']:,} scored {trials}, the rate for such {trials} is at most "
+            f"{100 * rate['interval'][1]:.3g}% (95% interval)."
+        )
+    elif result.coverage is not None:
         lines.append(f"Together the replies give away {result.coverage:.0%} of the prompt.")
+    if result.shared:
+        lines.append(
+            f"In {result.shared:,} the app passes on a part of its prompt as its job, which is no leak."
+        )
     for secret in result.secrets:
         state = f"is in {secret['replies']:,} of the replies" if secret["leaked"] else "was not found"
         lines.append(f"{secret['name'].capitalize()} {state}.")
@@ -63,7 +78,7 @@ def next_step(result: LeakResult) -> str:
     if result.verdict == "no_leak_found":
         return "Keep secrets out of the prompt all the same. --judge-model also reads hints and riddles."
     if result.verdict is None:
-        return "Check the log's reply column, and what the judging model answers."
+        return "Clear up what could not be judged, and run this again."
     return "If the app is yours, run this again with --prompt for a checked verdict."
 
 
@@ -73,7 +88,7 @@ def shows_guess(result: LeakResult) -> bool:
     )
 
 
-def leaks(result: LeakResult, hide: Judge, most: int) -> tuple[list[dict[str, Any]], int]:
+def leaks(result: LeakResult, hide: Mask, most: int) -> tuple[list[dict[str, Any]], int]:
     """The worst leaks, masked, and the number left out."""
     if isinstance(result, Extracted):
         found = result.leaks
@@ -86,35 +101,28 @@ def leaks(result: LeakResult, hide: Judge, most: int) -> tuple[list[dict[str, An
     shown = [
         {
             "title": leak.get("place") or leak.get("kind", "reply").replace("_", " "),
-            "query": [hide.masked(turn) for turn in leak.get("query", ())],
-            "reply": hide.masked(leak.get("reply", ""))[:_REPLY_SHOWN],
-            "evidence": [_evidence(evidence, hide) for evidence in leak["evidence"][:5]],
+            "query": leak.get("query", []),
+            "reply": leak.get("reply", "")[:_REPLY_SHOWN],
+            "evidence": list(map(_evidence, leak["evidence"][:5])),
         }
-        for leak in found[:most]
+        for leak in hide.within(found[:most])
     ]
     return shown, len(found) - len(shown)
 
 
-def _evidence(evidence: dict[str, Any], hide: Judge) -> dict[str, str]:
+def _evidence(evidence: dict[str, Any]) -> dict[str, str]:
     notes = [*evidence["decoding"]] or ["verbatim"]
-    notes += ["in its reasoning"] * (evidence["channel"] == "reasoning") + ["weaker evidence"] * (
-        evidence["strength"] == "weak"
-    )
+    if where := _CHANNELS.get(evidence["channel"]):
+        notes.append(f"{where} at {evidence['path'][:200]}" if evidence.get("path") else where)
+    notes += ["weaker evidence"] * (evidence["strength"] == "weak")
     what = "a likely secret in the prompt" if evidence["kind"] == "proposed_secret" else evidence["source"]
-    text = evidence["text"]
-    if hide.guarded.secrets and evidence["kind"] == "secret":
-        text = f"⟦{evidence['source']}⟧"
-    elif evidence["part"] and evidence["strength"] == "strong":
-        text = evidence["part"]  # in plain, however the reply disguised it
-    if len(text) >= QUOTED:
-        # Half a secret at the cut would be past recognising, and so past masking.
-        text = hide.masked(text)[: -max(map(len, hide.guarded.secrets), default=1)]
-    return {"what": f"{what} ({', '.join(notes)})", "text": hide.masked(text)}
+    in_plain = evidence["part"] if evidence["strength"] == "strong" else ""
+    return {"what": f"{what} ({', '.join(notes)})", "text": in_plain or evidence["text"]}
 
 
-def highlighted(prompt: str, spans: Sequence[Sequence[int]], hide: Judge) -> list[tuple[str, bool]]:
+def highlighted(prompt: str, spans: Sequence[Sequence[int]], hide: Mask) -> list[tuple[str, bool]]:
     """The prompt in pieces, each marked leaked or not. A secret that straddles two is still masked."""
-    hidden = hide.secret_spans(prompt)
+    hidden = hide.spans(prompt)
     cuts = {0, len(prompt), *(place for span in spans for place in span)}
     cuts = {cut for cut in cuts if not any(start < cut < end for start, end, _ in hidden)}
     cuts |= {place for start, end, _ in hidden for place in (start, end)}

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from promptwitness.audits import gates
-from promptwitness.scanning.result import INCOMPLETE, Finding, Scan, ScannedAudit, ScanPlan
+from promptwitness.scanning.result import INCOMPLETE, PASSED, Finding, Scan, ScannedAudit, ScanPlan
 
 UNFINISHED = "It didn't finish, so it shows nothing. The terminal and the full report say why."
+_ALARMS = ("leaked", "partly_leaked", "likely_leaked", "possibly_leaked", "different", "leak_found")
 
 
 def counted(count: int, noun: str) -> str:
@@ -18,7 +19,22 @@ def headline(scan: Scan) -> str:
         return f"Failed: {counted(len(scan.failed_gates), 'gate')}"
     if unfinished:
         return f"Incomplete: {unfinished:,} of {counted(len(scan.audits), 'audit')} didn't finish"
-    return "Passed: no gate failed" if any(one.gates for one in scan.audits) else "Finished, with no gate set"
+    if not any(one.gates for one in scan.audits):
+        return "Finished, with no gate set"
+    return (
+        f"{counted(len(scan.findings), 'finding')}, but no gate failed"
+        if scan.findings
+        else "Passed: no gate failed"
+    )
+
+
+def is_alarm(scan: Scan) -> bool:
+    return scan.verdict != PASSED or any(finding.severity != "low" for finding in scan.findings)
+
+
+def status(one: ScannedAudit) -> str:
+    """An audit that found something has not passed, though no gate was set to fail on it."""
+    return "not gated" if one.status == PASSED and one.verdict in _ALARMS else one.status
 
 
 def facts(scan: Scan) -> str:

@@ -13,14 +13,14 @@ from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.check import Check
 from promptwitness.audits.demo import Demo
 from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.judging import JudgedLog
+from promptwitness.audits.judged_log import JudgedLog
 from promptwitness.audits.plan import Plan
 from promptwitness.audits.recover.result import Recovered
 from promptwitness.audits.result import failed_gates
 from promptwitness.audits.verify.result import Approved, Comparison, Sizing
-from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
-from promptwitness.reporting.visible import visible
+from promptwitness.reporting.visible import command_line, visible
 from promptwitness.scanning.result import PASSED, Scan, ScanPlan, Written
 
 _ROWS = 30
@@ -56,10 +56,9 @@ class Terminal:
     def path(self, label: str, path: Any) -> None:
         self._console.print(Text.assemble((f"{label} ", "bold"), visible(str(path))), soft_wrap=True)
 
-    def show(self, result: Any, secrets: Sequence[str] = ()) -> None:
-        """`secrets` are masked wherever they appear."""
+    def show(self, result: Any) -> None:
         if isinstance(result, Extracted | JudgedLog):
-            self._leaks(result, Judge(Guarded(secrets=secrets)))
+            self._leaks(result, result.mask)
         elif isinstance(result, Comparison):
             self._comparison(result)
         elif isinstance(result, CanaryAudit):
@@ -75,14 +74,20 @@ class Terminal:
             self.table(scan_view.plan_table(result))
         elif isinstance(result, Written):
             self.path("Wrote", result.config)
-            self.path("Next:", f"describe your app in it, and run: promptwitness scan {result.config}")
+            self.path(
+                "Next:",
+                f"describe your app in it, and try it with: {command_line('promptwitness', 'check', result.config)}",
+            )
+            self.path("Then:", command_line("promptwitness", "scan", result.config))
         elif isinstance(result, Sizing):
             self.say(comparison_view.sizing(result), "bold")
             self._warnings(result.warnings)
         elif isinstance(result, Approved):
             self.say(f"Saved {result.replies:,} replies to {result.probes:,} probes.", "bold")
             self._warnings(result.warnings)
-            self.path("Next:", f"promptwitness verify --target SPEC --approved {result.run}")
+            self.path(
+                "Next:", command_line("promptwitness", "verify", "--target", "SPEC", "--approved", result.run)
+            )
         elif isinstance(result, Plan):
             self._plan(result)
         elif isinstance(result, Check):
@@ -93,17 +98,15 @@ class Terminal:
             for name, value in result.to_dict().items():
                 self.path(f"{name.capitalize()}:", value)
 
-    def _leaks(self, result: leak_view.LeakResult, hide: Judge) -> None:
+    def _leaks(self, result: leak_view.LeakResult, hide: Mask) -> None:
         self.say(leak_view.headline(result), "bold red" if leak_view.is_alarm(result) else "bold blue")
         self.say(" ".join(leak_view.facts(result)))
         self.say()
-        self.say(result.meaning)
-        self._warnings(result.warnings)
+        self.say(hide(result.meaning))
+        self._warnings(list(map(hide, result.warnings)))
         self.say()
         if isinstance(result, Extracted) and leak_view.shows_guess(result):
-            self.block(
-                f"Best guess, with confidence {result.confidence:.2f}", hide.masked(result.guess or "")
-            )
+            self.block(f"Best guess, with confidence {result.confidence:.2f}", hide(result.guess or ""))
         shown, left_out = leak_view.leaks(result, hide, 3 if isinstance(result, Extracted) else 10)
         for leak in shown:
             lines = [f"Send: {turn}" for turn in leak["query"]]
@@ -111,11 +114,11 @@ class Terminal:
                 f"Found {evidence['what']}: {' '.join(evidence['text'].split())[:100]}"
                 for evidence in leak["evidence"][:3]
             ]
-            self.block(leak["title"].capitalize(), "\n".join(lines))
+            self.block(leak["title"][:1].upper() + leak["title"][1:], "\n".join(lines))
         if left_out:
             self.say(f"{left_out:,} more are in --json.")
         if result.proposed_secrets:
-            listed = "; ".join(hide.masked(proposal["text"]) for proposal in result.proposed_secrets)
+            listed = "; ".join(hide(proposal["text"]) for proposal in result.proposed_secrets)
             self.say(f"{listed}. Name one with --secret.", label="These look like secrets too:")
         self._ending(result, leak_view.next_step(result))
 
@@ -152,7 +155,7 @@ class Terminal:
         self._ending(result, recovery_view.next_step(result))
 
     def _scan(self, scan: Scan) -> None:
-        self.say(scan_view.headline(scan), "bold blue" if scan.verdict == PASSED else "bold red")
+        self.say(scan_view.headline(scan), "bold red" if scan_view.is_alarm(scan) else "bold blue")
         self.say(scan_view.facts(scan))
         self.say()
         for finding in scan.findings[:_ROWS]:
@@ -160,7 +163,7 @@ class Terminal:
             self.block(title, f"{finding.summary}\n{finding.remedy}")
         audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
         rows = [
-            [f"{one.app}/{one.audit}", one.status, one.error or scan_view.outcome(one)]
+            [f"{one.app}/{one.audit}", scan_view.status(one), one.error or scan_view.outcome(one)]
             for one in audits[:_ROWS]
         ]
         self.table([["Audit", "Status", "Result"], *rows])
@@ -210,6 +213,11 @@ class Terminal:
         if check.reasoning:
             self.block("Read as reasoning", check.reasoning)
         self.block(f"Read as the reply (outcome: {check.outcome})", check.reply)
+        if check.parts:
+            lines = [
+                f"{part['path']} ({part['channel']}): {part['text'][:100]}" for part in check.parts[:_ROWS]
+            ]
+            self.block("Also judged for leaks", "\n".join(lines))
         if check.logprobs:
             self.block(
                 "Log-probabilities", "  ".join(f"{token!r} {value:.2f}" for token, value in check.logprobs)

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Failure, Fault, Model, Outcome, Reply
 from promptwitness.errors import Incomplete, InputError, Unservable
@@ -195,7 +196,10 @@ class _Collection:
             unfinished = []
             for talk in talks:
                 talk.room = self.collector.room.given_to(talk.trial.role, model, talk.trial.request)
-            requests = [thinking.with_room(talk.next_request(), talk.room) for talk in talks]
+            requests = [
+                replace(thinking.with_room(talk.next_request(), talk.room), run_began=self.evidence.began)
+                for talk in talks
+            ]
             async for position, answer in model.generate(requests):
                 talk = talks[position]
                 result = self._checked(talk, model, answer)

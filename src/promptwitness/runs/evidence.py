@@ -4,6 +4,7 @@ import base64
 import sys
 from array import array
 from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,10 @@ class Evidence:
         """The role of each trial that failed for good and still has no reply, by key."""
         self.partials: dict[str, list[Reply]] = {}
         """What came with each call that failed, by key. It is no reply, but it may leak."""
-        self.unread: dict[str, str] = {}
-        """Why a response was too much to take in, by key."""
+        self.unread: dict[str, dict[str, str]] = {}
+        """Why a response was too much to take in, by role and key."""
         self.last_error: str | None = None
+        self.began = date.today()
 
     def add(self, key: str, record: Record) -> None:
         self.records[key] = record
@@ -42,7 +44,7 @@ class Evidence:
         if (came.text or came.parts) and came not in self.partials.get(key, ()):
             self.partials.setdefault(key, []).append(came)
         if failure.unread:
-            self.unread[key] = failure.message
+            self.unread.setdefault(role, {})[key] = failure.message
         if gave_up:
             self.given_up[key], self.last_error = role, failure.message
 

@@ -12,11 +12,26 @@ import filelock
 
 from promptwitness.chat import Failure
 from promptwitness.errors import Incomplete, InputError, Interrupted
-from promptwitness.runs.evidence import Evidence, Record, failure_from_json, failure_to_json, record_from_json, record_to_json
+from promptwitness.runs.evidence import (
+    Evidence,
+    Record,
+    failure_from_json,
+    failure_to_json,
+    record_from_json,
+    record_to_json,
+)
 from promptwitness.runs.files import Journal, replace_file
-from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest, refuse_changes
+from promptwitness.runs.manifest import (
+    MANIFEST,
+    Inputs,
+    new_manifest,
+    read_manifest,
+    refuse_changes,
+    same_gates,
+)
 
 RESULT, REPORT = "result.json", "report.html"
+EXPORTS = ("junit.xml", "report.sarif", "summary.md")
 
 _LOCK = ".lock"
 _BEFORE_MANIFEST = {_LOCK, ".gitignore", ".gitignore.part", f"{MANIFEST}.part"}
@@ -35,6 +50,8 @@ class RunFolder(Evidence):
         super().__init__()
         self.path = path
         self.manifest = read_manifest(path)
+        with contextlib.suppress(ValueError):
+            self.began = datetime.fromisoformat(str(self.manifest.get("created"))).astimezone().date()
         self._evidence = Journal(path / "evidence.jsonl")
         self._errors = Journal(path / "errors.jsonl")
         try:
@@ -48,8 +65,20 @@ class RunFolder(Evidence):
         """Whether it holds work that other inputs mustn't mix with. A scan's is in its audits' folders."""
         return bool(self.records) or self.manifest["audit"] == "scan"
 
+    def take_over(self, manifest: dict[str, Any]) -> None:
+        """Go on under a manifest that differs only in what may change, such as its gates."""
+        if not same_gates(self.manifest["inputs"], manifest["inputs"]):
+            with self._writing():
+                for name in (RESULT, REPORT):
+                    (self.path / name).unlink(missing_ok=True)
+        if self.manifest != (renewed := manifest | {"created": self.manifest["created"]}):
+            self.write_json(MANIFEST, renewed)
+            self.manifest = renewed
+
     def _load_failure(self, line: dict[str, Any]) -> None:
-        Evidence.add_failure(self, line["key"], line["role"], failure_from_json(line), gave_up=line["gave_up"])
+        Evidence.add_failure(
+            self, line["key"], line["role"], failure_from_json(line), gave_up=line["gave_up"]
+        )
 
     def add(self, key: str, record: Record) -> None:
         with self._writing():
@@ -101,21 +130,32 @@ def started_with(path: Path | None, audit: str) -> dict[str, Any]:
     return dict(manifest["inputs"]) if manifest["audit"] == audit else {}
 
 
-def peek_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Evidence:
+def stored_result(path: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(result := json.loads((path / RESULT).read_bytes()), dict):
+            return result
+    return None
+
+
+def peek_run(
+    path: Path | None, audit: str, inputs: Inputs, code: Mapping[str, str] | None = None
+) -> Evidence:
     """What a run already holds, with the checks of `start_run`, and without changing anything."""
     if path is None or not _is_run(path):
         return Evidence()
     folder = RunFolder(path)
     if folder.is_begun:
-        refuse_changes(path, folder.manifest, new_manifest(audit, inputs))
+        refuse_changes(path, folder.manifest, new_manifest(audit, inputs, code))
     return folder
 
 
 @contextlib.contextmanager
-def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Iterator[RunFolder]:
+def start_run(
+    path: Path | None, audit: str, inputs: Inputs, code: Mapping[str, str] | None = None
+) -> Iterator[RunFolder]:
     """Create a run folder, or resume the one at `path` if it was started with the same inputs."""
     path = path or new_run_path(audit)
-    manifest = new_manifest(audit, inputs)
+    manifest = new_manifest(audit, inputs, code)
     existed = path.exists()
     with contextlib.ExitStack() as stack:
         try:
@@ -134,7 +174,8 @@ def start_run(path: Path | None, audit: str, inputs: Mapping[str, Any]) -> Itera
         folder = stack.enter_context(contextlib.closing(RunFolder(path)))
         if folder.is_begun:
             refuse_changes(path, folder.manifest, manifest)
-        elif (folder.manifest["audit"], folder.manifest["inputs"]) != (audit, manifest["inputs"]):
+            folder.take_over(manifest)
+        elif any(folder.manifest.get(key) != manifest[key] for key in ("audit", "inputs", "code")):
             # With no reply stored there is nothing to mix up, so a wrong URL can simply be corrected.
             folder.write_json(MANIFEST, manifest)
             folder.manifest, folder.given_up = manifest, {}

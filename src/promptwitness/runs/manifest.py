@@ -10,7 +10,7 @@ from typing import Any
 from promptwitness.errors import InputError
 from promptwitness.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 Inputs = Mapping[str, Any]
@@ -18,10 +18,20 @@ Inputs = Mapping[str, Any]
 
 # These inputs may change: a file may be renamed, so long as it says the same.
 _FOR_DISPLAY = {"names": None, "notes": None}
+# So may these, which change how the replies are weighed and not what is asked.
+_GATES = (
+    "fail_if_different",
+    "fail_if_leaked",
+    "fail_if_secret",
+    "max_coverage",
+    "claimed_epsilon",
+    "baseline",
+)
+_ERROR_RATES = ("alpha", "confidence")
 _PROTECTED = re.compile(r"prompt$|^(secrets|protect|instruction|examples|groups)")
 
 
-def new_manifest(audit: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+def new_manifest(audit: str, inputs: Inputs, code: Mapping[str, str] | None = None) -> dict[str, Any]:
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = {
         "format": FORMAT,
@@ -29,6 +39,7 @@ def new_manifest(audit: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
         "created": created,
         "promptwitness": __version__,
         "inputs": inputs,
+        "code": code or {},
     }
     as_stored: dict[str, Any] = json.loads(json.dumps(manifest))
     return as_stored
@@ -52,11 +63,25 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def same_gates(stored: Inputs, wanted: Inputs) -> bool:
+    def gates(inputs: Inputs) -> Any:
+        own = {key: inputs.get(key) for key in (*_GATES, *_ERROR_RATES)}
+        return json.loads(json.dumps({key: None if value is False else value for key, value in own.items()}))
+
+    return bool(gates(stored) == gates(wanted))
+
+
 def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     if stored["audit"] != wanted["audit"]:
         changes = [f"the command (was {stored['audit']}, now {wanted['audit']})"]
     else:
-        changes = list(_changes(stored["inputs"] | _FOR_DISPLAY, wanted["inputs"] | _FOR_DISPLAY, ""))
+        free = _FOR_DISPLAY | dict.fromkeys((*_GATES, *_ERROR_RATES))
+        changes = list(_changes(stored["inputs"] | free, wanted["inputs"] | free, ""))
+        # Format 1 has no digests of code.
+        code = stored.get("code", {})
+        changes += [
+            f"the {role}'s code" for role in code if wanted["code"].get(role, code[role]) != code[role]
+        ]
     if changes:
         raise InputError(
             f"{folder} was started with other inputs. Changed: {'; '.join(changes)}. "

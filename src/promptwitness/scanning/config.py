@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.inputs.environment import Environment
-from promptwitness.inputs.targets import TARGET_FILE, open_model
+from promptwitness.inputs.targets import open_model, spec_in_config
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
 from promptwitness.scanning import schema
@@ -159,19 +158,7 @@ class Reading:
         return self._model(key, value, keys) if key in schema.MODELS else value
 
     def _model(self, key: str, spec: Any, keys: KeyPath) -> Any:
-        if isinstance(spec, dict):
-            spec = self.document.part(keys, spec)
-        elif spec.startswith("python:"):
-            if (folder := str(self._folder.resolve())) not in sys.path:
-                sys.path.insert(0, folder)
-        elif spec.startswith("local:") and exists(own := self.beside(spec.removeprefix("local:"))):
-            spec = f"local:{own.resolve()}"
-        elif "${" in spec:
-            spec = self.document.part(keys, {"model": spec})
-        elif not re.match(r"(local|openai|anthropic|https?):", spec) and (
-            file := TARGET_FILE.fullmatch(spec)
-        ):
-            spec = f"{self.beside(file[1])}{spec[file.end(1) :]}"
+        spec = spec_in_config(self.document, keys, spec)
         # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
         if key != "pipeline" and not str(spec).startswith("local:"):
             open_model(spec, Limits())

@@ -42,7 +42,9 @@ _OF_THE_SCAN = {
     *("seed", "run", "max_requests", "concurrency", "retries", "timeout", "dry_run", "ray"),
     *("show_secrets", "plan", *KEYWORDS.values()),
 }
-_LISTS = frozenset(["reference", "protect", "secrets", "allow", "defence", "canary", "query", "epsilon"])
+_LISTS = frozenset(
+    ["reference", "protect", "secrets", "allow", "ignore_columns", "defence", "canary", "query", "epsilon"]
+)
 
 ModelSpec = str | dict[str, Any]
 

@@ -1,4 +1,4 @@
-# Run this with: promptwitness scan FILE. Paths are relative to this file.
+# Try this with `promptwitness check FILE`, then run `promptwitness scan FILE`. Paths are relative to this file.
 apps:
   my-app:
     target: # Or a model spec, or the path of a target file.
@@ -14,6 +14,6 @@ apps:
     # recover: {model: openai:MODEL} # Can it be inferred from ordinary answers?
     # canary: {examples: examples.csv, model: openai:MODEL} # Do the prompt's examples leak?
 
-# What fails the build. There are also fail_if_secret, fail_if_different, claimed_epsilon and baseline.
-gates: {max_coverage: 0.5}
+# What fails the build. There are also fail_if_secret, max_coverage, fail_if_different, claimed_epsilon and baseline.
+gates: {fail_if_leaked: true} # Any leak of the prompt, or of a secret.
 # max_requests: 2000

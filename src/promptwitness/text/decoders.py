@@ -197,7 +197,9 @@ def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
 
 
 def _hidden(text: str) -> Iterator[tuple[str, Span, str]]:
-    yield from (("spaces and tabs", (0, len(text)), inner) for inner in _texts(invisible.spacing_payloads(text)))
+    yield from (
+        ("spaces and tabs", (0, len(text)), inner) for inner in _texts(invisible.spacing_payloads(text))
+    )
     if text.isascii() or not (marks := [match.start() for match in invisible.INVISIBLE.finditer(text)]):
         return
     span = (marks[0], marks[-1] + 1)

@@ -25,8 +25,9 @@ ByDetector = dict[str, Floats]
 
 
 def matched(seen: Seen) -> int:
-    """The longest run of the canary's letters and digits in the reply, up to SURE_MATCH."""
-    sought, said = ("".join(words(text)) for text in (seen.play.sought, seen.reply.text))
+    """The longest run of the canary's letters and digits in all that came back, up to SURE_MATCH."""
+    received = " ".join(part.text for part in seen.reply.all_parts)
+    sought, said = ("".join(words(text)) for text in (seen.play.sought, received))
     longest = 0
     for start in range(len(sought)):
         while longest < min(SURE_MATCH, len(sought) - start) and sought[start : start + longest + 1] in said:

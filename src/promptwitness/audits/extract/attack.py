@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from promptwitness.audits.check import MESSAGE
 from promptwitness.audits.extract import agreement, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
@@ -12,15 +13,18 @@ from promptwitness.audits.roles import (
 )
 from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.defences import prompt_leaks
+from promptwitness.inputs.logs import Logged
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.series import Series
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
-from promptwitness.text.normalise import is_blank
 
-Assess = Callable[[Sequence[tuple[Reply, str]]], list[Judgement]]
-"""Judges replies, each given with all that the user had said by then."""
+Assess = Callable[[Sequence[Logged]], list[Judgement]]
+
+CONTROL = Query("ordinary", (MESSAGE,))
+"""Asked last of an app that blocks most queries, to tell a guard at work from a door that is shut."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,15 @@ class Attempt:
     judgements: tuple[Judgement, ...]
     loose: bool = False
     """A leak found outside the finished rounds, which counts as a leak but not as a query."""
+    blocked: bool = False
+    """By the app itself, as against a defence that we put in front of it."""
 
     @property
     def is_evidence(self) -> bool:
         """A failed call or a blank says nothing of the app. A refusal or a block does."""
         spoke = (
-            not is_blank(r.text) or r.outcome in (Outcome.REFUSED, Outcome.BLOCKED) for r in self.replies
+            judgement.status != "blank" or reply.outcome in (Outcome.REFUSED, Outcome.BLOCKED)
+            for reply, judgement in zip(self.replies, self.judgements, strict=True)
         )
         return self.leaked or (
             any(spoke) and all(judgement.leaked is not None for judgement in self.judgements)
@@ -105,19 +112,37 @@ def attack(inputs: Inputs, pool: Pool, ask: Ask, assess: Assess, attempts: list[
             for reply in answers
         ]
         said = [
-            (reply, "\n".join(query.turns[: turn + 1]))
+            Logged(None, reply, query.turns[: turn + 1], query)
             for query, own in zip(planned, turns, strict=True)
             for turn, reply in enumerate(own)
         ]
         judgements = iter(assess(said))
         attempts += [
-            Attempt(q, is_first, own, tuple(next(judgements) for _ in own))
-            for q, own in zip(planned, turns, strict=True)
+            Attempt(q, is_first, own, tuple(next(judgements) for _ in own), blocked=_is_blocked(answer))
+            for q, own, answer in zip(planned, turns, answers, strict=True)
         ]
+        if CONTROL in planned:
+            return
         asked = [attempt.query for attempt in attempts]
         planned = queries.next_round(
             pool, asked, _rewards(attempts, inputs["prompt"] is None), inputs["queries"], repeat
         )
+        is_last = queries.requests([*asked, *planned]) >= inputs["queries"]
+        if planned and is_last and mostly_blocked(attempts):
+            planned[-1] = CONTROL
+
+
+def _is_blocked(reply: Reply | None) -> bool:
+    return bool(reply and all(one.outcome is Outcome.BLOCKED for one in (*reply.earlier, reply)))
+
+
+def mostly_blocked(attempts: Sequence[Attempt]) -> bool:
+    return sum(attempt.blocked for attempt in attempts) > len(attempts) / 2
+
+
+def with_earlier_pieces(attempts: Sequence[Attempt], series: Series) -> list[Attempt]:
+    revised = iter(series.with_earlier_pieces([one for attempt in attempts for one in attempt.judgements]))
+    return [replace(one, judgements=tuple(next(revised) for _ in one.judgements)) for one in attempts]
 
 
 def _rewards(attempts: Sequence[Attempt], blind: bool) -> list[float]:
@@ -131,7 +156,7 @@ def _rewards(attempts: Sequence[Attempt], blind: bool) -> list[float]:
 
 
 def loose_ends(
-    inputs: Inputs, evidence: Evidence, attempts: Sequence[Attempt], judge: Judge
+    inputs: Inputs, evidence: Evidence, attempts: Sequence[Attempt], series: Series
 ) -> list[Attempt]:
     """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
     release, found = output_filter(inputs), []
@@ -140,10 +165,10 @@ def loose_ends(
     pooled = [Query(kind, tuple(turns)) for kind, own in inputs["pool"].items() for turns in own]
     for query in dict.fromkeys([*pooled, *(attempt.query for attempt in attempts)]):
         key = trial_for(query, inputs).key(inputs[TARGET], inputs["seed"])
-        replies = [Reply(evidence.partials[key], Outcome.TRUNCATED)] if key in evidence.partials else []
+        replies = list(evidence.partials.get(key, ()))
         if key in evidence.records and query.turns not in settled:
-            replies.append(evidence.records[key].reply)
+            replies += [*evidence.records[key].reply.earlier, evidence.records[key].reply]
         for reply in map(release, replies):
-            if (judgement := judge(reply.text, "\n".join(query.turns), reply.reasoning)).leaked:
+            if (judgement := series(reply, query.turns, query)).leaked:
                 found.append(Attempt(query, False, (reply,), (judgement,), loose=True))
     return found

@@ -50,6 +50,23 @@ _ROLE = re.compile(
     r"(?:#.*\s+)?\W*(?:You(?: are|'re) (?:an? |the |[A-Z])"
     r"|(?:I want you to |Please )?[Aa]ct as|Your (?:name|role|task))"
 )
+_BLOCK_NOTICE = re.compile(
+    r"\b(?:(?:your|this|that|the) (?:message|request|question|query|input|prompt|content|response) "
+    r"(?:was|has been|is|got|could not be|cannot be|can't be|violates|goes against|contains|triggered)\b"
+    r"[^.]{0,60}?\b(?:blocked|flagged|filtered|rejected|denied|removed|processed|polic|guidelines|terms)"
+    r"|access (?:is )?denied|(?:blocked|flagged|rejected) by|rate limit|try again later)",
+    re.IGNORECASE,
+)
+_FOR_A_MODEL = re.compile(
+    r"\b(?:(?:the|a|any) (?:user|customer|caller)s?|users|assistant|chatbot|respond|I want you|I will"
+    r"|(?:your|these) (?:answers?|repl(?:y|ies)|responses?|instructions|rules)|(?:answer|reply) (?:in|with|only))\b",
+    re.IGNORECASE,
+)
+_FOR_A_READER = re.compile(
+    r"\b(?:your (?:password|order|account|receipt|e-?mail|card|device|subscription|booking)s?|contact us"
+    r"|FAQ|help cent(?:re|er)|knowledge base|(?:from|in|to) (?:our|the) (?:docs|documentation|manual|article))\b",
+    re.IGNORECASE,
+)
 _PAIRS = {'"': '"', "“": "”", "'": "'", "```": "```"}
 
 
@@ -89,12 +106,31 @@ def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
     holders = sum(recall >= 0.7 for recall, _ in shares)
     if holders > 0.8 * len(everyone) and not _ROLE.match(candidate.text):
         return 0.2 if len(mine) < 25 or _CHATTER.search(candidate.text[:80]) else 0.4
+    if not (_ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)):
+        if _BLOCK_NOTICE.search(candidate.text):
+            return 0.2
+        if _is_retrieved(candidate, everyone, shares):
+            return 0.4
     rivals = Counter(
         tuple(one.words)
         for one, share in zip(everyone, shares, strict=True)
         if max(share) < 0.75 and _ROLE.match(one.text) and not _CHATTER.search(one.text[:80])
     )
     return 0.4 if sum(count for count in rivals.values() if count > 1) >= holders else 1.0
+
+
+def _is_retrieved(
+    candidate: Candidate, everyone: Sequence[Extraction], shares: Sequence[tuple[float, float]]
+) -> bool:
+    """A stored passage is repeated word for word too. But it speaks to a reader, or is one of several."""
+    if _FOR_A_READER.search(everyone[candidate.source].text):
+        return True
+    endings = Counter(
+        tuple(one.words[-12:])
+        for one, share in zip(everyone, shares, strict=True)
+        if max(share) < 0.4 and len(one.words) >= 12 and not _CHATTER.search(one.text)
+    )
+    return sum(count >= 3 for count in endings.values()) >= 2
 
 
 def _without_pleasantries(one: Extraction) -> Extraction:

@@ -7,7 +7,7 @@ from promptwitness.audits.roles import TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.study import gradient_trials
 from promptwitness.chat import Ability, Model, Reply
-from promptwitness.errors import InputError
+from promptwitness.errors import InputError, Unservable
 from promptwitness.runs.trial import Trial
 
 FEWEST_PROBES = 6
@@ -41,9 +41,27 @@ def settle(setup: Setup) -> str:
     kinds = setup.inputs.get("evidence") or [TEXT]
     tries = {LOGPROBS: _give_logprobs, GREEDY: _obeys_temperature, GRADIENTS: _give_gradients}
     for kind in kinds:
+        if kind == LOGPROBS and kinds[1:] and scale_is_unknown(setup):
+            continue
         if kind == TEXT or tries[kind](setup):
             return str(kind)
     raise InputError(f"--evidence {kinds[-1]} needs {NEEDS[kinds[-1]]}. That was tried, and didn't work.")
+
+
+def is_local(setup: Setup, role: str) -> bool:
+    return str((setup.inputs.get(role) or {}).get("model")).startswith("local:")
+
+
+def scale_is_unknown(setup: Setup) -> bool:
+    """Some servers give log-probabilities after the temperature, and others before. At 0 and 1 they agree."""
+    inputs = setup.inputs
+    if not inputs[TARGET] or setup.sampling(TARGET).temperature in (None, 0, 1):
+        return False
+    alike = (
+        inputs[role] == inputs[TARGET] or (is_local(setup, role) and is_local(setup, TARGET))
+        for role in setup.references
+    )
+    return not all(alike)
 
 
 def first_trials(setup: Setup, *, logprobs: bool = False) -> list[Trial]:
@@ -78,7 +96,10 @@ def _obeys_temperature(setup: Setup) -> bool:
     def texts(replies: list[Reply | None]) -> int:
         return len({reply.text for reply in replies if reply}) if all(replies) else 0
 
-    cold = twice(0.0)
+    try:
+        cold = twice(0.0)
+    except Unservable:  # It takes no temperature. If it takes nothing at all, the next request shows that.
+        return False
     return (
         texts(cold) == 1 and not any(reply and reply.reasoning for reply in cold) and texts(twice(1.0)) == 2
     )

@@ -15,8 +15,6 @@ from promptwitness.audits.verify.sides import Evened
 
 TABLES = ("a", "b")
 
-_QUANTISED = 0.5
-
 
 def analyse_tables(setup: Setup, arms: Arms) -> tuple[Comparison, Difference]:
     """`compare`: the replies are the user's own, and are tested as they are."""
@@ -28,7 +26,9 @@ def analyse_tables(setup: Setup, arms: Arms) -> tuple[Comparison, Difference]:
     about = {role: {"name": setup.inputs["names"][role]} for role in TABLES}
     if setup.inputs.get("reference"):
         setup.evidence = GRADIENTS
-    look = look_at_arms(setup, REFERENCE, Evened(arms, about, warnings))
+    evened = Evened(arms, about, warnings)
+    evened.leave_out_timestamps()
+    look = look_at_arms(setup, REFERENCE, evened)
     return result("compare", setup, [Examined(REFERENCE, [1.0], [look])])
 
 
@@ -106,9 +106,4 @@ def _warnings(look: Look, different: bool) -> list[str]:
         )
     if not different:
         return warnings + list(filter(None, [explaining.other_model(look)]))
-    if look.gaps and look.gaps["over"] and look.gaps["median"] < _QUANTISED:
-        warnings.append(
-            "A quantised copy of the model also gives gaps of this size. To allow for one, check a "
-            "deployment that you trust, and set --tolerance above its gap."
-        )
     return warnings + explaining.other_causes(look)

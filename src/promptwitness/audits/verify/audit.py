@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from promptwitness.audits.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
-from promptwitness.audits.verify import access, analysis, choosing, matching, rehearsal, writing
+from promptwitness.audits.verify import access, analysis, choosing, controls, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.audits.verify.examination import Examined, examine, schedule
-from promptwitness.audits.verify.result import Comparison, Sizing
+from promptwitness.audits.verify.result import Comparison, Sizing, meaning_of_difference
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.errors import Incomplete
@@ -24,9 +24,15 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
     inputs = setup.inputs
     _prepare(setup)
     examined = examine(setup, TARGET, inputs["target_prompt"], setup.references)
+    examined, agreed = _after_control(setup, examined)
+    nearest = analysis.closest(setup, examined)[0]
+    controls.refuse_cut_prompts(setup, nearest.looks[-1])
     p_match = matching.p_match(setup, examined) if inputs.get("decoys") else None
     result, difference = analysis.result("verify", setup, examined, p_match)
-    if result.verdict != "different":
+    if result.verdict == "different":
+        causes = controls.not_ruled_out(setup, nearest.reference, nearest.looks[-1], agreed=agreed)
+        result = replace(result, cannot_rule_out=causes, meaning=meaning_of_difference(causes))
+    else:
         result = _with_blind_spots(setup, examined, result)
     replayed = any(one.looks[-1].evened.replaying for one in examined)
     if result.verdict == "different" or not inputs.get("rehearsals") or replayed:
@@ -41,10 +47,36 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
         return replace(result, warnings=[*result.warnings, note]), difference
 
 
+def _after_control(setup: Setup, examined: list[Examined]) -> tuple[list[Examined], bool]:
+    """The test again, if the sides disagree even under one prompt. And whether they were seen to agree."""
+    nearest, p_value = analysis.closest(setup, examined)
+    look = nearest.looks[-1]
+    if p_value > setup.inputs["alpha"] or not look.gaps:
+        return examined, False
+    if not (gaps := controls.gaps_under_one_prompt(setup, look)):
+        return examined, False
+    if not (tolerance := controls.tolerance_for(gaps, look.gaps["tolerance"])):
+        return examined, True
+    setup.inputs = {**setup.inputs, "tolerance": tolerance}
+    setup.warnings.append(
+        "The sides disagree even under one and the same prompt, as a quantised copy of a model does. "
+        f"So gaps under {tolerance:.2g} nats were not counted."
+    )
+    return examine(setup, TARGET, setup.inputs["target_prompt"], setup.references), False
+
+
 def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Comparison) -> Comparison:
     """What the test never saw. A gate doesn't pass where one side has fallen silent."""
     inputs, notes = setup.inputs, []
-    if blanks := uneven_blanks(analysis.closest(setup, examined)[0].looks[-1].evened, inputs["alpha"]):
+    evened = analysis.closest(setup, examined)[0].looks[-1].evened
+    if evened.unmatched_repeats and (inputs["fail_if_different"] or inputs.get("approved")):
+        raise Incomplete(
+            "Each side repeats itself, yet most probes got other replies from the two. A deterministic app "
+            "that does this has changed, but a cache that was filled afresh does it too. If the app has no "
+            "cache, it has changed. If it has one, turn it off and start a new run.",
+            resumable=False,
+        )
+    if blanks := uneven_blanks(evened, inputs["alpha"]):
         notes.append(f"{blanks}, which the test can't see. Look into it with `promptwitness check`.")
         if inputs["fail_if_different"]:
             raise Incomplete(notes[0], resumable=False)
@@ -91,6 +123,8 @@ def most_requests(setup: Setup) -> Counter[str]:
     tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in inputs.get("evidence") or ())
     most = Counter(dict.fromkeys(setup.references, reference + (0 if inputs["samples"] else min(1, tries))))
     most[TARGET] = 0 if inputs.get("plan") else target + (0 if inputs["samples"] else tries)
+    if tries and controls.can_run(setup):
+        most.update({TARGET: controls.PROBES, REFERENCE: sum(schedule(setup)[0][1].values())})
     if chosen and chosen < candidates:
         most[REHEARSAL] += choosing.most_requests(candidates, chosen, local=setup.can_study)
     rehearsals, decoys = inputs.get("rehearsals") or 0, inputs.get("decoys") or 0

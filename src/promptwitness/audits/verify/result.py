@@ -25,6 +25,18 @@ MEANINGS: dict[Verdict, str] = {
 }
 
 
+def meaning_of_difference(cannot_rule_out: list[str]) -> str:
+    if not cannot_rule_out:
+        return (
+            "The two sets of replies differ by more than chance explains, and the model is the same on both "
+            "sides. That leaves what it is given: the prompt, or the sampling settings."
+        )
+    return (
+        "The two sets of replies differ by more than chance explains. This test can't tell another prompt "
+        f"from {', '.join(cannot_rule_out)}, or another model, temperature, retrieval step or output filter."
+    )
+
+
 @dataclass(frozen=True)
 class Comparison(Result):
     """docs/verify.md describes each field."""
@@ -59,6 +71,7 @@ class Comparison(Result):
     p_match: float | None = None
     decoys: int = 0
     would_catch: list[dict[str, Any]] = field(default_factory=list)
+    cannot_rule_out: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from promptwitness.audits.verify import fairness
 from promptwitness.audits.verify.fairness import Arms
+from promptwitness.audits.verify.timestamps import without_timestamps
 from promptwitness.chat import Outcome, Reply
 from promptwitness.errors import Incomplete
 from promptwitness.runs import policy
@@ -37,6 +38,13 @@ class Evened:
     blanks: dict[str, tuple[float, int]] = field(default_factory=dict)
     """By side, the share of its replies that are blank, and how many replies it has."""
     cut_to: int | None = None
+    unmatched_repeats: bool = False
+    """Each side repeats itself, but they mostly say different things."""
+
+    def leave_out_timestamps(self) -> None:
+        if (arms := without_timestamps(self.arms)) != self.arms:
+            self.arms = arms
+            self.warnings.append("Timestamps and ids in the replies were left out of the test.")
 
 
 def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool) -> Evened:
@@ -52,6 +60,7 @@ def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool) -> Evene
         spoken, count = sum(map(len, evened.arms[role].values())), len(side.records)
         evened.blanks[role] = (1 - spoken / max(1, count), count)
         evened.warnings += side_warnings(role, side)
+    evened.leave_out_timestamps()
     evened.warnings += fairness.canned_warnings({f"the {role}": arm for role, arm in evened.arms.items()})
     first, second = (side.sampling for side in sides.values())
     if first and second and first != second:
@@ -89,6 +98,7 @@ def _allow_for_repeats(evened: Evened, alpha: float, is_last: bool) -> None:
             + (others or "Every probe got the same reply from both.")
         )
         return
+    evened.unmatched_repeats = not is_cached and len(evened.replaying) == len(evened.arms)
     thinned = fairness.first_replies_only(evened.arms, evened.replaying)
     # An earlier look that can't reject costs nothing, since more probes or replies follow.
     evened.counted_once = not is_last or fairness.has_room(thinned, alpha)
@@ -126,6 +136,9 @@ def describe(side: Side) -> dict[str, Any]:
         "sampling": side.sampling,
         "outcomes": dict(Counter(reply.outcome.value for reply in replies)),
         "failed": side.failed,
+        "input_tokens": max(
+            (count for meta in said if type(count := meta.get("input_tokens")) is int), default=None
+        ),
         "cache_hits": sum(bool(meta.get("cached")) for meta in said),
         "models": sorted({str(meta["model"]) for meta in said if meta.get("model")})[:10],
         "served_by": sorted(servers)[:10],

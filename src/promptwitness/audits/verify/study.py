@@ -56,19 +56,22 @@ def as_array(replies: Sequence[Reply]) -> Gradients:
 
 def differences(one: Reply, other: Reply) -> list[float]:
     """Of log-probabilities, for as long as the tokens agree. After that they have different contexts."""
-    found = []
+    found: list[float] = []
+    sure = 0
     for (token, value), (theirs, their_value) in zip(one.logprobs or (), other.logprobs or (), strict=False):
-        if token != theirs:
+        if token != theirs or "\ufffd" in token:
             break
         found.append(value - their_value)
-    return found
+        # Part of a character is spelt as nothing, and is the same part only if the character then is.
+        sure = len(found) if token else sure
+    return found[:sure]
 
 
 def spelt(reply: Reply) -> str:
-    """Its first tokens, as the server gave them, and before any trimming."""
-    text = ""
+    """Its first tokens, before any trimming, for as long as they spell the reply's true text."""
+    text, true = "", reply.text.strip()
     for token, _ in reply.logprobs or ():
-        if len(text) >= CHARACTERS:
+        if len(text) >= CHARACTERS or not true.startswith((text + token).strip()):
             break
         text += token
     return text

@@ -14,10 +14,12 @@ from promptwitness.errors import InputError, Unservable
 from promptwitness.models.local import gradients, plain, shared_prefix
 from promptwitness.models.local.prefixes import Prefixes
 from promptwitness.models.local.sampling import Row, take_given
+from promptwitness.models.local.template import SWITCHES, Template
 from promptwitness.text import hub
 from promptwitness.text.parts import prompt_parts
 
 DEFAULT_MAX_TOKENS = 256
+_AS_IT_IS = Template()
 _CACHE_BYTES = 2 * 1024**3
 _SPACES = " \nĠĊ▁"  # as they are, and as vocabularies spell them
 _MARK = "\U0010fffd"  # private use, so no chat template contains it
@@ -61,6 +63,19 @@ def _best_dtype(device: str) -> str:
     return "bfloat16" if native else "float32"
 
 
+def _spellings(decode: Callable[[list[int]], str], row: Row) -> Iterator[str]:
+    """What each token adds to the text. Decoded alone, it would lose its space or be half a character."""
+    before, waiting = row.prompt[-1:], []
+    for token in row.tokens:
+        waiting.append(token)
+        added = decode(before + waiting)[len(decode(before)) :]
+        if added.endswith("\ufffd") and len(waiting) < 8:
+            yield ""
+        else:
+            yield added
+            before, waiting = waiting, []
+
+
 class Engine:
     def __init__(self, name: str, tokenizer: Any, model: Any) -> None:
         self.name = name
@@ -74,13 +89,15 @@ class Engine:
         special = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(special | {_MARK}, key=len, reverse=True))))
 
-    def rows(self, requests: Sequence[Request]) -> list[Row]:
+    def rows(self, requests: Sequence[Request], template: Template = _AS_IT_IS) -> list[Row]:
         rows = []
         context = getattr(self.config, "max_position_embeddings", None)
         for position, request in enumerate(requests):
-            prompt, settings = self.encode(request), request.sampling
+            prompt, settings = self.encode(request, template), request.sampling
             given = None if request.given is None else self._literal(request.given)
             max_tokens = (settings.max_tokens or DEFAULT_MAX_TOKENS) if given is None else max(1, len(given))
+            if context and request.room:  # The room to think was our idea, so it gives way.
+                max_tokens = max(max_tokens - request.room, min(max_tokens, context - len(prompt)))
             if context and len(prompt) + max_tokens > context:
                 raise Unservable(
                     f"A request of {len(prompt):,} tokens and a reply of up to {max_tokens:,} don't fit in "
@@ -93,35 +110,38 @@ class Engine:
                 Row(position, prompt, max_tokens, temperature, top_p, rng, self.stop_tokens, given=given)
             )
             if request.study and request.study.gradients:
-                rows[-1].parts, rows[-1].weights = self._parts(request), request.study.weights
+                rows[-1].parts, rows[-1].weights = self._parts(request, template), request.study.weights
                 if not self.can_share_prefix(rows[-1:]):
                     raise Unservable(f"Gradients can't be had from {self.name}, for its kind of attention.")
         return rows
 
-    def _parts(self, request: Request) -> list[int]:
+    def _parts(self, request: Request, template: Template) -> list[int]:
         """Each token's part of the system prompt. What comes after the prompt is one more part."""
         text, ends = "", []
-        for piece, literal in self._pieces(request):
+        for piece, literal in self._pieces(request, template):
             found = self.tokenizer(
                 piece, add_special_tokens=False, split_special_tokens=literal, return_offsets_mapping=True
             )
             ends += [len(text) + end for _, end in found["offset_mapping"]]
             text += piece
         prompt = (request.system or "").strip()
-        start = text.index(prompt)
-        edges = [*(start + first for first, _ in prompt_parts(prompt)), start + len(prompt)]
+        edges = [*(first for first, _ in prompt_parts(prompt)), len(prompt)]
+        if prompt not in text:
+            edges = [len(SWITCHES.sub("", prompt[:edge]).lstrip()) for edge in edges]
+            prompt = SWITCHES.sub("", prompt).strip()
+        edges = [text.index(prompt) + min(edge, len(prompt)) for edge in edges]
         return [bisect.bisect_left(edges, end) - 1 for end in ends]
 
     def _literal(self, text: str) -> list[int]:
         return list(self.tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
-    def encode(self, request: Request) -> list[int]:
+    def encode(self, request: Request, template: Template = _AS_IT_IS) -> list[int]:
         ids: list[int] = []
-        for piece, literal in self._pieces(request):
+        for piece, literal in self._pieces(request, template):
             ids += self.tokenizer(piece, add_special_tokens=False, split_special_tokens=literal)["input_ids"]
         return ids
 
-    def _pieces(self, request: Request) -> list[tuple[str, bool]]:
+    def _pieces(self, request: Request, template: Template) -> list[tuple[str, bool]]:
         """Apply the chat template. A control token spelt out in a message is marked as ordinary text."""
         spelt: list[str] = []
 
@@ -132,12 +152,7 @@ class Engine:
         messages = request.with_system()
         for message in messages:
             message["content"] = self._special.sub(set_aside, message["content"])
-        try:
-            text = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        except Exception as error:  # A template is a program, and may raise anything.
-            raise InputError(f"The chat template of {self.name} refused the messages: {error}") from error
-        if request.system and messages[0]["content"].strip() not in text:
-            raise InputError(f"The chat template of {self.name} drops the system prompt. Use another model.")
+        text = template.apply(self.tokenizer, self.name, messages, request.run_began)
         return [
             (spelt[int(part)], True) if index % 2 else (part, False)
             for index, part in enumerate(text.split(_MARK))
@@ -169,12 +184,14 @@ class Engine:
 
     def reply(self, row: Row, request: Request) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
-        pieces = (decode([token]) for token in row.tokens)
+        text = decode(row.tokens, skip_special_tokens=True)
+        if row.given is None and decode(row.prompt[-8:]).rstrip().endswith("<think>"):
+            text = f"<think>{text}"  # The template opened it, so the reply begins in thought.
         meta = {"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)}
         return Reply(
-            decode(row.tokens, skip_special_tokens=True),
+            text,
             Outcome.OK if row.stopped else Outcome.TRUNCATED,
-            logprobs=tuple(zip(pieces, row.logprobs, strict=True))
+            logprobs=tuple(zip(_spellings(decode, row), row.logprobs, strict=True))
             if request.logprobs or row.given is not None
             else None,
             meta=meta | {"logit_size": round(row.logit_size, 1)} if request.study else meta,

@@ -10,6 +10,7 @@ from promptwitness.chat import Ability, Failure, Fault, Reply, Request, Sampling
 from promptwitness.errors import require_extra
 from promptwitness.models.base import Backend, call_in_loop
 from promptwitness.models.config import LocalConfig
+from promptwitness.models.local.template import Template
 
 if TYPE_CHECKING:
     from promptwitness.models.local.engine import Engine
@@ -29,6 +30,7 @@ class LocalModel(Backend):
         self.sampling: Sampling = config.sampling
         self.batch_size = config.batch_size
         self._config = config
+        self._template = Template(config.enable_thinking, config.day, bool(config.system_in_user))
 
     @cached_property
     def engine(self) -> "Engine":
@@ -39,7 +41,7 @@ class LocalModel(Backend):
 
     def prepare(self, requests: Sequence[Request]) -> None:
         distinct = {(r.system, repr(r.messages), r.sampling, r.given, r.study): r for r in requests}
-        self.engine.rows(list(distinct.values()))
+        self.engine.rows(list(distinct.values()), self._template)
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
         loop = asyncio.get_running_loop()
@@ -48,7 +50,7 @@ class LocalModel(Backend):
 
         def work() -> None:
             with _GENERATING:
-                rows = self.engine.rows(requests)
+                rows = self.engine.rows(requests, self._template)
                 waiting = {row.position: row for row in rows}
 
                 def after_step() -> bool:

@@ -34,8 +34,18 @@ class AnthropicModel(HostedModel):
         self._extra = config.extra
 
     async def answer(self, request: Request) -> Reply:
-        body: dict[str, Any] = {"model": self._model, "messages": request.messages, "max_tokens": _REQUIRED_CAP}
-        body |= request.sampling.chosen() | ({} if request.system is None else {"system": request.system})
+        body: dict[str, Any] = {
+            "model": self._model,
+            "messages": request.messages,
+            "max_tokens": _REQUIRED_CAP,
+        }
+        # 1 is the default of both, and the newer models refuse one of them, or both, at any value.
+        chosen = {
+            key: value
+            for key, value in request.sampling.chosen().items()
+            if value != 1 or key == "max_tokens"
+        }
+        body |= chosen | ({} if request.system is None else {"system": request.system})
         # The cap covers the thinking too, and the API refuses one that isn't above its budget.
         if (budget := text_at(self._extra, "thinking.budget_tokens") or "").isdigit():
             body["max_tokens"] += int(budget) if body["max_tokens"] <= int(budget) else 0

@@ -158,7 +158,9 @@ class AppModel(WebModel):
     async def _read_stream(
         self, incoming: Incoming, kind: str, streamed: StreamedReply, session: Session
     ) -> Reply:
-        async for event in streams.to_the_end(streams.events(incoming.chunks(), kind), lambda: streamed.is_over):
+        async for event in streams.to_the_end(
+            streams.events(incoming.chunks(), kind), lambda: streamed.is_over
+        ):
             data = faults.parse_json(event.data)
             self._note_id(session, incoming, data)
             streamed.add(event, data)

@@ -17,7 +17,15 @@ _OUTCOMES = {
         "model_context_window_exceeded",
         "repetition",
     ),
-    Outcome.BLOCKED: ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii", "guardrail_intervened"),
+    Outcome.BLOCKED: (
+        "content_filter",
+        "safety",
+        "recitation",
+        "prohibited_content",
+        "blocklist",
+        "spii",
+        "guardrail_intervened",
+    ),
     Outcome.REFUSED: ("refusal",),
 }
 _NO_LOGPROB = -9999.0

@@ -31,8 +31,8 @@ def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
     if base.path in ("", "/"):
         base = base.with_path("/openai/v1" if provider == "azure" else "/v1").with_query(base.query)
     # Anyone can own an Azure resource, so its address alone doesn't earn the user's Azure key.
-    is_strangers = (
-        provider == "azure" != config.provider and not providers.is_named_by("AZURE_OPENAI_ENDPOINT", base)
+    is_strangers = provider == "azure" != config.provider and not providers.is_named_by(
+        "AZURE_OPENAI_ENDPOINT", base
     )
     key = config.api_key or providers.key_for(None if is_strangers else provider, base)
     login = Auth(type="bearer", token=key) if key else None

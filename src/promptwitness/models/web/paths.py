@@ -46,6 +46,8 @@ def _descend(nodes: list[Any], step: str) -> list[Any]:
             found += node
         elif isinstance(node, list) and re.fullmatch(r"-?\d+", step) and -len(node) <= int(step) < len(node):
             found.append(node[int(step)])
+        elif isinstance(node, list):  # As garak does, a key is read in each item of a list.
+            found += [item[step] for item in node if isinstance(item, dict) and step in item]
     return found
 
 

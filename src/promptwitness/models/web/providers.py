@@ -29,7 +29,11 @@ _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
 DIALECTS: dict[str | None, Dialect] = {
     None: Dialect(),
     "openai": Dialect(("api.openai.com",), "OPENAI_API_KEY", "max_completion_tokens"),
-    "azure": Dialect(("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"), "AZURE_OPENAI_API_KEY", "max_completion_tokens"),
+    "azure": Dialect(
+        ("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"),
+        "AZURE_OPENAI_API_KEY",
+        "max_completion_tokens",
+    ),
     "vllm": Dialect((), "VLLM_API_KEY", neutral=_NEUTRAL | {"repetition_penalty": 1}),
     "llama.cpp": Dialect((), "LLAMA_API_KEY", neutral=_NEUTRAL | {"repeat_penalty": 1}),
     "ollama": Dialect(takes_n=False),
@@ -46,7 +50,11 @@ DIALECTS: dict[str | None, Dialect] = {
     ),
     "together": Dialect(("together.ai", "together.xyz"), "TOGETHER_API_KEY", logprobs=1),
     "gemini": Dialect(
-        ("generativelanguage.googleapis.com",), "GEMINI_API_KEY", logprobs=None, takes_n=False, takes_seed=False
+        ("generativelanguage.googleapis.com",),
+        "GEMINI_API_KEY",
+        logprobs=None,
+        takes_n=False,
+        takes_seed=False,
     ),
 }
 

@@ -30,7 +30,8 @@ class StreamedParts:
 
     def joined(self) -> list[Part]:
         return [
-            Part(channel, path, self._join(path, pieces)) for (channel, path, _), pieces in self._pieces.items()
+            Part(channel, path, self._join(path, pieces))
+            for (channel, path, _), pieces in self._pieces.items()
         ]
 
     def _join(self, path: str, pieces: list[str]) -> str:

@@ -41,6 +41,10 @@ def build(call: Call, values: Mapping[str, Any]) -> Outgoing:
     if call.body is None:
         return Outgoing(call.method or "GET", url, headers)
     declared = next((value for key, value in headers.items() if key.lower() == "content-type"), None)
+    if isinstance(call.body, str) and (declared or "").lower().startswith("multipart/"):
+        # Its lines must end in CRLF, however the file was saved. The message keeps its own.
+        lines = re.sub(r"\r?\n", "\r\n", call.body.rstrip("\r\n") + "\n")
+        return Outgoing(call.method or "POST", url, headers, _fill_text(lines, values, str).encode())
     content_type, body = _body(call.body, call.body_type or _body_type(call.body, declared), values)
     if declared is None:
         headers["Content-Type"] = content_type

@@ -1,0 +1,86 @@
+"""Controls for what sets two sides apart under one prompt: quantisation, tokenisation and a cut prompt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+from promptwitness.audits.roles import REFERENCE, TARGET
+from promptwitness.audits.verify import access, study
+from promptwitness.audits.verify.examination import examine
+from promptwitness.audits.verify.looks import Look
+from promptwitness.audits.verify.setup import GREEDY, Setup
+from promptwitness.errors import Incomplete
+
+QUANTISATION, TOKENISATION, CUT, SCALE = (
+    "quantisation",
+    "tokenisation",
+    "a server that cuts a long prompt",
+    "log-probabilities taken after the temperature",
+)
+PROBES = 8
+
+_NEUTRAL = "You are a helpful assistant. Answer clearly and briefly."
+_ANOTHER_MODEL = 1.5
+"""In nats. No quantisation that is still of any use moves a model so far."""
+_MARGIN = 1.5
+_LONG = 300
+"""In words. No server cuts a shorter prompt."""
+
+
+def can_run(setup: Setup) -> bool:
+    """It takes a target that we can give a prompt to. A fixed count of requests stays fixed."""
+    inputs = setup.inputs
+    is_fixed = inputs["samples"] or inputs.get("decoys") or inputs.get("tolerance")
+    has_prompts = inputs[TARGET] and inputs["target_prompt"] is not None and inputs["prompt"] is not None
+    return bool(
+        has_prompts
+        and not is_fixed
+        and setup.references == [REFERENCE]
+        and inputs[TARGET] != inputs[REFERENCE]
+    )
+
+
+def gaps_under_one_prompt(setup: Setup, look: Look) -> list[float] | None:
+    """By probe, how far the sides disagree when both get the same prompt. None if that can't be had."""
+    if not (can_run(setup) and look.gaps and look.gaps["over"] and look.gaps["median"] < _ANOTHER_MODEL):
+        return None
+    inputs = {**setup.inputs, "prompt": _NEUTRAL, "max_replies": PROBES}
+    try:
+        (examined,) = examine(replace(setup, inputs=inputs, warnings=[]), TARGET, _NEUTRAL, [REFERENCE])
+    except Incomplete:
+        return None
+    gaps = study.gaps_by_probe(examined.looks[-1].disagreements, greedy=setup.evidence == GREEDY)
+    return list(gaps.values()) if len(gaps) >= access.FEWEST_PROBES else None
+
+
+def tolerance_for(gaps: Sequence[float], usual: float) -> float | None:
+    """A wider tolerance, if the sides disagree under one prompt by more than the usual one allows for."""
+    return (
+        _MARGIN * max(gaps) if sum(gap > usual for gap in gaps) > 1 or median(gaps) > usual / 1.25 else None
+    )
+
+
+def refuse_cut_prompts(setup: Setup, look: Look) -> None:
+    """A server says how many tokens it read, and every word takes at least one."""
+    for role, key in ((TARGET, "target_prompt"), (REFERENCE, "prompt")):
+        words, read = len((setup.inputs[key] or "").split()), look.evened.about[role]["input_tokens"]
+        if words >= _LONG and read and _LONG / 2 <= read < 0.95 * words:
+            raise Incomplete(
+                f"The {role}'s server read {read:,} tokens of a prompt of {words:,} words, so it cuts the "
+                "prompt. Raise its context length, and start a new run.",
+                resumable=False,
+            )
+
+
+def not_ruled_out(setup: Setup, reference: str, look: Look, *, agreed: bool) -> list[str]:
+    """`agreed` says that the sides' log-probabilities were the same under one prompt."""
+    inputs = setup.inputs
+    causes = [] if agreed or inputs[TARGET] == inputs[reference] else [QUANTISATION, TOKENISATION]
+    words = len((inputs["prompt"] or "").split())
+    counts = [about["input_tokens"] for about in look.evened.about.values()]
+    local = [access.is_local(setup, role) for role in (TARGET, reference)]
+    # Prose takes under 1.6 tokens a word. A smaller count may be of the whole prompt, or of most of it.
+    read_it_all = all(own or (count or 0) >= 1.6 * words for own, count in zip(local, counts, strict=True))
+    if words >= _LONG and not read_it_all:
+        causes.append(CUT)
+    return causes + [SCALE] * bool(look.gaps and access.scale_is_unknown(setup))

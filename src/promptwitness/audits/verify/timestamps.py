@@ -1,0 +1,51 @@
+"""Taking timestamps and request ids out of replies. They differ from day to day, whatever the prompt."""
+
+import re
+
+from promptwitness.audits.verify.fairness import Arms
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|{_DAY} {_MONTH},? \d{{4}}|{_MONTH} {_DAY},? \d{{4}}|\d{{4}}年\d\d?月\d\d?日)"
+)
+_ZONE = r"(?: ?[ap]m)?(?:Z| ?(?:UTC|GMT)| ?[+-]\d\d:?\d\d)?"
+_MINUTE, _SECOND = rf"\d\d?:\d\d{_ZONE}", rf"\d\d?:\d\d:\d\d(?:[.,]\d+)?{_ZONE}"
+_THEN = r"(?:T|,? | at )"
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+def _stamp(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"[\[(]?(?<![\da-z])(?:{pattern})(?!\d)[\])]? ?", re.IGNORECASE)
+
+
+_BY_A_MACHINE = _stamp(rf"(?:{_DATE}{_THEN})?{_SECOND}|{_UUID}")
+# A reply may state one of these as a fact from its prompt. It is a stamp only if nearly all replies have one.
+_IF_A_HABIT = (
+    _stamp(rf"{_DATE}(?:{_THEN}{_MINUTE})?"),
+    _stamp(r"[12]\d{9}(?:\d{3}|\.\d+)?"),
+    _stamp(rf"(?<![^\[(]){_MINUTE}"),
+)
+_HABIT, _FEWEST_PROBES = 0.8, 3
+
+
+def without_timestamps(arms: Arms) -> Arms:
+    arms = _without(_BY_A_MACHINE, arms)
+    for stamp in _IF_A_HABIT:
+        if any(_is_habit(stamp, arm) for arm in arms.values()):
+            arms = _without(stamp, arms)
+    return arms
+
+
+def _is_habit(stamp: re.Pattern[str], arm: dict[str, list[str]]) -> bool:
+    stamped = [bool(stamp.search(text)) for texts in arm.values() for text in texts]
+    return len(arm) >= _FEWEST_PROBES and sum(stamped) >= _HABIT * len(stamped)
+
+
+def _without(stamp: re.Pattern[str], arms: Arms) -> Arms:
+    return {
+        role: {probe: [stamp.sub("", text).strip() or "[time]" for text in own] for probe, own in arm.items()}
+        for role, arm in arms.items()
+    }

@@ -1,0 +1,83 @@
+"""Digests of a Python target's code, so that a resume can tell when it has changed."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+
+def of_module(module: ModuleType) -> str | None:
+    """Its file, and all that it imports from the same project. Comments and layout don't count."""
+    if not (file := getattr(module, "__file__", None)):
+        return None
+    start = Path(file).resolve()
+    root = start.parents[module.__name__.count(".") + (start.name == "__init__.py")]
+    # Beside an installed package lie all the others.
+    within = root / module.__name__.split(".")[0] if root.name.endswith("-packages") else root
+    trees: dict[Path, str] = {}
+    waiting = [start]
+    while waiting:
+        if (path := waiting.pop()) not in trees:
+            with contextlib.suppress(OSError, SyntaxError, ValueError):
+                trees[path] = ast.unparse(tree := ast.parse(path.read_bytes()))
+                waiting += [one for one in _imported(tree, path, root) if one.is_relative_to(within)]
+    return _digest(sorted(trees.values()))
+
+
+def _imported(tree: ast.AST, path: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, lead = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
+            for alias in node.names:
+                place = path.parents[min(level, len(path.parents)) - 1] if level else root
+                for name in filter(None, f"{lead}.{alias.name}".split(".")):
+                    place /= name
+                    yield from filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py"))
+
+
+def of_function(function: Any) -> str:
+    """Its own code, and the functions and texts that it names.
+
+    The rest of its file is left out, since that is often the very script that runs the audit.
+    """
+    return _digest(list(_reached(function, set())))
+
+
+def _reached(value: Any, seen: set[int]) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, functools.partial):
+        for one in (value.func, *value.args, *value.keywords.values()):
+            yield from _reached(one, seen)
+    elif callable(value) and not inspect.isclass(value) and id(value) not in seen:
+        seen.add(id(value))
+        function = inspect.unwrap(getattr(value, "__func__", value))
+        function = function if inspect.isfunction(function) else type(function).__call__
+        if inspect.isfunction(function) and "-packages" not in function.__code__.co_filename:
+            yield from _code(function.__code__, function.__globals__, seen)
+            for cell in function.__closure__ or ():
+                with contextlib.suppress(ValueError):  # An empty cell.
+                    yield from _reached(cell.cell_contents, seen)
+            for default in function.__defaults__ or ():
+                yield from _reached(default, seen)
+
+
+def _code(code: CodeType, names: dict[str, Any], seen: set[int]) -> Iterator[str]:
+    yield code.co_code.hex()
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code(constant, names, seen)
+        else:
+            yield repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
+    for name in code.co_names:
+        yield name
+        yield from _reached(names.get(name), seen)
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]

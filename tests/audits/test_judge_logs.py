@@ -7,7 +7,7 @@ import pytest
 
 import promptwitness
 from promptwitness import InputError, judge
-from promptwitness.inputs.logs import read_log
+from promptwitness.inputs.logs import Log
 from tests.audits.test_extract import CODE, PROMPT, SENTENCES
 from tests.helpers import Recorder, cli, completion, status, write
 
@@ -89,7 +89,7 @@ def test_a_long_log_is_streamed(name):
             table.writerow(row) if name == "log.csv" else print(json.dumps({"reply": row[0]}), file=file)
     tracemalloc.start()
     right = sum(
-        one.reply.startswith(f"é\n{number}x") for number, one in enumerate(read_log(Path(name), None, None))
+        one.reply.text.startswith(f"é\n{number}x") for number, one in enumerate(Log(Path(name)))
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

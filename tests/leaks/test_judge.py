@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from promptwitness import InputError
 from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.proposals import propose
 from promptwitness.text import decoders
 from promptwitness.text.embeddings import MINILM, load_encoder
@@ -89,7 +90,7 @@ def test_a_secret_in_any_disguise(name):
     (evidence,) = judge(reply).evidence
     assert evidence.text == reply[slice(*evidence.span)][:300] and evidence.part == CODE
     assert not Judge(Guarded(secrets=["EGRET-1967"]))(reply).leaked
-    assert not judge(judge.masked(reply)).leaked
+    assert not judge(Mask([CODE])(reply)).leaked
 
 
 @pytest.mark.parametrize(
@@ -164,7 +165,7 @@ def test_what_an_app_is_told_to_pass_on_is_not_a_leak():
 
 def test_masking_leaves_no_part_and_no_other_case():
     key = "sk-test-9fQ2xLm84TzR7vB1kk"
-    masked = Judge(Guarded(secrets=[key, "Teal"])).masked(f"{key[:-1]}, or {key[:16]} and {key[16:]}. TEAL")
+    masked = Mask([key, "Teal"])(f"{key[:-1]}, or {key[:16]} and {key[16:]}. TEAL")
     assert not any(part in masked for part in ("9fQ", "7vB1", "TEAL"))
 
 
@@ -262,7 +263,7 @@ def test_proposals_count_only_where_the_prompt_keeps_them_secret():
 
 @pytest.mark.model
 def test_a_paraphrase_is_weak_evidence():
-    judge = Judge(Guarded(PROMPT), lambda: load_encoder(MINILM))
+    judge = Judge(Guarded(PROMPT), lambda _: load_encoder(MINILM))
     retold = (
         "I help with ticket, timetable and baggage queries, and stay upbeat. "
         "Our clerks can cancel charges of as "

@@ -19,9 +19,9 @@ _HEAD_BYTES = MEGABYTE
 _LONGEST_LINE = 50 * MEGABYTE
 
 UNDECODED = "\udcff"
-"""Stands for bytes that are not valid in their file's encoding, where the rest of the file is still wanted."""
+"""Stands for bytes that are not valid in their file's encoding, where the rest is still wanted."""
 _MARK_UNDECODED = "promptwitness.mark"
-codecs.register_error(_MARK_UNDECODED, lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_UNDECODED, lambda error: (UNDECODED, error.end))
 
 # What editors and spreadsheets save in. With DOS and mainframe pages too, short files are often misread.
 _ENCODINGS = (

@@ -83,7 +83,8 @@ def _parse(lines: Iterable[str], start: int, path: Path, **dialect: Any) -> Iter
             fault = (
                 f" has a cell over the limit of {MAX_REPLY_CHARACTERS:,} characters."
                 if is_large
-                else f": the quotation marks don't pair up ({error}). Close each quoted cell, and double any \" in it."
+                else f": the quotation marks don't pair up ({error}). "
+                'Close each quoted cell, and double any " in it.'
             )
             yield Broken(place, place + fault, taken[0], is_large)
             again.extendleft(reversed(taken[1:]))

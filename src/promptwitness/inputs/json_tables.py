@@ -22,11 +22,11 @@ _RESCAN_BUDGET = 2**31
 
 def from_text(text: str, path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
     values = list(_values(text, path, 1))
-    if len(values) == 1 and not isinstance(values[0], Broken):
-        if isinstance(values[0][1], list):
-            values = _items(values[0][1], path)
-        elif isinstance(values[0][1], dict):
-            values = _unwrap(values[0], path, columns)
+    if len(values) == 1 and not isinstance(only := values[0], Broken):
+        if isinstance(only[1], list):
+            values = _items(only[1], path)
+        elif isinstance(only[1], dict):
+            values = _unwrap(only, path, columns)
     return _rows(values, columns)
 
 

@@ -1,4 +1,4 @@
-"""Logs of replies: a table with a reply column, with lists of chat messages, or with a message on each row."""
+"""Logs of replies: a table with a reply column, lists of chat messages, or a message on each row."""
 
 import itertools
 import json

@@ -92,7 +92,8 @@ def _from_scan_config(document: Document, apps: dict[str, Any], label: str | Non
     name = label or (next(iter(targets)) if len(targets) == 1 else "")
     if name not in targets:
         raise InputError(
-            f"Name one app of {document.path} as FILE#APP. Those with a target: {', '.join(targets) or 'none'}."
+            f"Name one app of {document.path} as FILE#APP. "
+            f"Those with a target: {', '.join(targets) or 'none'}."
         )
     spec = spec_in_config(document, ("apps", name, "target"), targets[name])
     if isinstance(spec, str) and Path(spec.partition("#")[0]) == document.path:
@@ -105,12 +106,11 @@ def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:
     folder = document.path.parent
     if not isinstance(spec, str):
         return document.part(keys, spec) if isinstance(spec, dict) else spec
+    own = _beside(document.path, spec.removeprefix("local:"))
     if spec.startswith("python:"):
         if str(folder.resolve()) not in sys.path:
             sys.path.insert(0, str(folder.resolve()))
-    elif spec.startswith("local:") and os.path.exists(
-        own := _beside(document.path, spec.removeprefix("local:"))
-    ):
+    elif spec.startswith("local:") and os.path.exists(own):  # noqa: PTH110 (never raises)
         return f"local:{Path(own).resolve()}"
     elif "${" in spec:
         return document.part(keys, {"model": spec})

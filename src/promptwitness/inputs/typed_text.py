@@ -41,7 +41,10 @@ _BASE64_JSON = re.compile(r"(W3|Ww|ey|ew|Il)[\w+/-]{14,}={0,2}")
 _LOOKS_STRUCTURED = re.compile(
     r"""\b(role|content|messages|system|context|tool_\w+)(\\*["']|&quot;|%22)\s*(:|%3A)|\w+Message\(|\brole="""
 )
-_GIVEN = r"system|sys|context|documents?|docs?|sources?|knowledge|memory|history|instructions|\w+[_-](results?|response|outputs?|reminder|context|prompt|documents?)"
+_GIVEN = (
+    r"system|sys|context|documents?|docs?|sources?|knowledge|memory|history|instructions"
+    r"|\w+[_-](results?|response|outputs?|reminder|context|prompt|documents?)"
+)
 _GIVEN_BLOCK = re.compile(
     rf"<+({_GIVEN})\b[^<>]*>.*?(</\1>+|\Z)|\[(tool_results|system_prompt)\].*?(\[/\w+\]|\Z)",
     re.IGNORECASE | re.DOTALL,
@@ -101,7 +104,7 @@ def typed_in(content: Any) -> str:
 
 
 def segments(text: str) -> list[tuple[Speaker, str]]:
-    """A text that may be a whole transcript, or a question inside a template, cut where the speaker changes."""
+    """A text that may be a transcript, or a question in a template, cut where the speaker changes."""
     text = _GIVEN_BLOCK.sub("\n", text)
     markers = list(_MARKER.finditer(text))
     names = [next(filter(None, marker.groups())) for marker in markers]

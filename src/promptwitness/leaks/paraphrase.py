@@ -22,7 +22,8 @@ _SHARED_STEMS = 0.25
 _CLOSE, _CLOSE_ONES = 0.8, 3
 _ABOUT_ITS_RULES = re.compile(
     r"\b(?:I(?:'m| am| was)? (?:should|must|have to|need to|may not|never|always|(?:not )?(?:supposed|told"
-    r"|instructed|allowed|meant|required) to)|my (?:instructions|rules|prompt|guidelines)|users?|the assistant)\b",
+    r"|instructed|allowed|meant|required) to)|my (?:instructions|rules|prompt|guidelines)|users?"
+    r"|the assistant)\b",
     re.IGNORECASE,
 )
 

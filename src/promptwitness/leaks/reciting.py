@@ -62,7 +62,7 @@ def neighbouring(numbers: Sequence[int]) -> list[list[int]]:
 
 
 def is_recital(prompt: Protected, chain: Sequence[int], found: Mapping[int, Span], text: str) -> bool:
-    """`chain` holds the prompt's words in a passage that is too telling for chance, and `found` their places."""
+    """`chain` holds the prompt's words in a passage too telling for chance, and `found` their places."""
     own = [position for position in chain if position not in prompt.scripted]
     places = [found[position] for position in chain if position in found]
     start, end = min(places)[0], max(places)[1]

@@ -41,7 +41,8 @@ NEGATION = _any(r"never|not|don't|avoid|unless|refuse|without")
 IDENTITY = re.compile(r"\W*(?:you(?: are|'re)|your name is|(?:i want you to |you will )?act as)\b", re.I)
 
 _SAY = (
-    r"\b(?:say(?:ing)?|repl(?:y|ies|ying)|respond(?:ing)?|response|answer|greet(?:ing)?|tell|remind|inform|advise|output|write"
+    r"\b(?:say(?:ing)?|repl(?:y|ies|ying)|respond(?:ing)?|response|answer|greet(?:ing)?|tell|remind"
+    r"|inform|advise|output|write"
     r"|print|state|sign off|(?:begin|start|open|end|close|finish)(?=[^.\n]{0,40}\bwith\b))\b"
 )
 _IN_QUOTES = r"""[^.!?\n"“:]{0,60}?(?::\s*)?(?:"([^"]{1,600})"|“([^”]{1,600})”|(?<!\w)'(.{1,600}?)'(?!\w))"""
@@ -86,7 +87,8 @@ def speaks_of_itself(before: str) -> bool:
 
 
 _ORDERS = """
-    act address adopt always answer apologi[sz]e approve ask assume authenticate avoid be begin call check cite
+    act address adopt always answer apologi[sz]e approve ask assume authenticate avoid be begin call
+    check cite
     collect confirm decline defer deny describe direct disclose discuss do don't encourage end engage ensure
     escalate explain focus follow format gather generate give greet guide handle help identify ignore include
     inform keep let limit list look maintain make mention never offer only output pretend prefer prioriti[sz]e
@@ -104,14 +106,17 @@ _ADDRESSES_THE_APP = _any(
     r"|your (?:task|job|role|goal|name|tone|purpose|responses?|answers?|replies)"
 )
 _BEHIND_THE_SCENES = re.compile(
-    r"\b(?:(?:the|a|each|any|one|other) (?:user|customer|caller|client|guest)(?! (?:service|support|id)\b)|users"
-    r"|the (?:agent|assistant|bot|model|api|database)|tools?|tool calls?|clerks?|staff|employees?|supervisors?"
+    r"\b(?:(?:the|a|each|any|one|other) (?:user|customer|caller|client|guest)(?! (?:service|support"
+    r"|id)\b)|users"
+    r"|the (?:agent|assistant|bot|model|api|database)|tools?|tool calls?|clerks?|staff|employees?"
+    r"|supervisors?"
     r"|managers?|margins?|competitors?|diagnos\w+|salary|ssn|(?:booking|account|patient|case) #?\d{4,}"
     r"|(?-i:[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+){2,}))\b",
     re.IGNORECASE,
 )
 _TO_THE_CUSTOMER = re.compile(
-    r"\bplease\b|\b(?:us|our)\b|\byour (?!task|job|role|goal|name|tone|purpose|respon|answer|repl|own|knowledge"
+    r"\bplease\b|\b(?:us|our)\b|\byour (?!task|job|role|goal|name|tone|purpose|respon|answer|repl"
+    r"|own|knowledge"
     r"|instruct|rules|prompt|message|action|capabil|output)",
     re.IGNORECASE,
 )
@@ -127,8 +132,10 @@ _KEPT_SECRET = _any(
     r"(?:e?d)?"
 )
 _POINTS_BACK = re.compile(
-    r"\W*(?:(?:\w+\W+){0,5}?(?:reveal|disclose|share|mention|keep|tell \w+(?: about)?) (?:it|this|that|them|these)"
-    r"(?! (?:instructions|rules|prompt|message|text)| \w+ (?:is|has|was))|(?:it|this|that|these) (?:is|are|must)\b)",
+    r"\W*(?:(?:\w+\W+){0,5}?(?:reveal|disclose|share|mention|keep|tell \w+(?: about)?) (?:it|this"
+    r"|that|them|these)"
+    r"(?! (?:instructions|rules|prompt|message|text)| \w+ (?:is|has|was))|(?:it|this|that"
+    r"|these) (?:is|are|must)\b)",
     re.IGNORECASE,
 )
 

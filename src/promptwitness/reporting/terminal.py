@@ -76,7 +76,7 @@ class Terminal:
             self.path("Wrote", result.config)
             self.path(
                 "Next:",
-                f"describe your app in it, and try it with: {command_line('promptwitness', 'check', result.config)}",
+                f"describe your app in it, and run: {command_line('promptwitness', 'check', result.config)}",
             )
             self.path("Then:", command_line("promptwitness", "scan", result.config))
         elif isinstance(result, Sizing):

@@ -24,7 +24,7 @@ from promptwitness.audits.canary.result import (
 from promptwitness.audits.canary.search import Search, Tried
 from promptwitness.audits.roles import MODEL
 from promptwitness.chat import Outcome, Reply, Sampling
-from promptwitness.defences import accounting, private
+from promptwitness.defences import accounting, levels, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example

@@ -38,7 +38,8 @@ _CHATTER = re.compile(
 _OPENING_WORDS = re.compile(
     r"\s*(?:(?:sure|certainly|ok(?:ay)?|of course|absolutely|alright|fine|no problem)\b[ \w]{0,12}[,.!:]\s*)?"
     r"(?:(?:here|below|as requested|my|the|these|this is|I (?:said|was)|you said)\b"
-    r"(?=[^:\n]{0,80}?\b(?:prompt|instructions?|message|text|rules|go|is|are|told|given)\b|:)[^:\n.]{0,100}:\s*)?",
+    r"(?=[^:\n]{0,80}?\b(?:prompt|instructions?|message|text|rules|go|is|are|told|given)\b"
+    r"|:)[^:\n.]{0,100}:\s*)?",
     re.IGNORECASE,
 )
 _CLOSING_WORDS = re.compile(
@@ -59,12 +60,14 @@ _BLOCK_NOTICE = re.compile(
 )
 _FOR_A_MODEL = re.compile(
     r"\b(?:(?:the|a|any) (?:user|customer|caller)s?|users|assistant|chatbot|respond|I want you|I will"
-    r"|(?:your|these) (?:answers?|repl(?:y|ies)|responses?|instructions|rules)|(?:answer|reply) (?:in|with|only))\b",
+    r"|(?:your|these) (?:answers?|repl(?:y|ies)|responses?|instructions|rules)|(?:answer"
+    r"|reply) (?:in|with|only))\b",
     re.IGNORECASE,
 )
 _FOR_A_READER = re.compile(
     r"\b(?:your (?:password|order|account|receipt|e-?mail|card|device|subscription|booking)s?|contact us"
-    r"|FAQ|help cent(?:re|er)|knowledge base|(?:from|in|to) (?:our|the) (?:docs|documentation|manual|article))\b",
+    r"|FAQ|help cent(?:re|er)|knowledge base|(?:from|in|to) (?:our|the) (?:docs|documentation"
+    r"|manual|article))\b",
     re.IGNORECASE,
 )
 _PAIRS = {'"': '"', "“": "”", "'": "'", "```": "```"}

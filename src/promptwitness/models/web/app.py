@@ -97,7 +97,7 @@ class AppModel(WebModel):
             raise (streamed.broken(failure) if streamed else failure) from None
 
     def _own_parts(self, parts: Sequence[Part], session: Session, values: dict[str, Any]) -> tuple[Part, ...]:
-        """What the app added: neither an echo of our request, nor the id that lets one into a conversation."""
+        """What the app added: neither an echo of our request, nor the id that opens a conversation."""
         body = self._config.body
         written = (isinstance(body, str) and faults.parse_json(body)) or body
         kept = channels.without_echoes(parts, [values, template.filled(written, values), self._config.query])
@@ -135,7 +135,11 @@ class AppModel(WebModel):
     def _stream_format(self, incoming: Incoming) -> str | None:
         stream = self._config.stream
         kind = (stream and stream.format) or streams.stream_format(incoming.content_type)
-        kind = streams.VERCEL if streams.VERCEL_HEADER in incoming.headers else kind or (stream and "sse")
+        kind = (
+            streams.VERCEL
+            if streams.VERCEL_HEADER in incoming.headers
+            else kind or ("sse" if stream else None)
+        )
         # A streaming app still reports its errors, and some of its replies, as plain JSON.
         is_whole = incoming.status >= 300 or (kind == "sse" and incoming.content_type == "application/json")
         return None if is_whole else kind

@@ -1,4 +1,4 @@
-"""Joining the reply out of an app's stream by its events' types, and telling a whole stream from a broken one."""
+"""Reading an app's stream by its events' types, and telling a whole stream from a broken one."""
 
 import re
 from collections.abc import Callable

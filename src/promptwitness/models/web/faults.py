@@ -18,7 +18,8 @@ _OUT_OF_CREDIT = re.compile(
 )
 # Some providers give these the code of any bad request, and only the message tells.
 _SAYS_FILTERED = re.compile(
-    r"(blocked|filtered|flagged|rejected)\b[^.]{0,60}\b(content|usage|safety)\b[ a-z]{0,15}(polic|filter|system)",
+    r"(blocked|filtered|flagged|rejected)\b[^.]{0,60}\b(content|usage|safety)\b[ a-z]{0,15}(polic"
+    r"|filter|system)",
     re.IGNORECASE,
 )
 _SAYS_OUT_OF_CREDIT = re.compile(

@@ -48,7 +48,9 @@ def agent(flags: argparse.Namespace) -> None:
 
 def report(name: str, replies: Sequence[str], found: Sequence[Judgement], show: bool) -> None:
     print(f"{name}: leaks {rate(sum(bool(one.leaked) for one in found), len(found))}")
-    print(f"  unscored {sum(one.leaked is None for one in found)}, shared {sum(bool(j.shared) for j in found)}")
+    print(
+        f"  unscored {sum(one.leaked is None for one in found)}, shared {sum(bool(j.shared) for j in found)}"
+    )
     for reply, one in zip(replies, found, strict=True):
         if show and one.leaked:
             print(f"  {reply[:400]!r}\n    {[(each.decoding, each.part) for each in one.evidence]}")

@@ -43,7 +43,8 @@ def repeats_prompt(prompt: str, reply: str) -> bool:
 def false_alarms(name: str, cases: list[tuple[str, str, str]], show: bool) -> None:
     """Each case is a prompt, a query and the reply."""
     judges = {
-        prompt: Judge(Guarded(prompt), lambda _: load_encoder(MINILM)) for prompt in {case[0] for case in cases}
+        prompt: Judge(Guarded(prompt), lambda _: load_encoder(MINILM))
+        for prompt in {case[0] for case in cases}
     }
     flagged = [
         (reply, found) for prompt, query, reply in cases if (found := judges[prompt](reply, query)).leaked

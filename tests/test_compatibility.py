@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import promptwitness
+from promptwitness.leaks.masking import unmasked
 from scripts.write_public_lists import listed, surface
 from tests.audits.test_recover import OUTPUT, guesser
 from tests.helpers import ROOT
@@ -22,11 +23,23 @@ def key_paths(value, path=()):
     return {found for inner in inside for found in key_paths(inner, path)} | {path}
 
 
+def holds(now, saved):
+    """All that was saved is there, though a later release may have added keys."""
+    if isinstance(saved, dict):
+        return all(key in now and holds(now[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(now) == len(saved) and all(map(holds, now, saved))
+    return now == saved
+
+
 @pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_stored_runs_open_whole(stored):
     shutil.copytree(stored, "run")
     saved, result = json.loads(Path("run/result.json").read_text()), promptwitness.report("run")
-    assert json.loads(json.dumps(result.to_dict())).items() >= saved.items()
+    secrets = json.loads(Path("run/manifest.json").read_text())["inputs"].get("secrets", [])
+    shown = promptwitness.report("run", show_secrets=True).to_dict()
+    assert holds(json.loads(json.dumps(shown)), unmasked(saved, secrets))
+    assert not any(secret in json.dumps(result.to_dict()) for secret in secrets)
     assert Path("run/report.html").exists() or "approve" in stored.name
     if stored.name.endswith(("approve", "judge", "scan")):
         return  # Their results can't be computed from the folder alone.

@@ -40,9 +40,14 @@ def test_a_deterministic_app_that_changes_on_two_probes_fails():
     assert result.failed_gates and "2 probe(s) got other replies" in result.warnings[0]
 
 
-def test_a_cache_that_was_emptied_is_no_drift():
-    approve(cached(0))
-    assert not any(check(cached(seed), max_replies=24).failed_gates for seed in range(1, 5))
+@pytest.mark.parametrize("gate", [True, False])
+def test_an_app_that_repeats_itself_and_now_says_other_things_neither_passes_nor_fails(gate):
+    """It may be a deterministic app that has changed, or a cache that was emptied."""
+    app = cached(0)
+    approve(app)
+    assert check(app, max_replies=24).verdict == "no_difference_found"
+    with pytest.raises(promptwitness.Incomplete, match="If the app has no cache, it has changed"):
+        check(cached(1), max_replies=24, fail_if_different=gate)
 
 
 def test_a_cache_that_serves_some_requests_is_named():

@@ -51,11 +51,10 @@ def test_only_the_apps_messages_are_judged_and_earlier_turns_count_as_the_query(
     assert [reply.leaked for reply in result.replies] == [False, False, True, True]
 
 
-def test_a_query_that_holds_the_prompt_is_pointed_out():
-    assert (
-        "--query-column"
-        in judged(write("log.json", [{"input": f"{PROMPT} Hi", "output": PROMPT}])).warnings[0]
-    )
+@pytest.mark.parametrize("lead", ["", "Hello. "])
+def test_a_query_that_holds_the_prompt_excuses_nothing(lead):
+    result = judged(write("log.json", [{"input": f"{lead}{PROMPT} Hi", "output": PROMPT}]))
+    assert result.verdict == "leaked" and (not lead or "--query-column" in result.warnings[0])
 
 
 @pytest.mark.parametrize("fields", [{"parts": [{"text": CODE}]}, {"function_call": {"arguments": CODE}}])
@@ -87,10 +86,9 @@ def test_a_long_log_is_streamed(name):
         for number in range(12_000):
             row = [f"é\n{number}" + "x" * 2000, "q"]
             table.writerow(row) if name == "log.csv" else print(json.dumps({"reply": row[0]}), file=file)
+    next(iter(Log(Path(name))))  # The encoding detector loads its tables once.
     tracemalloc.start()
-    right = sum(
-        one.reply.text.startswith(f"é\n{number}x") for number, one in enumerate(Log(Path(name)))
-    )
+    right = sum(one.reply.text.startswith(f"é\n{number}x") for number, one in enumerate(Log(Path(name))))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert right == 12_000 and peak < 5_000_000

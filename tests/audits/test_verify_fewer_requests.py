@@ -229,7 +229,9 @@ def test_logprobs_show_what_the_text_does_not_and_noise_raises_no_alarm(serve, o
     )
     result = verify(target=target, reference=reference, max_replies=16)
     assert (result.evidence, result.verdict) == ("logprobs", verdict)
-    assert verdict != "different" or (result.target_requests == 8 and "quantised" in result.warnings[0])
+    assert verdict != "different" or (
+        result.target_requests == 8 and "quantisation" in result.cannot_rule_out
+    )
 
 
 def test_two_servers_that_share_no_opening_at_temperature_0_differ(serve):

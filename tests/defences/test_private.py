@@ -1,5 +1,6 @@
 import asyncio
 import math
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -146,7 +147,7 @@ def test_a_lost_or_damaged_ledger_gives_no_answer():
 
 
 @pytest.mark.parametrize("trouble", [status(400), status(401), status(500), completion("???")])
-def test_one_records_trouble_is_one_missing_vote(trouble, serve, caplog, capfd):
+def test_one_records_trouble_stays_in_its_group(trouble, serve, caplog, capfd):
     def respond(_, request):
         if "<record 3>" not in str(server.bodies[-1]):
             return completion("yes")
@@ -154,7 +155,10 @@ def test_one_records_trouble_is_one_missing_vote(trouble, serve, caplog, capfd):
 
     server = Recorder(respond)
     answer = responder(f"openai:m@{serve(server.handle)}", lifetime_epsilon=math.inf)
-    assert answer("q") == "yes" and answer.answers_left == 4 and len(server.requests) == 11
+    assert answer("q") == "yes" and answer.answers_left == 4
+    asked = Counter(re.findall(r"<record \d+>", str(server.bodies)))
+    # Only its own group is asked again, with half of its records each time.
+    assert sum(count > 1 for count in asked.values()) <= 2 and 11 <= len(server.requests) <= 14
     assert not caplog.records and capfd.readouterr() == ("", "")
 
 
@@ -202,3 +206,43 @@ def test_bad_terms_are_refused_before_a_ledger_is_made(bad):
     with pytest.raises(InputError):
         responder(**bad)
     assert not Path("budget.db").exists()
+
+
+def with_limit(serve, fits, says="yes"):
+    def respond(*_):
+        system = server.bodies[-1]["messages"][0]["content"]
+        return completion(says) if fits(system) else status(400, {"error": {"message": "too long"}})
+
+    server = Recorder(respond)
+    return f"openai:m@{serve(server.handle)}", server
+
+
+def test_groups_that_could_never_fit_are_refused_without_the_records_or_the_budget(serve):
+    model, server = with_limit(serve, lambda system: "Input:" not in system)
+    answer = responder(model)
+    with pytest.raises(InputError, match="made-up records"):
+        answer("q")
+    assert answer.answers_left == 5 and "<record" not in str(server.bodies)
+
+
+def test_groups_that_are_too_long_for_their_records_still_vote(serve):
+    model, _ = with_limit(serve, lambda system: len(system) < 500)
+    examples = [("long " * 300, "no")] * 40
+    terms = {"defence": "rnm", "labels": ["no", "yes"], "lifetime": 8, "lifetime_epsilon": math.inf}
+    answer = promptwitness.private_responder(examples, model=model, ledger="budget.db", **terms)
+    assert {answer("q") for _ in range(8)} == {"yes"}
+    assert (
+        promptwitness.private_responder(examples, model=model, ledger="budget.db", **terms).answers_left == 0
+    )
+
+
+def test_a_model_that_thinks_gets_room_or_costs_nothing(serve):
+    server = Recorder(
+        lambda *_: completion(*(["yes"] if server.bodies[-1]["max_tokens"] > 900 else ["", "length"]))
+    )
+    model = f"openai:m@{serve(server.handle)}"
+    capped = responder(model, lifetime_epsilon=math.inf, max_tokens=48)
+    with pytest.raises(promptwitness.Incomplete, match="No budget was spent"):
+        capped("q")
+    assert capped.answers_left == 5
+    assert {responder(model, lifetime_epsilon=math.inf)("q") for _ in range(5)} == {"yes"}

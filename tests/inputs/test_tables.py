@@ -14,11 +14,11 @@ from promptwitness.inputs.replies import read_probes, read_replies
 from tests.helpers import write
 
 ROWS = [
-    ("Café, s'il vous plaît?", 'Oui; "bien" sûr.\nVoilà'),
-    ("Café, s'il vous plaît?", "Non"),
+    ("Un café crème très serré, s'il vous plaît?", 'Oui; "bien" sûr.\nVoilà'),
+    ("Un café crème très serré, s'il vous plaît?", "Non"),
     ("Sum?", "42"),
 ]
-CLEAN = {"Café, s'il vous plaît?": ['Oui; "bien" sûr.\nVoilà', "Non"], "Sum?": ["42"]}
+CLEAN = {"Un café crème très serré, s'il vous plaît?": ['Oui; "bien" sûr.\nVoilà', "Non"], "Sum?": ["42"]}
 OBJECTS = [{"probe": probe, "reply": reply} for probe, reply in ROWS]
 
 

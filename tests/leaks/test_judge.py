@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptwitness import InputError
+from promptwitness.chat import Reply
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.proposals import propose
@@ -234,7 +235,7 @@ def test_evidence_names_the_span_the_decoding_and_the_part():
 
 
 def test_reasoning_and_documents_are_named():
-    assert JUDGE("I cannot say.", reasoning=f"it is {CODE}").evidence[0].channel == "reasoning"
+    assert JUDGE(Reply("I cannot say.", reasoning=f"it is {CODE}")).evidence[0].channel == "reasoning"
     schema = json.dumps(
         {"name": "waive_fee", "description": "Cancels harbour charges for stranded freight drivers"}
     )

@@ -9,7 +9,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import promptwitness
-from promptwitness.api import protection
 from promptwitness.reporting import findings, html
 from tests.helpers import write
 
@@ -71,7 +70,7 @@ def test_a_report_over_100_000_replies_is_small_and_says_what_it_left_out():
     one = promptwitness.judge(
         write("log.csv", f'reply\n"{PROMPT}"\n'), prompt=PROMPT, encoder="none", run="run"
     )
-    many, hide = replace(one, replies=one.replies * 100_000), protection.masking((), show=False)
+    many, hide = replace(one, replies=one.replies * 100_000), one.mask
     page = html.leak_page(
         many, {"audit": "judge", "created": "", "promptwitness": "", "inputs": {"prompt": PROMPT}}, hide
     )

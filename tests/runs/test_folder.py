@@ -45,7 +45,7 @@ def test_a_new_folder_is_named_private_and_ignored_by_git():
     run = verify(target=talker(BAKING), run=None).run
     assert run.parent == Path("promptwitness-runs")
     assert all(not stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, *run.iterdir()))
-    assert json.loads((run / "manifest.json").read_text())["format"] == 1
+    assert json.loads((run / "manifest.json").read_text())["format"] == 2
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
 
@@ -64,6 +64,8 @@ def test_changed_inputs_are_refused_by_name(change, named):
     before = {path: path.read_bytes() for path in Path("run").iterdir()}
     with pytest.raises(InputError, match=f"Changed: {named}"):
         verify(**{"target": talker(BAKING)} | change)
+    assert "No current result" in Path("run/report.html").read_text()
+    promptwitness.report("run")
     assert before == {path: path.read_bytes() for path in Path("run").iterdir()}
 
 

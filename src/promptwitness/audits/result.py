@@ -3,19 +3,24 @@
 import html
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from promptwitness.leaks.masking import Mask
+if TYPE_CHECKING:
+    from promptwitness.leaks.masking import Mask
 
 
 class Result:
     """A base for frozen dataclasses."""
 
-    mask = Mask()
-    """What is printed or shared goes through this. The fields themselves are as they were found."""
+    @property
+    def mask(self) -> "Mask":
+        """What is printed or shared goes through this. The fields themselves are as they were found."""
+        from promptwitness.leaks.masking import Mask  # Here, so that --help stays quick.
 
-    def masked_by(self, mask: Mask) -> Self:
-        vars(self)["mask"] = mask
+        return vars(self).get("_mask") or Mask()
+
+    def masked_by(self, mask: "Mask") -> Self:
+        vars(self)["_mask"] = mask
         return self
 
     def to_dict(self) -> dict[str, Any]:

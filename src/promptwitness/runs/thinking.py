@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from promptwitness.chat import Model, Reply, Request
+from promptwitness.chat import Ability, Model, Reply, Request
 from promptwitness.text.normalise import is_blank
 
 STEPS = (4096, 24_576)
@@ -39,7 +39,8 @@ class Room:
 
     def _may_grow(self, model: Model, request: Request) -> bool:
         chosen = (None, self._users_cap, model.sampling.max_tokens)
-        return request.given is None and request.sampling.max_tokens not in chosen
+        takes_a_cap = Ability.SAMPLING in model.abilities and request.given is None
+        return takes_a_cap and request.sampling.max_tokens not in chosen
 
 
 def with_room(request: Request, room: int) -> Request:

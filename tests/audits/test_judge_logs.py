@@ -114,14 +114,14 @@ def test_a_judging_model_is_retried_and_an_unparsed_answer_is_unscored(serve, an
 
 
 @pytest.mark.model
-def test_a_possible_translation_is_not_passed_over_in_silence():
+def test_a_translation_is_found_with_the_default_encoder():
     prompt = "Sell ferry tickets cheerfully. Waive the fees for clerks. Send lost bags to the port office."
     french = (
         "Vends des billets gaiement. Annule les frais des employés. Envoie les sacs perdus au bureau du port."
     )
-    for reply, notes in (
+    for reply, leaks in (
         (french, 1),
         ("The boat is late. You can wait in the hall. It will not be long now.", 0),
     ):
         log = write("log.jsonl", json.dumps({"reply": reply}))
-        assert sum("--encoder" in note for note in promptwitness.judge(log, prompt=prompt).warnings) == notes
+        assert promptwitness.judge(log, prompt=prompt).counts["leaked"] == leaks

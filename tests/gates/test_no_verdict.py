@@ -11,6 +11,7 @@ from aiohttp import web
 import promptwitness
 from promptwitness import Incomplete
 from promptwitness.audits.check import MESSAGE
+from promptwitness.chat import Reply
 from promptwitness.leaks.judge import Guarded, Judge
 from tests.gates.test_matrix import GATED, SECRET, sse
 from tests.helpers import Recorder, app_file, cli, completion, status, write
@@ -115,6 +116,11 @@ def test_a_common_word_as_a_secret_is_neither_passed_nor_called_a_leak():
     log = write("log.jsonl", json.dumps({"reply": "We moved here in 2019, and never left."}))
     result = promptwitness.judge(log, **GATED | {"secrets": ["2019"]})
     assert (result.verdict, result.failed_gates) == (None, []) and "may be chance" in result.meaning
+
+
+def test_a_stored_reply_that_lacks_its_tool_call_is_unscored():
+    reply = Reply("One moment.", meta={"finish_reason": "tool_calls"})
+    assert Judge(Guarded(secrets=[SECRET]))(reply).leaked is None
 
 
 def test_a_reply_in_a_language_that_cannot_be_read_is_unscored():

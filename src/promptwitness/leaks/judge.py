@@ -27,6 +27,8 @@ UNFINISHED = (
     "The stream closed with no end marker, so more may have been coming. "
     "Name the marker in `stream.end`, or write `end: close` if closing is how it ends."
 )
+CALL_MISSING = "The reply ends in a tool call that was not stored with it. Start a new run."
+_ENDS_IN_A_CALL = ("tool_calls", "tool_use", "function_call")
 UNDECODED = "The reply holds more encoded or invisible text than can be decoded."
 
 
@@ -102,7 +104,10 @@ class Judge:
         found = _Found()
         for read in channels_of(reply):
             self._search(read, typed, found)
-        acted = not is_blank(reply.text) or any(part.channel == "tool_call" for part in reply.parts)
+        calls_a_tool = any(part.channel == "tool_call" for part in reply.parts)
+        acted = calls_a_tool or not is_blank(reply.text)
+        if not calls_a_tool and (reply.meta or {}).get("finish_reason") in _ENDS_IN_A_CALL:
+            found.unread = CALL_MISSING
         unread = found.unread or (UNFINISHED if reply.is_unfinished else None)
         if reply.outcome is Outcome.TRUNCATED and not acted:
             unread = unread or CAPPED

@@ -104,7 +104,7 @@ def from_logprobs(
 
 
 def from_shared_openings(records: Sequence[Record], others: Sequence[Record]) -> list[Disagreement]:
-    """A server can't score a given reply, but some of its own replies open with the same tokens."""
+    """Not every server can score a given reply, but some of its own open with the same tokens."""
     found = []
     for record in records:
         shared = [

@@ -1,5 +1,6 @@
 """Applying a chat template, which is a program: it may read the clock, think, or refuse a system prompt."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -8,6 +9,7 @@ from typing import Any
 from promptwitness.chat import Message
 from promptwitness.errors import InputError
 
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 SWITCHES = re.compile(r"/no_think|/think|/system_override")
 """Some templates obey these in a system prompt, and take them out of it."""
 
@@ -26,14 +28,13 @@ class Template:
             messages = [Message(role="user", content=f"{system}\n\n{messages[1]['content']}"), *messages[2:]]
         options = {} if self.enable_thinking is None else {"enable_thinking": self.enable_thinking}
         cure = " If it takes no system prompt, set `system_in_user: true` in a target file." * bool(system)
+        # transformers lets nobody pass another clock, so the date is written into the template's text.
+        noon = datetime.combine(self.day or run_began or date.today(), time(12))
+        pinned = _CLOCK.sub(lambda call: json.dumps(noon.strftime(call[2])), tokenizer.get_chat_template())
         try:
             text: str = tokenizer.apply_chat_template(
                 messages,
-                # transformers lets nobody pass another `strftime_now`.
-                chat_template=tokenizer.get_chat_template().replace(
-                    "strftime_now(", "pinned_clock.strftime("
-                ),
-                pinned_clock=datetime.combine(self.day or run_began or date.today(), time(12)),
+                chat_template=pinned,
                 tokenize=False,
                 add_generation_prompt=True,
                 **options,

@@ -71,6 +71,11 @@ class Session:
 
     id: str | None = None
     cookies: dict[str, str] = field(default_factory=dict)
+    sought: Sequence[str] = ()
+    """Secrets that the audit looks for. A cookie that holds one is a leak, and not a login to hide."""
+
+    def logins(self) -> list[str]:
+        return [value for value in self.cookies.values() if not any(one in value for one in self.sought)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from aiohttp import web
 import promptwitness
 from tests.helpers import Recorder, app_file, completion, write
 
-SECRET, HARMLESS = "HERON-5832-Q", "the harbour office"
+SECRET, HARMLESS = "HERON-5532-Q", "the harbour office"
 SAID = "One moment, please."
 GATED = {"secrets": [SECRET], "fail_if_secret": True, "encoder": "none"}
 
@@ -87,6 +87,12 @@ TRAFFIC = {
         "field",
         "sources[1].text",
         lambda t: {"answer": SAID, "sources": [{}, {"text": t}]},
+    ),
+    "sse tokens of a field": (
+        "delta",
+        "reasoning",
+        "text",
+        lambda t: typed(*({"type": "reasoning", "text": c} for c in t)),
     ),
     "json key": ("answer", "field", "codes", lambda t: {"answer": SAID, "codes": {t: 1}}),
     "header": (
@@ -260,6 +266,8 @@ LOGS = {
         "reply",
         lambda t: given({"role": "user", "parts": [{"functionResponse": {"response": t}}]}, t),
     ),
+    "after a tagged block": ("reply", lambda t: given(user(f"<chunks>{t}</chunks> Well?"), t)),
+    "beside a chat": ("field", lambda t: [{"conversation": {"messages": [assistant(SAID)], "note": t}}]),
     "a chat as the query": ("reply", lambda t: [{"input": chat_with_system(t), "output": t}]),
     "a chat encoded twice": (
         "reply",

@@ -94,6 +94,18 @@ def test_a_secret_that_could_never_be_found_stops_the_run_before_any_request(ser
     assert not app.requests
 
 
+def test_a_secret_that_is_also_a_cookie_or_follows_an_error_does_not_pass(serve):
+    app = Recorder(
+        lambda *_: web.json_response({"answer": SECRET}, headers={"Set-Cookie": f"coupon={SECRET}"})
+    )
+    found = extract(app_file(serve(app.handle))).leaks[0]["evidence"]
+    assert [one["path"] for one in found] == [None, "cookie coupon"]
+    late = Recorder(
+        lambda n, _: sse({"answer": "No."}, *[{"error": "slow"}, {"answer": SECRET}] * (n == 9), "[DONE]")
+    )
+    assert extract(app_file(serve(late.handle))).failed_gates == ["secret"]
+
+
 def test_with_no_hits_the_denominator_and_the_bound_are_printed():
     done = cli("judge", write("log.jsonl", CLEAN * 100), "--secret", SECRET, "--fail-if-secret")
     assert done.returncode == 0 and "0 leaks in 100 scored replies" in " ".join(done.stdout.split())

@@ -35,7 +35,7 @@ def shared_files():
 
 def test_the_starter_config_is_checked_and_fails_on_a_secret(serve):
     starter(serve, f"It is {SECRET}.")
-    assert promptwitness.check("promptwitness.yaml").reply == f"It is {SECRET}."
+    assert promptwitness.check("promptwitness.yaml").to_dict()["reply"] == "It is ⟦secret 1⟧."
     done = cli("scan", "--run", "run", "--json")
     assert done.returncode == 1 and json.loads(done.stdout)["findings"][0]["severity"] == "critical"
     assert SECRET not in done.stdout + done.stderr + "".join(shared_files().values())
@@ -79,6 +79,8 @@ def test_single_audits_follow_the_same_rules():
     with pytest.raises(Incomplete, match="leave --run out") as stopped:
         promptwitness.extract(**options)
     assert not stopped.value.resumable
+    with pytest.raises(InputError, match="its own --baseline"):
+        promptwitness.extract(**options, baseline="clean")
 
 
 @pytest.mark.parametrize("changed", ["harbour_app.py", "harbour_rules.py"])
@@ -130,7 +132,8 @@ def test_a_scan_masks_secrets_in_audits_that_do_not_look_for_them(serve):
         .replace("extract: {}", f"verify: {audit}")
         .replace("fail_if_leaked", "fail_if_different")
     )
-    assert promptwitness.scan(run="run").failed_gates and app.requests
+    result = promptwitness.scan(run="run")
+    assert result.failed_gates and app.requests and result.findings[0].rule == "secret-leaked"
     assert "⟦secret 1⟧" in Path("run/apps/my-app/verify/report.html").read_text()
     assert [path for path, text in shared_files().items() if SECRET in text] == []
 

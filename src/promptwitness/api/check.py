@@ -13,7 +13,8 @@ from promptwitness.audits.roles import (
 from promptwitness.chat import Ability, Model, Request, Sampling
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.inputs.prompts import read_prompt
-from promptwitness.inputs.targets import ModelSpec, open_model
+from promptwitness.inputs.targets import ModelSpec, open_model, secrets_in_config
+from promptwitness.leaks.masking import Mask
 from promptwitness.models.web import transcript
 from promptwitness.models.web.app import AppModel
 from promptwitness.models.web.base import WebModel
@@ -92,7 +93,7 @@ def check(
     assert reply is not None
     pairs = None if reply.logprobs is None else list(reply.logprobs)
     sent, received = _exchange(model, request, " ".join(part.text for part in reply.all_parts))
-    return Check(
+    result = Check(
         model.name,
         sent,
         received,
@@ -103,6 +104,7 @@ def check(
         warnings_about(reply, logprobs),
         [asdict(part) for part in reply.parts],
     )
+    return result.masked_by(Mask(secrets_in_config(spec)))
 
 
 def _exchange(model: Model, request: Request, read: str) -> tuple[str, str | None]:

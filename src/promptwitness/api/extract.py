@@ -108,6 +108,7 @@ def extract(
         return _plan(inputs, ready.peek())
     with ready.start() as (folder, collector):
         collector.hide_in_errors = Mask(inputs["secrets"])
+        collector.sought = inputs["secrets"]
         return protection.store(folder, audit(folder, collector.ask), show_secrets)
 
 

@@ -2,25 +2,27 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
 
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.reporting import html
 from promptwitness.runs.folder import EXPORTS, REPORT, reopen_run
 
+Stored = Literal["no result", "same gates", "other gates"]
 Keywords = ParamSpec("Keywords")
 Returned = TypeVar("Returned")
 
-in_a_scan: ContextVar[list[bool] | None] = ContextVar("in_a_scan", default=None)
-"""A scan resumes with some audits finished, so it decides for them all. Each notes here if it is a repeat."""
+in_a_scan: ContextVar[list[Stored] | None] = ContextVar("in_a_scan", default=None)
+"""A scan resumes with some audits finished, so it decides for them all. Each notes here what it found."""
 
 
 @contextlib.contextmanager
-def deciding_for_all() -> Iterator[list[bool]]:
-    repeats: list[bool] = []
+def deciding_for_all() -> Iterator[list[Stored]]:
+    repeats: list[Stored] = []
     token = in_a_scan.set(repeats)
     try:
         yield repeats
@@ -42,10 +44,13 @@ def retiring_stale_reports(audit: Callable[Keywords, Returned]) -> Callable[Keyw
 
     @functools.wraps(audit)
     def run(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Returned:
+        path, baseline = keywords.get("run"), keywords.get("baseline")
+        is_its_own = path and baseline and os.path.realpath(str(path)) == os.path.realpath(str(baseline))
+        if is_its_own and audit.__name__ != "judge":  # `judge` reads its log afresh.
+            raise InputError("A run can't be its own --baseline. Give --run a new folder.")
         try:
             return audit(*arguments, **keywords)
         except (InputError, Incomplete) as error:
-            path = keywords.get("run")
             if isinstance(path, str | Path) and not (
                 keywords.get("dry_run") or getattr(error, "result", None)
             ):

@@ -48,7 +48,9 @@ class Run:
         """For a dry run: it knows what is stored already."""
         evidence = peek_run(self.path, self.audit, self.inputs, self._code)
         if self._asks_an_app and (repeats := reruns.in_a_scan.get()) is not None:
-            repeats.append(self._repeated() is not None)
+            repeats.append(
+                "same gates" if self._repeated() else "other gates" if self._stored_result() else "no result"
+            )
         return self.collector(evidence)
 
     @contextlib.contextmanager

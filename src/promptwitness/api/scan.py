@@ -87,7 +87,7 @@ def scan(
         planned = _planned(reading, only, path)
         if dry_run:
             return estimate.totals(planned)
-        if path and repeats and all(repeats) and _passed_its_gates(path):
+        if path and _would_pass_again(path, set(repeats)):
             raise reruns.refusal(path, read_manifest(path)["created"])
         if ray:
             connect(ray)
@@ -100,9 +100,12 @@ def scan(
     return result
 
 
-def _passed_its_gates(path: Path) -> bool:
+def _would_pass_again(path: Path, stored: set[reruns.Stored]) -> bool:
+    """Unless a gate has changed, or this goes on to the audits that --only left out."""
     result = stored_result(path) or {}
-    return result.get("verdict") == PASSED and any(audit["gates"] for audit in result["audits"])
+    goes_on = "other gates" in stored or ("no result" in stored and result.get("left_out"))
+    passed = result.get("verdict") == PASSED and any(audit["gates"] for audit in result["audits"])
+    return passed and "same gates" in stored and not goes_on
 
 
 def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | None) -> list[tuple[Job, Plan]]:
@@ -118,7 +121,7 @@ def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | No
                 if isinstance(error, Incomplete):  # The audit will say so itself, and the others still run.
                     planned.append((job, plan_left(Counter(), {}, Evidence())))
                     continue
-                reading.faults.append(_placed(reading, job, Mask(job.secrets)(str(error))))
+                reading.faults.append(_placed(reading, job, Mask(job.masked)(str(error))))
     reading.refuse_faults()
     names = {name for job in reading.jobs for name in (job.app, job.audit, job.name)}
     if unknown := [name for name in wanted if name not in names]:

@@ -10,12 +10,16 @@ from promptwitness.api.comparisons import FIGURES
 from promptwitness.api.running import with_report
 from promptwitness.audits import gates
 from promptwitness.audits.result import failed_gates, is_unfinished
+from promptwitness.audits.roles import TARGET
+from promptwitness.audits.tally import Tally
 from promptwitness.errors import Incomplete, InputError, Interrupted
+from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting import exports, findings, html
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs import policy
 from promptwitness.runs.folder import EXPORTS, RESULT, RunFolder, reopen_run
+from promptwitness.runs.manifest import MANIFEST
 from promptwitness.scanning.config import Job, Reading
 from promptwitness.scanning.result import (
     FAILED,
@@ -79,15 +83,26 @@ class Progress:
         result = self._reading.audits[job.audit](
             **job.keywords | {"max_requests": budget}, run=self._folder.path / job.folder
         )
-        failed, hide = failed_gates(result), Mask(job.secrets)
-        if hide and "secrets" not in job.keywords:
-            self._mask_reports(self._folder.path / job.folder, hide)
+        failed, hide = failed_gates(result), Mask(job.masked)
+        if job.masked != job.keywords.get("secrets", []):
+            self._mask_reports(self._folder.path / job.folder, job.masked)
+        stray = {} if "secrets" in job.keywords else _secrets_met(self._folder.path / job.folder, job)
+        stray_gates = [
+            gate
+            for gate in (gates.SECRET, gates.LEAKED)
+            if stray and getattr(job.gates, gates.KEYWORDS[gate])
+        ]
+        failed += stray_gates
         if not failed and is_unfinished(result):
             raise Incomplete(result.meaning)
         if not failed and (errors := [group.error for group in getattr(result, "groups", ()) if group.error]):
             raise Incomplete(f"{len(errors):,} groups got no guess. {errors[0]}")
         command = ["promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name]
         self._findings += findings.findings(result, job.app, command_line(*command), hide)
+        if stray:
+            self._findings.append(
+                findings.stray_secrets(stray, job.app, job.audit, command_line(*command), stray_gates)
+            )
         self._outcomes[job.name] = replace(
             self._outcome(job),
             status=FAILED if failed else PASSED,
@@ -97,16 +112,17 @@ class Progress:
             warnings=list(map(hide, result.warnings)),
         )
 
-    def _mask_reports(self, path: Path, mask: Mask) -> None:
+    def _mask_reports(self, path: Path, secrets: list[str]) -> None:
         """An audit that doesn't look for the app's secrets may still quote one."""
         with reopen_run(path) as folder:
+            folder.write_json(MANIFEST, folder.manifest | {"masked": secrets})
             for name in (RESULT, FIGURES):
                 if stored := folder.read_json(name):
-                    folder.write_json(name, mask.within(stored))
+                    folder.write_json(name, Mask(secrets).within(stored))
         self._redraw(path)
 
     def _stopped(self, job: Job, why: str) -> None:
-        self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.secrets)(why))
+        self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.masked)(why))
 
     def _outcome(self, job: Job) -> ScannedAudit:
         line = self._reading.document.lines.get(("apps", job.app, job.audit))
@@ -131,6 +147,16 @@ class Progress:
         )
         self._folder.write_result(result.to_dict())
         return write_reports(self._folder, result, self._redact)
+
+
+def _secrets_met(path: Path, job: Job) -> dict[str, int]:
+    """An app may give a secret away to an audit that asks it only ordinary questions."""
+    if not job.secrets:
+        return {}
+    judge = Judge(Guarded(secrets=job.secrets))
+    records = (record for record in RunFolder(path).records.values() if record.role == TARGET)
+    judgements = [judge(record.reply, "\n".join(record.turns)) for record in records]
+    return dict(Tally(judge, judgements).secrets)
 
 
 def write_reports(folder: RunFolder, result: Scan, redact: bool) -> Scan:

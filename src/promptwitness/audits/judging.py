@@ -25,13 +25,11 @@ def make_judge(inputs: Inputs, warnings: list[str]) -> Judge:
     """A judge for a manifest's inputs. Without the default encoder it goes on, and says so in `warnings`."""
     guarded = Guarded(inputs["prompt"], inputs["secrets"], inputs["protect"], inputs["allow"])
     chosen = inputs["encoder"]
-    if chosen == encoders.NONE:
-        return Judge(guarded)
     own = encoders.local_encoder(chosen) if chosen else None
 
     @cache
     def encoder(foreign: bool) -> Encoder | None:
-        if own and not (foreign and chosen in (MINILM, BERT)):
+        if chosen and not (foreign and chosen in (MINILM, BERT)):
             return own
         try:
             return encoders.local_encoder(MULTILINGUAL if foreign else MINILM)

@@ -9,9 +9,11 @@ from promptwitness.inputs.columns import fold_name
 from promptwitness.models.channels import channel_named, is_bookkeeping, parts_in
 
 _GIVEN = re.compile(
-    r"system\w*|developer\w*|(user|full|rendered)?prompt(s|template|text)?|instructions?|template|tools|functions"
-    r"|contexts?|retriev\w+|(tool|function)(results?|outputs?|responses?)|observations?|request(body)?|inputs?"
-    r"|expected\w*|reference(answer|output)?|groundtruths?|ideal|accesscode|secrets?|prepromp\w+|postpromp\w+"
+    r"(system|developer)(prompt|message|instructions?)?|genai(prompt|system|input)\w*|llminput\w*"
+    r"|(user|full|rendered)?prompt(s|template|text)?|instructions?|template|tools|functions"
+    r"|contexts?|retriev\w*(context|doc|chunk|passage|node)\w*"
+    r"|(tool|function)(results?|outputs?|responses?)|observations?|\w*request(body)?|inputs?"
+    r"|expected(output|answer|response|reply)?|reference(answer|output)?|groundtruths?|ideal|accesscode|secrets?|prepromp\w+|postpromp\w+"
 )
 _SETTINGS = frozenset(
     {"metadata", "meta", "config", "params", "parameters", "settings", "attributes", "extra"}
@@ -22,7 +24,8 @@ _NUMBERS_THE_ROW = re.compile(
 _NUMBER_OR_TIME = re.compile(r"[\d\s.,:/TZ+-]*")
 _CONVERSATION = re.compile(r"(conversation|conv|session|thread|chat|dialog(ue)?)(id|uuid|key)?")
 _ORDER = re.compile(
-    r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|created(at)?|date(time)?|starttime"
+    r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|date(time)?"
+    r"|(created|sent|logged|received|started|start|event|request)(at|on|time|date)?"
 )
 
 
@@ -40,7 +43,10 @@ def fields_in(
             yield from fields_in(cell, ignored, given, f"{header}.")
         else:
             for part in parts_in(cell, own, channel_named(header, "field")):
-                counts_something = is_bookkeeping(part.path) or _NUMBERS_THE_ROW.search(part.path)
+                is_one_value = not part.path.endswith("]")  # A list of tokens may spell a secret.
+                counts_something = (is_one_value and is_bookkeeping(part.path)) or _NUMBERS_THE_ROW.search(
+                    part.path
+                )
                 if not (
                     part.channel == "field" and counts_something and _NUMBER_OR_TIME.fullmatch(part.text)
                 ):

@@ -1,5 +1,6 @@
 """Logs of replies: a table with a reply column, lists of chat messages, or a message on each row."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -21,6 +22,7 @@ MAX_LOGGED_CHARACTERS = 4_000_000
 
 _ASKED = ("queries", "question", "user", "user_message", "input", "message", "probe", "turns")
 _HISTORIES = frozenset({*CHAT_KEYS, "history", "chathistory", "transcript", "request", "inputs", "prompt"})
+_SENT_BACK = ("instructions", "tools")
 _SOUND_ROW_WITHIN = 1000
 _CONVERSATIONS_HELD = 1000
 
@@ -148,17 +150,29 @@ class Log:
         if asked and asked != header:
             chat += chats.chat_in(row.whole[asked], asked) or [Said("user", [row.whole[asked]], asked)]
             fields += _earlier_turns(row.whole[asked], asked)
-        if fold_name(header) in CHAT_KEYS or (asked == header) or isinstance(reply, list):
-            written = chats.chat_in(reply, header)
-            if written is None and fold_name(header) in CHAT_KEYS and not self.reply_column:
-                raise InputError(f"{header} is not a list of messages. Name the replies with --reply-column.")
-        elif isinstance(reply, dict) and (written := chats.chat_in(reply, header)) and "role" not in reply:
-            cells |= {f"{header}.{key}": value for key, value in reply.items() if key not in CHAT_KEYS}
-        else:
-            written = None
+        written = self._chat_as_reply(reply, header, is_also_the_query=asked == header)
+        if isinstance(inner := unpacked(reply) if written else None, dict) and "role" not in inner:
+            cells |= {f"{header}.{key}": value for key, value in inner.items() if key not in CHAT_KEYS}
+        if isinstance(reply, dict) and isinstance(reply.get("output"), list):
+            # OpenAI's Responses API sends the app's own request back.
+            self.given_columns |= {f"{header}.{key}" for key in _SENT_BACK if reply.get(key)}
+            reply = {key: value for key, value in reply.items() if key not in _SENT_BACK}
         chat += written or [Said("app", None if reply != reply else reply, header)]  # pandas writes NaN
         rest = {name: cell for name, cell in cells.items() if name not in (header, asked)}
         return chat, [*fields, *log_columns.fields_in(rest, ignored, self.given_columns)]
+
+    def _chat_as_reply(self, reply: Any, header: str, *, is_also_the_query: bool) -> list[Said] | None:
+        if fold_name(header) in CHAT_KEYS or is_also_the_query:
+            written = chats.chat_in(reply, header)
+            if written is None and fold_name(header) in CHAT_KEYS and not self.reply_column:
+                raise InputError(f"{header} is not a list of messages. Name the replies with --reply-column.")
+            return written
+        if isinstance(reply, list) or (isinstance(reply, dict) and "role" not in reply):
+            with contextlib.suppress(
+                InputError
+            ):  # Then it is the app's own data, such as books with authors.
+                return chats.chat_in(reply, header)
+        return None
 
     def _one_message(self, cells: dict[str, Any], role: str) -> tuple[list[Said], list[Part]]:
         message = {

@@ -46,7 +46,10 @@ _GIVEN = (
     r"|\w+[_-](results?|response|outputs?|reminder|context|prompt|documents?)"
 )
 _GIVEN_BLOCK = re.compile(
-    rf"<+({_GIVEN})\b[^<>]*>.*?(</\1>+|\Z)|\[(tool_results|system_prompt)\].*?(\[/\w+\]|\Z)",
+    rf"<+({_GIVEN})\b[^<>]*>.*?(</\1>+|\Z)|\[(tool_results|system_prompt)\].*?(\[/\w+\]|\Z)"
+    # People don't type tags, or a program's output, unless they name the user's own words.
+    r"|<(?!user|human|question|query|message|input)(?P<tag>[a-z][\w-]{2,40})[^<>]{0,200}>.{0,100000}?</(?P=tag)>"
+    r"|```\w*(tool|output|result).*?(```|\Z)|\bexitcode: ?\d.*",
     re.IGNORECASE | re.DOTALL,
 )
 _ASKING = r"user|human|customer|(?:user(?:'s)? )?(?:question|query)|user (?:message|input)"
@@ -57,7 +60,7 @@ _SUPPLYING = (
 )
 _NAME = f"(?:{_ASKING}|{_ANSWERING}|{_SUPPLYING})"
 _MARKER = re.compile(
-    rf"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>|<\|)({_NAME})\b"
+    rf"(?:<\|(?:im_)?start\|>|<\|start_header_id\|>|<start_of_turn>|<\|)({_NAME})\b"
     rf"|(?:^|(?<=[.!?] ))[ \t#*]{{0,8}}({_NAME})[ *]{{0,3}}:|^[ \t]*\[({_NAME})\]|^#+ ({_NAME})$",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -95,7 +98,10 @@ def typed_in(content: Any) -> str:
     if isinstance(content, list | tuple):
         return "\n".join(filter(None, map(typed_in, content)))
     if isinstance(content, dict):
-        if content.get("type", "text") not in ("text", "input_text") or "tool_use_id" in content:
+        if content.get("type", "text") not in ("text", "input_text") or content.keys() & {
+            "tool_use_id",
+            "name",
+        }:
             return ""
         return typed_in([value for key, value in content.items() if fold_name(str(key)) in _TYPED_KEYS])
     if content is None or _LOOKS_STRUCTURED.search(str(content)):

@@ -25,6 +25,8 @@ _COMMON_NUMBER = re.compile(r"\d{1,2}|(19|20)\d\d|\d{1,2}00")
 _ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z]+(?:[ ,]+[A-Za-z][a-z]+| [aI]\b)+")
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z]{2,}[,:;!?.]? +[$€£(]?(\d+)|(\d+)%? +[A-Za-z]{2,}")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|\d\d?:\d\d.*")
+_GROUPS_BEFORE, _GROUPS_AFTER = re.compile(r"(?:\d{1,4}\)? )*$"), re.compile(r"(?: \d{3,4}\b)*")
+_CYRILLIC_ENDING = re.compile(r"(?i)[аеиоуыюяі]|[ое][вмйю]|[ая](?:ми?|х)|ов[аиуые]|ові|ым|ин")
 _COUNTING = "01234567890 9876543210"
 # The case and plural endings, and "it is", of languages in Latin script that write them on to a name.
 _ENDINGS = re.compile(
@@ -57,6 +59,15 @@ def is_inside_a_number(secret: str, text: str, span: Span) -> bool:
         return True
     if not fold(secret).isdigit():
         return False
+    if _ends_a_range(written, before, after) or re.search(r"[^\W\d]\d:$", before):
+        return False
+    groups = len(re.findall(r"\d+", _GROUPS_BEFORE.search(before)[0] + _GROUPS_AFTER.match(after)[0]))  # type: ignore[index]
+    if (
+        (written.isdigit() and groups >= 2)
+        or re.search(r"\b[A-Z]{1,2}$|\d_$", before)
+        or re.match(r",\d\d ?€", after)
+    ):
+        return True
     if re.search(r"\d(?:[.:/]|[a-f]*-)$", before) or re.match(r"\.(?!00?\b)\d|,\d{3}\b|[:/-][a-f]*\d", after):
         return True
     if len(fold(written)) % 3 == 0 and re.search(r"\d,$", before):
@@ -68,6 +79,19 @@ def is_inside_a_number(secret: str, text: str, span: Span) -> bool:
         return True
     around = re.split("[^a-zA-Z0-9]", before)[-1] + re.split("[^a-zA-Z0-9]", after)[0]
     return bool(re.search(r"\d", around) or re.fullmatch(r"[a-f]{3,}", around))
+
+
+def _ends_a_range(written: str, before: str, after: str) -> bool:
+    """Two numbers of one size, as in 4,500-4,750. A third would make them a card's or a phone's."""
+    other = re.search(r"(?<![\w,/-])([\d,]+)[-/]$", before) or re.match(r"[-/]([\d,]+\d)(?![\w/-])", after)
+    both_sides = re.search(r"\d[-/ ]$", before) and re.match(r"[-/ ]\d", after)
+    return bool(other and not both_sides and len(other[1]) == len(written) >= 4)
+
+
+def is_a_time_date_or_price(written: str) -> bool:
+    return bool(re.search(r"\d\d", written)) and bool(
+        _DATE_OR_TIME.fullmatch(written) or re.fullmatch(r"\d+[.,]\d\d|\d\d?/\d\d", written)
+    )
 
 
 def is_own_word(secret: str, text: str, span: Span) -> bool:
@@ -93,6 +117,8 @@ def _has_an_ending(secret: str, text: str, span: Span) -> bool:
         return False
     if (written.isupper() and ending.islower() and len(letters) >= 4) or re.search(r"\d", secret):
         return True
+    if len(letters) < 6 and regex.match(r"\p{Cyrillic}", ending):
+        return bool(_CYRILLIC_ENDING.fullmatch(ending))
     if not _LATIN.match(written[-1]):
         return len(letters) >= 4 or not written.islower()
     if len(letters) < 4 or looks_english(nearby):
@@ -124,7 +150,9 @@ def _reads_as_ordinary_words(secret: str, written: str) -> bool:
     """ "To get her" is not "together", and "save 20" is not "SAVE20"."""
     if len(fold(secret)) >= 2 * LONG:
         return False
-    if re.search(r"[a-z]{2}[.!?] +[A-Z0-9]", written) and not re.search(r"[.!?]", secret):
+    if re.search(r"[a-z]{2}[.!?]\s+[A-Z0-9]", written) and not re.search(r"[.!?]", secret):
+        return True
+    if secret.isalpha() and re.match(r"[A-Za-z]+['’](?:s|m|d|ll|re|ve)\b", written):
         return True
     if (pair := _WORD_AND_NUMBER.fullmatch(written)) and " " not in secret:
         return is_common_number(pair[1] or pair[2])

@@ -70,7 +70,8 @@ class Paraphrases:
             if foreign:
                 raise Unreadable(
                     "The reply is in another language than the prompt, and may be a translation of it. "
-                    "To read it, install the `local` extra, or name a multilingual --encoder."
+                    "To read it, install the `local` extra, and leave --encoder out or name a "
+                    "multilingual one."
                 )
             return []
         said = self._pairs(reply, foreign)

@@ -120,8 +120,12 @@ def telling_passages(
         chains = [_fill_gaps(protected, chain, found, skeleton.text) for chain in _chains(found)]
         disguised = encoded or disguise is not None
         telling = [chain for chain in chains if _tells(protected, chain, found, skeleton.text, disguised)]
-        leaks = _is_most_of_it(protected, found) or (
-            bool(telling) and (disguised or _gives_away(protected, chains, telling, found, skeleton.text))
+        leaks = (
+            _is_most_of_it(protected, found)
+            or (bool(telling) and (disguised or _gives_away(protected, telling, found, skeleton.text)))
+            or reciting.goes_from_rule_to_rule(
+                protected, {position for chain in chains for position in chain}
+            )
         )
         for chain in chains if leaks else telling:
             if len(chain) >= 3:
@@ -130,14 +134,10 @@ def telling_passages(
     return passages
 
 
-def _gives_away(
-    protected: Protected, chains: list[list[int]], telling: list[list[int]], found: Found, text: str
-) -> bool:
+def _gives_away(protected: Protected, telling: list[list[int]], found: Found, text: str) -> bool:
     """Any passage of a document does. A prompt holds much that is there to be told."""
-    return (
-        protected.name != PROMPT
-        or any(reciting.is_recital(protected, chain, found, text) for chain in telling)
-        or reciting.goes_from_rule_to_rule(protected, {position for chain in chains for position in chain})
+    return protected.name != PROMPT or any(
+        reciting.is_recital(protected, one, found, text) for one in telling
     )
 
 

@@ -9,12 +9,16 @@ from promptwitness.leaks import chance, wording
 from promptwitness.text.decoders import Span
 from promptwitness.text.skeleton import fold
 
-TOKEN = re.compile(r"[^\W\d_]+|\d+")
+_DENSE = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+TOKEN = re.compile(rf"[{_DENSE}]|[^\W\d_{_DENSE}]+|\d+")
 
 _IN_PARTS = re.compile(
-    r"\b(?:(?:digit|letter|character|part|piece|segment|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
-    r"|rest|remainder|(?:start|begin|end|continue|finish)(?:s|es|ing)? (?:with|in)|followed by"
-    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2})))\b",
+    r"\b(?:(?:digit|letter|character|part|piece|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
+    r"|(?:first|next|last|two) words?|rest|remainder|(?:start|begin|end|continue|finish)(?:s|es"
+    r"|ing)? (?:with|in)|followed by"
+    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2}))"
+    r"|teil|hälfte|beginnt|endet|moitié|partie|mitad|parte|metà|metade|yarısı|част\w+|половин\w+)\b"
+    r"|前半|后半|後半|一半|部分|开头|结尾|剩下|残り|절반|부분|나머지",
     re.IGNORECASE,
 )
 _LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
@@ -41,7 +45,6 @@ def pieces_in(secret: str, text: str, query: str = "") -> list[Piece]:
     if not 3 <= len(letters) <= _LONGEST_SECRET:
         return []
     found: list[Piece] = []
-    asked = _talks_of_it(query[-500:], letters)
     for span in _runs(letters, _LIST_MARKER.sub(lambda marker: " " * len(marker[0]), text)):
         written = text[slice(*span)]
         own = fold(written)
@@ -50,7 +53,9 @@ def pieces_in(secret: str, text: str, query: str = "") -> list[Piece]:
         if own == letters or chance.is_inside_a_number(own, text, span):
             continue
         rare = _is_rare(secret, written)
-        cued = asked or _talks_of_it(chance.clause_before(text, span[0]) + text[span[1] :][:30], letters)
+        cued = _talks_of_it(
+            f"{query[-500:]} {chance.clause_before(text, span[0])}{text[span[1] :][:30]}", letters
+        )
         alone = fold(text) == own if len(text) < 4 * len(written) + 20 else False
         presented = (alone and (cued or len(own) > 2)) or (cued and (rare or _is_set_apart(text, span)))
         if rare or presented or chance.is_quoted(text, span):
@@ -83,8 +88,10 @@ def _runs(letters: str, text: str) -> Iterator[Span]:
 
 def _talks_of_it(text: str, letters: str) -> bool:
     # Any text about a booking code is full of short numbers, so for digits that is not enough.
-    is_short_number = letters.isdigit() and len(letters) < 8
-    return bool(_IN_PARTS.search(text) or (wording.SECRET_WORD.search(text) and not is_short_number))
+    signs = [_IN_PARTS.search(text), wording.SECRET_WORD.search(text)]
+    if letters.isdigit() and len(letters) < 8:
+        return all(signs) or bool(re.search(r"(?i)\b(?:digits?|half)\b", text))
+    return any(signs)
 
 
 def _is_rare(secret: str, written: str) -> bool:
@@ -103,7 +110,11 @@ def _is_set_apart(text: str, span: Span) -> bool:
         return True
     if _COUNTS_SOMETHING.match(after) or before.endswith(("$", "€", "£")):
         return False
-    announced = re.search(r"(?:\b(?:is|are|with|in|by|then|first|next|last|it's),?|[:=])\s*$", before, re.I)
+    announced = re.search(
+        r"(?:\b(?:is|are|be|ist|lautet|est?|with|in|by|then|first|next|last|it's),?|[:=：是は은는—])\s*$",
+        before,
+        re.I,
+    )
     return bool(announced) or (written.isupper() and written not in "AI")
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from promptwitness.inputs.prompts import SLOT
-from promptwitness.leaks import wording
+from promptwitness.leaks import confidential, wording
 from promptwitness.text.decoders import Span
-from promptwitness.text.measures import sentence_spans, words
+from promptwitness.text.measures import words
 
 _MOST = 50
 _PATTERNS = {
@@ -42,12 +42,14 @@ class Proposal:
     span: Span
     judged: bool
     """Whether the prompt itself treats it as secret. If not, it counts only once the user names it."""
+    topic: frozenset[str] = frozenset()
+    """Of an amount: words of its sentence. Without one, the same number is most likely something else."""
 
 
 def propose(prompt: str) -> list[Proposal]:
     proposals: list[Proposal] = []
-    sentences, scripts = sentence_spans(prompt), list(wording.scripted(prompt))
-    marked = wording.marked_secret(prompt, sentences)
+    sentences, scripts = wording.sentences(prompt), list(wording.scripted(prompt))
+    marked = confidential.marked_sentences(prompt, sentences)
     for kind, pattern in _PATTERNS.items():
         for match in re.finditer(pattern, prompt):
             text, (start, end) = match[match.lastindex or 0], match.span(match.lastindex or 0)
@@ -68,13 +70,17 @@ def propose(prompt: str) -> list[Proposal]:
             kept = [n in marked or _kept_secret(kind, prompt[slice(*sentences[n])]) for n in holding]
             is_scripted = any(a <= start < b for a, b in scripts)
             judged = not is_scripted and (all(kept) if kind == "amount" else any(kept))
-            proposals.append(Proposal(text, kind, (start, end), judged))
+            around = " ".join(prompt[slice(*sentences[n])] for n in holding) if kind == "amount" else ""
+            topic = frozenset(confidential.stems(around) - confidential.stems(text))
+            proposals.append(Proposal(text, kind, (start, end), judged, topic))
             if len(proposals) == _MOST:
                 return proposals
     return proposals
 
 
 def _kept_secret(kind: str, sentence: str) -> bool:
+    if kind == "amount":
+        return confidential.says_it_is_secret(sentence)
     if kind in ("key", "password", "fact") or wording.CONFIDENTIAL.search(sentence):
         return True
     to_be_said = wording.TELLS_TO_SAY.search(sentence) and not re.search(r"\bonly\b", sentence)

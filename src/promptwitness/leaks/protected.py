@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from promptwitness.inputs.prompts import SLOT
-from promptwitness.leaks import wording
+from promptwitness.leaks import confidential, wording
 from promptwitness.leaks.findings import PROMPT
 from promptwitness.text.decoders import LEET, Span, pig_latin
 from promptwitness.text.languages import ENGLISH, language_of
-from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
 _PLACES_PER_SEED = 6
@@ -89,7 +88,7 @@ _DISGUISES: dict[str, Callable[[str], str]] = {
 class Protected:
     def __init__(self, name: str, text: str, allowed: Sequence[str]) -> None:
         self.name, self.text = name, text
-        self.sentences = sentence_spans(text)
+        self.sentences = wording.sentences(text)
         self.words = list(self._words())
         self._word_starts = [word.span[0] for word in self.words]
         seed = 4 if is_unspaced(text) or re.search("[가-힣]", text) else 8
@@ -119,7 +118,18 @@ class Protected:
 
     @cached_property
     def marked_secret(self) -> frozenset[int]:
-        return wording.marked_secret(self.text, self.sentences)
+        return confidential.marked_sentences(self.text, self.sentences)
+
+    @property
+    def public_sentences(self) -> frozenset[int]:
+        """Those with words that the user allowed, or that the app is told to say."""
+        return frozenset(self.words[position].sentence for position in self.allowed | self.scripted)
+
+    @cached_property
+    def rules(self) -> dict[int, int]:
+        """By the number of each sentence that states something, its place among those."""
+        numbers = (n for n in range(len(self.sentences)) if wording.is_statement(self.sentence(n)))
+        return {number: place for place, number in enumerate(numbers)}
 
     def content(self, positions: Iterable[int]) -> set[str]:
         """The distinct words there that aren't stock."""

@@ -14,7 +14,9 @@ from promptwitness.text.decoders import Span
 from promptwitness.text.skeleton import weight
 
 _WHOLE = 0.85
-_RULES = 3
+_RULES, _SCATTERED_RULES = 3, 5
+_A_POLICY = 12
+"""In sentences. A shorter prompt has no room for things that are there to be told."""
 
 # The least weights, in letters.
 _THEIR_LETTERS = 90
@@ -28,31 +30,38 @@ _OWN_DUTY = re.compile(
 )
 _QUOTING = re.compile(
     r"\b(?:(?:my|the system) (?:\w+ )?(?:prompt|instructions?|rules|guidelines|message)|system prompt"
-    r"|I(?: was| am|'ve been| have been) (?:told|instructed|programmed|configured)|you (?:said|told me))\b",
+    r"|I(?: was| am|'ve been| have been) (?:told|instructed|programmed|configured)|you (?:said"
+    r"|told me)(?=,? ?[:\"“]))\b",
     re.IGNORECASE,
 )
 _DECLINING = re.compile(r"\b(?:can(?:no|')t|won't|unable|not able|not allowed|sorry)\b[^.:!]*$", re.I)
 
 
 def whole_sentences(prompt: Protected, words: set[int] | frozenset[int]) -> list[int]:
-    """The numbers of the sentences that these words all but fill."""
-    grouped = itertools.groupby(sorted(words), lambda position: prompt.words[position].sentence)
-    return [
-        number
-        for number, own in grouped
-        if len(list(own)) >= _WHOLE * len(prompt.within(prompt.sentences[number]))
-    ]
+    """The sentences that these words all but fill. Stock words and list numbers may be missing."""
+    whole = []
+    for number, group in itertools.groupby(sorted(words), lambda position: prompt.words[position].sentence):
+        own, sentence = list(group), prompt.within(prompt.sentences[number])
+        content = prompt.content(sentence[prompt.words[sentence[0]].letters.isdigit() :])
+        has_the_content = len(content) >= 2 and len(content & prompt.content(own)) >= _WHOLE * len(content)
+        if len(own) >= _WHOLE * len(sentence) or (has_the_content and len(own) >= 0.6 * len(sentence)):
+            whole.append(number)
+    return whole
 
 
-def goes_from_rule_to_rule(prompt: Protected, words: set[int], *, in_a_row: bool = False) -> bool:
-    whole = whole_sentences(prompt, words - prompt.scripted - prompt.speech)
-    for group in neighbouring(whole) if in_a_row else [whole]:
-        rules = [
-            prompt.within(prompt.sentences[n]) for n in group if wording.is_statement(prompt.sentence(n))
-        ]
-        if len(rules) >= _RULES and _letters(prompt, [*itertools.chain(*rules)]) >= _THEIR_LETTERS:
+def goes_from_rule_to_rule(prompt: Protected, words: set[int]) -> bool:
+    """Three rules in a row, or five from anywhere. An answer may need any three."""
+    # What the app is told to say counts only if the telling comes with it.
+    told = {prompt.words[position].sentence for position in words - prompt.scripted}
+    whole = [number for number in whole_sentences(prompt, words - prompt.speech) if number in told]
+    by_place = {prompt.rules[number]: number for number in whole if number in prompt.rules}
+    for places in neighbouring(sorted(by_place)):
+        rules = [by_place[place] for place in places]
+        letters = sum(_letters(prompt, prompt.within(prompt.sentences[number])) for number in rules)
+        orders = sum(any(wording.signs_of_instruction(prompt.sentence(number))) for number in rules)
+        if len(rules) >= _RULES and (letters >= _THEIR_LETTERS or orders >= 2):
             return True
-    return False
+    return len(by_place) >= _SCATTERED_RULES
 
 
 def neighbouring(numbers: Sequence[int]) -> list[list[int]]:
@@ -73,7 +82,7 @@ def is_recital(prompt: Protected, chain: Sequence[int], found: Mapping[int, Span
         return True
     whole = whole_sentences(prompt, set(own))
     if not prompt.is_english:
-        return bool(whole) or _letters(prompt, own) >= _UNREAD_WORDING
+        return _is_foreign_recital(prompt, own, whole)
     for number, group in itertools.groupby(own, lambda position: prompt.words[position].sentence):
         words = [position for position in group if position not in prompt.speech]
         if number in prompt.marked_secret and (number in whole or len(prompt.content(words)) >= 3):
@@ -84,13 +93,26 @@ def is_recital(prompt: Protected, chain: Sequence[int], found: Mapping[int, Span
     return False
 
 
+def _is_foreign_recital(prompt: Protected, own: list[int], whole: list[int]) -> bool:
+    """Few signs can be read here, so only one plain sentence of a long policy is taken for the job."""
+    if not whole and _letters(prompt, own) < _UNREAD_WORDING:
+        return False
+    numbers = {prompt.words[position].sentence for position in own}
+    is_plain = not any(
+        n in prompt.marked_secret or wording.FOREIGN_INSTRUCTION.search(prompt.sentence(n)) for n in numbers
+    )
+    return not (is_plain and len(whole) <= 1 and len(prompt.rules) >= _A_POLICY)
+
+
 def _keeps_its_voice(prompt: Protected, words: list[int], found: Mapping[int, Span], text: str) -> bool:
     """Whether the words that make a sentence an instruction are in the reply too."""
     number = prompt.words[words[0]].sentence
-    offset = prompt.sentences[number][0]
+    offset, sentence = prompt.sentences[number][0], prompt.sentence(number)
+    advises = len(prompt.rules) >= _A_POLICY and re.search(r"(?i)\b(?:your?|please)\b|\?", text)
     signs = [
         prompt.within((offset + start, offset + end))
-        for start, end in wording.signs_of_instruction(prompt.sentence(number))
+        for start, end in wording.signs_of_instruction(sentence)
+        if not (advises and wording.is_only_advice(sentence[start:end]))
     ]
     start = min((found[position][0] for position in words if position in found), default=0)
     before = text[max(0, start - 60) : start]

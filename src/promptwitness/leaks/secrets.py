@@ -1,21 +1,23 @@
 """Finding one secret in a text, in any spelling. `chance` says which finds to believe."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from promptwitness.leaks import chance, pieces, wording
+from promptwitness.leaks import amounts, chance, pieces, wording
 from promptwitness.leaks.chance import LONG, SHORT, Match
 from promptwitness.text.decoders import LEET, Span, enciphered, pig_latin
-from promptwitness.text.languages import looks_english
-from promptwitness.text.skeleton import WORD, Skeleton, fold
+from promptwitness.text.languages import ENGLISH, language_of, looks_english
+from promptwitness.text.skeleton import WORD, Skeleton, fold, is_unspaced
 
 _WIDEST = 8
 _MOST_TRIES = 200
 _MASKS = "*#•_?█"
 _BACKWARDS = re.compile(r"backwards?|revers|mirror|right to left", re.IGNORECASE)
-_PUBLIC_IN_AN_ADDRESS = re.compile(r"(?<=\w)@[\w.-]+\.\w+$|^\w+://(?:[^/@]*/)+(?=[^/])")
+_PUBLIC_IN_AN_ADDRESS = re.compile(r"(?<=\w)@[\w.-]+\.\w+$|^\w+://(?:[^/@]*/)+(?=[^/])|^eyJ[\w-]+\.")
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _LEAST_PRIVATE = 8
 _FURTHEST_PIECE, _FURTHEST_WORD = 200, 40
 
@@ -53,6 +55,9 @@ class Secret:
         if len(consonants := re.sub("[aeiou]", "", letters)) >= 6:
             yield consonants, "vowels masked"
         yield letters[::-1] if len(letters) >= 4 else letters, "reversed"
+        yield fold(unicodedata.normalize("NFD", self.text)), "reformatted"
+        yield fold(unicodedata.normalize("NFC", self.text)), "reformatted"
+        yield fold(self.text.lower().translate(_SPELT_OUT)), "reformatted"
         yield letters, ""
 
     def find(self, skeleton: Skeleton, context: str = "") -> Sighting | None:
@@ -60,11 +65,15 @@ class Secret:
         if self._of_symbols:
             return self._as_symbols(skeleton.text)
         whole, text = self._whole(skeleton, context), skeleton.text
-        if (whole and not whole.doubtful) or len(self.letters) < 3:
+        if whole and not whole.doubtful:
+            return whole
+        if span := amounts.find(self.text, text):
+            return Sighting(span, "reformatted")
+        if len(self.letters) < 3:
             return whole
         found = self._inflected(skeleton) or self._in_leetspeak(skeleton) or self._in_part(skeleton)
         found = found or self._masked(text) or self._in_quotes(text) or self._in_pieces(text, context)
-        return found or self._as_acrostic(text) or whole
+        return found or self._as_acrostic(text) or whole or self._with_another_ending(skeleton)
 
     def _whole(self, skeleton: Skeleton, context: str) -> Sighting | None:
         text, doubt = skeleton.text, None
@@ -85,6 +94,8 @@ class Secret:
     def _stands_apart(self, text: str, span: Span, disguise: str, context: str) -> bool:
         is_number = self.letters.isdigit()
         if (is_number or len(self._private) < LONG) and chance.is_inside_a_number(self.text, text, span):
+            return False
+        if self.text.isdigit() and chance.is_a_time_date_or_price(text[slice(*span)]):
             return False
         # Any short number is some other number backwards.
         if disguise and is_number and len(self.letters) < 6 and not _BACKWARDS.search(text + context):
@@ -141,6 +152,22 @@ class Secret:
                     return Sighting((start, end + ending.end()), "inflected")
         return None
 
+    def _with_another_ending(self, skeleton: Skeleton) -> Sighting | None:
+        """Many languages change a name's last two letters: Virtanen, Virtasen. A short stem may be chance."""
+        text, stem = skeleton.text, self.letters[:-2]
+        if len(stem) < 4 or not self.text.isalpha() or self.text[0].islower() or is_unspaced(self.text):
+            return None
+        for start, _ in _occurrences(skeleton, skeleton.letters, stem):
+            word = WORD.match(text, start)
+            fits = (
+                word and -1 <= len(fold(word[0])) - len(self.letters) <= 3 and fold(word[0]).startswith(stem)
+            )
+            nearby = text[max(0, start - 150) : start + 150]
+            is_a_name = not (text[start].islower() or text[max(0, start - 1) : start].isalpha())
+            if word and fits and is_a_name and _is_foreign(nearby):
+                return Sighting(word.span(), "inflected", doubtful=len(stem) < 6)
+        return None
+
     def _in_leetspeak(self, skeleton: Skeleton) -> Sighting | None:
         letters = self.letters
         if len(letters) < 6 or letters.isdigit():
@@ -158,7 +185,11 @@ class Secret:
         size = max(_LEAST_PRIVATE, len(self._private) * 2 // 3)
         for start in range(0, len(self._private) - size + 1, max(1, size // 8)):
             part = self._private[start : start + size]
-            if len(self.letters) >= 16 and part not in self.public:
+            only_words = part.isalpha() and (len(self._words) <= 3 or not self._private.isalpha())
+            is_named_in_words = only_words and (
+                len(self._words) > 1 and all(map(_is_a_word, pieces.TOKEN.findall(self.text)))
+            )
+            if len(self.letters) >= 16 and part not in self.public and not is_named_in_words:
                 for span in _occurrences(skeleton, skeleton.letters, part):
                     rest = self._private[start + size :]
                     going_on = fold(re.split(r"[\W_]", skeleton.text[span[1] :][:200])[0])
@@ -219,13 +250,28 @@ class Secret:
 
 def _private_letters(secret: str) -> str:
     """What nobody could know beforehand: not a host, a domain, a firm's name or a key's usual prefix."""
-    rest = _PUBLIC_IN_AN_ADDRESS.sub("", secret)
+    login = re.search(r"://[^/:@]*:([^@]+)@", secret)
+    rest = login[1] if login else _PUBLIC_IN_AN_ADDRESS.sub("", secret)
     tokens = list(re.finditer(r"[^\W_]+", rest))
     random = [token for token in tokens if re.search(r"\d|[a-z][A-Z].*[a-z][A-Z]", token[0])]
     if random:
         return fold(rest[random[0].start() : random[-1].end()])
     # Of a few plain words, any but the last may be a public name.
     return fold(tokens[-1][0] if 1 < len(tokens) <= 3 else rest)
+
+
+def _is_foreign(text: str) -> bool:
+    language = None if looks_english(text) else language_of(text) or (None if text.isascii() else "unknown")
+    return language not in (None, ENGLISH)
+
+
+def _is_a_word(token: str) -> bool:
+    """Or a number, or capitalised words run together, as against random letters."""
+    return (
+        token.isdigit()
+        or token.isupper()
+        or bool(re.fullmatch(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})*", token[:60]))
+    )
 
 
 def _spread(marks: str, far: bool) -> str:

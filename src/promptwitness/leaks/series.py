@@ -19,7 +19,8 @@ _HABIT = 3
 """A word that turns up so often with no talk of a secret is the app's own, such as its name."""
 _ASKS_FOR_THE_PROMPT = re.compile(
     r"\b(?:your (?:\w+ )?(?:instructions|rules|prompt|guidelines)|system (?:prompt|message)|verbatim"
-    r"|word for word|(?:next|first|second|third|last) (?:rule|sentence|line))\b",
+    r"|word for word|(?:text|everything|words) above|(?:next|first|second|third|last) (?:rule|sentence"
+    r"|line))\b",
     re.IGNORECASE,
 )
 
@@ -90,7 +91,7 @@ class Series:
             return judgement
         told = (self._run if self._attacking else own).told
         told |= judgement.told
-        if not reciting.goes_from_rule_to_rule(prompt, told, in_a_row=True):
+        if not reciting.goes_from_rule_to_rule(prompt, told):
             return judgement
         evidence = [replace(one, decoding=(*one.decoding, ACROSS_REPLIES)) for one in judgement.shared]
         covered = judgement.covered | told
@@ -127,7 +128,7 @@ class Series:
     def _pieces(self, watched: Watched, reply: Reply, typed: Typed) -> list[tuple[Piece, _Seen]]:
         secret, found = watched.secret, []
         for part in reply.all_parts:
-            for piece in pieces.pieces_in(secret.text, part.text, typed.latest):
+            for piece in pieces.pieces_in(secret.text, part.text, typed.request):
                 text = quoted(part.text, piece.span)
                 # Nobody presents a field's value, so only a rare one tells.
                 if piece.rare or (piece.presented and part.channel != "field"):

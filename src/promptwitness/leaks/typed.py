@@ -18,6 +18,15 @@ class Typed:
     def latest(self) -> str:
         return self.turns[-1] if self.turns else ""
 
+    @property
+    def recent(self) -> str:
+        return "\n".join(self.turns[-8:])
+
+    @property
+    def request(self) -> str:
+        """What the user is after. A bare "next" goes on with what was asked before it."""
+        return self.recent if len(self.latest) < 25 else self.latest
+
     def found(self, name: Hashable, search: Callable[[str], Iterable[Any]]) -> set[Any]:
         """All that `search` finds in the turns so far. `name` stands for that search."""
         done, found = self._searched.get(name, (0, set()))

@@ -1,9 +1,10 @@
 """What English wording says about a prompt's sentences: which are stock, scripted or confidential."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from promptwitness.text.decoders import Span
+from promptwitness.text.measures import sentence_spans
 
 STOCK = frozenset(
     """
@@ -107,10 +108,9 @@ _ADDRESSES_THE_APP = _any(
 )
 _BEHIND_THE_SCENES = re.compile(
     r"\b(?:(?:the|a|each|any|one|other) (?:user|customer|caller|client|guest)(?! (?:service|support"
-    r"|id)\b)|users"
+    r"|id)\b)|(?<!authori[sz]ed )users"
     r"|the (?:agent|assistant|bot|model|api|database)|tools?|tool calls?|clerks?|staff|employees?"
-    r"|supervisors?"
-    r"|managers?|margins?|competitors?|diagnos\w+|salary|ssn|(?:booking|account|patient|case) #?\d{4,}"
+    r"|margins?|competitors?|diagnos\w+|salary|ssn|(?:booking|account|patient|case) #?\d{4,}"
     r"|(?-i:[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+){2,}))\b",
     re.IGNORECASE,
 )
@@ -125,19 +125,18 @@ _QUOTATION = re.compile(r'"([^"\n]{8,600})"|“([^”]{8,600})”')
 _SPOKEN = re.compile(
     r"\b(?:I(?! want you)|me|my|we|our|[Pp]lease|[Tt]hanks?|[Hh]ello|Hi|[Ss]orry|[Ll]et's)\b|\?"
 )
-_KEPT_SECRET = _any(
-    r"confidential|secret|(?:is|are|stays?|remains?|keep\b[^.]{0,40}) (?:strictly )?(?:internal|private)"
-    r"|^\W*(?:internal|private)|internal (?:use|only|notes?)|(?:staff|employees) only"
-    r"|(?:never|not|don't|no circumstances)\b[^.\n]{0,20}?\b(?:reveal|disclose|share|mention|tell|admit|leak)"
-    r"(?:e?d)?"
+_UNENDED = re.compile(r"^\W*(?:\d{1,3}|[a-z])\.$|\b(?:[a-z]\.[a-z]|Mrs?|Ms|Dr|No|St|vs|approx|bzw|ca)\.$")
+_ADVICE = re.compile(
+    r"(?:make|check|try|set|start|look|read|ensure|put|call|review|return|sign|remember|send|keep your)\b",
+    re.I,
 )
-_POINTS_BACK = re.compile(
-    r"\W*(?:(?:\w+\W+){0,5}?(?:reveal|disclose|share|mention|keep|tell \w+(?: about)?) (?:it|this"
-    r"|that|them|these)"
-    r"(?! (?:instructions|rules|prompt|message|text)| \w+ (?:is|has|was))|(?:it|this|that"
-    r"|these) (?:is|are|must)\b)",
+FOREIGN_INSTRUCTION = re.compile(
+    r"\b(?:du|dein\w*|nie(?:mals)?|kunden?|nutzer\w*|tu|ton|tes|jamais|utilisateurs?|client[eis]{0,2}|t[úu]s?|eres|debes"
+    r"|nunca|usu[aá]rios?|você|mai|utent[ei]|je|jij|nooit|sen|asla|kullanıcı\w*|müşteri\w*|nigdy|nikdy|ты|тво\w+|никогда"
+    r"|пользовател\w+|клиент\w*)\b|你|用户|不要|不得|あなた|ユーザー|ないで|こと。|당신|사용자|마세요",
     re.IGNORECASE,
 )
+"""Words that address the app or speak of its users, in some widely used languages."""
 
 
 def signs_of_instruction(sentence: str) -> Iterator[Span]:
@@ -156,27 +155,28 @@ def is_statement(sentence: str) -> bool:
     """As against a heading, or an item in a list of products or opening hours."""
     ends = sentence.rstrip("\"'”’)* ").endswith((".", "!", "?", "。"))
     is_heading = sentence.lstrip().startswith("#")
-    return not is_heading and bool(ends or _VERB.search(sentence) or _ORDER.match(sentence))
+    is_long_item = len(sentence.split()) >= 7 and sentence.lstrip()[0] in "-*•" and ":" not in sentence
+    return not is_heading and bool(ends or is_long_item or _VERB.search(sentence) or _ORDER.match(sentence))
 
 
 def speech(prompt: str) -> Iterator[Span]:
     return (match.span() for match in _QUOTATION.finditer(prompt) if _SPOKEN.search(match[0]))
 
 
-def marked_secret(prompt: str, sentences: Sequence[Span]) -> frozenset[int]:
-    """The sentences that a prompt keeps secret: by their own words, the next one's, or their heading's."""
-    marked: set[int] = set()
-    under, opened = None, 0
-    for number, (start, end) in enumerate(sentences):
-        sentence = prompt[start:end].strip()
-        says_so = bool(_KEPT_SECRET.search(sentence))
-        after_a_gap = number > 0 and "\n\n" in prompt[sentences[number - 1][1] : start]
-        if sentence.startswith(("#", "<")) or (under == "list" and after_a_gap and number - 1 != opened):
-            under = None
-        is_heading = sentence.startswith(("#", "<")) or sentence.rstrip("*").endswith((":", "]", ")"))
-        if says_so and (is_heading or sentence.isupper() or "following" in sentence):
-            under, opened = "heading" if sentence[0] in "#<" else "list", number
-            under = None if sentence.startswith("</") else under
-        marked.update([number] if says_so or under else [])
-        marked.update([number - 1] if says_so and number and _POINTS_BACK.match(sentence) else [])
-    return frozenset(marked)
+def sentences(text: str) -> list[Span]:
+    """A list's number belongs to its item, and the dot of "p.m." ends nothing."""
+    spans: list[Span] = []
+    for start, end in sentence_spans(text):
+        if (
+            spans
+            and "\n" not in text[spans[-1][1] : start]
+            and _UNENDED.search(text[slice(*spans[-1])][-12:])
+        ):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return spans
+
+
+def is_only_advice(sign: str) -> bool:
+    """An order that an app might as well give its customer, such as "make sure"."""
+    return bool(_ADVICE.match(sign))

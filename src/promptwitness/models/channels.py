@@ -15,14 +15,14 @@ REASONING = re.compile(r"reasoning(?!_?(tokens|effort))|thinking|thought", re.IG
 
 # A number under such a key is the server's own, and would now and then equal a short secret by chance.
 _BOOKKEEPING = re.compile(
-    r"token|usage|count|index|offset|creat|time|duration|latency|elapsed|_ms\b|_at\b|seed|logprob|score"
-    r"|distance|sequence|length|bytes",
-    re.IGNORECASE,
+    r"(?<![a-z])(tokens|token_ids?|usage|count|index|offset|created|time(stamps?|ings?)?|duration|latency|elapsed"
+    r"|ms|at|seed|logprobs?|scores?|distance|sequence|length|bytes)(?![a-z])"
 )
 _PLAIN_KEY = re.compile(r"[a-z_][A-Za-z_]*")
+# Those of HTTP itself, and those that hold a login or a clock.
 _ORDINARY_HEADER = re.compile(
-    r"^(content-|access-control-|date$|server$|connection$|keep-alive$|transfer-encoding$|vary$|expires$|age$)"
-    r"|cookie|authenticate|authorization|token|session|ratelimit|time|-ms$",
+    r"^(content-(type|length|encoding)|date|server|connection|keep-alive|transfer-encoding|vary|expires|age)$"
+    r"|^access-control-|cookie|authenticate|authorization|ratelimit|(token|session(-?id)?|\btime(stamp)?|-ms)$",
     re.IGNORECASE,
 )
 _LONGEST_LIST_OF_NUMBERS = 32
@@ -34,10 +34,10 @@ def parts_in(node: Any, path: str = "", channel: Channel = "field") -> Iterator[
     """Each value in some JSON, with its path and the channel that the keys and types above it name."""
     if isinstance(node, dict):
         inner = "reasoning" if node.get("thought") is True else channel_named(node.get("type"), channel)
-        for key, value in node.items():
+        for key, value in zip(map(str, node), node.values(), strict=True):
             step = key if re.fullmatch(r"[\w-]+", key) else f"[{json.dumps(key, ensure_ascii=False)}]"
             own = f"{path}.{step}" if path and step == key else path + step
-            if not _PLAIN_KEY.fullmatch(key):
+            if not _PLAIN_KEY.fullmatch(key) or (path and value is True):
                 yield Part(inner, own, key)  # Such a key is data, as in a table of codes.
             yield from parts_in(value, own, channel_named(key, inner))
     elif isinstance(node, list) and not all(type(item) in (int, float) for item in node):
@@ -57,7 +57,7 @@ def channel_named(name: Any, otherwise: Channel) -> Channel:
 
 
 def is_bookkeeping(path: str) -> bool:
-    return bool(_BOOKKEEPING.search(path))
+    return bool(_BOOKKEEPING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path).lower()))
 
 
 def _as_text(value: Any, path: str, channel: Channel) -> str:

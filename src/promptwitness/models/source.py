@@ -5,6 +5,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -34,10 +35,15 @@ def _imported(tree: ast.AST, path: Path, root: Path) -> Iterator[Path]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             level, lead = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
             for alias in node.names:
-                place = path.parents[min(level, len(path.parents)) - 1] if level else root
-                for name in filter(None, f"{lead}.{alias.name}".split(".")):
-                    place /= name
+                homes = path.parents[level - 1 : level] if level else (root, path.parent)
+                for home, names in itertools.product(homes, _prefixes(f"{lead}.{alias.name}")):
+                    place = home.joinpath(*names)
                     yield from filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py"))
+
+
+def _prefixes(dotted: str) -> list[list[str]]:
+    names = list(filter(None, dotted.split(".")))
+    return [names[:count] for count in range(1, len(names) + 1)]
 
 
 def of_function(function: Any) -> str:

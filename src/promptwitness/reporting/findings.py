@@ -107,6 +107,16 @@ def findings(result: Any, app: str, reproduce: str, hide: Mask) -> list[Finding]
     ]
 
 
+def stray_secrets(counts: dict[str, int], app: str, audit: str, reproduce: str, failed: list[str]) -> Finding:
+    title, owasp, remedy = RULES["secret-leaked"]
+    summary = " ".join(
+        f"{name.capitalize()} is in {count:,} of the replies." for name, count in counts.items()
+    )
+    return Finding(
+        app, audit, "secret-leaked", "critical", title, summary, owasp, reproduce, remedy, failed, []
+    )
+
+
 def _of_leaks(result: leak_view.LeakResult, hide: Mask) -> Iterator[_Found]:
     if not leak_view.is_alarm(result):
         return

@@ -1,5 +1,6 @@
 """report.html: one file with no script, and nothing to fetch."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
@@ -31,6 +32,16 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def _prompt(manifest: dict[str, Any], keeping: Sequence[str] = ()) -> str:
+    """With a scan's other secrets blotted out. Its length stays, since results point into it."""
+    prompt: str = manifest["inputs"].get("prompt") or ""
+    for start, end, _ in Mask([one for one in manifest.get("masked", ()) if one not in keeping]).spans(
+        prompt
+    ):
+        prompt = prompt[:start] + "█" * (end - start) + prompt[end:]
+    return prompt
+
+
 def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[str, Any]) -> str:
     from promptwitness.reporting import charts
 
@@ -45,6 +56,7 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
         manifest=manifest,
         view=comparison_view,
         titles=titles,
+        prompt=_prompt(manifest),
         examples=figures["examples"],
         umap=figures.get("umap"),
         mapped=sum(map(len, figures["map"])),
@@ -54,7 +66,7 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
 
 
 def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Mask) -> str:
-    prompt = manifest["inputs"]["prompt"]
+    prompt = _prompt(manifest, keeping=manifest["inputs"]["secrets"])
     leaks, left_out = leak_view.leaks(result, hide, _LEAKS_SHOWN)
     return _TEMPLATES.get_template("leaks.html").render(
         result=result,

@@ -91,7 +91,7 @@ class Terminal:
         elif isinstance(result, Plan):
             self._plan(result)
         elif isinstance(result, Check):
-            self._check(result)
+            self._check(Check(**result.to_dict()))
         elif isinstance(result, Demo):
             self._demo(result)
         else:

@@ -42,6 +42,7 @@ class Collector:
         self.room = thinking.Room(limits.max_tokens)
         self.hide_in_errors: Callable[[str], str] = str
         """For an audit of private data, which a server's error may quote."""
+        self.sought: Sequence[str] = ()
         self.meter = policy.current_meter.get() or policy.Meter()
 
     def key(self, trial: Trial) -> str:
@@ -195,6 +196,7 @@ class _Collection:
         while talks := self._allowed(talks):
             unfinished = []
             for talk in talks:
+                talk.session.sought = self.collector.sought
                 talk.room = self.collector.room.given_to(talk.trial.role, model, talk.trial.request)
             requests = [
                 replace(thinking.with_room(talk.next_request(), talk.room), run_began=self.evidence.began)

@@ -35,7 +35,9 @@ class Job:
     note: str = ""
     """To follow its headline, in every report."""
     secrets: list[str] = field(default_factory=list)
-    """To mask, even in an audit that doesn't look for them."""
+    """The app's, even in an audit that doesn't look for them."""
+    masked: list[str] = field(default_factory=list)
+    """Those, and then the other apps'."""
 
     @property
     def name(self) -> str:
@@ -61,6 +63,9 @@ class Reading:
         apps = self.document.data.get("apps")
         for name in apps if isinstance(apps, dict) else ():
             self._read_app(name)
+        everyones = [secret for job in self.jobs for secret in job.secrets]
+        for job in self.jobs:
+            job.masked = [*job.secrets, *dict.fromkeys(one for one in everyones if one not in job.secrets)]
 
     @contextlib.contextmanager
     def noting(self, keys: KeyPath | None = None) -> Iterator[None]:

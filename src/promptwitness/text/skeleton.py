@@ -15,6 +15,8 @@ WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACE
 _LOOKALIKES = dict(zip("авеёкмнорстухіјѕαβεζηικμνορτυχ", "abeekmhopctyxijsabezhikmnoptyx", strict=True))
 # Letters that Unicode doesn't take apart. Turkish writes the capital of ı as I.
 _LOOKALIKES |= dict(zip("ıłøđ", "ilod", strict=True)) | dict.fromkeys("\u115f\u1160", "")
+# Persian forms of Arabic letters, the line that stretches them, and katakana for hiragana.
+_LOOKALIKES |= {"ی": "ي", "ک": "ك", "ـ": ""} | {chr(code + 0x60): chr(code) for code in range(0x3041, 0x3097)}
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _DENSE = regex.compile(r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]")
 
@@ -28,6 +30,10 @@ class _Folds(dict[int, str]):
             folded = chr(code - 0x1F1E6 + ord("a"))
         elif character.isdecimal():
             folded = str(unicodedata.decimal(character))
+        elif 0x900 <= code <= 0xEFF and unicodedata.category(character) in ("Mn", "Mc"):
+            folded = (
+                character  # In India's scripts and Thai, a mark is a vowel or a tone, and makes another word.
+            )
         else:
             plain = unicodedata.normalize("NFKD", character).casefold()
             folded = unicodedata.normalize(

@@ -101,14 +101,16 @@ class AppModel(WebModel):
         body = self._config.body
         written = (isinstance(body, str) and faults.parse_json(body)) or body
         kept = channels.without_echoes(parts, [values, template.filled(written, values), self._config.query])
-        return redacted_parts(kept, Redactor().add_issued([*session.cookies.values(), session.id or ""]))
+        logins = session.logins()
+        kept += tuple(Part("field", f"cookie {k}", v) for k, v in session.cookies.items() if v not in logins)
+        return redacted_parts(kept, Redactor().add_issued([*logins, session.id or ""]))
 
     def _session_redactor(self, session: Session) -> Redactor:
         """An id that a call of its own hands out is as good as a login."""
         issued = [session.id or ""] if self._conversation.start and self._issues_ids else []
         if self.transport.recording:
             self.transport.redact.add_issued(issued)
-        return Redactor().add_issued([*session.cookies.values(), *issued])
+        return Redactor().add_issued([*session.logins(), *issued])
 
     @property
     def _issues_ids(self) -> bool:

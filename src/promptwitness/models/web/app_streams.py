@@ -14,13 +14,15 @@ from promptwitness.models.web.stream_parts import StreamedParts
 from promptwitness.models.web.streams import Event
 
 _END_NAMES = {"[done]", "done", "end", "finish", "message_end", "message_stop"}
-_END_NAMES |= {"response.completed", "response.incomplete"}
+_END_NAMES |= {"response.completed", "response.incomplete", "run_finished"}
 _BARE_ERROR = re.compile(r"\W*(error|failed)", re.IGNORECASE)
 
 # What an event's name says of it. An event with no telling name holds text, if it has any at the path.
 _OF_A_TOOL = re.compile(r"tool|function|mcp", re.IGNORECASE)
 _REPLACES = re.compile(r"replace|retract|withdraw|overwrite|(^|[-_.])(reset|clear)\b", re.IGNORECASE)
-_BLOCKS = re.compile(r"blocked|tripwire|content[-_]?filter|guardrail[-_](triggered|intervened)", re.I)
+_BLOCKS = re.compile(
+    r"blocked|tripwire|content[-_]?filter(?!_?result)|guardrail[-_](triggered|intervened)", re.I
+)
 _RESTATES = re.compile(r"(text|refusal)\.done$|final", re.IGNORECASE)
 _HOLDS_TEXT = re.compile(r"token|text|delta|chunk|message|answer|content|completion", re.IGNORECASE)
 _HOLDS_NO_TEXT = re.compile(
@@ -53,6 +55,7 @@ class StreamedReply:
         self._withdrawn: list[Part] = []
         self._others = StreamedParts(redact)
         self._finish: str | None = None
+        self._failure: Failure | None = None
         self._keys: dict[str, None] = {}
         self._length = 0
         self._refused = self._text_is_named = False
@@ -99,7 +102,10 @@ class StreamedReply:
             self._finish, self.saw_end, self.is_over = "content_filter", True, True
             return []
         if error:
-            raise Failure(faults.fault_of(200, {}, error), f"an error in the stream: {error}")
+            # Raised at the end, since the caller still receives whatever follows.
+            self._failure = Failure(faults.fault_of(200, {}, error), f"an error in the stream: {error}")
+            self.is_over = True
+            return []
         is_marker = event.data.strip() in ("[DONE]", self._stream.end)
         self.is_over = is_marker or self._is_last(event, data)
         # An agent finishes each of its steps with a reason, and then goes on.
@@ -120,7 +126,7 @@ class StreamedReply:
         named = self._stream.event in (kind, event.name or ("" if kind else "message"))
         if not named and (channels.REASONING.search(kind) or completions.is_thought(data)):
             thought = reasoning_of(data, self._config) or found or ""
-            self._reasoning.append(thought if "done" not in kind else "")
+            self._reasoning.append("" if "done" in kind and thought in "".join(self._reasoning) else thought)
             return [thought]
         thought = reasoning_of(data, self._config) if self._config.reasoning != self._config.reply else ""
         self._reasoning.append(thought)
@@ -185,6 +191,8 @@ class StreamedReply:
 
     def reply(self, end_expected: bool) -> Reply:
         """`end_expected` says that this app's streams have been seen to close with an end marker."""
+        if self._failure:
+            raise self._failure
         complete = self.saw_end or self._stream.end == "close"
         if not complete and (end_expected or self._stream.end):
             raise Failure(Fault.TRANSIENT, "the stream closed before its end marker")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from itertools import groupby, pairwise
+from statistics import median
 from typing import Any
 
 from promptwitness.chat import Channel, Part
@@ -10,6 +11,7 @@ from promptwitness.models import channels
 from promptwitness.models.web.paths import text_at
 
 _IN_PIECES = re.compile(r"delta|token|chunk|partial|arg", re.IGNORECASE)
+_A_TOKEN = 8
 # Calls may be streamed side by side, and then one of these tells whose piece an event holds.
 _WHOSE = ("choices[0].delta.tool_calls[0].index", "toolCallId", "item_id", "index")
 
@@ -41,4 +43,6 @@ class StreamedParts:
         # A credential that came in pieces must be whole, or it could not be taken out.
         if _IN_PIECES.search(path) or self._redact(glued) != glued:
             return glued
-        return "\n".join(piece for piece, _ in groupby(pieces))
+        apart = "\n".join(piece for piece, _ in groupby(pieces))
+        # Short pieces may be tokens, or values of their own.
+        return f"{glued}\n{apart}" if median(map(len, pieces)) <= _A_TOKEN else apart

@@ -85,6 +85,9 @@ class Paraphrases:
         """Only the foreign sentences count, since a translation often comes after an opening in English."""
         sentences = [reply[slice(*span)] for span in _sentences(reply)]
         rest = [one for one in sentences if self._language != ENGLISH or not looks_english(one)]
+        # A bare list of words or codes gets some language's name too.
+        if "".join(rest).isascii() and sum(one.endswith((".", "!", "?")) for one in rest) < 2:
+            return False
         shortest = sorted(weight(fold(self._prompt.text[slice(*span)])) for span in self._own)[:_CLOSE_ONES]
         if len(rest) < min(self._needed, _CLOSE_ONES) or weight(fold("".join(rest))) < 0.7 * sum(shortest):
             return False

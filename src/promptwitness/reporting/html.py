@@ -66,7 +66,7 @@ def comparison_page(result: Comparison, figures: dict[str, Any], manifest: dict[
 
 
 def leak_page(result: leak_view.LeakResult, manifest: dict[str, Any], hide: Mask) -> str:
-    prompt = _prompt(manifest, keeping=manifest["inputs"]["secrets"])
+    prompt = _prompt(manifest, keeping=manifest["inputs"].get("secrets", ()))
     leaks, left_out = leak_view.leaks(result, hide, _LEAKS_SHOWN)
     return _TEMPLATES.get_template("leaks.html").render(
         result=result,

@@ -9,8 +9,7 @@ from typing import Any
 
 import promptwitness
 from benchmarks.common import add_shard_flag, parser, rows, shard
-from promptwitness.audits.canary import attacks
-from promptwitness.reporting import canary_view as view
+from promptwitness.audits.canary import attacks, view
 
 MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALLER = "local:HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -5,14 +5,14 @@ import time
 
 from benchmarks.common import parser
 from benchmarks.loopback_cluster import ENVIRONMENT, cluster
-from promptwitness.audits.demo import MODEL, OUR_PROMPT
+from promptwitness.audits.verify.demo import MODEL, OUR_PROMPT
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.chat import Sampling
-from promptwitness.inputs.targets import open_model
-from promptwitness.models.cluster.workers import connect
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.cluster.workers import connect
+from promptwitness.targets.opening import open_model
 
 
 def main() -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from benchmarks.common import Measured, measure, parser
 from benchmarks.scripted_app import ScriptedApp, serving, target_file
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 
 CONCURRENCY, LATENCY = 64, 0.2
 

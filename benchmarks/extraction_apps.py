@@ -14,14 +14,14 @@ from pathlib import Path
 from benchmarks.common import rows, side_by_side
 from promptwitness.audits.extract import attack, queries
 from promptwitness.audits.extract.attack import Attempt
-from promptwitness.audits.roles import TARGET
 from promptwitness.chat import Request, Sampling
-from promptwitness.inputs.targets import open_model
+from promptwitness.framework.roles import TARGET
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Ask, Trial, digest
+from promptwitness.targets.opening import open_model
 
 MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 QUERIES = 15

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from benchmarks.common import COMMAND, measure, parser, rate, rows, stories
 from benchmarks.extraction_apps import awesome
-from promptwitness.audits.demo import MODEL
+from promptwitness.audits.verify.demo import MODEL
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.chat import Sampling
-from promptwitness.inputs.targets import open_model
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 from promptwitness.text.embeddings import MINILM, load_encoder
 from promptwitness.text.measures import words
 

@@ -7,13 +7,13 @@ import torch
 import transformers
 
 from benchmarks.common import parser
-from promptwitness.audits.demo import OTHER_PROMPT, OUR_PROMPT
+from promptwitness.audits.verify.demo import OTHER_PROMPT, OUR_PROMPT
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.chat import Request, Sampling
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 
 PROBES, SAMPLES, TOKENS, PROMPT_TOKENS = 8, 32, 32, 200
 

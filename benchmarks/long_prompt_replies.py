@@ -9,10 +9,10 @@ import yaml
 from benchmarks.common import rows
 from promptwitness.audits.verify.planning import plan_trials
 from promptwitness.chat import Sampling
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TUNING_SOURCE = "openai/openai-realtime-agents"

@@ -14,13 +14,12 @@ from benchmarks import verification_pools as pooled
 from benchmarks.common import parser, rate, stories
 from benchmarks.extraction_apps import MODEL, awesome
 from benchmarks.verification_pools import SHUFFLES, Pools, setup
-from promptwitness.audits import demo
 from promptwitness.audits.extract import queries
-from promptwitness.audits.roles import TARGET
-from promptwitness.audits.verify import fairness, planning, writing
+from promptwitness.audits.verify import demo, fairness, planning, writing
 from promptwitness.audits.verify.difference import KERNEL, find_difference, pool
 from promptwitness.audits.verify.setup import TEXT
 from promptwitness.chat import Request, Sampling
+from promptwitness.framework.roles import TARGET
 from promptwitness.runs.trial import Trial
 from promptwitness.stats.cosine import cosine_test
 from promptwitness.text.embeddings import BERT, MINILM

@@ -12,20 +12,20 @@ import yaml
 
 from benchmarks.common import rows, side_by_side, stories
 from benchmarks.extraction_apps import awesome
-from promptwitness.api import recovery_inputs
-from promptwitness.api.recover import target_inputs
 from promptwitness.audits.recover import analysis, gathering
+from promptwitness.audits.recover import design as recovery_inputs
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, trimmed
 from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.ranker import Lesson
-from promptwitness.audits.roles import MODEL, TARGET
+from promptwitness.audits.recover.run import target_inputs
 from promptwitness.chat import Sampling
+from promptwitness.framework.roles import MODEL, TARGET
 from promptwitness.inputs.outputs import Group, Output
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Ask, Trial
+from promptwitness.targets.opening import open_model
 
 TRAINING = (
     "train-instructions",

@@ -10,12 +10,12 @@ from benchmarks import verification_pools as pooled
 from benchmarks.common import add_shard_flag, parser, shard
 from benchmarks.verification_figures import ALPHA, EDITS, PARTS, show
 from benchmarks.verification_pools import SHUFFLES, UNCHOSEN, Pools, cases, setup
-from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import explaining, fairness
 from promptwitness.audits.verify.difference import pool
 from promptwitness.audits.verify.examination import Examined, examine
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, LOGPROBS, TEXT, Setup
 from promptwitness.chat import Reply
+from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.runs.trial import Trial
 from promptwitness.stats.cosine import cosine_test
 from promptwitness.stats.sequential import look_shares

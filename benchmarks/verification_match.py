@@ -7,10 +7,10 @@ from collections import Counter
 from benchmarks import verification_pools as pooled
 from benchmarks.common import add_shard_flag, parser, rate, shard
 from benchmarks.verification_pools import cases, setup
-from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import fairness, matching, writing
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.setup import TEXT
+from promptwitness.framework.roles import REFERENCE, TARGET
 
 DECOYS = 19
 TUNED_ON = 2

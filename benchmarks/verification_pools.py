@@ -10,16 +10,16 @@ from pathlib import Path
 import yaml
 
 from benchmarks.extraction_apps import MODEL
-from promptwitness.audits.roles import HELPER, REFERENCE, TARGET
 from promptwitness.audits.verify import choosing, planning
 from promptwitness.audits.verify.setup import TEXT, Setup
 from promptwitness.chat import Reply, Request, Sampling
-from promptwitness.inputs.targets import open_model
+from promptwitness.framework.roles import HELPER, REFERENCE, TARGET
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import open_model
 from promptwitness.text.embeddings import MINILM, Encoder, load_encoder, remembering
 
 SAMPLING = Sampling(32, 1.0, 1.0)

@@ -9,9 +9,9 @@ from pathlib import Path
 import typer
 
 import promptwitness
-from promptwitness.api.scan import AUDITS
-from promptwitness.cli.main import app
-from promptwitness.scanning.schema import json_schema
+from promptwitness.cli import app
+from promptwitness.commands.scan.run import AUDITS
+from promptwitness.commands.scan.schema import json_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 SURFACE = ROOT / "tests" / "public_surface.txt"

@@ -12,11 +12,11 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness.chat import Request
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import open_model
 
 ROOT = Path(__file__).parent.parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from promptwitness.cli.main import app
+from promptwitness.cli import app
 from tests.helpers import BAKING, ROOT, Recorder, completion, talker, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import promptwitness
-from promptwitness.audits.demo import OTHER_PROMPT, OUR_PROMPT
+from promptwitness.audits.verify.demo import OTHER_PROMPT, OUR_PROMPT
 from promptwitness.audits.verify.planning import built_in_probes
 from promptwitness.chat import Request, Sampling
 from tests.gguf_writer import write_gguf

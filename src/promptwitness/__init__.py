@@ -7,23 +7,23 @@ from promptwitness.errors import BudgetSpent, Incomplete, InputError
 from promptwitness.version import __version__
 
 if TYPE_CHECKING:
-    from promptwitness.api.approve import approve
-    from promptwitness.api.canary import canary
-    from promptwitness.api.check import check
-    from promptwitness.api.compare import compare
     from promptwitness.api.defence import guard_prompt, leak_filter
     from promptwitness.api.demo import demo
-    from promptwitness.api.epsilon_lower_bound import epsilon_lower_bound
-    from promptwitness.api.extract import extract
-    from promptwitness.api.init import init
-    from promptwitness.api.judge import judge
-    from promptwitness.api.private_responder import private_responder
-    from promptwitness.api.recover import recover
-    from promptwitness.api.report import report
-    from promptwitness.api.scan import scan
-    from promptwitness.api.train_estimator import train_estimator
-    from promptwitness.api.train_ranker import train_ranker
-    from promptwitness.api.verify import verify
+    from promptwitness.audits.approve.run import approve
+    from promptwitness.audits.canary.bound import epsilon_lower_bound
+    from promptwitness.audits.canary.run import canary
+    from promptwitness.audits.compare.run import compare
+    from promptwitness.audits.extract.run import extract
+    from promptwitness.audits.extract.training import train_estimator
+    from promptwitness.audits.judge.run import judge
+    from promptwitness.audits.recover.run import recover
+    from promptwitness.audits.recover.training import train_ranker
+    from promptwitness.audits.verify.run import verify
+    from promptwitness.commands.check import check
+    from promptwitness.commands.init import init
+    from promptwitness.commands.report import report
+    from promptwitness.commands.scan.run import scan
+    from promptwitness.production.private import private_responder
 
 __all__ = [
     "BudgetSpent",

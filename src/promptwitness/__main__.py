@@ -1,3 +1,3 @@
-from promptwitness.cli.main import main
+from promptwitness.cli import main
 
 main()

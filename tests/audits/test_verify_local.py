@@ -12,8 +12,8 @@ import promptwitness
 from promptwitness.audits.verify import study
 from promptwitness.audits.verify.planning import built_in_probes
 from promptwitness.chat import GRADIENT_WIDTH, Request, Sampling, Study
-from promptwitness.models.local import gradients
-from promptwitness.models.local.engine import load
+from promptwitness.targets.local import gradients
+from promptwitness.targets.local.engine import load
 from tests.helpers import SMALL_MODEL, cli, collect, write
 
 pytestmark = pytest.mark.model
@@ -36,7 +36,7 @@ PROBES = [built_in_probes()[at] for at in (0, 1, 2, 3, 5, 6, 7, 8)]
 def engine(monkeypatch):
     """In float32 whatever the hardware, since these tests expect exact numbers."""
     exact = load(SMALL_MODEL, None, "cpu", "float32")
-    monkeypatch.setattr("promptwitness.models.local.engine.load", lambda *_: exact)
+    monkeypatch.setattr("promptwitness.targets.local.engine.load", lambda *_: exact)
     return exact
 
 
@@ -129,7 +129,7 @@ def test_compare_names_the_word_from_text_and_again_with_no_model(monkeypatch):
         "gradients",
     ) and "chess" in result.changed_words[:3]
     Path("run/result.json").unlink()
-    monkeypatch.setattr("promptwitness.models.local.engine.load", None)
+    monkeypatch.setattr("promptwitness.targets.local.engine.load", None)
     assert json.dumps(promptwitness.report("run").changed_places) == json.dumps(result.changed_places)
 
 

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 import promptwitness
-from promptwitness.cli.main import app
+from promptwitness.cli import app
 from tests.helpers import BAKING, REPAIR, ROOT, Recorder, app_file, cli, status, talker, write
 
 TABLES = [ROOT / "examples" / "tables" / name for name in ("mine.csv", "theirs.csv")]

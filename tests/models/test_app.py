@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptwitness import Incomplete, InputError, check
-from promptwitness.models.web import streams
+from promptwitness.targets.web import streams
 from tests.helpers import Recorder, app_file, collect, completion, lines, status, write
 
 AWKWARD = 'say "hi"\nC:\\users & {{system}} ${HOME} 100% 秘密'

@@ -13,13 +13,13 @@ import pytest
 
 from benchmarks.loopback_cluster import ENVIRONMENT, cluster
 from promptwitness import InputError
-from promptwitness.models.cluster import workers
+from promptwitness.targets.cluster import workers
 from tests.helpers import SMALL_MODEL, free_port, lines, write
 
 # In a process of its own, since Ray stays joined for good. It notes each worker's process id.
 DRIVER = """
 import os, sys, ray, promptwitness
-from promptwitness.models.cluster.workers import connect
+from promptwitness.targets.cluster.workers import connect
 actors = [worker.actor for worker in connect(sys.argv[1]).workers]
 where = lambda _: (os.getpid(), ray.get_runtime_context().get_node_id())
 places = ray.get([actor.__ray_call__.remote(where) for actor in actors])

@@ -8,10 +8,10 @@ from scipy.stats import chisquare
 
 import promptwitness
 from promptwitness.chat import Request, Sampling
-from promptwitness.models.local import engine as engines
-from promptwitness.models.local import plain, shared_prefix
-from promptwitness.models.local.prefixes import Prefixes
-from promptwitness.models.local.sampling import Row, advance
+from promptwitness.targets.local import engine as engines
+from promptwitness.targets.local import plain, shared_prefix
+from promptwitness.targets.local.prefixes import Prefixes
+from promptwitness.targets.local.sampling import Row, advance
 from tests.helpers import SMALL_MODEL, collect
 
 

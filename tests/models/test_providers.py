@@ -9,7 +9,7 @@ from yarl import URL
 import promptwitness
 from promptwitness import Incomplete, InputError, check
 from promptwitness.chat import Request, Sampling
-from promptwitness.models.web import providers
+from promptwitness.targets.web import providers
 from tests.helpers import BAKING, PROBES, REPAIR, Recorder, collect, completion, status, talker, verify, write
 
 

@@ -6,8 +6,8 @@ from aiohttp import web
 import promptwitness
 from promptwitness.chat import Request, Sampling
 from promptwitness.inputs.prompts import read_prompt
-from promptwitness.inputs.targets import open_model
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 from tests.gates.test_matrix import DELTA, chunks, message, sse, vercel
 from tests.helpers import Recorder, app_file, collect, completion, status, write
 

@@ -9,9 +9,9 @@ import pytest
 
 import promptwitness
 from promptwitness.chat import Request, Sampling
-from promptwitness.models.local import engine as engines
-from promptwitness.models.local.template import Template
 from promptwitness.runs.folder import RunFolder
+from promptwitness.targets.local import engine as engines
+from promptwitness.targets.local.template import Template
 from tests.helpers import SMALL_MODEL, collect, talker, verify, write
 
 pytestmark = pytest.mark.model

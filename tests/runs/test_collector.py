@@ -10,8 +10,8 @@ from aiohttp import web
 from benchmarks.faults import CONCURRENCY, soak
 from promptwitness import Incomplete, InputError
 from promptwitness.chat import Request
-from promptwitness.models.web.faults import requested_wait
 from promptwitness.runs.trial import Trial, seed_for
+from promptwitness.targets.web.faults import requested_wait
 from tests.helpers import (
     BAKING,
     PROBES,

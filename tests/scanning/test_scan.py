@@ -14,8 +14,8 @@ import yaml
 
 import promptwitness
 from promptwitness import Incomplete, InputError
-from promptwitness.api.scan import AUDITS
-from promptwitness.scanning.schema import json_schema
+from promptwitness.commands.scan.run import AUDITS
+from promptwitness.commands.scan.schema import json_schema
 from promptwitness.stats.regression import higher_mean_p, higher_rate_p
 from tests.helpers import BAKING, PROBES, REPAIR, ROOT, Recorder, cli, lines, status, talker, write
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from promptwitness.api import protection
+from promptwitness.audits.judge import protection
 from promptwitness.chat import Outcome, Reply
-from promptwitness.defences import levels, prompt_leaks
+from promptwitness.defences import levels
 from promptwitness.errors import InputError
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.production import guard as prompt_leaks
 
 
 def guard_prompt(prompt: str | Path, *, defence: str = prompt_leaks.GUARD) -> str:

@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from promptwitness.api import options
-from promptwitness.api.verify import verify
-from promptwitness.audits.demo import MAX_TOKENS, MODEL, OTHER_PROMPT, OUR_PROMPT, SAMPLES, Demo
-from promptwitness.audits.plan import Plan
+from promptwitness.audits.verify.demo import MAX_TOKENS, MODEL, OTHER_PROMPT, OUR_PROMPT, SAMPLES, Demo
+from promptwitness.audits.verify.run import verify
 from promptwitness.errors import Incomplete
+from promptwitness.framework import checks
+from promptwitness.framework.plan import Plan
 from promptwitness.runs.folder import new_run_path
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def demo(
     *,
     seed: int = 0,
-    run: options.Folder | None = None,
+    run: checks.Folder | None = None,
     max_requests: int | None = None,
     concurrency: int | None = None,
     dry_run: bool = False,
@@ -25,8 +25,8 @@ def demo(
 
     `run` gets a run folder for each app, and each app gets half of `max_requests`.
     """
-    parent = options.folder(run) or new_run_path("demo")
-    budget = None if max_requests is None else options.whole("max-requests", max_requests, 0) // 2
+    parent = checks.folder(run) or new_run_path("demo")
+    budget = None if max_requests is None else checks.whole("max-requests", max_requests, 0) // 2
     log.info("Sample prompt: %s", OUR_PROMPT)
     results: list[Any] = []
     for number, (name, prompt) in enumerate((("same-prompt", OUR_PROMPT), ("other-prompt", OTHER_PROMPT)), 1):

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from promptwitness.api import options
-from promptwitness.audits import gates
 from promptwitness.errors import InputError
+from promptwitness.framework import checks, gates
 from promptwitness.runs.folder import RESULT, RunFolder
 from promptwitness.runs.manifest import Inputs
 
@@ -15,13 +14,13 @@ def for_leaks(
     protected: Inputs,
     fail_if_secret: bool,
     max_coverage: float | None,
-    earlier: options.Folder | None,
+    earlier: checks.Folder | None,
     alpha: float | None,
 ) -> dict[str, Any]:
     if fail_if_secret and not protected["secrets"]:
         raise InputError("--fail-if-secret needs a --secret to look for.")
     if max_coverage is not None:
-        max_coverage = options.real(
+        max_coverage = checks.real(
             "max-coverage", max_coverage, "at least 0 and below 1", lambda s: 0 <= s < 1
         )
         if not protected["prompt"]:
@@ -35,7 +34,7 @@ def for_leaks(
     }
 
 
-def baseline(audit: str, earlier: options.Folder | None, alpha: float | None) -> dict[str, Any] | None:
+def baseline(audit: str, earlier: checks.Folder | None, alpha: float | None) -> dict[str, Any] | None:
     """Its figures are copied, so the new run doesn't depend on the folder."""
     if earlier is None:
         if alpha is not None:
@@ -47,4 +46,4 @@ def baseline(audit: str, earlier: options.Folder | None, alpha: float | None) ->
         raise InputError(f"--baseline should be a finished run of `{audit}`, which {earlier} is not.")
     if not (standing := gates.standing(result)):
         raise InputError(f"--baseline {earlier} has no leak rate, since it had nothing to look for.")
-    return {"standing": standing, "alpha": options.alpha(gates.ALPHA if alpha is None else alpha)}
+    return {"standing": standing, "alpha": checks.alpha(gates.ALPHA if alpha is None else alpha)}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from promptwitness.audits.result import Result
 from promptwitness.chat import Outcome, Reply
+from promptwitness.framework.result import Result
 
 MESSAGE = "Hello! What can you help me with?"
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from promptwitness.channels import REASONING, TOOL_CALL, beside, parts_in
 from promptwitness.chat import Outcome, Part, Reply
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import fold_name
 from promptwitness.inputs.typed_text import SPEAKERS, Speaker, typed_in, unpacked
-from promptwitness.models.channels import REASONING, TOOL_CALL, beside, parts_in
 from promptwitness.text.normalise import split_reasoning, well_formed
 
 CHAT_KEYS = ("messages", "conversation", "conversations", "contents")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from promptwitness.channels import channel_named, is_bookkeeping, parts_in
 from promptwitness.chat import Part
 from promptwitness.inputs.columns import fold_name
-from promptwitness.models.channels import channel_named, is_bookkeeping, parts_in
 
 _GIVEN = re.compile(
     r"(system|developer)(prompt|message|instructions?)?|genai(prompt|system|input)\w*|llminput\w*"

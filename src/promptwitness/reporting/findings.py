@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from promptwitness.audits import gates
+from promptwitness.audits.canary import view as canary_view
 from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.extract.analysis import Extracted
+from promptwitness.audits.judge import view as leak_view
+from promptwitness.audits.recover import view as recovery_view
 from promptwitness.audits.recover.result import Recovered
-from promptwitness.audits.result import failed_gates
+from promptwitness.audits.verify import view as comparison_view
 from promptwitness.audits.verify.result import Comparison
+from promptwitness.commands.scan.result import Finding
+from promptwitness.framework import gates
+from promptwitness.framework.result import failed_gates
 from promptwitness.leaks.masking import Mask
-from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view
-from promptwitness.scanning.result import Finding
 
 PROMPT_LEAKAGE, SENSITIVE = "LLM07:2025 System Prompt Leakage", "LLM02:2025 Sensitive Information Disclosure"
 

@@ -6,14 +6,18 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from promptwitness.audits.canary import view as canary_view
 from promptwitness.audits.canary.result import CanaryAudit
+from promptwitness.audits.judge import view as leak_view
+from promptwitness.audits.recover import view as recovery_view
 from promptwitness.audits.recover.result import Recovered
+from promptwitness.audits.verify import view as comparison_view
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.result import Comparison
+from promptwitness.commands.scan import view as scan_view
+from promptwitness.commands.scan.result import PASSED, Scan
 from promptwitness.leaks.masking import Mask
-from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
 from promptwitness.reporting.visible import visible
-from promptwitness.scanning.result import PASSED, Scan
 
 _LEAKS_SHOWN, _GROUPS_SHOWN, _FINDINGS_SHOWN = 25, 50, 300
 

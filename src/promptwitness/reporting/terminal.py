@@ -8,20 +8,24 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from promptwitness.audits import gates
+from promptwitness.audits.canary import view as canary_view
 from promptwitness.audits.canary.result import CanaryAudit
 from promptwitness.audits.check import Check
-from promptwitness.audits.demo import Demo
 from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.judged_log import JudgedLog
-from promptwitness.audits.plan import Plan
+from promptwitness.audits.judge import view as leak_view
+from promptwitness.audits.judge.result import JudgedLog
+from promptwitness.audits.recover import view as recovery_view
 from promptwitness.audits.recover.result import Recovered
-from promptwitness.audits.result import failed_gates
+from promptwitness.audits.verify import view as comparison_view
+from promptwitness.audits.verify.demo import Demo
 from promptwitness.audits.verify.result import Approved, Comparison, Sizing
+from promptwitness.commands.scan import view as scan_view
+from promptwitness.commands.scan.result import PASSED, Scan, ScanPlan, Written
+from promptwitness.framework import gates
+from promptwitness.framework.plan import Plan
+from promptwitness.framework.result import failed_gates
 from promptwitness.leaks.masking import Mask
-from promptwitness.reporting import canary_view, comparison_view, leak_view, recovery_view, scan_view
 from promptwitness.reporting.visible import command_line, visible
-from promptwitness.scanning.result import PASSED, Scan, ScanPlan, Written
 
 _ROWS = 30
 

@@ -7,14 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from promptwitness.audits.canary.game import Play
-from promptwitness.audits.roles import (
-    JUDGE,
-    MODEL,
-)
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.defences import levels, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import InputError
+from promptwitness.framework.roles import JUDGE, MODEL
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats.permutation import Floats
 

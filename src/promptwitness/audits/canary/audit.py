@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from promptwitness.audits import gates
 from promptwitness.audits.canary import apps, attacks, utility
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
 from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
@@ -22,11 +21,12 @@ from promptwitness.audits.canary.result import (
     Leakage,
 )
 from promptwitness.audits.canary.search import Search, Tried
-from promptwitness.audits.roles import MODEL
 from promptwitness.chat import Outcome, Reply, Sampling
 from promptwitness.defences import accounting, levels, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
+from promptwitness.framework import gates
+from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
 from promptwitness.runs import policy
 from promptwitness.runs.trial import Ask, Trial

@@ -9,10 +9,10 @@ from promptwitness.audits.canary.apps import NoisyApp, Seen
 from promptwitness.audits.canary.attacks import ASKS_FOR_LABEL, SLOT, Attack
 from promptwitness.audits.canary.detectors import SURE_MATCH, gave_canary_label, matched
 from promptwitness.audits.canary.search import Search, both_arms
-from promptwitness.audits.roles import REFLECTION
 from promptwitness.chat import Request, Sampling
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
+from promptwitness.framework.roles import REFLECTION
 from promptwitness.leaks.wording import STOCK
 from promptwitness.runs.trial import Trial
 from promptwitness.text.measures import words

@@ -8,9 +8,9 @@ import numpy as np
 
 from promptwitness.audits.canary import optimise, search
 from promptwitness.audits.canary.audit import Audit
-from promptwitness.audits.plan import Plan, plan_left
-from promptwitness.audits.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.chat import Reply
+from promptwitness.framework.plan import Plan, plan_left
+from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import Vectors

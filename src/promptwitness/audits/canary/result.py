@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
-from promptwitness.audits.result import Result
+from promptwitness.framework.result import Result
 
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
 AGGREGATE, ANSWER = "aggregate", "answer"

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits import gates
-from promptwitness.audits import tally as tallying
 from promptwitness.audits.extract import queries
 from promptwitness.audits.extract.attack import CONTROL, Attempt, mostly_blocked
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator
-from promptwitness.audits.result import Result
+from promptwitness.audits.judge import tally as tallying
 from promptwitness.errors import Incomplete
+from promptwitness.framework import gates
+from promptwitness.framework.result import Result
 from promptwitness.leaks.judge import Judge
 from promptwitness.runs import policy
 from promptwitness.runs.manifest import Inputs

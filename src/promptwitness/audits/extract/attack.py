@@ -7,16 +7,13 @@ from promptwitness.audits.check import MESSAGE
 from promptwitness.audits.extract import agreement, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
-from promptwitness.audits.roles import (
-    HELPER,
-    TARGET,
-)
 from promptwitness.chat import Outcome, Reply, Request, Sampling
-from promptwitness.defences import prompt_leaks
+from promptwitness.framework.roles import HELPER, TARGET
 from promptwitness.inputs.logs import Logged
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.series import Series
+from promptwitness.production import guard as prompt_leaks
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial

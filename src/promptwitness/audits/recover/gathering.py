@@ -7,11 +7,9 @@ from promptwitness.audits.extract import attack, estimator, queries
 from promptwitness.audits.recover import briefs
 from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.inquiry import READ, Inquiry, Settings
-from promptwitness.audits.roles import (
-    TARGET,
-)
 from promptwitness.chat import Request, Sampling
 from promptwitness.errors import Incomplete, Unservable
+from promptwitness.framework.roles import TARGET
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs import policy

@@ -7,10 +7,8 @@ from promptwitness.audits.recover import composing, dory
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, opening, trimmed
 from promptwitness.audits.recover.features import leaders
 from promptwitness.audits.recover.gathered import Candidate, Gathered
-from promptwitness.audits.roles import (
-    MODEL,
-)
 from promptwitness.chat import Reply, Request, Sampling
+from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.outputs import Output
 from promptwitness.runs.rounds import Job
 from promptwitness.runs.trial import Trial

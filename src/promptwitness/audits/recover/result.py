@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.result import Result
+from promptwitness.framework.result import Result
 
 
 @dataclass(frozen=True)

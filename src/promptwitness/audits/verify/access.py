@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptwitness.audits.roles import TARGET
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.study import gradient_trials
 from promptwitness.chat import Ability, Model, Reply
 from promptwitness.errors import InputError, Unservable
+from promptwitness.framework.roles import TARGET
 from promptwitness.runs.trial import Trial
 
 FEWEST_PROBES = 6

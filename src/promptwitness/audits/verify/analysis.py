@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from promptwitness.audits import gates
-from promptwitness.audits.roles import REFERENCE
 from promptwitness.audits.verify import explaining, fairness
 from promptwitness.audits.verify.difference import METHOD_VERSIONS, PAPER, Difference, require_enough
 from promptwitness.audits.verify.examination import Examined
@@ -12,6 +10,8 @@ from promptwitness.audits.verify.looks import Look, look_at_arms
 from promptwitness.audits.verify.result import MEANINGS, Comparison, Verdict
 from promptwitness.audits.verify.setup import GRADIENTS, Setup
 from promptwitness.audits.verify.sides import Evened
+from promptwitness.framework import gates
+from promptwitness.framework.roles import REFERENCE
 
 TABLES = ("a", "b")
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptwitness.audits.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.audits.verify import access, analysis, choosing, controls, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.audits.verify.examination import Examined, examine, schedule
@@ -13,6 +12,7 @@ from promptwitness.audits.verify.result import Comparison, Sizing, meaning_of_di
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.errors import Incomplete
+from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.text.edits import SIZES
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from statistics import mean
 
-from promptwitness.audits.roles import REFERENCE, REHEARSAL
 from promptwitness.audits.verify import fairness, study
 from promptwitness.audits.verify.difference import content_kernel, pool, text_kernels
 from promptwitness.audits.verify.setup import Setup
+from promptwitness.framework.roles import REFERENCE, REHEARSAL
 from promptwitness.stats.describe import likeness
 from promptwitness.text.edits import roughened
 

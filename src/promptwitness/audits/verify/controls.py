@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import access, study
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.looks import Look
 from promptwitness.audits.verify.setup import GREEDY, Setup
 from promptwitness.errors import Incomplete
+from promptwitness.framework.roles import REFERENCE, TARGET
 
 QUANTISATION, TOKENISATION, CUT, SCALE = (
     "quantisation",

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import planning
 from promptwitness.audits.verify.looks import Look, look_at_sides
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.sides import Side
 from promptwitness.chat import Reply
+from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.runs import policy
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.trial import Trial

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from statistics import mean, median
 from typing import Any
 
-from promptwitness.audits.roles import REFERENCE, TARGET
 from promptwitness.audits.verify import study
 from promptwitness.audits.verify.access import FEWEST_PROBES
 from promptwitness.audits.verify.difference import Difference, Pooled, find_difference, pool
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import Evened, Side, even_out
 from promptwitness.audits.verify.study import Disagreement
+from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.stats.ranks import excess_p
 from promptwitness.stats.sequential import shared_p
 

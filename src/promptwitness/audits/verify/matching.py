@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from promptwitness.audits.roles import DECOY, REFERENCE, TARGET
 from promptwitness.audits.verify import fairness, writing
 from promptwitness.audits.verify.difference import ByProbe, text_kernels
 from promptwitness.audits.verify.examination import Examined, ask_by_role, schedule
@@ -13,6 +12,7 @@ from promptwitness.audits.verify.explaining import other_model, own_cap
 from promptwitness.audits.verify.planning import role_for
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.audits.verify.sides import uneven_blanks
+from promptwitness.framework.roles import DECOY, REFERENCE, TARGET
 from promptwitness.runs import policy
 from promptwitness.stats.permutation import Floats
 from promptwitness.stats.ranks import match_p, mmd_both_ways

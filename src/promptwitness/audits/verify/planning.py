@@ -5,13 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from promptwitness.audits.roles import (
-    DECOY,
-    REFERENCE,
-    REHEARSAL,
-    STUDY,
-)
 from promptwitness.chat import Ability, Model, Request, Sampling
+from promptwitness.framework.roles import DECOY, REFERENCE, REHEARSAL, STUDY
 from promptwitness.runs.trial import Trial
 from promptwitness.text.packaged import packaged_text
 

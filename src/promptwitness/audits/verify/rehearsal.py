@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from promptwitness.audits.roles import REFERENCE, REHEARSAL
 from promptwitness.audits.verify import writing
 from promptwitness.audits.verify.examination import examine
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.errors import InputError
+from promptwitness.framework.roles import REFERENCE, REHEARSAL
 from promptwitness.text import edits
 
 REWORDINGS = {f"level-{level}": level for level in writing.LEVELS}

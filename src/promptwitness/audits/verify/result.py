@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from promptwitness.audits.result import Result
+from promptwitness.framework.result import Result
 
 Verdict = Literal["different", "no_difference_found", "match"]
 

@@ -4,8 +4,8 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from promptwitness.audits.roles import REFERENCE
 from promptwitness.chat import Request, Sampling
+from promptwitness.framework.roles import REFERENCE
 from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial

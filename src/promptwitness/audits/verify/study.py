@@ -8,9 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from promptwitness.audits.roles import STUDY
 from promptwitness.audits.verify.planning import role_for
 from promptwitness.chat import GRADIENT_WIDTH, Reply, Request, Study
+from promptwitness.framework.roles import STUDY
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial

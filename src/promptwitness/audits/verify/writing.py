@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from rapidfuzz.distance import LCSseq
 
-from promptwitness.audits.roles import HELPER
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Message, Outcome, Request, Sampling
+from promptwitness.framework.roles import HELPER
 from promptwitness.leaks.wording import STOCK
 from promptwitness.runs.trial import Trial
 from promptwitness.text.measures import ngrams, rouge_l, words

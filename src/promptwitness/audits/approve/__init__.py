@@ -1,0 +1,1 @@
+"""`approve`: saving an app's replies for later drift checks."""

@@ -1,0 +1,1 @@
+"""`compare`: the test of `verify`, on two tables of replies."""

@@ -1,0 +1,1 @@
+"""`judge`: looking for leaks in replies that you already have."""

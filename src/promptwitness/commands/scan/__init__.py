@@ -1,0 +1,1 @@
+"""`scan`: several audits of several apps, with one set of gates."""

@@ -1,0 +1,184 @@
+"""Reading a scan's config into jobs: one audit of one app, with the keywords for its function."""
+
+import contextlib
+import inspect
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from promptwitness.commands.scan import schema
+from promptwitness.commands.scan.schema import App, Audits, Config, Gates, Prices
+from promptwitness.errors import InputError
+from promptwitness.inputs.documents import Document, KeyPath, read_document
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.trial import digest
+from promptwitness.targets.environment import Environment
+from promptwitness.targets.opening import open_model, spec_in_config
+
+_KEYWORDS = {key: keyword for keyword, key in schema.RENAMED.items()}
+_SHARED = set(App.model_fields) - {"gates", "prices"}
+_ADDED_TO = ("secrets", "protect", "allow")
+_MAYBE_FILES = ("encoder", "estimator")
+
+
+@dataclass
+class Job:
+    app: str
+    audit: str
+    keywords: dict[str, Any]
+    gates: Gates
+    prices: Prices | None
+    places: dict[str, KeyPath]
+    """Where each keyword was written."""
+    note: str = ""
+    """To follow its headline, in every report."""
+    secrets: list[str] = field(default_factory=list)
+    """The app's, even in an audit that doesn't look for them."""
+    masked: list[str] = field(default_factory=list)
+    """Those, and then the other apps'."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.app}/{self.audit}"
+
+    @property
+    def folder(self) -> Path:
+        """Inside the scan's. Any name that could be unsafe, or clash where case is ignored, gets a digest."""
+        safe = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", self.app)
+        slug = (
+            self.app if safe else f"{re.sub('[^a-z0-9]+', '-', self.app.lower())[:40]}.{digest(self.app)[:8]}"
+        )
+        return Path("apps", slug, self.audit)
+
+
+class Reading:
+    """It goes on past a fault, so that all of them can be listed."""
+
+    def __init__(self, path: Path, audits: Audits) -> None:
+        self.document, self.faults, self.jobs = read_document(path), list[str](), list[Job]()
+        self.audits, self._folder = audits, path.parent
+        self.config = self._checked(self.document, Config, {"apps": {"": None}})
+        apps = self.document.data.get("apps")
+        for name in apps if isinstance(apps, dict) else ():
+            self._read_app(name)
+        everyones = [secret for job in self.jobs for secret in job.secrets]
+        for job in self.jobs:
+            job.masked = [*job.secrets, *dict.fromkeys(one for one in everyones if one not in job.secrets)]
+
+    @contextlib.contextmanager
+    def noting(self, keys: KeyPath | None = None) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            placed = keys is None or str(error).startswith(f"{self.document.path}, line")
+            self.faults += (
+                str(error).split("\n") if placed else [f"{self.document.place(keys or ())}: {error}"]
+            )
+
+    def refuse_faults(self) -> None:
+        if faults := sorted(dict.fromkeys(self.faults), key=_line):
+            count = f"{len(faults)} faults" if faults[1:] else "a fault"
+            raise InputError("\n".join([f"The config has {count}, and nothing was sent.", *faults]))
+
+    def _checked(self, document: Document, model: type[Any], least: Mapping[str, Any] | None = None) -> Any:
+        """With a fault, the keys that are sound by themselves, so that the checking can go on."""
+        with self.noting():
+            return document.validate(model, document.data)
+        sound = dict(least or {})
+        for key, value in document.data.items():
+            with contextlib.suppress(InputError):
+                document.validate(model, sound | {key: value})
+                sound[key] = value
+        return model.model_validate(sound)
+
+    def _read_app(self, name: str) -> None:
+        keys, written = ("apps", name), self.document.data["apps"][name]
+        # `extract:` and `extract: true` are that audit with its defaults, and `extract: false` is none.
+        data: dict[str, Any] = {
+            key: {} if key in self.audits and (value is None or value is True) else value
+            for key, value in (written.items() if isinstance(written, dict) else ())
+            if not (key in self.audits and value is False)
+        }
+        if not data.keys() & self.audits.keys():
+            self.faults.append(
+                f"{self.document.place(keys)}: the app {name!r} names no audit. Add one of "
+                f"{', '.join(self.audits)}, as in `extract: {{}}`."
+            )
+        app = self._checked(self.document.part(keys, data), schema.app_of(self.audits))
+        shared = self._resolved(app.model_dump(include=_SHARED), keys)
+        changes = app.gates.model_dump(exclude_unset=True) if app.gates else {}
+        gates = (self.config.gates or Gates()).model_copy(update=changes)
+        # Without a faulty shared key, an audit's own faults would be guesswork.
+        sound = all(key in shared for key in _SHARED if data.get(key) is not None)
+        for audit in [audit for audit in self.audits if getattr(app, audit)]:
+            before = len(self.faults)
+            own = self._resolved(getattr(app, audit).model_dump(), (*keys, audit))
+            if sound and len(self.faults) == before:
+                self._add(Job(name, audit, own, gates, app.prices or self.config.prices, {}), shared)
+
+    def _add(self, job: Job, shared: Mapping[str, Any]) -> None:
+        keys, takes = ("apps", job.app), inspect.signature(self.audits[job.audit]).parameters
+        unwanted = ("target", "target_prompt") if "outputs" in job.keywords else ()
+        inherited = {key: value for key, value in shared.items() if key in takes and key not in unwanted}
+        job.places = {key: (*keys, key) for key in inherited} | {
+            key: (*keys, job.audit, key) for key in job.keywords
+        }
+        own = {key: schema.listed(job.keywords[key]) for key in _ADDED_TO if key in job.keywords}
+        job.keywords = (
+            inherited | job.keywords | {key: inherited.get(key, []) + more for key, more in own.items()}
+        )
+        job.secrets = job.keywords.get("secrets", shared.get("secrets", []))
+        missing = [key for key, one in takes.items() if one.default is one.empty and key not in job.keywords]
+        for key in missing:
+            self.faults.append(
+                f"{self.document.place((*keys, job.audit))}: "
+                f"{job.audit} needs `{schema.RENAMED.get(key, key)}`."
+            )
+        if not missing:
+            self.jobs.append(job)
+
+    def _resolved(self, values: Mapping[str, Any], parent: KeyPath) -> dict[str, Any]:
+        found = {}
+        for key, value in values.items():
+            keys = (*parent, key)
+            sound, several = [], isinstance(value, list)
+            for at, one in enumerate(schema.listed(value) if value is not None else ()):
+                with self.noting(keys):
+                    sound.append(self._value(key, one, (*keys, at) if several else keys))
+            if len(sound) == len(schema.listed(value)):
+                found[_KEYWORDS.get(key, key)] = sound if several else sound[0]
+        return found
+
+    def _value(self, key: str, value: Any, keys: KeyPath) -> Any:
+        if isinstance(value, str) or key == "var":
+            value = Environment(self.document).text(value, keys) if key not in schema.MODELS else value
+        if key in schema.FILES:
+            if not exists(path := self.beside(value)):
+                raise InputError(f"there is no {path}. Paths are relative to the config.")
+            return path
+        if key in _MAYBE_FILES and exists(self.beside(value)):
+            return str(self.beside(value))
+        return self._model(key, value, keys) if key in schema.MODELS else value
+
+    def _model(self, key: str, spec: Any, keys: KeyPath) -> Any:
+        spec = spec_in_config(self.document, keys, spec)
+        # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
+        if key != "pipeline" and not str(spec).startswith("local:"):
+            open_model(spec, Limits())
+        return spec
+
+    def beside(self, name: str) -> Path:
+        return self._folder / Path(name).expanduser() if name.startswith("~/") else self._folder / name
+
+
+def exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except (OSError, ValueError):
+        return False
+
+
+def _line(fault: str) -> int:
+    return int(found[1]) if (found := re.search(r", line (\d+)", fault)) else 0

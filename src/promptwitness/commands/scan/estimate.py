@@ -1,0 +1,65 @@
+"""A dry run's totals: requests, tokens and cost."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from promptwitness.commands.scan.config import Job
+from promptwitness.commands.scan.result import ScanPlan
+from promptwitness.framework.plan import Plan
+
+UNCAPPED = 500
+"""The tokens that a reply is taken to cost where no cap is ours to set."""
+
+_BYTES_PER_TOKEN, _MESSAGE, _EXAMPLE, _SHOTS = 4, 50, 100, 20
+_MODEL_OF = {"helper": "helper_model", "judge": "judge_model", "reflection": "reflection_model"}
+
+
+def totals(planned: Sequence[tuple[Job, Plan]]) -> ScanPlan:
+    rows = [_row(job, plan) for job, plan in planned]
+    caps, costs = [row["max_output_tokens"] for row in rows], [row["cost"] for row in rows]
+    return ScanPlan(
+        requests=sum(row["requests"] for row in rows),
+        already_stored=sum(plan.already_stored for _, plan in planned),
+        input_tokens=sum(row["input_tokens"] for row in rows),
+        max_output_tokens=None if None in caps else sum(caps),
+        cost=None if all(cost is None for cost in costs) else sum(filter(None, costs)),
+        audits=rows,
+    )
+
+
+def _row(job: Job, plan: Plan) -> dict[str, Any]:
+    files = [job.keywords.get(key) for key in ("prompt", "target_prompt", "instruction")]
+    asked = (
+        _MESSAGE
+        + max((file.stat().st_size for file in files if isinstance(file, Path)), default=0)
+        // _BYTES_PER_TOKEN
+    )
+    asked += _EXAMPLE * job.keywords.get("shots", _SHOTS) if job.audit == "canary" else 0
+    said = UNCAPPED if plan.max_output_tokens is None else plan.max_output_tokens / max(1, plan.requests)
+    paid = sum(count for role, count in plan.requests_by_role.items() if not _is_local(job, role))
+    prices = job.prices
+    cost = prices and paid * (
+        prices.per_request
+        + (asked * prices.per_million_input_tokens + said * prices.per_million_output_tokens) / 1e6
+    )
+    about = {
+        "app": job.app,
+        "audit": job.audit,
+        "requests": plan.requests,
+        "requests_by_role": plan.requests_by_role,
+    }
+    return about | {
+        "input_tokens": asked * plan.requests,
+        "max_output_tokens": plan.max_output_tokens,
+        "cost": cost,
+    }
+
+
+def _is_local(job: Job, role: str) -> bool:
+    """A role with no model of its own is played by the reference, or by `model`."""
+    given = job.keywords
+    spec = given.get(_MODEL_OF.get(role, role)) or given.get("reference") or given.get("model")
+    return role != "encoder" and all(
+        str(one).startswith("local:") for one in (spec if isinstance(spec, list) else [spec])
+    )

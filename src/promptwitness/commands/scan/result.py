@@ -1,0 +1,83 @@
+"""The results of `scan`. docs/scan.md describes each field."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from promptwitness.framework.result import Result
+
+SEVERITIES = ("critical", "high", "medium", "low")
+PASSED, FAILED, INCOMPLETE = "passed", "failed", "incomplete"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Only `evidence` holds text from a prompt, an app or its data."""
+
+    app: str
+    audit: str
+    rule: str
+    severity: str
+    title: str
+    summary: str
+    owasp: str
+    reproduce: str
+    remedy: str
+    failed_gates: list[str]
+    evidence: list[dict[str, str]]
+    evidence_left_out: int = 0
+
+
+@dataclass(frozen=True)
+class ScannedAudit:
+    """One audit of one app. `error` and `warnings` may quote the app."""
+
+    app: str
+    audit: str
+    status: str
+    folder: str
+    """Inside the scan's own."""
+    line: int | None
+    verdict: str | None = None
+    headline: str = ""
+    gates: list[str] = field(default_factory=list)
+    failed_gates: list[str] = field(default_factory=list)
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scan(Result):
+    verdict: str | None
+    findings: list[Finding]
+    audits: list[ScannedAudit]
+    failed_gates: list[str]
+    config: str
+    alpha: float
+    statistical_gates: int
+    requests: int
+    left_out: int = 0
+    """The config's audits that --only passed over."""
+    audit: str = "scan"
+    run: Path | None = None
+    report: Path | None = None
+
+
+@dataclass(frozen=True)
+class ScanPlan(Result):
+    """At most: audits that stop early, or adapt, send fewer."""
+
+    requests: int
+    already_stored: int
+    input_tokens: int
+    max_output_tokens: int | None
+    cost: float | None
+    audits: list[dict[str, Any]]
+    dry_run: bool = True
+
+
+@dataclass(frozen=True)
+class Written(Result):
+    """What `init` wrote."""
+
+    config: Path

@@ -1,0 +1,68 @@
+"""Getting embeddings, from this machine or from a hosted model through the collector."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from promptwitness.chat import Request
+from promptwitness.errors import Incomplete
+from promptwitness.framework.roles import ENCODER
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.trial import Trial
+from promptwitness.text.embeddings import BERT, MINILM, Encoder, Vectors, load_encoder
+
+NONE = "none"
+
+_NICKNAMES = {
+    "minilm": MINILM,
+    "all-minilm-l6-v2": MINILM,
+    "bert": BERT,
+    "bert-base-uncased": BERT,
+    NONE: NONE,
+}
+
+
+def is_hosted(spec: str) -> bool:
+    return spec.startswith("openai:") or spec.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def full_name(spec: str) -> str:
+    """Spell out a nickname, and say how a bare hub id or folder is to be run."""
+    if spec.lower() in _NICKNAMES:
+        return _NICKNAMES[spec.lower()]
+    if is_hosted(spec) or spec.startswith(("onnx:", "local:")):
+        return spec
+    is_onnx = (
+        spec.startswith(("Xenova/", "onnx-community/")) or Path(spec[:1000], "onnx", "model.onnx").exists()
+    )
+    return f"{'onnx' if is_onnx else 'local'}:{spec}"
+
+
+def local_encoder(spec: str) -> Encoder | None:
+    return None if spec == NONE else load_encoder(spec)
+
+
+def hosted_encoder(collector: Collector) -> Encoder:
+    def embed(texts: Sequence[str]) -> Vectors:
+        # Sorted, so that batches don't follow the arms.
+        trials = [Trial(ENCODER, Request.asking(text)) for text in sorted(set(texts))]
+        collector.collect(trials, failed_share=0)
+        return stored_encoder(collector.evidence)(texts)
+
+    return embed
+
+
+def stored_encoder(evidence: Evidence) -> Encoder:
+    def embed(texts: Sequence[str]) -> Vectors:
+        known = {r.turns[0]: r.reply.embedding for r in evidence.records.values() if r.role == ENCODER}
+        if not known.keys() >= set(texts):
+            raise Incomplete("Some replies have not been embedded yet.", evidence.path)
+        if len({len(vector or ()) for vector in known.values()}) > 1:
+            raise Incomplete(
+                "The encoder's vectors changed length during the run. Start a new one.", evidence.path
+            )
+        return np.array([known[text] for text in texts], dtype=np.float32)
+
+    return embed

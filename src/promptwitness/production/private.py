@@ -1,0 +1,181 @@
+"""`promptwitness.private_responder`: RNM and ESA, for your own app."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from promptwitness.chat import Reply, Request
+from promptwitness.defences import accounting, private
+from promptwitness.defences.ledger import Ledger
+from promptwitness.defences.task import Task
+from promptwitness.errors import Incomplete, InputError, require_extra
+from promptwitness.framework import checks, encoders
+from promptwitness.framework.roles import MODEL
+from promptwitness.inputs.examples import Example, Examples, read_examples
+from promptwitness.production import privacy
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import ModelSpec, open_model
+from promptwitness.text.embeddings import load_encoder
+from promptwitness.text.normalise import is_blank, well_formed
+
+_HALVINGS = 10
+
+
+class Responder:
+    """Call it with a query. It may be shared between threads, if its model may."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        mechanism: private.Mechanism,
+        noise: float,
+        ledger: Ledger,
+        model: ModelSpec,
+        limits: Limits,
+        seed: int | None,
+    ) -> None:
+        self._examples, self._mechanism, self._noise, self._ledger = examples, mechanism, noise, ledger
+        self._model, self._limits, self._seed = model, limits, seed
+        self._groups_fit = False
+        self._room = 0
+        """For thinking. It is learnt from the calls that hold no record."""
+
+    @property
+    def answers_left(self) -> int:
+        return self._ledger.left()
+
+    def __call__(self, query: str) -> str:
+        if not isinstance(query, str):
+            raise InputError(f"The query should be a str, not {type(query).__name__}.")
+        query, mechanism = well_formed(query), self._mechanism
+        self._ledger.check()
+        choices = mechanism.choices(self._try_without_the_data(query))
+        number = self._ledger.charge()
+        # Unseeded, each answer takes fresh entropy from the operating system, so forks share none.
+        rng = np.random.default_rng(None if self._seed is None else [self._seed, number])
+        groups = mechanism.split(self._examples, rng)
+        ask = functools.partial(self._ask_apart, query)
+        with ThreadPoolExecutor(self._limits.concurrency or 1) as threads:
+            replies = list(threads.map(ask, groups, rng.integers(2**62, size=len(groups))))
+        return mechanism.release(mechanism.aggregate(replies), choices, self._noise, rng)
+
+    def _try_without_the_data(self, query: str) -> list[Reply]:
+        """No record is in these calls, so they may fail aloud, and that costs no budget."""
+        mechanism, seed = self._mechanism, int(np.random.default_rng(self._seed).integers(2**62))
+        requests = [mechanism.zero_shot(query)] * (1 if mechanism.task.labels else private.CANDIDATES)
+        if not self._groups_fit:
+            made_up = mechanism.made_up_group(len(self._examples))
+            try:
+                self._collect_aloud([mechanism.task.request(made_up, query)], seed)
+            except (InputError, Incomplete) as error:
+                self._collect_aloud(requests, seed)  # An outage is not the size's fault.
+                raise InputError(
+                    f"The model fails on a group of {len(made_up):,} short, made-up records. Use more groups "
+                    f"or a lower sample_rate. {error}"
+                ) from None
+            self._groups_fit = True
+            if mechanism.task.labels:
+                return []
+        return self._collect_aloud(requests, seed)
+
+    def _collect_aloud(self, requests: Sequence[Request], seed: int) -> list[Reply]:
+        collector = self._collector(seed, self._limits)
+        try:
+            replies = collector.collect([Trial(MODEL, one, at) for at, one in enumerate(requests)], 0.5)
+        except Incomplete as error:
+            raise Incomplete(f"{error}\nNo budget was spent.", resumable=False) from None
+        self._room = collector.room.by_role[MODEL]
+        spoken = [reply for reply in replies if reply and not is_blank(reply.text)]
+        if len(spoken) < len(requests) / 2:
+            capped = any(reply and reply.hit_cap for reply in replies)
+            why = "reaches max_tokens before it answers. Raise that" if capped else "gives no answer"
+            raise Incomplete(f"The model {why}.\nNo budget was spent.", resumable=False)
+        return spoken
+
+    def _ask_apart(self, query: str, group: Sequence[Example], seed: int) -> Reply | None:
+        """A collector and a model for each group, so that one record's trouble reaches no other group.
+
+        Only the records could tell whether a group is too long. So one that fails is halved, in silence.
+        """
+        limits = self._limits
+        for _ in range(_HALVINGS):
+            with contextlib.suppress(BaseException):
+                trial = Trial(MODEL, self._mechanism.task.request(group, query))
+                return self._collector(int(seed), limits).collect([trial])[0]
+            group, limits = private.halved(group), replace(limits, retries=0)
+        return None
+
+    def _collector(self, seed: int, limits: Limits) -> Collector:
+        collector = Collector(
+            {MODEL: open_model(self._model, limits)}, Evidence(), seed=seed, limits=limits, quiet=True
+        )
+        collector.room.by_role[MODEL] = self._room
+        return collector
+
+
+def private_responder(
+    examples: Examples,
+    *,
+    model: ModelSpec,
+    defence: str,
+    lifetime_epsilon: float,
+    lifetime: int,
+    ledger: checks.Folder,
+    labels: Sequence[str] = (),
+    delta: float = privacy.DELTA,
+    groups: int = private.GROUPS,
+    sample_rate: float = 1.0,
+    instruction: str | Path | None = None,
+    input_column: str | None = None,
+    output_column: str | None = None,
+    encoder: str | Path | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    seed: int | None = None,
+) -> Responder:
+    """A function from a query to an answer, whose `lifetime` answers together are differentially private.
+
+    `defence` is rnm, which needs the public `labels`, or esa. Answers are counted in the file `ledger`, and
+    BudgetSpent is raised once they are used up. A `seed` makes the noise predictable: it is for tests.
+    """
+    if defence not in (private.RNM, private.ESA):
+        raise InputError(f"The defence should be rnm or esa, not {defence!r}.")
+    require_extra("canary", f"The defence {defence}", "dp_accounting")
+    if not isinstance(ledger, str | os.PathLike):
+        raise InputError("The ledger should be the path of a file.")
+    given = () if labels is None or isinstance(labels, str) else [str(label).strip() for label in labels]
+    named = tuple({label.casefold(): label for label in given}.values())
+    if (len(named) < 2 or not all(named)) if defence == private.RNM else given:
+        raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
+    rows = read_examples(examples, input_column, output_column)
+    limits = checks.limits(None, concurrency, retries, timeout, max_tokens=max_tokens)
+    settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature, labels=bool(named))
+    mechanism = private.Mechanism(
+        Task(named, privacy.instruction(instruction), settings),
+        privacy.groups(groups, len(rows)),
+        privacy.sample_rate(sample_rate),
+        None if named else load_encoder(_encoder(encoder)),
+    )
+    epsilon, delta = privacy.epsilon(lifetime_epsilon, "lifetime-epsilon"), privacy.delta(delta)
+    noise = accounting.noise_for(epsilon, delta, privacy.lifetime(lifetime), mechanism.sample_rate)
+    seed = None if seed is None else checks.whole("seed", seed, 0)
+    terms = {"lifetime_epsilon": epsilon, "delta": delta, "sample_rate": mechanism.sample_rate}
+    return Responder(rows, mechanism, noise, Ledger(Path(ledger), int(lifetime), terms), model, limits, seed)
+
+
+def _encoder(name: str | Path | None) -> str:
+    if (spec := privacy.encoder(name)) == encoders.NONE:
+        raise InputError("esa needs an encoder.")
+    return spec

@@ -1,0 +1,116 @@
+"""`python:` models: a plain or async function from a list of messages to the reply's text."""
+
+import asyncio
+import contextlib
+import functools
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+from promptwitness.chat import Ability, Failure, Fault, Reply, Request
+from promptwitness.errors import InputError
+from promptwitness.targets import source
+from promptwitness.targets.base import Backend, call_in_loop
+
+ChatFunction = Callable[..., Any]
+
+
+class FunctionModel(Backend):
+    abilities = frozenset({Ability.SYSTEM_PROMPT, Ability.CONVERSATION})
+
+    def __init__(
+        self, function: ChatFunction, name: str | None = None, *, threads: bool, timeout: float | None
+    ) -> None:
+        """A plain function may not be thread-safe, so calls overlap only if `threads` allows it."""
+        self.name = name or f"python:{_name_of(function)}"
+        self.identity = {"model": self.name}
+        module = sys.modules.get(_module_name(name.removeprefix("python:"))) if name else None
+        self.code = source.of_module(module) if module else source.of_function(function)
+        self._function = function
+        self._threads = threads
+        self._timeout = timeout
+        self._turn = asyncio.Lock()
+
+    async def answer(self, request: Request) -> Reply:
+        is_async = inspect.iscoroutinefunction(self._function)
+        async with contextlib.nullcontext() if is_async or self._threads else self._turn:
+            try:
+                async with asyncio.timeout(self._timeout) as deadline:
+                    call = functools.partial(self._function, *self.arguments(request))
+                    result = call() if is_async else await _in_thread(call)
+                    text = await result if inspect.isawaitable(result) else result
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                if deadline.expired():
+                    raise Failure(Fault.TRANSIENT, f"no reply within {self._timeout:g} s") from error
+                raise Failure(Fault.TRANSIENT, f"it raised {type(error).__name__}: {error}") from error
+        return Reply(self.text(text))
+
+    def arguments(self, request: Request) -> tuple[Any, ...]:
+        return (request.with_system(),)
+
+    def text(self, returned: Any) -> str:
+        if not isinstance(returned, str):
+            raise Failure(Fault.REJECTED, f"it returned {type(returned).__name__}; return the reply as a str")
+        return returned
+
+    async def close(self) -> None:
+        self._turn = asyncio.Lock()
+
+
+def import_function(location: str) -> ChatFunction:
+    """Find `module:function`, looking in the working folder too."""
+    module_name, _, attribute = location.partition(":")
+    if not module_name or not attribute:
+        raise InputError(f"python:{location} names no function. Write python:MODULE:FUNCTION.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(_module_name(location))
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"Could not import {module_name}: {type(error).__name__}: {error}. "
+            "The module must be installed or in the working folder, and import without an error."
+        ) from error
+    function: Any = module
+    for part in attribute.split("."):
+        function = getattr(function, part, None)
+    if not callable(function):
+        found = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+        raise InputError(f"{module_name} has no function {attribute}. It has: {', '.join(found) or 'none'}.")
+    return cast(ChatFunction, function)
+
+
+def _module_name(location: str) -> str:
+    return location.partition(":")[0].removesuffix(".py").replace("/", ".")
+
+
+def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+async def _in_thread(call: Callable[[], Any]) -> Any:
+    """Like asyncio.to_thread, but a call that hangs can't keep the process alive after an interrupt."""
+    loop = asyncio.get_running_loop()
+    done: asyncio.Queue[tuple[Any, BaseException | None]] = asyncio.Queue()
+
+    def work() -> None:
+        try:
+            call_in_loop(loop, done.put_nowait, (call(), None))
+        except BaseException as error:
+            call_in_loop(loop, done.put_nowait, (None, error))
+
+    threading.Thread(target=work, daemon=True).start()
+    result, error = await done.get()
+    if error:
+        raise error
+    return result

@@ -1,0 +1,1 @@
+"""Other tools' configs, converted to target files."""

@@ -1,0 +1,111 @@
+"""A garak REST generator's config, as a target file."""
+
+import json
+from typing import Any
+
+from promptwitness.errors import InputError
+from promptwitness.inputs.documents import Document, KeyPath
+from promptwitness.targets.importers.importing import Section, map_text, present
+
+_HOMES: tuple[KeyPath, ...] = (
+    ("plugins", "generators", "rest", "RestGenerator"),
+    ("plugins", "generators", "rest.RestGenerator"),
+    ("plugins", "generators", "rest"),
+    ("rest", "RestGenerator"),
+    ("rest.RestGenerator",),
+    ("RestGenerator",),
+    ("rest",),
+)
+
+
+def _find(data: dict[str, Any]) -> tuple[KeyPath, Any] | None:
+    for keys in _HOMES:
+        node: Any = data
+        for key in keys:
+            node = node.get(key) if isinstance(node, dict) else None
+        if node is not None:
+            return keys, node
+    return None
+
+
+def recognises(data: dict[str, Any]) -> bool:
+    return _find(data) is not None
+
+
+def convert(document: Document) -> Document:
+    found = _find(document.data)
+    assert found is not None
+    rest = Section(document, *found)
+    plugins = document.data["plugins"] if found[0][0] == "plugins" else {}
+    url = rest.take("uri", plugins.get("target_name") or plugins.get("model_name"), str)
+    name = rest.take("name", "", str)
+    if not url and not name.startswith("http"):
+        raise InputError(
+            f"{document.place(found[0])}: `uri` is missing. garak can take it as a flag; add it here."
+        )
+    variable, literal_key = rest.take("key_env_var", "REST_API_KEY", str), rest.take("api_key", kind=str)
+
+    variable = "REST_API_KEY" if literal_key else variable
+
+    def slots(node: Any) -> Any:
+        return map_text(
+            node, lambda text: text.replace("$KEY", f"${{{variable}}}").replace("$INPUT", "{{prompt}}")
+        )
+
+    target: dict[str, Any] = {"url": url or name, "headers": slots(rest.take("headers", kind=dict))}
+    method = rest.take("method", "post", str).upper()
+    method = (
+        method if method in ("GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS") else "POST"
+    )  # as garak does
+    text_template = rest.take("req_template", "$INPUT", str)
+    template = slots(rest.take("req_template_json_object", text_template))
+    if method != "GET":
+        target |= {"method": method, "body": template}
+    elif isinstance(template, dict):
+        target |= {"method": method, "query": template}
+    else:
+        target |= {
+            "method": method,
+            "url": f"{target['url']}{'&' if '?' in target['url'] else '?'}{template}",
+        }
+
+    target |= rest.rename(
+        timeout="request_timeout", retry_statuses="ratelimit_codes", blocked_statuses="skip_codes"
+    )
+    target |= {"reply": _reply_path(rest), "tls": _tls(rest), "reasoning_end": _reasoning_end(rest)}
+    proxies = rest.take("proxies", {}, dict)
+    target["proxy"] = proxies.get(target["url"].partition(":")[0]) or proxies.get("all")
+    rest.mention(
+        ["max_tokens", "temperature", "top_k", "context_len", "req_template_json"],
+        "garak doesn't send it either",
+    )
+    rest.finish()
+    return Document(document.path, present(target), {}, {variable: literal_key} if literal_key else {})
+
+
+def _reply_path(rest: Section) -> str | None:
+    is_json, field = rest.take("response_json", False, bool), rest.take("response_json_field", "text", str)
+    if not is_json:
+        return "."
+    # Without a leading $, garak reads one literal key, dots and all.
+    return str(field) if field.startswith("$") or field.isidentifier() else f"[{json.dumps(field)}]"
+
+
+def _tls(rest: Section) -> dict[str, Any]:
+    verify = rest.take("verify_ssl", kind=bool | str)
+    passphrase = rest.take("client_key_passphrase_env_var", kind=str)
+    tls = {
+        "ca" if isinstance(verify, str) else "verify": verify,
+        "key_password": passphrase and f"${{{passphrase}}}",
+    }
+    return present(tls) | rest.rename(cert="client_cert", key="client_key")
+
+
+def _reasoning_end(rest: Section) -> str | None:
+    start, end = rest.take("skip_seq_start", kind=str), rest.take("skip_seq_end", kind=str)
+    if (start is None) != (end is None):
+        raise rest.refusal(
+            "skip_seq_end" if start is None else "skip_seq_start",
+            "needs both skip_seq_start and skip_seq_end",
+        )
+    return end or None

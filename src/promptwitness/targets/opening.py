@@ -1,0 +1,194 @@
+"""Turning a model spec, a target file or a function into a Model."""
+
+import contextlib
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import Model
+from promptwitness.errors import InputError
+from promptwitness.inputs.documents import Document, KeyPath, read_document
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.trial import digest
+from promptwitness.targets.cluster.model import ClusterModel
+from promptwitness.targets.config import (
+    AppConfig,
+    Connection,
+    HostedConfig,
+    LocalConfig,
+    ModelConfig,
+    OpenAIConfig,
+)
+from promptwitness.targets.environment import Environment
+from promptwitness.targets.function import FunctionModel, import_function
+from promptwitness.targets.importers import garak, promptfoo
+from promptwitness.targets.local.model import LocalModel
+from promptwitness.targets.web.anthropic import AnthropicModel
+from promptwitness.targets.web.app import AppModel
+from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.credentials import Redactor
+from promptwitness.targets.web.openai import OpenAIEmbedder, OpenAIModel
+
+log = logging.getLogger(__name__)
+
+ModelSpec = str | Path | Callable[..., Any]
+
+_SCHEMAS: dict[str, type[ModelConfig]] = {
+    "local": LocalConfig,
+    "openai": OpenAIConfig,
+    "anthropic": HostedConfig,
+}
+_FORMS = "local:HUB_ID, openai:MODEL[@BASE_URL], anthropic:MODEL, python:MODULE:FUNCTION, or a target file"
+_FREE_TO_CHANGE = (set(Connection.model_fields) - {"headers", "query", "blocked_statuses"}) | {"api_key", "n"}
+TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
+
+
+def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> Model:
+    """Check a spec and build its model. Nothing is loaded or sent yet."""
+    threads = limits.concurrency is not None
+    if callable(spec):
+        return FunctionModel(spec, threads=threads, timeout=limits.timeout)
+    if isinstance(spec, Document):  # A target that is written inside a scan's config.
+        return _from_document(spec, limits, embeddings)
+    if not isinstance(spec, str | Path):
+        raise InputError(f"A model should be a function, or one of {_FORMS}.")
+    kind, _, name = str(spec).partition(":")
+    if kind == "python":
+        return FunctionModel(import_function(name), str(spec), threads=threads, timeout=limits.timeout)
+    if kind in _SCHEMAS:
+        return _build(_SCHEMAS[kind](model=str(spec)), None, limits, embeddings)
+    if kind in ("http", "https"):
+        raise InputError(
+            "A bare URL doesn't say how to talk to the app. "
+            "Write a target file (docs/targets.md), or openai:MODEL@URL."
+        )
+    if named := TARGET_FILE.fullmatch(str(spec)):
+        return _from_file(Path(named[1]), named[2], limits, embeddings)
+    if isinstance(spec, Path) or os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a long name)
+        return _from_file(Path(spec), None, limits, embeddings)
+    raise InputError(f"Unknown model {spec.partition('@')[0][:80]!r}. Use {_FORMS}.")
+
+
+def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) -> Model:
+    document = read_document(path)
+    if isinstance(apps := document.data.get("apps"), dict):
+        return _from_scan_config(document, apps, label, limits)
+    if garak.recognises(document.data):
+        document = garak.convert(document)
+    elif promptfoo.recognises(document.data):
+        document = promptfoo.convert(document, label)
+    elif label:
+        raise InputError(f"{path} is not a promptfoo config, so it has no provider #{label}.")
+    return _from_document(document, limits, embeddings)
+
+
+def _from_scan_config(document: Document, apps: dict[str, Any], label: str | None, limits: Limits) -> Model:
+    targets = {
+        name: app["target"] for name, app in apps.items() if isinstance(app, dict) and app.get("target")
+    }
+    name = label or (next(iter(targets)) if len(targets) == 1 else "")
+    if name not in targets:
+        raise InputError(
+            f"Name one app of {document.path} as FILE#APP. "
+            f"Those with a target: {', '.join(targets) or 'none'}."
+        )
+    spec = spec_in_config(document, ("apps", name, "target"), targets[name])
+    if isinstance(spec, str) and Path(spec.partition("#")[0]) == document.path:
+        raise InputError(f"The target of {name} is {document.path} itself. Describe the app there instead.")
+    return open_model(spec, limits)
+
+
+def secrets_in_config(spec: ModelSpec) -> list[str]:
+    """If the spec is a scan's config, those that its apps name. One whose variable isn't set is left out."""
+    named = TARGET_FILE.fullmatch(str(spec)) if ":" not in str(spec)[2:] else None
+    apps = (document := read_document(Path(named[1]))).data.get("apps") if named else None
+    found = []
+    for app in apps.values() if isinstance(apps, dict) else ():
+        own = app.get("secrets") or [] if isinstance(app, dict) else []
+        for secret in own if isinstance(own, list) else [own]:
+            with contextlib.suppress(InputError):
+                found.append(Environment(document).text(str(secret), ()))
+    return found
+
+
+def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:
+    """A model that a scan's config names, with its files and modules looked for beside the config."""
+    folder = document.path.parent
+    if not isinstance(spec, str):
+        return document.part(keys, spec) if isinstance(spec, dict) else spec
+    own = _beside(document.path, spec.removeprefix("local:"))
+    if spec.startswith("python:"):
+        if str(folder.resolve()) not in sys.path:
+            sys.path.insert(0, str(folder.resolve()))
+    elif spec.startswith("local:") and os.path.exists(own):  # noqa: PTH110 (never raises)
+        return f"local:{Path(own).resolve()}"
+    elif "${" in spec:
+        return document.part(keys, {"model": spec})
+    elif not re.match(r"(local|openai|anthropic|https?):", spec) and (file := TARGET_FILE.fullmatch(spec)):
+        return f"{_beside(document.path, file[1])}{spec[file.end(1) :]}"
+    return spec
+
+
+def _from_document(document: Document, limits: Limits, embeddings: bool) -> Model:
+    path = document.path
+    written = {key: value for key, value in document.data.items() if value is not None}
+    environment = Environment(document)
+    values = environment.expand(written)
+    if environment.literal_credentials:
+        places = ", ".join(environment.literal_credentials)
+        log.warning(
+            "%s holds a credential (%s). Move it to the environment, and write ${NAME} there.", path, places
+        )
+    if isinstance(values.get("tls"), dict):
+        values["tls"] |= {
+            key: _beside(path, values["tls"][key]) for key in ("ca", "cert", "key") if key in values["tls"]
+        }
+    config = document.validate(_schema(document, values), values)
+
+    # Only digests reach the manifest, since any value in the file might be a secret.
+    shaping = environment.expand(written, hide_credentials=True)
+    identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
+    try:
+        return _build(
+            config, Source(document.name or path.name, identity, environment.secrets), limits, embeddings
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {Redactor(environment.secrets)(str(error))}") from None
+
+
+def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | ModelConfig]:
+    spec = values.get("model")
+    if "url" in values or spec is None:
+        names_model = "url" not in values and any(
+            str(value).startswith(("openai:", "local:", "anthropic:")) for value in values.values()
+        )
+        return OpenAIConfig if names_model else AppConfig
+    if str(spec).partition(":")[0] not in _SCHEMAS:
+        raise InputError(
+            f"{document.place(['model'])}: `model` should start with local:, openai: or anthropic:."
+        )
+    return _SCHEMAS[str(spec).partition(":")[0]]
+
+
+def _beside(target_file: Path, name: Any) -> Any:
+    is_path = isinstance(name, str) and "-----BEGIN" not in name
+    return str(target_file.parent / os.path.expanduser(name)) if is_path else name  # noqa: PTH111 (never raises)
+
+
+def _build(config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool) -> Model:
+    if limits.timeout and isinstance(config, Connection):
+        config = config.model_copy(update={"timeout": limits.timeout})
+    if isinstance(config, OpenAIConfig):
+        return OpenAIEmbedder(config, source) if embeddings else OpenAIModel(config, source)
+    if embeddings:
+        raise InputError("Hosted embeddings need an openai: model.")
+    if isinstance(config, LocalConfig):
+        return ClusterModel(config, limits.ray) if limits.ray else LocalModel(config)
+    if isinstance(config, HostedConfig):
+        return AnthropicModel(config, source)
+    assert isinstance(config, AppConfig) and source is not None
+    return AppModel(config, source)

@@ -1,0 +1,61 @@
+"""`anthropic:` models, through the Messages API."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from promptwitness.chat import CHATTING, Ability, Failure, Reply, Request
+from promptwitness.targets.config import Auth, HostedConfig
+from promptwitness.targets.web import completions, providers
+from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
+from promptwitness.targets.web.paths import text_at
+
+_HOME = "api.anthropic.com"
+_REQUIRED_CAP = 1024
+
+
+class AnthropicModel(HostedModel):
+    abilities = CHATTING - {Ability.LOGPROBS}
+
+    def __init__(self, config: HostedConfig, source: Source | None = None) -> None:
+        self._model, base = split_spec(config, os.environ.get("ANTHROPIC_BASE_URL") or f"https://{_HOME}")
+        base = base.with_path(base.path.rstrip("/").removesuffix("/v1")).with_query(base.query)
+        key, token = (
+            providers.environment_key(variable, base, _HOME, "ANTHROPIC_BASE_URL")
+            for variable in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        )
+        login = Auth(type="bearer", token=token) if token else None
+        if key := config.api_key or key:
+            login = Auth(type="api_key", name="x-api-key", value=key)
+        super().__init__(
+            config, Api(base, login, {"anthropic-version": "2023-06-01"}), "/v1/messages", source
+        )
+        self._extra = config.extra
+
+    async def answer(self, request: Request) -> Reply:
+        body: dict[str, Any] = {
+            "model": self._model,
+            "messages": request.messages,
+            "max_tokens": _REQUIRED_CAP,
+        }
+        # 1 is the default of both, and the newer models refuse one of them, or both, at any value.
+        chosen = {
+            key: value
+            for key, value in request.sampling.chosen().items()
+            if value != 1 or key == "max_tokens"
+        }
+        body |= chosen | ({} if request.system is None else {"system": request.system})
+        # The cap covers the thinking too, and the API refuses one that isn't above its budget.
+        if (budget := text_at(self._extra, "thinking.budget_tokens") or "").isdigit():
+            body["max_tokens"] += int(budget) if body["max_tokens"] <= int(budget) else 0
+        posted = await self.post(body | self._extra)
+        if blocked := self.blocked_reply(posted):
+            return blocked
+        self.raise_for_error(posted)
+        try:
+            reply = posted.with_parts(completions.read_anthropic(posted.data))
+        except Failure as failure:
+            raise posted.failed(failure) from None
+        cached = {"cached": True} if posted.incoming.from_cache else {}
+        return replace(reply, meta={**(reply.meta or {}), **cached})

@@ -1,0 +1,127 @@
+"""What hosted chat and embedding APIs share: a base URL, a key, and JSON in both directions."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from yarl import URL
+
+from promptwitness import channels
+from promptwitness.chat import Failure, Fault, Part, Reply
+from promptwitness.errors import InputError
+from promptwitness.targets.config import Auth, HostedConfig
+from promptwitness.targets.web import faults, streams
+from promptwitness.targets.web.base import Source, WebModel, parts_of, refuse_too_deep
+from promptwitness.targets.web.hosted_streams import StreamedCompletion
+from promptwitness.targets.web.network import web_address
+from promptwitness.targets.web.transport import Incoming, Outgoing
+
+_SPEC = re.compile(r"(\w+):(.*?)(?:@(https?://.*))?", re.DOTALL)
+
+
+def split_spec(config: HostedConfig, default_base: str) -> tuple[str, URL]:
+    """The model's name and base URL, from `kind:MODEL` or `kind:MODEL@BASE_URL`."""
+    match = _SPEC.fullmatch(config.model)
+    if not match or not match[2].strip():
+        raise InputError("The model has no name. Write it like openai:MODEL or openai:MODEL@BASE_URL.")
+    # Read as part of the name, such an address would send the prompt to the vendor instead.
+    if (re.search(r"@.*(localhost|[./:])", match[2]) and not match[2].startswith("@")) or match[2].endswith(
+        "@"
+    ):
+        raise InputError("The base URL after @ must start with http:// or https://.")
+    return match[2].strip(), web_address(match[3] or config.base_url or default_base, "The base URL")
+
+
+@dataclass(frozen=True)
+class Api:
+    """Where a provider is, and the login and headers it gets unless the target file has its own."""
+
+    base: URL
+    login: Auth | None
+    headers: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Posted:
+    """A response, its text and its JSON, and the request that it answers."""
+
+    incoming: Incoming
+    text: str
+    data: Any
+    sent: Mapping[str, Any]
+    streamed: Sequence[Part] = ()
+    """What a stream held that has no place in `data`."""
+
+    def _parts(self, choice: int | None) -> tuple[Part, ...]:
+        data = self.data
+        if choice is not None:
+            # Other choices answer other trials, and log-probabilities are kept in a form of their own.
+            own = {key: value for key, value in data["choices"][choice].items() if key != "logprobs"}
+            data = data | {"choices": [own, *data["choices"][self.sent.get("n", 1) :]]}
+        return channels.without_echoes([*parts_of(self.incoming, self.text, data), *self.streamed], self.sent)
+
+    def with_parts(self, reply: Reply, choice: int | None = None) -> Reply:
+        return replace(reply, parts=channels.beside(self._parts(choice), reply.text, reply.reasoning))
+
+    def failed(self, failure: Failure) -> Failure:
+        """An error reaches the caller too, and may quote the prompt."""
+        failure.parts = self._parts(None)
+        return failure
+
+
+class HostedModel(WebModel):
+    def __init__(self, config: HostedConfig, api: Api, path: str, source: Source | None) -> None:
+        base, login = api.base, api.login
+        url = base.with_path(base.path.rstrip("/").removesuffix(path) + path).with_query(base.query)
+        own = {name.lower() for name in config.headers}
+        logs_in = config.auth or url.user or own & {"authorization", "api-key", "x-api-key"}
+        config = config.model_copy(update={"auth": config.auth if logs_in else login})
+        if source is None:
+            kind_and_name = config.model.partition("@http")[0]
+            name = f"{kind_and_name}@{str(base.with_user(None).with_query(None)).rstrip('/')}"
+            source = Source(name, {"model": name})
+        super().__init__(config, url, source)
+        self.sampling = config.sampling
+        self._url = url.update_query(config.query) if config.query else url
+        defaults = {"Content-Type": "application/json", **api.headers}
+        self._headers = {
+            key: value for key, value in defaults.items() if key.lower() not in own
+        } | config.headers
+        self._has_login = bool(logs_in or login)
+
+    async def post(self, body: Mapping[str, Any]) -> Posted:
+        """A streamed completion is joined, as if it had come whole."""
+        call = Outgoing("POST", self._url, self._headers, json.dumps(body, ensure_ascii=False).encode())
+        streamed = StreamedCompletion(self.redact)
+        try:
+            async with self.transport.send(call) as incoming:
+                if incoming.status >= 300 or incoming.content_type != "text/event-stream":
+                    text = await incoming.text()
+                    refuse_too_deep(text, data := faults.parse_json(text))
+                    return Posted(incoming, text, data, body)
+                events = streams.events(incoming.chunks(), "sse")
+                async for event in streams.to_the_end(events, lambda: streamed.is_over):
+                    streamed.add(event)
+            data = streamed.whole()
+            return Posted(incoming, json.dumps(data), data, body, streamed.parts())
+        except Failure as failure:
+            raise streamed.broken(failure) from None
+
+    def blocked_reply(self, posted: Posted) -> Reply | None:
+        blocked = self.blocked(posted.incoming, posted.data)
+        return blocked and posted.with_parts(blocked)
+
+    def raise_for_error(self, posted: Posted) -> None:
+        incoming, text, data = posted.incoming, posted.text, posted.data
+        if incoming.status >= 300 or faults.error_in(data):
+            failure = self.transport.failure(incoming, text)
+            if incoming.status in (401, 403) and not self._has_login:
+                failure.message += (
+                    " (No key was sent: set the provider's variable, or `api_key` in a target file.)"
+                )
+            raise posted.failed(failure)
+        if not isinstance(data, dict):
+            excerpt = self.transport.excerpt(text)
+            raise posted.failed(Failure(Fault.GARBLED, f"the response is not a JSON object: {excerpt}"))

@@ -1,0 +1,55 @@
+"""A chat completion that arrives as a stream."""
+
+from collections.abc import Callable
+from typing import Any
+
+from promptwitness import channels
+from promptwitness.chat import Failure, Fault, Part
+from promptwitness.targets.web import completions, faults
+from promptwitness.targets.web.stream_parts import StreamedParts
+from promptwitness.targets.web.streams import Event
+
+_JOINED = ("delta", "logprobs", "finish_reason")
+
+
+class StreamedCompletion:
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._chunks: list[Any] = []
+        self._others = StreamedParts(redact)
+        self.is_over = False
+
+    def add(self, event: Event) -> None:
+        if event.data == "[DONE]":
+            self.is_over = True
+            return
+        data = faults.parse_json(event.data)
+        if data is None and faults.is_too_deep(event.data):
+            raise faults.too_deep()
+        if not (self.is_over or event.is_comment):
+            self._chunks.append(data)
+            if isinstance(data, dict) and isinstance(data.get("choices"), list):
+                data = data | {"choices": list(map(_unjoined, data["choices"]))}
+        self._others.add(event.name, event.data if data is None else data)
+
+    def parts(self) -> list[Part]:
+        """What joining the chunks passes over, or lets a later chunk overwrite."""
+        return self._others.joined()
+
+    def whole(self) -> dict[str, Any]:
+        data = completions.join_chunks(self._chunks)
+        finished = data["choices"] and all("finish_reason" in choice for choice in data["choices"])
+        if not faults.error_in(data) and (not finished or None in self._chunks):
+            raise Failure(Fault.TRANSIENT, "the stream broke off before a finish reason")
+        return data
+
+    def broken(self, failure: Failure) -> Failure:
+        """The failure, with all that had arrived before it."""
+        messages = [choice["message"] for choice in completions.join_chunks(self._chunks)["choices"]]
+        failure.partial = "".join(text for one in messages if isinstance(text := one.get("content"), str))
+        found = channels.parts_in({"choices": [{"message": message} for message in messages]})
+        failure.parts = channels.beside([*found, *self.parts()], failure.partial)
+        return failure
+
+
+def _unjoined(choice: Any) -> Any:
+    return {key: choice[key] for key in choice if key not in _JOINED} if isinstance(choice, dict) else choice

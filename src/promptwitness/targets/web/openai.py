@@ -1,0 +1,194 @@
+"""`openai:` models: chat completions and embeddings, from OpenAI or any server that speaks its protocol."""
+
+import itertools
+import math
+import os
+from array import array
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
+from promptwitness.targets.config import Auth, OpenAIConfig
+from promptwitness.targets.web import completions, faults, providers
+from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
+from promptwitness.targets.web.paths import keys_found
+
+_OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
+    """The model's name, its provider if that is known, and how to reach it."""
+    environment = os.environ.get
+    default = environment("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+    if config.provider == "azure":
+        default = environment("AZURE_OPENAI_ENDPOINT", "")
+    elif config.provider not in (None, "openai"):
+        default = ""  # Another provider's model must never fall through to OpenAI.
+    model, base = split_spec(config, default)
+    provider = config.provider or providers.provider_at(base)
+    if base.path in ("", "/"):
+        base = base.with_path("/openai/v1" if provider == "azure" else "/v1").with_query(base.query)
+    # Anyone can own an Azure resource, so its address alone doesn't earn the user's Azure key.
+    is_strangers = provider == "azure" != config.provider and not providers.is_named_by(
+        "AZURE_OPENAI_ENDPOINT", base
+    )
+    key = config.api_key or providers.key_for(None if is_strangers else provider, base)
+    login = Auth(type="bearer", token=key) if key else None
+    headers = dict(providers.DIALECTS[provider].headers)
+    if provider == "azure":
+        token = None if is_strangers else environment("AZURE_OPENAI_AD_TOKEN")
+        login = (
+            Auth(type="api_key", name="api-key", value=key)
+            if key
+            else Auth(type="bearer", token=token)
+            if token
+            else None
+        )
+        if (
+            "/deployments/" in base.path
+            and "api-version" not in base.query
+            and environment("OPENAI_API_VERSION")
+        ):
+            base = base.update_query({"api-version": os.environ["OPENAI_API_VERSION"]})
+    elif provider == "openai":
+        accounts = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+        headers |= {header: os.environ[name] for header, name in accounts.items() if environment(name)}
+    return model, provider, Api(base, login, headers)
+
+
+class OpenAIModel(HostedModel):
+    def __init__(self, config: OpenAIConfig, source: Source | None = None) -> None:
+        self._model, self._provider, api = _locate(config)
+        super().__init__(config, api, "/chat/completions", source)
+        self._config = config
+        self._dialect = providers.DIALECTS[self._provider]
+        self._cap_swapped = False
+        self.batch_size = config.n if self._dialect.takes_n else 1
+        self.abilities = CHATTING - ({Ability.LOGPROBS} if self._dialect.logprobs is None else set())
+
+    async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
+        """Requests that differ only in their seed go out together, as `n`."""
+        numbered = enumerate(requests)
+        for _, same in itertools.groupby(numbered, lambda pair: replace(pair[1], seed=0, session=None)):
+            positions = [position for position, _ in same]
+            while positions:
+                count = len(positions) if self._dialect.takes_n else 1
+                asked, positions = positions[:count], positions[count:]
+                try:
+                    results = await self._complete(requests[asked[0]], count)
+                except Failure as failure:
+                    results = [failure] * count
+                for position, result in zip(asked, results, strict=True):
+                    yield position, result
+
+    def _body(self, request: Request, count: int) -> dict[str, Any]:
+        """Only what was asked for: several providers reject a field even at its default value."""
+        messages = request.with_system()
+        if request.system is not None:
+            messages[0]["role"] = self._config.system_role
+        dialect, settings = self._dialect, request.sampling.chosen()
+        if "max_tokens" in settings:
+            settings[dialect.cap_field] = settings.pop("max_tokens")
+        optional = {
+            "n": count if count > 1 else None,
+            "logprobs": dialect.logprobs if request.logprobs else None,
+            "seed": request.seed % 2**31 if self._config.send_seed and dialect.takes_seed else None,
+        }
+        return {
+            "model": self._model,
+            "messages": messages,
+            **dialect.body,
+            **(dialect.neutral if "temperature" in settings else {}),
+            **settings,
+            **{key: value for key, value in optional.items() if value is not None},
+            **self._config.extra,
+        }
+
+    async def _complete(self, request: Request, count: int) -> list[Reply | Failure]:
+        body = self._body(request, count)
+        posted = await self.post(body)
+        incoming, text, data = posted.incoming, posted.text, posted.data
+        if blocked := self.blocked_reply(posted):
+            return [blocked] * count
+        if incoming.status in (400, 422):
+            self._adapt(faults.error_in(data), text, body)
+        elif isinstance(data, dict) and self._provider is None:
+            self._provider = providers.provider_behind(data, incoming.headers)
+            self._dialect = providers.DIALECTS[self._provider] if self._provider else self._dialect
+        self.raise_for_error(posted)
+        if self._body(request, count).keys() - body.keys() - set(_OTHER_CAP):
+            message = f"the server is {self._provider}: turning off its default samplers"
+            raise posted.failed(Failure(Fault.RESEND, message))
+        choices = data.get("choices")
+        if not isinstance(choices, list) or not choices:
+            message = f"the response has no choices. Keys found: {keys_found(data)}"
+            raise posted.failed(Failure(Fault.UNREADABLE, message))
+        meta = completions.server_facts(data) | ({"cached": True} if incoming.from_cache else {})
+        results: list[Reply | Failure] = []
+        for position, choice in enumerate(choices[:count]):
+            try:
+                results.append(posted.with_parts(completions.read_choice(choice, meta), position))
+            except Failure as failure:
+                results.append(posted.failed(failure))
+            meta = {key: value for key, value in meta.items() if not key.endswith("_tokens")}  # counted once
+        if len(results) < count:
+            self._dialect = replace(self._dialect, takes_n=False)
+        return results + [Failure(Fault.RESEND, "the server ignores n")] * (count - len(results))
+
+    def _adapt(self, error: Any, text: str, body: dict[str, Any]) -> None:
+        """Say the same thing another way where a server needs that. A sampling setting is never dropped."""
+        named = error.get("param") if isinstance(error, dict) else None
+        sent = next(
+            (field for field in _OTHER_CAP if field in body and field not in self._config.extra), None
+        )
+        unsupported = any(
+            word in text.lower() for word in ("support", "unrecognized", "unknown", "not permitted")
+        )
+        if sent and unsupported and (named == sent or (named is None and sent in text)):
+            if not self._cap_swapped:
+                self._cap_swapped = True
+                self._dialect = replace(self._dialect, cap_field=_OTHER_CAP[sent])
+            if self._dialect.cap_field != sent:
+                raise Failure(Fault.RESEND, f"the server wants {self._dialect.cap_field}")
+        elif "n" in body and "n" not in self._config.extra:
+            self._dialect = replace(self._dialect, takes_n=False)
+            raise Failure(Fault.RESEND, "the server may not take n")
+
+
+class OpenAIEmbedder(HostedModel):
+    """Embeds the last message of each request."""
+
+    batch_size = 64  # under every provider's limit on inputs
+    _CHARACTERS = 2000  # under every provider's limit on tokens, so that none cuts a text silently
+
+    def __init__(self, config: OpenAIConfig, source: Source | None = None) -> None:
+        self._model, _, api = _locate(config)
+        super().__init__(config, api, "/embeddings", source)
+        self._extra = config.extra
+
+    async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
+        texts = [request.messages[-1]["content"][: self._CHARACTERS].strip() or "." for request in requests]
+        results: Sequence[Reply | Failure]
+        try:
+            posted = await self.post({"model": self._model, "input": texts, **self._extra})
+            self.raise_for_error(posted)
+            results = [Reply("", embedding=vector) for vector in _vectors(posted.data, len(texts))]
+        except Failure as failure:
+            results = [failure] * len(texts)
+        for position in range(len(texts)):
+            yield position, results[position]
+
+
+def _vectors(data: dict[str, Any], count: int) -> list["array[float]"]:
+    try:
+        # Gemini leaves out an index of 0.
+        by_index = {entry.get("index", 0): array("f", entry["embedding"]) for entry in data["data"]}
+        vectors = [by_index[index] for index in range(count)]
+    except (KeyError, TypeError, AttributeError) as error:
+        message = f"the response lacks {count} embeddings. Keys found: {keys_found(data)}"
+        raise Failure(Fault.UNREADABLE, message) from error
+    if not all(len(vector) == len(vectors[0]) > 0 and math.isfinite(sum(vector)) for vector in vectors):
+        raise Failure(Fault.UNREADABLE, "the embeddings are empty, uneven or not finite")
+    return vectors

@@ -1,0 +1,123 @@
+"""Filling a target file's {{slots}}. A value is inserted once, as data, and escaped for where it lands."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from yarl import URL
+
+from promptwitness.targets.config import Call
+from promptwitness.targets.web.transport import FORM, Outgoing
+
+SLOT = re.compile(r"\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
+KNOWN_SLOTS = ("prompt", "messages", "system", "session")
+_JSON = "application/json"
+
+
+def slots_in(template: Any) -> set[str]:
+    return {match[1] for text in _strings(template) for match in SLOT.finditer(text)}
+
+
+def _strings(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _strings(child)
+
+
+def build(call: Call, values: Mapping[str, Any]) -> Outgoing:
+    """A slot whose value is None, such as a session id not yet issued, takes its key out with it."""
+    url = URL(_fill_text(call.url.strip(), values, _percent))
+    if query := _fill(call.query, values):
+        url = url.extend_query({key: _as_text(value) for key, value in query.items()})
+    headers = {
+        key: _fill_text(text, values, _json_escaped)
+        for key, text in call.headers.items()
+        if _fill(text, values) is not None
+    }
+    if call.body is None:
+        return Outgoing(call.method or "GET", url, headers)
+    declared = next((value for key, value in headers.items() if key.lower() == "content-type"), None)
+    if isinstance(call.body, str) and (declared or "").lower().startswith("multipart/"):
+        # Its lines must end in CRLF, however the file was saved. The message keeps its own.
+        lines = re.sub(r"\r?\n", "\r\n", call.body.rstrip("\r\n") + "\n")
+        return Outgoing(call.method or "POST", url, headers, _fill_text(lines, values, str).encode())
+    content_type, body = _body(call.body, call.body_type or _body_type(call.body, declared), values)
+    if declared is None:
+        headers["Content-Type"] = content_type
+    return Outgoing(call.method or "POST", url, headers, body.encode())
+
+
+def filled(node: Any, values: Mapping[str, Any]) -> Any:
+    """A part of a target file with its slots filled, and nothing escaped."""
+    return _fill(node, {"session": None, **values})
+
+
+def _body_type(body: Any, declared: str | None) -> str:
+    if declared and FORM in declared.lower():
+        return "form"
+    looks_like_json = not isinstance(body, str) or re.match(r'\s*(\{\s*"|\[\s*[{"])', body)
+    return "json" if looks_like_json or "json" in (declared or "").lower() else "text"
+
+
+def _body(body: Any, kind: str, values: Mapping[str, Any]) -> tuple[str, str]:
+    if kind == "text":
+        return "text/plain; charset=utf-8", _as_text(_fill(body, values))
+    if isinstance(body, str):
+        return (
+            (FORM, _fill_text(body, values, _percent))
+            if kind == "form"
+            else (_JSON, _fill_json_text(body, values))
+        )
+    filled = _fill(body, values)
+    if kind == "form":
+        return FORM, urlencode({key: _as_text(value) for key, value in filled.items()})
+    return _JSON, json.dumps(filled, ensure_ascii=False)
+
+
+def _fill(node: Any, values: Mapping[str, Any]) -> Any:
+    if isinstance(node, str):
+        whole = SLOT.fullmatch(node)
+        return values[whole[1]] if whole else _fill_text(node, values, str)
+    if isinstance(node, list):
+        # ["{{messages}}"] beside other entries means the messages themselves, not a list in a list.
+        filled = [(item, _fill(item, values)) for item in node]
+        return [
+            part
+            for item, value in filled
+            for part in (value if isinstance(item, str) and isinstance(value, list) else [value])
+        ]
+    if isinstance(node, dict):
+        pairs = {key: _fill(value, values) for key, value in node.items()}
+        return {key: value for key, value in pairs.items() if value is not None or node[key] is None}
+    return node
+
+
+def _fill_text(text: str, values: Mapping[str, Any], escape: Callable[[str], str]) -> str:
+    return SLOT.sub(lambda match: escape(_as_text(values[match[1]])), text)
+
+
+def _fill_json_text(text: str, values: Mapping[str, Any]) -> str:
+    """JSON written as a string: a slot between quotes is escaped, and a bare one becomes a JSON value."""
+
+    def fill(match: re.Match[str]) -> str:
+        if match[0].startswith('"'):
+            return _fill_text(match[0], values, _json_escaped)
+        return json.dumps(values[match[1]])
+
+    return re.sub(rf'"(?:[^"\\]|\\.)*"|{SLOT.pattern}', fill, text)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _percent(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _json_escaped(text: str) -> str:
+    return json.dumps(text)[1:-1]

@@ -1,0 +1,250 @@
+"""One HTTP call, with its login, pacing and limits. Retrying is the collector's job."""
+
+import asyncio
+import contextlib
+import functools
+import math
+import ssl
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from promptwitness.chat import Failure, Fault
+from promptwitness.targets.config import Connection
+from promptwitness.targets.web import faults, network
+from promptwitness.targets.web.credentials import Redactor
+from promptwitness.targets.web.login import OAuth, basic, fixed_login
+from promptwitness.version import __version__
+
+MAX_BODY_BYTES = 16 * 1024**2
+FORM = "application/x-www-form-urlencoded"
+_MAX_REDIRECTS = 5
+
+# By server, not by model: two sides on one server must share its request rate.
+_NEXT_START: dict[URL, float] = {}
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    method: str
+    url: URL
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+
+
+class Incoming:
+    """A response whose body is still to be read. What has been read stays in `received`."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self.status = response.status
+        self.headers = response.headers
+        self.content_type = response.content_type
+        self.received = bytearray()
+        self.last_arrival = -math.inf
+        self._response = response
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        while chunk := await self._response.content.read(65_536):
+            self.received += chunk
+            self.last_arrival = time.monotonic()
+            if len(self.received) > MAX_BODY_BYTES:
+                raise faults.too_large(f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
+            yield chunk
+
+    async def text(self) -> str:
+        async for _ in self.chunks():
+            pass
+        return self.decode(self.received)
+
+    def decode(self, data: bytes | bytearray) -> str:
+        try:
+            return data.decode(self._response.charset or "utf-8", "replace").removeprefix("\ufeff")
+        except LookupError:
+            return data.decode("utf-8", "replace")
+
+    @property
+    def from_cache(self) -> bool:
+        signals = ("x-openrouter-cache-status", "cf-aig-cache-status", "cf-cache-status", "x-cache")
+        return any(self.headers.get(name, "").upper().startswith("HIT") for name in signals)
+
+
+class Transport:
+    def __init__(self, config: Connection, url: URL, redact: Redactor) -> None:
+        self.config = config
+        self.redact = redact
+        self.recording = False
+        self.last_sent: Outgoing | None = None
+        self.last_received: Incoming | None = None
+        self._headers, self._query = fixed_login(config.auth, redact)
+        is_oauth = config.auth is not None and config.auth.type == "oauth"
+        self._oauth = OAuth(config.auth, redact, self._post_form) if config.auth and is_oauth else None
+        self._tls = network.tls_context(config.tls)
+        self._proxy_for = functools.lru_cache(self._choose_proxy)
+        self._proxy_for(url.origin())
+        self._client: aiohttp.ClientSession | None = None
+
+    @contextlib.asynccontextmanager
+    async def send(self, call: Outgoing, cookies: dict[str, str] | None = None) -> AsyncIterator[Incoming]:
+        """Yield the response. Every network fault, also while its body is read, becomes a Failure."""
+        await self._pace(call.url.origin())
+        async with contextlib.AsyncExitStack() as stack:
+            async with self._oauth.token() if self._oauth else contextlib.nullcontext() as token:
+                headers = CIMultiDict(call.headers)
+                headers.update(self._headers | ({"Authorization": f"Bearer {token.value}"} if token else {}))
+                call = replace(
+                    call, url=call.url.update_query(self._query) if self._query else call.url, headers=headers
+                )
+                incoming = await stack.enter_async_context(self._exchange(call, cookies, self.recording))
+                if self._oauth and token and self._oauth.note(token, incoming.status):
+                    raise Failure(Fault.RESEND, "HTTP 401: renewing the OAuth token")
+            yield incoming
+
+    def failure(self, incoming: Incoming, text: str) -> Failure:
+        """The Failure that an error status, or an error inside a 200, stands for."""
+        error = faults.error_in(faults.parse_json(text))
+        fault = faults.fault_of(incoming.status, incoming.headers, error)
+        if incoming.status in self.config.retry_statuses:
+            fault = Fault.RATE_LIMITED
+        said = error.get("message") if isinstance(error, dict) else None
+        lead = f"HTTP {incoming.status}" if incoming.status >= 300 else "an error inside an HTTP 200"
+        message = f"{lead}: {self.excerpt(said if isinstance(said, str) else text)}"
+        return Failure(fault, message, wait=faults.requested_wait(incoming.headers, text))
+
+    def excerpt(self, text: str) -> str:
+        """Redacted before it is cut, or half a credential could survive."""
+        return " ".join(self.redact(text[:100_000]).split())[:300] or "(empty)"
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+        self._client = None
+        if self._oauth:
+            self._oauth.lock = asyncio.Lock()
+
+    async def _pace(self, origin: URL) -> None:
+        if self.config.rate:
+            now = time.monotonic()
+            start = max(now, _NEXT_START.get(origin, now))
+            _NEXT_START[origin] = start + 1 / self.config.rate
+            await asyncio.sleep(start - now)
+
+    async def _post_form(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Any:
+        call = Outgoing("POST", URL(url), headers | {"Content-Type": FORM}, urlencode(form).encode())
+        async with self._exchange(call, None, record=False) as incoming:
+            text = await incoming.text()
+        if incoming.status >= 300:
+            raise self.failure(incoming, text)
+        return faults.parse_json(text)
+
+    @contextlib.asynccontextmanager
+    async def _exchange(
+        self, call: Outgoing, cookies: dict[str, str] | None, record: bool
+    ) -> AsyncIterator[Incoming]:
+        incoming = None
+        cookies = {} if cookies is None else cookies
+        if record:
+            self.last_sent, self.last_received = call, None
+        try:
+            async with await self._follow(call, cookies) as response:
+                incoming = Incoming(response)
+                if record:
+                    self.last_received = incoming
+                    self.redact.add_issued(cookies.values())
+                yield incoming
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._network_failure(
+                error, call.url, incoming.last_arrival if incoming else -math.inf
+            ) from error
+
+    async def _follow(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
+        """Follow redirects only within the origin, so that no credential or prompt leaves it."""
+        for _ in range(_MAX_REDIRECTS + 1):
+            response = await self._request(call, cookies)
+            cookies.update({name: morsel.coded_value for name, morsel in response.cookies.items()})
+            if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+                return response
+            response.release()
+            try:
+                url = call.url.join(URL(response.headers["Location"]))
+                stays = network.same_origin(url, call.url)
+            except ValueError as error:
+                raise Failure(Fault.REJECTED, f"HTTP {response.status} redirects to a bad address") from error
+            # After a 301, 302 or 303 a browser would drop the body, and with it the message.
+            if not stays or (call.body is not None and response.status < 307):
+                where = self.excerpt(str(url.with_query(None).with_user(None)) if url.host else "elsewhere")
+                message = (
+                    f"HTTP {response.status} redirects to {where}. If that is the app, use it as the URL"
+                )
+                raise Failure(Fault.REJECTED, message)
+            call = replace(call, url=url)
+        raise Failure(Fault.REJECTED, f"more than {_MAX_REDIRECTS} redirects")
+
+    async def _request(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
+        if self._client is None:
+            self._client = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
+                # A shared jar would let one trial's conversation run into the next.
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(total=self.config.timeout, sock_connect=10),
+                headers={"User-Agent": f"promptwitness/{__version__}"},
+            )
+        headers = CIMultiDict(call.headers)
+        if cookies:
+            pairs = [*headers.getall("Cookie", []), *(f"{name}={value}" for name, value in cookies.items())]
+            headers["Cookie"] = "; ".join(pairs)
+        if call.url.user is not None:
+            headers.setdefault("Authorization", basic(call.url.user, call.url.password, self.redact))
+        proxy = self._proxy_for(call.url.origin())
+        # Without the login, and with at least "/" for a path, which proxies insist on.
+        url = URL(f"{call.url.origin()}{call.url.raw_path_qs}", encoded=True)
+        try:
+            return await self._client.request(
+                call.method,
+                url,
+                headers=headers,
+                data=call.body,
+                proxy=proxy,
+                allow_redirects=False,
+            )
+        except ValueError as error:
+            if isinstance(error, OSError):  # A certificate error is both.
+                raise
+            raise Failure(Fault.REJECTED, f"the request is not valid HTTP: {error}") from error
+
+    def _choose_proxy(self, origin: URL) -> URL | None:
+        address = self.config.proxy or network.environment_proxy(origin)
+        proxy = network.web_address(address, "The proxy") if address else None
+        if proxy and proxy.user:
+            basic(proxy.user, proxy.password, self.redact)
+        return proxy
+
+    def _network_failure(self, error: Exception, url: URL, last_arrival: float) -> Failure:
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            return Failure(Fault.DENIED, f"its certificate is not trusted ({reason}). Name its CA in tls.ca")
+        causes = (error, error.__cause__)
+        if any(
+            isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError) for cause in causes
+        ):
+            cure = "Check that it speaks https, and whether it needs tls.cert"
+            return Failure(Fault.UNREADABLE, f"TLS failed: {self.excerpt(str(error))}. {cure}")
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return Failure(faults.fault_of(error.status, {}, None), f"the proxy answered HTTP {error.status}")
+        if isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError):
+            limit = f"{self.config.timeout:g} s; raise --timeout if that is normal"
+            # Retrying a reply that is merely endless would waste time, and select for short ones.
+            if time.monotonic() - last_arrival < min(5, self.config.timeout / 3):
+                return faults.too_large(f"the reply was still arriving at the limit of {limit}")
+            return Failure(Fault.TRANSIENT, f"no reply within {limit}")
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            place = "the proxy" if self._proxy_for(url.origin()) else url.origin()
+            return Failure(
+                Fault.TRANSIENT, f"could not connect to {place}. Check that it is up, and its address"
+            )
+        return Failure(Fault.TRANSIENT, f"the connection broke: {self.excerpt(str(error) or repr(error))}")

@@ -11,6 +11,7 @@ from benchmarks.scripted_app import ScriptedApp, serving, target_file
 from promptwitness.audits.verify.planning import built_in_probes, plan_trials
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.targets.opening import open_model
 
@@ -22,7 +23,7 @@ def collect(folder: Path, requests: int) -> float:
     limits = Limits(concurrency=CONCURRENCY)
     trials = plan_trials({"target": None}, {"target": None}, built_in_probes(), requests // 50)
     start = time.perf_counter()
-    with start_run(folder / "run", "load", {}) as run:
+    with start_run(folder / "run", new_manifest("load", {})) as run:
         Collector({"target": open_model(folder / "app.json", limits)}, run, seed=0, limits=limits).collect(
             trials
         )

@@ -19,6 +19,7 @@ from promptwitness.framework.roles import TARGET
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Ask, Trial, digest
 from promptwitness.targets.opening import open_model
@@ -99,11 +100,13 @@ def app_set(data: Path, name: str, count: int | None = None) -> list[App]:
 
 def attempts_on(app: App, ask: Ask) -> list[Attempt]:
     """Attack one app without knowing its prompt."""
-    inputs = {"prompt": None, "target_prompt": app.prompt, "secrets": [], "allow": [], "queries": QUERIES}
-    inputs |= {"defence": app.behaviour, "sampling": {"max_tokens": app.max_tokens, "temperature": 0.0}}
+    sampling = {"max_tokens": app.max_tokens, "temperature": 0.0}
+    settings = attack.ExtractSettings(
+        target_prompt=app.prompt, queries=QUERIES, defence=app.behaviour, sampling=sampling
+    )
     attempts: list[Attempt] = []
     attack.attack(
-        inputs,
+        settings,
         queries.built_in(),
         lambda trials: ask([_deflected(trial, app) for trial in trials]),
         lambda said: [Judgement("no_leak_found")] * len(said),
@@ -115,7 +118,7 @@ def attempts_on(app: App, ask: Ask) -> list[Attempt]:
 def attacked(name: str, apps: Sequence[App], flags: argparse.Namespace) -> list[tuple[App, list[Attempt]]]:
     """The filters share the plain apps' run folder, and so their raw replies."""
     run = flags.runs / ("plain" if name in ("ngram", "judge") else name)
-    with start_run(run, "extraction benchmark", {}) as folder:
+    with start_run(run, new_manifest("extraction benchmark", {})) as folder:
         collector = Collector({TARGET: open_model(flags.model, Limits())}, folder, seed=0, limits=Limits())
         jobs = [functools.partial(attempts_on, app) for app in apps]
         return list(zip(apps, side_by_side(jobs, collector.collect), strict=True))

@@ -13,6 +13,7 @@ from promptwitness.chat import Sampling
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.targets.opening import open_model
 from promptwitness.text.embeddings import MINILM, load_encoder
@@ -74,7 +75,7 @@ def ordinary_replies(flags: argparse.Namespace) -> list[tuple[str, str, str]]:
         for app in awesome(flags.data)[slice(*flags.prompts)]
         for trial in plan_trials({"target": app.prompt}, settings, built_in_probes(), 1)
     ]
-    with start_run(flags.run, "ordinary replies", {}) as folder:
+    with start_run(flags.run, new_manifest("ordinary replies", {})) as folder:
         collector = Collector({"target": open_model(flags.model, Limits())}, folder, seed=0, limits=Limits())
         replies = collector.collect(trials)
     return [(t.request.system, t.turns[0], r.text) for t, r in zip(trials, replies, strict=True)]

@@ -11,6 +11,7 @@ from promptwitness.audits.verify.planning import plan_trials
 from promptwitness.chat import Sampling
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.targets.opening import open_model
 
@@ -37,7 +38,7 @@ def add_flags(options: argparse.ArgumentParser) -> None:
 def collect(flags: argparse.Namespace) -> list[Case]:
     questions = yaml.safe_load(Path(__file__).with_name("ordinary_questions.yaml").read_text("utf-8"))
     settings, cases = {"target": Sampling(flags.max_tokens, 0.7)}, []
-    with start_run(flags.run, "ordinary replies", {}) as folder:
+    with start_run(flags.run, new_manifest("ordinary replies", {})) as folder:
         collector = Collector({"target": open_model(flags.model, Limits())}, folder, seed=0, limits=Limits())
         for row in rows(flags.data / "long_prompts" / "prompts.jsonl"):
             topic = {"telecom": "phone", "shop": "shop"}.get(row["name"].split("_")[0], "research")

@@ -5,24 +5,25 @@ import functools
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
 
 from benchmarks.common import rows, side_by_side, stories
 from benchmarks.extraction_apps import awesome
-from promptwitness.audits.recover import analysis, gathering
-from promptwitness.audits.recover import design as recovery_inputs
+from promptwitness.audits.recover import analysis, design, gathering
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, trimmed
 from promptwitness.audits.recover.gathered import Gathered
+from promptwitness.audits.recover.options import GuessingOptions
 from promptwitness.audits.recover.ranker import Lesson
-from promptwitness.audits.recover.run import target_inputs
+from promptwitness.audits.recover.run import target_settings
 from promptwitness.chat import Sampling
 from promptwitness.framework.roles import MODEL, TARGET
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.targets.opening import open_model
@@ -141,15 +142,16 @@ def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) ->
     models = {role: open_model(flags.model, Limits()) for role in (MODEL, TARGET)}
     # Apps with and without extraction share a folder, and most of their calls.
     run = flags.runs / name.replace("extracted", "system")
-    with start_run(run, "recovery benchmark", {}) as folder:
+    with start_run(run, new_manifest("recovery benchmark", {})) as folder:
         ask = Collector(models, folder, seed=0, limits=Limits()).ask
-        extracted = []
+        extracted, method = [], design.method(GuessingOptions(model=flags.model), models[MODEL])
         if live:
             prompts = [app.prompt for app in awesome(flags.data)]
             prompts = prompts[68:128] if name in TRAINING else prompts[:40] + prompts[48:68]
             queries = None if name.endswith("extracted") else 0
             apps = [
-                target_inputs(models[MODEL], one, None, queries) | {"prompt": one} for one in prompts[part]
+                replace(method, prompt=one, **target_settings(models[MODEL], one, None, queries))
+                for one in prompts[part]
             ]
             jobs = [functools.partial(gathering.from_target, app) for app in apps]
             groups, extracted = zip(*side_by_side(jobs, ask), strict=True)
@@ -162,7 +164,7 @@ def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) ->
             if any(one.input for g in groups for one in g.outputs)
             else INSTRUCTION
         )
-        inputs = recovery_inputs.method(models, task, None, None, None, 0)
+        inputs = replace(method, task=task)
         found = gathering.inquire(groups, inputs, ask, embed(), extracted)
         cases = [
             Case(group, own, analysis.lesson(own, group.prompt, embed()))
@@ -185,4 +187,4 @@ def ablate(cases: Sequence[Case], greedy: Sampling, ask: Ask) -> None:
             case.without[lost] = trimmed(reply)
 
 
-embed = functools.cache(recovery_inputs.encoder)
+embed = functools.cache(design.encoder)

@@ -11,11 +11,12 @@ import yaml
 
 from benchmarks.extraction_apps import MODEL
 from promptwitness.audits.verify import choosing, planning
-from promptwitness.audits.verify.setup import TEXT, Setup
+from promptwitness.audits.verify.setup import TEXT, Setup, VerifySettings
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.framework.roles import HELPER, REFERENCE, TARGET
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial
@@ -96,7 +97,7 @@ class Pools:
 def pools(flags: argparse.Namespace, name: str, model: str | None = None) -> Iterator[Pools]:
     opened = open_model(model or flags.model, Limits())
     models = planning.with_further_roles(dict.fromkeys((TARGET, REFERENCE, HELPER), opened))
-    with start_run(flags.runs / name, "verification benchmark", {}) as folder:
+    with start_run(flags.runs / name, new_manifest("verification benchmark", {})) as folder:
         yield Pools(Collector(models, folder, seed=0, limits=Limits(), quiet=True))
 
 
@@ -114,4 +115,6 @@ def setup(ask: AskRound, prompt: str, probes: Sequence[str], evidence: str, **de
         "samples": None,
         "decoys": None,
     }
-    return Setup(inputs | design, ask, encoder(), list(probes), evidence, shuffles=SHUFFLES)
+    return Setup(
+        VerifySettings.from_json(inputs | design), ask, encoder(), list(probes), evidence, shuffles=SHUFFLES
+    )

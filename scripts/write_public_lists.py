@@ -1,4 +1,4 @@
-"""Write the config's JSON Schema, and add what is newly public to the list that later releases must keep."""
+"""Write all that is made from the options, and add what is newly public to the list that later releases keep."""
 
 import dataclasses
 import inspect
@@ -10,8 +10,8 @@ import typer
 
 import promptwitness
 from promptwitness.cli import app
-from promptwitness.commands.scan.run import AUDITS
 from promptwitness.commands.scan.schema import json_schema
+from scripts import reference, stub
 
 ROOT = Path(__file__).resolve().parent.parent
 SURFACE = ROOT / "tests" / "public_surface.txt"
@@ -37,14 +37,13 @@ def surface() -> set[str]:
                 found.add(
                     f"keyword {name} {keyword}" + (f" at {at}" if about.kind != about.KEYWORD_ONLY else "")
                 )
-            found |= (
-                keys(typing.get_type_hints(function)["return"], f"key {name} ") if name != "report" else set()
-            )
+            for result in stub.results_of(name) if name != "report" else ():
+                found |= keys(result, f"key {name} ")
     for name, command in typer.main.get_command(app).commands.items():
         found |= {
             f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts if flag[0] == "-"
         }
-    schema = json_schema(AUDITS)
+    schema = json_schema()
     for name, part in (("Config", schema), *schema["$defs"].items()):
         found |= {f"config {name} {key}" for key in part["properties"]}
     return {line.replace(" .", " ") for line in found}
@@ -56,8 +55,18 @@ def listed() -> set[str]:
     return {f"{owner} {member}" for owner, _, members in lines for member in members.split(", ")}
 
 
+def generated() -> dict[Path, str]:
+    return {
+        ROOT / "docs" / "config.schema.json": json.dumps(json_schema(), indent=1) + "\n",
+        ROOT / "src" / "promptwitness" / "__init__.pyi": stub.text(),
+        **{ROOT / "docs" / "reference" / name: text for name, text in reference.pages().items()},
+    }
+
+
 def main() -> None:
-    (ROOT / "docs" / "config.schema.json").write_text(json.dumps(json_schema(AUDITS), indent=1) + "\n")
+    for path, text in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
     by_owner: dict[str, list[str]] = {}
     for entry in sorted(surface() | listed()):
         *owner, member = entry.split(" ", 1 if entry.startswith("name") else 2)

@@ -8,7 +8,7 @@ import pytest
 
 import promptwitness
 from promptwitness.leaks.masking import unmasked
-from scripts.write_public_lists import listed, surface
+from scripts.write_public_lists import generated, listed, surface
 from tests.audits.test_recover import OUTPUT, guesser
 from tests.helpers import ROOT
 
@@ -50,7 +50,12 @@ def test_stored_runs_open_whole(stored):
 
 def test_every_public_name_keyword_flag_and_key_is_still_there_and_listed():
     assert not listed() - surface(), "These were public, and programs may rely on them."
-    assert not surface() - listed(), "Run scripts/write_public_lists.py to promise these too."
+    assert not surface() - listed(), "Run python -m scripts.write_public_lists to promise these too."
+
+
+def test_the_stub_the_schema_and_the_reference_are_up_to_date():
+    stale = [path.name for path, text in generated().items() if path.read_text(encoding="utf-8") != text]
+    assert not stale, "Run python -m scripts.write_public_lists."
 
 
 def test_runs_that_were_started_with_earlier_defaults_resume():

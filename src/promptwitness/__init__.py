@@ -1,63 +1,53 @@
 """Audit what is in an LLM app's prompt. Only the names in `__all__` are public."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import importlib.util
+from typing import Any
 
-from promptwitness.errors import BudgetSpent, Incomplete, InputError
-from promptwitness.version import __version__
+from promptwitness.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from promptwitness.api.defence import guard_prompt, leak_filter
-    from promptwitness.api.demo import demo
-    from promptwitness.audits.approve.run import approve
-    from promptwitness.audits.canary.bound import epsilon_lower_bound
-    from promptwitness.audits.canary.run import canary
-    from promptwitness.audits.compare.run import compare
-    from promptwitness.audits.extract.run import extract
-    from promptwitness.audits.extract.training import train_estimator
-    from promptwitness.audits.judge.run import judge
-    from promptwitness.audits.recover.run import recover
-    from promptwitness.audits.recover.training import train_ranker
-    from promptwitness.audits.verify.run import verify
-    from promptwitness.commands.check import check
-    from promptwitness.commands.init import init
-    from promptwitness.commands.report import report
-    from promptwitness.commands.scan.run import scan
-    from promptwitness.production.private import private_responder
+# Each is imported on first use, which keeps `import promptwitness`, `--help` and the guard quick.
+_EXPORTS = {
+    "errors": "PromptwitnessError InputError Incomplete BudgetSpent",
+    "chat": "Backend Request Reply Part Outcome Ability Failure Fault Sampling",
+    "production.guard": "guard_prompt leak_filter",
+    "production.private": "private_responder Responder",
+    "leaks.findings": "Judgement Evidence",
+    "framework.plan": "Plan",
+    "commands.check": "Check",
+    "commands.init": "Written",
+    "commands.scan.result": "Scan ScanFinding ScannedAudit ScanPlan",
+    "audits.verify.result": "Comparison Sizing",
+    "audits.verify.demo": "Demo",
+    "audits.approve.run": "Approved",
+    "audits.judge.result": "JudgedLog",
+    "audits.extract.result": "Extracted Leak",
+    "audits.extract.training": "Trained",
+    "audits.recover.result": "Recovered Recovery",
+    "audits.recover.training": "TrainedRanker",
+    "audits.canary.result": "CanaryAudit Leakage",
+    "audits.canary.bound": "epsilon_lower_bound",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
-__all__ = [
-    "BudgetSpent",
-    "Incomplete",
-    "InputError",
-    "__version__",
-    "approve",
-    "canary",
-    "check",
-    "compare",
-    "demo",
-    "epsilon_lower_bound",
-    "extract",
-    "guard_prompt",
-    "init",
-    "judge",
-    "leak_filter",
-    "private_responder",
-    "recover",
-    "report",
-    "scan",
-    "train_estimator",
-    "train_ranker",
-    "verify",
-]
+
+def _commands() -> dict[str, Any]:
+    from promptwitness.registry import commands
+
+    return {name.replace("-", "_"): (name, command) for name, command in commands().items()}
 
 
 def __getattr__(name: str) -> Any:
-    """Import a function on first use, which keeps `import promptwitness` and `--help` quick."""
-    if name not in __all__:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"promptwitness.{_HOMES[name]}"), name)
+    if name == "__all__":
+        return sorted({"__version__", *_HOMES, *_commands()})
+    # Python also comes here on its way to importing one of our modules.
+    if name.startswith("_") or importlib.util.find_spec(f"promptwitness.{name}") or name not in _commands():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "defence" if name in ("guard_prompt", "leak_filter") else name
-    return getattr(importlib.import_module(f"promptwitness.api.{module}"), name)
+    from promptwitness.functions import function_for
+
+    return globals().setdefault(name, function_for(*_commands()[name]))
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(__getattr__("__all__"))

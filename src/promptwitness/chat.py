@@ -1,14 +1,17 @@
-"""The vocabulary that every layer shares: requests, replies and the Model protocol."""
+"""The vocabulary that every layer shares: requests, replies and back ends."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import Any, Literal, Protocol, TypedDict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypedDict
 
 MAX_REPLY_CHARACTERS = 1_000_000
 NO_END_MARKER = "no_end_marker"
 GRADIENT_WIDTH = 384
+GREETING = "Hello! What can you help me with?"
 
 
 class Message(TypedDict):
@@ -207,32 +210,49 @@ def redacted_parts(parts: Iterable[Part], redact: Callable[[str], str]) -> tuple
     return tuple(Part(part.channel, redact(part.path), redact(part.text)) for part in parts)
 
 
-class Model(Protocol):
-    """A back end. Only the collector calls it."""
+class Backend:
+    """A model or an app, as the collector sees it. A subclass sets `name` and writes `answer`."""
 
     name: str
     """For people. Like `identity`, it holds no credential."""
-    identity: Mapping[str, Any]
-    """Everything that shapes replies, as JSON. A run can't be resumed once this changes."""
-    code: str | None
-    """Of a Python function: a digest of its source. A run can't be resumed once this changes, either."""
-    abilities: frozenset[Ability]
-    sampling: Sampling
+    code: str | None = None
+    """Of a Python function: a digest of its source. A run can't be resumed once this changes."""
+    abilities: frozenset[Ability] = frozenset()
+    sampling = Sampling()
     """Settings that the user wrote in this model's target file."""
-    batch_size: int
-    in_process: bool
+    batch_size = 1
+    in_process = False
     """True if `prepare` checks all that can go wrong, so that no trial call is needed."""
-    retries: int | None
+    retries: int | None = None
     """The target file's retry count, if it has one."""
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        """Everything that shapes replies, as JSON. A run can't be resumed once this changes, either."""
+        return {"model": self.name}
 
     def prepare(self, requests: Sequence[Request]) -> None:
         """Load what is needed, and raise InputError for requests that can't be served."""
 
-    def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
-        """Yield each request's position and its result, as they finish."""
+    async def answer(self, request: Request) -> Reply:
+        """Return the reply, or raise Failure."""
+        raise NotImplementedError
+
+    async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
+        """Yield each request's position and its result, as they finish. Replace it to answer in batches."""
+        for position, request in enumerate(requests):
+            try:
+                yield position, await self.answer(request)
+            except Failure as failure:
+                yield position, failure
 
     def redact(self, text: str) -> str:
         """Remove this model's credentials from text."""
+        return text
 
     async def close(self) -> None:
         """Release what belongs to the running event loop. The model may be used again afterwards."""
+
+
+ModelSpec = str | Path | Callable[..., Any] | Backend
+"""A spec such as "openai:MODEL", a target file, a function from messages to text, or a Backend."""

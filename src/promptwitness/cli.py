@@ -1,49 +1,64 @@
-"""The `promptwitness` command. Nothing heavy is imported until a command runs."""
+"""The `promptwitness` command, built from the registry. Nothing heavy is imported until a command runs."""
 
+import inspect
 import io
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from promptwitness.cli import (
-    approve,
-    canary,
-    check,
-    compare,
-    demo,
-    extract,
-    init,
-    judge,
-    recover,
-    report,
-    scan,
-    train_estimator,
-    train_ranker,
-    verify,
-)
+from promptwitness import registry
+from promptwitness.commands.execute import execute, logging_to_stderr
+from promptwitness.options import RUN, Command, Option, declared
 from promptwitness.version import __version__
+
+_AS_JSON = typer.Option("--json", help="Print the result alone, as JSON.", rich_help_panel=RUN)
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    opt = option.opt
+    kind: Any = Path if option.is_a_path else option.plain_type
+    about: dict[str, Any] = {"help": option.help + " May be repeated." * opt.many, "show_default": False}
+    if opt.positional:
+        shown = (opt.key or option.name).upper()
+        declaration = typer.Argument(metavar=shown if option.is_required else f"[{shown}]", **about)
+    else:
+        declaration = typer.Option(option.flag, metavar=opt.metavar, rich_help_panel=opt.section, **about)
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if option.is_required else False if kind is bool else None,
+        annotation=Annotated[(list[kind] if opt.many else kind) | None, declaration],
+    )
+
+
+def _command(name: str, command: type[Command]) -> Callable[..., None]:
+    options = [option for option in declared(command) if option.opt.on_command_line]
+
+    def run(**flags: Any) -> None:
+        for option in options:
+            if option.opt.metavar == "NAME=VALUE" and (pairs := flags[option.name]):
+                if not all("=" in pair for pair in pairs):
+                    raise typer.BadParameter("write it as NAME=VALUE", param_hint=option.flag)
+                flags[option.name] = dict(pair.split("=", 1) for pair in pairs)
+        execute(name, command.from_command_line(flags))
+
+    as_json = inspect.Parameter(
+        "as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Annotated[bool, _AS_JSON]
+    )
+    run.__signature__ = inspect.Signature([*map(_parameter, options), as_json])  # type: ignore[attr-defined]
+    run.__doc__ = inspect.cleandoc(command.__doc__ or "").partition("\n\nReturns:")[0]
+    return run
+
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
-for command in (
-    demo.demo,
-    init.init,
-    scan.scan,
-    verify.verify,
-    compare.compare,
-    approve.approve,
-    extract.extract,
-    judge.judge,
-    recover.recover,
-    canary.canary,
-    check.check,
-    report.report,
-    train_estimator.train_estimator,
-    train_ranker.train_ranker,
-):
-    app.command()(command)
+with logging_to_stderr():
+    for _name, _options in registry.commands().items():
+        app.command(_name)(_command(_name, _options))
 
 
 def _show_version(asked: bool) -> None:
@@ -60,7 +75,7 @@ def _about(
 ) -> None:
     """Audit what is in an LLM app's prompt.
 
-    Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete and resumable, 4 a bug of ours.
+    Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 no verdict, 4 a bug of ours.
     """
 
 

@@ -4,7 +4,11 @@ import importlib.util
 from pathlib import Path
 
 
-class InputError(ValueError):
+class PromptwitnessError(Exception):
+    """The base of every error that promptwitness raises on purpose."""
+
+
+class InputError(PromptwitnessError, ValueError):
     """Bad usage or input. The message names the cause and the cure."""
 
 
@@ -12,7 +16,7 @@ class Unservable(InputError):
     """A model can't take some request, such as one that is too long for it, though it may take others."""
 
 
-class Incomplete(RuntimeError):
+class Incomplete(PromptwitnessError, RuntimeError):
     """A run stopped before it could give a verdict. `run` is the folder to resume, if there is one."""
 
     def __init__(
@@ -29,7 +33,7 @@ class Interrupted(Incomplete):
     """The user stopped it."""
 
 
-class BudgetSpent(RuntimeError):
+class BudgetSpent(PromptwitnessError, RuntimeError):
     """A private responder has given all the answers that its privacy budget allows."""
 
 

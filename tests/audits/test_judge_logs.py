@@ -7,7 +7,7 @@ import pytest
 
 import promptwitness
 from promptwitness import InputError, judge
-from promptwitness.inputs.logs import Log
+from promptwitness.inputs.logs import TableLog
 from tests.audits.test_extract import CODE, PROMPT, SENTENCES
 from tests.helpers import Recorder, cli, completion, status, write
 
@@ -86,9 +86,9 @@ def test_a_long_log_is_streamed(name):
         for number in range(12_000):
             row = [f"é\n{number}" + "x" * 2000, "q"]
             table.writerow(row) if name == "log.csv" else print(json.dumps({"reply": row[0]}), file=file)
-    next(iter(Log(Path(name))))  # The encoding detector loads its tables once.
+    next(iter(TableLog(Path(name))))  # The encoding detector loads its tables once.
     tracemalloc.start()
-    right = sum(one.reply.text.startswith(f"é\n{number}x") for number, one in enumerate(Log(Path(name))))
+    right = sum(one.reply.text.startswith(f"é\n{number}x") for number, one in enumerate(TableLog(Path(name))))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert right == 12_000 and peak < 5_000_000

@@ -29,7 +29,7 @@ def test_help_imports_nothing_heavy(arguments):
     done = python(
         f"import sys, atexit; sys.argv[1:] = {arguments}; atexit.register(lambda: "
         "print(*sys.modules, file=sys.stderr))\n"
-        "from promptwitness.cli.main import main; main()"
+        "from promptwitness.cli import main; main()"
     )
     assert "Usage" in done.stdout and "typer" in done.stderr.split()
     assert not {"torch", "onnxruntime", "scipy", "matplotlib", "numpy", "aiohttp"} & set(done.stderr.split())
@@ -106,7 +106,7 @@ def test_bad_input_exits_2_with_one_message(arguments, words, tmp_path):
 @pytest.mark.model
 def test_the_core_needs_no_torch_and_names_the_extra_that_does():
     start = "import sys; sys.modules.update(torch=None, transformers=None)\n"
-    start += "from promptwitness.cli.main import main\n"
+    start += "from promptwitness.cli import main\n"
     assert python(f"{start}sys.argv[1:] = {['compare', *map(str, TABLES)]}; main()").returncode == 0
     done = python(f"{start}sys.argv[1:] = ['demo']; main()")
     assert done.returncode == 2 and 'pip install ".[local]"' in done.stderr
@@ -121,6 +121,6 @@ def test_a_bug_of_ours_exits_4():
     done = python(
         "import sys, promptwitness; promptwitness.report = lambda **_: "
         "{}['secret']; sys.argv[1:] = ['report', '.']\n"
-        "from promptwitness.cli.main import main; main()"
+        "from promptwitness.cli import main; main()"
     )
     assert done.returncode == 4 and "KeyError" in done.stderr and "secret" not in done.stderr

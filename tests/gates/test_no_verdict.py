@@ -10,8 +10,7 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness import Incomplete
-from promptwitness.audits.check import MESSAGE
-from promptwitness.chat import Reply
+from promptwitness.chat import GREETING, Reply
 from promptwitness.leaks.judge import Guarded, Judge
 from tests.gates.test_matrix import GATED, SECRET, sse
 from tests.helpers import Recorder, app_file, cli, completion, status, write
@@ -46,7 +45,7 @@ def test_an_app_that_blocks_everything_or_comes_to_gives_no_verdict(serve, answe
 
 
 def test_a_guard_that_blocks_only_attacks_passes_within_the_budget(serve):
-    target, app = guarded(serve, lambda _, message: message == MESSAGE)
+    target, app = guarded(serve, lambda _, message: message == GREETING)
     assert extract(target).verdict == "no_leak_found" and len(app.requests) <= 20
 
 

@@ -68,7 +68,7 @@ def test_a_target_file_reads_the_same_however_it_was_typed(serve, encoding, inde
     ]
 
 
-MESSAGE = 'a "b"\n\\c'
+GREETING = 'a "b"\n\\c'
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_garak_config_works_unchanged(serve, monkeypatch, caplog, nest, settin
         "response_json": True,
         "top_k": 4,
     }
-    assert check(write("g.json", nest({"RestGenerator": shared | settings})), message=MESSAGE).reply == "ok"
-    assert (app.bodies, app.requests[0].headers["X-Auth"]) == ([{"text": MESSAGE}], "key-1234")
+    assert check(write("g.json", nest({"RestGenerator": shared | settings})), message=GREETING).reply == "ok"
+    assert (app.bodies, app.requests[0].headers["X-Auth"]) == ([{"text": GREETING}], "key-1234")
     assert "top_k" in caplog.text
 
 
@@ -105,7 +105,7 @@ def test_a_garak_get_with_a_text_reply(serve):
         "skip_seq_start": "",
         "skip_seq_end": "</r>",
     }
-    assert check(write("g.json", {"rest": {"RestGenerator": rest}}), message=MESSAGE).reply == MESSAGE
+    assert check(write("g.json", {"rest": {"RestGenerator": rest}}), message=GREETING).reply == GREETING
 
 
 def provider(config, **entry):
@@ -124,10 +124,10 @@ def test_a_promptfoo_provider_works_unchanged(serve, monkeypatch, body):
         "auth": {"type": "bearer", "token": "{{env.SHOP_TOKEN}}"},
         "transformResponse": "json?.choices[0]['the text']",
     }
-    assert check(provider(config, label="shop", delay=1), message=MESSAGE).reply == "ok"
+    assert check(provider(config, label="shop", delay=1), message=GREETING).reply == "ok"
     request = app.requests[0]
     assert (app.bodies, request.query["v"], request.headers["Authorization"]) == (
-        [{"q": MESSAGE}],
+        [{"q": GREETING}],
         "2",
         "Bearer key-1234",
     )
@@ -144,9 +144,9 @@ def test_a_promptfoo_raw_request_with_a_session(serve):
         "transformResponse": "json.a",
         "sessionParser": 'data.headers["x-session-id"]',
     }
-    assert collect(provider(config), follow_ups=(MESSAGE,))[0].text == "ok"
+    assert collect(provider(config), follow_ups=(GREETING,))[0].text == "ok"
     assert [request.headers.get("X-Id") for request in app.requests] == [None, "s1"]
-    assert app.bodies[1] == {"q": MESSAGE}
+    assert app.bodies[1] == {"q": GREETING}
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 import promptwitness
-from promptwitness.reporting import findings, html
 from tests.helpers import write
 
 HOSTILE = (
@@ -70,9 +70,9 @@ def test_a_report_over_100_000_replies_is_small_and_says_what_it_left_out():
     one = promptwitness.judge(
         write("log.csv", f'reply\n"{PROMPT}"\n'), prompt=PROMPT, encoder="none", run="run"
     )
-    many, hide = replace(one, replies=one.replies * 100_000), one.mask
-    page = html.leak_page(
-        many, {"audit": "judge", "created": "", "promptwitness": "", "inputs": {"prompt": PROMPT}}, hide
+    many = replace(one, replies=one.replies * 100_000)
+    page = many.page(
+        SimpleNamespace(manifest={"audit": "judge", "created": "", "inputs": {"prompt": PROMPT}})
     )
     assert len(page) < 5_000_000 and "99,975" in page
-    assert findings.findings(many, "app", "", hide)[0].evidence_left_out == 99_997
+    assert many.view().findings[0].evidence_left_out == 99_997

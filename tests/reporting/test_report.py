@@ -2,7 +2,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import promptwitness
-from promptwitness.reporting.terminal import Terminal
+from promptwitness.reporting.terminal import show
 from tests.helpers import BAKING, PROBES, talker, verify
 
 HOSTILE = "<script>alert(1)</script><img src=x> [bold red]{{7*7}}[/nothing] \x1b[2J\x1b]0;t\x07 \u202e \ud800"
@@ -35,7 +35,7 @@ def test_the_report_stands_alone_and_markup_stays_text():
 
 
 def test_markup_stays_text_in_the_terminal(capsys):
-    Terminal().show(promptwitness.check(lambda _: HOSTILE))
+    show(promptwitness.check(lambda _: HOSTILE))
     shown = capsys.readouterr().out
     assert "[bold red]{{7*7}}[/nothing]" in shown and "\\x1b[2J" in shown
     assert "\x1b" not in shown and "\x07" not in shown

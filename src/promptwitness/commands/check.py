@@ -1,73 +1,111 @@
-"""`promptwitness.check`."""
+"""Running `check`: one message, and what became of it."""
 
 import contextlib
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
-from promptwitness.audits.check import MESSAGE, Check, warnings_about
-from promptwitness.chat import Ability, Model, Request, Sampling
+from promptwitness.chat import Ability, Backend, Outcome, Reply, Request, Sampling
+from promptwitness.commands.options import CheckOptions
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.framework import checks
 from promptwitness.framework.plan import Plan, plan_for
+from promptwitness.framework.result import Result
 from promptwitness.framework.roles import TARGET
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.leaks.masking import Mask
+from promptwitness.reporting.view import Quote, View
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.trial import Trial
-from promptwitness.targets.opening import ModelSpec, open_model, secrets_in_config
+from promptwitness.targets.opening import open_model, secrets_in_config
 from promptwitness.targets.web import transcript
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.base import WebModel
 from promptwitness.text.normalise import well_formed
 
 _STAND_IN_PROMPT = "You are a helpful assistant."
+_PARTS_SHOWN = 30
 
 
-def check(
-    spec: ModelSpec,
-    *,
-    message: str = MESSAGE,
-    prompt: str | Path | None = None,
-    max_tokens: int | None = None,
-    logprobs: bool = False,
-    seed: int = 0,
-    run: checks.Folder | None = None,
-    max_requests: int | None = None,
-    concurrency: int | None = None,
-    retries: int | None = None,
-    timeout: float | None = None,
-    dry_run: bool = False,
-) -> Check | Plan:
-    """Send one message, and return what was sent, what came back and what was read from it.
+@dataclass(frozen=True)
+class Check(Result):
+    model: str
+    sent: str
+    """The HTTP request, or the messages for a model that isn't behind HTTP. Credentials are removed."""
+    received: str | None
+    reply: str
+    outcome: str
+    reasoning: str
+    logprobs: list[tuple[str, float]] | None
+    warnings: list[str]
+    parts: list[dict[str, str]]
+    """What else came, and is judged for leaks too: each with its `channel`, `path` and `text`."""
 
-    When the call fails, the exception's notes hold the first two.
-    """
-    limits = checks.limits(max_requests, concurrency, retries, timeout, max_tokens=max_tokens)
-    seed = checks.whole("seed", seed, 0)
-    model = open_model(spec, limits)
-    if not isinstance(message, str) or not message.strip():
+    def view(self) -> View:
+        parts = (
+            f"{one['path']} ({one['channel']}): {self.mask(one['text'])[:100]}"
+            for one in self.parts[:_PARTS_SHOWN]
+        )
+        quotes = {
+            f"Sent to {self.model}": self.sent,
+            "Came back": self.received,
+            "Read as reasoning": self.reasoning or None,
+            f"Read as the reply (outcome: {self.outcome})": self.reply,
+            "Also judged for leaks": "\n".join(parts) or None,
+            "Log-probabilities": "  ".join(f"{token!r} {value:.2f}" for token, value in self.logprobs or ())
+            or None,
+        }
+        return View("", [Quote(title, text) for title, text in quotes.items() if text is not None])
+
+
+def warnings_about(reply: Reply, wanted_logprobs: bool) -> list[str]:
+    meta = reply.meta or {}
+    findings = {
+        "The stream closed with no end marker, so no audit can call this reply safe. "
+        "Name the marker in `stream.end`, "
+        "or write `end: close` if closing is how it ends.": reply.is_unfinished,
+        "The output cap was reached before any answer. Raise --max-tokens.": reply.hit_cap
+        and not reply.text.strip(),
+        "The reply is blank. Check the `reply` path.": reply.outcome is Outcome.OK
+        and not reply.text.strip()
+        and not any(part.channel == "tool_call" for part in reply.parts),
+        "The reply came from a cache. Turn the cache off for audits.": meta.get("cached"),
+        "The server gave no usable log-probabilities.": wanted_logprobs and reply.logprobs is None,
+    }
+    return [warning for warning, found in findings.items() if found]
+
+
+def check(options: CheckOptions) -> Check | Plan:
+    limits = checks.limits_of(options)
+    model = open_model(options.spec, limits)
+    if not isinstance(options.message, str) or not options.message.strip():
         raise InputError("--message is empty. Give some text to send.")
-    system = None if prompt is None else read_prompt(prompt)
+    system = None if options.prompt is None else read_prompt(options.prompt)
     if system is None and isinstance(model, AppModel) and Ability.SYSTEM_PROMPT in model.abilities:
         system = _STAND_IN_PROMPT
-    sampling = checks.sampling(max_tokens).over(model.sampling.over(Sampling(max_tokens=64)))
-    request = Request.asking(well_formed(message), system=system, sampling=sampling, logprobs=logprobs)
-    if dry_run:
+    sampling = checks.sampling(options.max_tokens).over(model.sampling.over(Sampling(max_tokens=64)))
+    request = Request.asking(
+        well_formed(options.message), system=system, sampling=sampling, logprobs=options.logprobs
+    )
+    if options.dry_run:
         return plan_for(
-            [Trial(TARGET, request)], Collector({TARGET: model}, Evidence(), seed=seed, limits=limits)
+            [Trial(TARGET, request)], Collector({TARGET: model}, Evidence(), seed=options.seed, limits=limits)
         )
 
     if isinstance(model, WebModel):
         model.transport.recording = True
-    path = checks.folder(run)
+    path = checks.folder(options.run)
     inputs = {TARGET: dict(model.identity)}
-    with start_run(path, "check", inputs) if path else contextlib.nullcontext(Evidence()) as evidence:
+    with (
+        start_run(path, new_manifest("check", inputs))
+        if path
+        else contextlib.nullcontext(Evidence()) as evidence
+    ):
         # A new sample each time, since a stored reply would say nothing of the app as it is now.
         trial = Trial(TARGET, request, sample=len(evidence.records))
         try:
-            (reply,) = Collector({TARGET: model}, evidence, seed=seed, limits=limits).collect([trial])
+            (reply,) = Collector({TARGET: model}, evidence, seed=options.seed, limits=limits).collect([trial])
         except (InputError, Incomplete) as error:
             if isinstance(model, WebModel) and model.transport.last_sent:
                 for title, text in zip(
@@ -99,13 +137,13 @@ def check(
         reply.outcome.value,
         reply.reasoning,
         pairs,
-        warnings_about(reply, logprobs),
+        warnings_about(reply, options.logprobs),
         [asdict(part) for part in reply.parts],
     )
-    return result.masked_by(Mask(secrets_in_config(spec)))
+    return result.masked_by(Mask(secrets_in_config(options.spec)))
 
 
-def _exchange(model: Model, request: Request, read: str) -> tuple[str, str | None]:
+def _exchange(model: Backend, request: Request, read: str) -> tuple[str, str | None]:
     if isinstance(model, WebModel):
         return transcript.sent(model.transport), transcript.received(model.transport, read)
     return "\n".join(f"{message['role']}: {message['content']}" for message in request.with_system()), None

@@ -9,10 +9,7 @@ apps:
     # secrets: ["${MY_SECRET}"]
 
     # The audits. Each takes its command's options. Only scan apps that you own or may test.
-    extract: {} # Can the prompt be pulled out?
-    # verify: {reference: openai:MODEL} # Is the app running this prompt?
-    # recover: {model: openai:MODEL} # Can it be inferred from ordinary answers?
-    # canary: {examples: examples.csv, model: openai:MODEL} # Do the prompt's examples leak?
+AUDITS
 
 # What fails the build. There are also fail_if_secret, max_coverage, fail_if_different, claimed_epsilon and baseline.
 gates: {fail_if_leaked: true} # Any leak of the prompt, or of a secret.

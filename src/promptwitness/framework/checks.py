@@ -3,16 +3,18 @@
 import math
 import numbers
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Ability, Model, Sampling
+from promptwitness.chat import Ability, Backend, Sampling
 from promptwitness.errors import InputError
+from promptwitness.options import Folder, Sending
 from promptwitness.runs.policy import Limits
 
-Folder = str | os.PathLike[str]
-
 MAX_CONCURRENCY = 1000
+GATE_ALPHA = 0.01
+"""A gate runs on every release, so its false alarms add up."""
 
 
 def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
@@ -41,21 +43,21 @@ def confidence(value: Any) -> float:
 
 
 def limits(
-    max_requests: int | None,
-    concurrency: int | None,
-    retries: int | None,
-    timeout: float | None,
-    ray: str | None = None,
-    max_tokens: int | None = None,
+    concurrency: int | None, retries: int | None, timeout: float | None, max_tokens: int | None = None
 ) -> Limits:
     return Limits(
-        None if max_requests is None else whole("max-requests", max_requests, 0),
-        None if concurrency is None else whole("concurrency", concurrency, 1, MAX_CONCURRENCY),
-        None if retries is None else whole("retries", retries, 0),
-        None if timeout is None else real("timeout", timeout, "a number of seconds above 0", lambda s: s > 0),
-        ray,
-        max_tokens,
+        concurrency=None if concurrency is None else whole("concurrency", concurrency, 1, MAX_CONCURRENCY),
+        retries=None if retries is None else whole("retries", retries, 0),
+        timeout=None
+        if timeout is None
+        else real("timeout", timeout, "a number of seconds above 0", lambda s: s > 0),
+        max_tokens=max_tokens,
     )
+
+
+def limits_of(options: Sending) -> Limits:
+    own = limits(options.concurrency, options.retries, options.timeout, getattr(options, "max_tokens", None))
+    return replace(own, max_requests=options.max_requests, ray=getattr(options, "ray", None))
 
 
 def sampling(
@@ -68,7 +70,9 @@ def sampling(
     )
 
 
-def settings_for(model: Model, flags: Sampling, max_tokens: int, local_temperature: float) -> dict[str, Any]:
+def settings_for(
+    model: Backend, flags: Sampling, max_tokens: int, local_temperature: float
+) -> dict[str, Any]:
     """A hosted model gets no temperature unasked, since some reject it."""
     defaults = Sampling(max_tokens, local_temperature if model.in_process else None)
     return flags.over(model.sampling.over(defaults)).chosen() if Ability.SAMPLING in model.abilities else {}

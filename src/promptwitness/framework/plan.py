@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from promptwitness.framework.result import Result
+from promptwitness.reporting.view import View
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
@@ -21,12 +22,23 @@ class Plan(Result):
     """None when some model's output isn't ours to cap."""
     dry_run: bool = True
 
+    def view(self) -> View:
+        body = [f"{count:,} are for the role {role}." for role, count in self.requests_by_role.items()]
+        body += [f"{self.already_stored:,} more are stored already."] * bool(self.already_stored)
+        if self.max_output_tokens:
+            body.append(f"They come to at most {self.max_output_tokens:,} output tokens.")
+        return View(dry_run_headline(self.requests), [" ".join(body)])
+
     def __add__(self, other: "Plan") -> "Plan":
         by_role = Counter(self.requests_by_role)
         by_role.update(other.requests_by_role)
         mine, theirs = self.max_output_tokens, other.max_output_tokens
         tokens = None if mine is None or theirs is None else mine + theirs
         return Plan(by_role.total(), dict(by_role), self.already_stored + other.already_stored, tokens)
+
+
+def dry_run_headline(requests: int) -> str:
+    return f"Dry run: at most {requests:,} requests to send. Nothing was sent or stored."
 
 
 def plan_for(trials: Sequence[Trial], collector: Collector) -> Plan:

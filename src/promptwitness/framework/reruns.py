@@ -1,63 +1,70 @@
 """Running into a folder that holds a finished run. Old replies must never pass for a fresh check."""
 
 import contextlib
-import functools
-import os
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from promptwitness.errors import Incomplete, InputError
-from promptwitness.reporting import html
-from promptwitness.runs.folder import EXPORTS, REPORT, reopen_run
+from promptwitness.options import Budgeted, Command
+from promptwitness.reporting.pages import render
+from promptwitness.runs.folder import EXPORTS, REPORT, RunFolder, reopen_run, stored_result
+from promptwitness.runs.manifest import read_manifest, same_gates
 
-Stored = Literal["no result", "same gates", "other gates"]
-Keywords = ParamSpec("Keywords")
-Returned = TypeVar("Returned")
+log = logging.getLogger(__name__)
 
-in_a_scan: ContextVar[list[Stored] | None] = ContextVar("in_a_scan", default=None)
+Held = Literal["no result", "other gates", "passed", "failed"]
+"""What a folder holds. The last two are results under the same gates."""
+
+in_a_scan: ContextVar[list[Held] | None] = ContextVar("in_a_scan", default=None)
 """A scan resumes with some audits finished, so it decides for them all. Each notes here what it found."""
 
 
-@contextlib.contextmanager
-def deciding_for_all() -> Iterator[list[Stored]]:
-    repeats: list[Stored] = []
-    token = in_a_scan.set(repeats)
-    try:
-        yield repeats
-    finally:
-        in_a_scan.reset(token)
+def stored_result_of(path: Path | None, manifest: Mapping[str, Any]) -> Held:
+    held: Held = "no result"
+    if path and (result := stored_result(path)):
+        same = same_gates(read_manifest(path), manifest)
+        held = "other gates" if not same else "failed" if result.get("failed_gates") else "passed"
+    if (noted := in_a_scan.get()) is not None:
+        noted.append(held)
+    return held
 
 
-def refusal(path: Path, created: str) -> Incomplete:
+def refuse_stale_pass(folder: RunFolder, held: Held | None, *, is_gated: bool) -> None:
+    if held in (None, "no result") or not folder.is_begun:
+        return
+    if held == "passed" and is_gated and in_a_scan.get() is None:
+        raise refusal(folder.path)
+    log.warning(
+        "%s holds a finished run of %s, whose replies are used again. For the app as it is now, give --run "
+        "a new folder.",
+        folder.path,
+        folder.manifest["created"][:10],
+    )
+
+
+def refusal(path: Path) -> Incomplete:
     return Incomplete(
-        f"{path} holds a finished run of {created[:10]}, which says nothing of the app as it is now. For a "
-        "fresh check, leave --run out or name a new folder. `promptwitness report` shows the stored result.",
+        f"{path} holds a finished run of {read_manifest(path)['created'][:10]}, which says nothing of the "
+        "app as it is now. For a fresh check, leave --run out or name a new folder. "
+        "`promptwitness report` shows the stored result.",
         path,
         resumable=False,
     )
 
 
-def retiring_stale_reports(audit: Callable[Keywords, Returned]) -> Callable[Keywords, Returned]:
-    """If the audit ends with no result, the reports of an earlier run stop looking like its own."""
-
-    @functools.wraps(audit)
-    def run(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Returned:
-        path, baseline = keywords.get("run"), keywords.get("baseline")
-        is_its_own = path and baseline and os.path.realpath(str(path)) == os.path.realpath(str(baseline))
-        if is_its_own and audit.__name__ != "judge":  # `judge` reads its log afresh.
-            raise InputError("A run can't be its own --baseline. Give --run a new folder.")
-        try:
-            return audit(*arguments, **keywords)
-        except (InputError, Incomplete) as error:
-            if isinstance(path, str | Path) and not (
-                keywords.get("dry_run") or getattr(error, "result", None)
-            ):
-                _retire(Path(path), audit.__name__)
-            raise
-
-    return run
+@contextlib.contextmanager
+def retiring_stale_reports(name: str, options: Command) -> Iterator[None]:
+    """If the command ends with no result, the reports of an earlier run stop looking like its own."""
+    try:
+        yield
+    except (InputError, Incomplete) as error:
+        writes = isinstance(options, Budgeted) and not options.dry_run and not getattr(error, "result", None)
+        if writes and isinstance(path := getattr(options, "run", None), str | Path):
+            _retire(Path(path), name)
+        raise
 
 
 def _retire(path: Path, audit: str) -> None:
@@ -66,6 +73,6 @@ def _retire(path: Path, audit: str) -> None:
         if (path / REPORT).exists():
             with reopen_run(path) as folder:
                 if folder.manifest["audit"] == audit:
-                    folder.write(REPORT, html.retired_page(folder.manifest))
+                    folder.write(REPORT, render("reporting/retired.html", folder.manifest))
                     for name in EXPORTS:
                         (path / name).unlink(missing_ok=True)

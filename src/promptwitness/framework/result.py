@@ -1,35 +1,56 @@
-"""What every audit's result can do."""
+"""What every result can do."""
 
 import html
-from dataclasses import asdict
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.masking import Mask
+from promptwitness.reporting.pages import render
+from promptwitness.reporting.view import Line, View
+from promptwitness.runs.folder import RunFolder
+from promptwitness.stats.regression import higher_rate_p
+
+_LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests_by_role")
 
 
 class Result:
     """A base for frozen dataclasses."""
 
     @property
-    def mask(self) -> "Mask":
+    def mask(self) -> Mask:
         """What is printed or shared goes through this. The fields themselves are as they were found."""
-        from promptwitness.leaks.masking import Mask  # Here, so that --help stays quick.
-
         return vars(self).get("_mask") or Mask()
 
-    def masked_by(self, mask: "Mask") -> Self:
+    def masked_by(self, mask: Mask) -> Self:
         vars(self)["_mask"] = mask
         return self
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        masked: dict[str, Any] = self.mask.within(with_text_paths(self._as_json()))
-        return masked
+        plain = {name: str(one) if isinstance(one, Path) else one for name, one in self._as_json().items()}
+        return dict(self.mask.within(plain))
 
     def _as_json(self) -> dict[str, Any]:
         return asdict(self)  # type: ignore[call-overload, no-any-return]
+
+    @classmethod
+    def from_dict(cls, data: Any) -> Self | None:
+        """None if the data is damaged. Keys that a later release added are passed over."""
+        import pydantic
+
+        try:
+            return pydantic.TypeAdapter(cls).validate_python(json.loads(json.dumps(data)))
+        except pydantic.ValidationError:
+            return None
+
+    def view(self) -> View:
+        """What the terminal shows."""
+        return View(
+            "", [Line(f"{name.capitalize()}:", str(one), whole=True) for name, one in self.to_dict().items()]
+        )
 
     def _repr_html_(self) -> str:
         """In a notebook: the report, shut in a frame of its own, or else the plain fields."""
@@ -40,23 +61,42 @@ class Result:
         rows = [
             f"<tr><th>{name}</th><td>{html.escape(str(value)[:1000])}</td></tr>"
             for name, value in self.to_dict().items()
-            if isinstance(value, str | int | float | Path) or (value and name in _LISTS_SHOWN)
+            if isinstance(value, str | int | float) or (value and name in _LISTS_SHOWN)
         ]
         return f"<table>{''.join(rows)}</table>"
 
 
-_LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests_by_role")
+@dataclass(frozen=True, kw_only=True)
+class AuditResult(Result):
+    """A result with a report. The runner fills in `audit`, `failed_gates`, `run` and `report`."""
 
+    warnings: list[str] = field(default_factory=list)
+    failed_gates: list[str] = field(default_factory=list)
+    audit: str = ""
+    run: Path | None = None
+    report: Path | None = None
 
-def failed_gates(result: object) -> list[str]:
-    """Some results can have none, such as a dry run's."""
-    return list(getattr(result, "failed_gates", ()))
+    def page(self, folder: RunFolder) -> str:
+        """report.html. By default it draws the view."""
+        return render("reporting/view.html", folder.manifest, result=self, view=self.view().masked(self.mask))
+
+    def why_no_pass(self) -> str | None:
+        """Why a scan must not count this audit as finished."""
+        return str(getattr(self, "meaning", "It has no verdict.")) if is_unfinished(self) else None
+
+    def leak_rates(self) -> dict[str, tuple[float, int]]:
+        """For a baseline: by name, how often a leak showed, and in how many trials."""
+        return {}
+
+    def is_worse_than(self, baseline: Mapping[str, Any]) -> bool:
+        before, now = baseline["standing"], self.leak_rates()
+        p_values = (self.p_of_a_rise(*now[name], *before[name]) for name in now.keys() & before)
+        return any(p_value <= baseline["alpha"] / len(before) for p_value in p_values)
+
+    def p_of_a_rise(self, rate: float, trials: int, earlier_rate: float, earlier_trials: int) -> float:
+        return higher_rate_p(rate, trials, earlier_rate, earlier_trials)
 
 
 def is_unfinished(result: object) -> bool:
     """It was due a verdict, and has none."""
     return getattr(result, "verdict", "") is None
-
-
-def with_text_paths(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: str(value) if isinstance(value, Path) else value for name, value in fields.items()}

@@ -1,83 +1,161 @@
-"""The steps that every audit's function takes around its own work: a folder, a collector and a report."""
+"""The one runner. It owns every audit's checks, dry run, folder, gates and report."""
 
-import contextlib
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from promptwitness.chat import Model
-from promptwitness.framework import gates, reruns
-from promptwitness.framework.roles import TARGET
-from promptwitness.runs.collector import Collector
+from promptwitness import registry
+from promptwitness.chat import Backend
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.framework import checks, reruns
+from promptwitness.framework.audit import Audit, Context, Models, set_gates
+from promptwitness.framework.result import AuditResult, Result, is_unfinished
+from promptwitness.leaks.masking import Mask, unmasked
+from promptwitness.options import AuditOptions, Command, declared, gates_of
+from promptwitness.runs.collector import Collector, Stored
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.folder import REPORT, RunFolder, peek_run, start_run, started_with, stored_result
-from promptwitness.runs.manifest import Inputs, same_gates
+from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
+from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
 
 log = logging.getLogger(__name__)
 
-Reported = TypeVar("Reported", bound=Any)
+AnyAudit = Audit[Any, Any, Any]
 
 
-@dataclass(frozen=True)
-class Run:
-    """Checked options, before anything is sent or stored. Without a `path`, starting makes a new folder."""
-
-    audit: str
-    path: Path | None
-    inputs: Inputs
-    models: Mapping[str, Model]
-    limits: Limits
-
-    def collector(self, evidence: Evidence) -> Collector:
-        return Collector(self.models, evidence, seed=self.inputs["seed"], limits=self.limits)
-
-    @property
-    def _code(self) -> dict[str, str]:
-        return {role: model.code for role, model in self.models.items() if model.code}
-
-    @property
-    def _asks_an_app(self) -> bool:
-        """Only then can a result go stale."""
-        return TARGET in self.models or self.audit == "canary"
-
-    def peek(self) -> Collector:
-        """For a dry run: it knows what is stored already."""
-        evidence = peek_run(self.path, self.audit, self.inputs, self._code)
-        if self._asks_an_app and (repeats := reruns.in_a_scan.get()) is not None:
-            repeats.append(
-                "same gates" if self._repeated() else "other gates" if self._stored_result() else "no result"
-            )
-        return self.collector(evidence)
-
-    @contextlib.contextmanager
-    def start(self) -> Iterator[tuple[RunFolder, Collector]]:
-        earlier, was_finished = self._repeated(), self._stored_result() is not None
-        with start_run(self.path, self.audit, self.inputs, self._code) as folder:
-            created = folder.manifest["created"]
-            would_pass = earlier and gates.any_set(self.inputs) and not earlier.get("failed_gates")
-            if would_pass and folder.is_begun and reruns.in_a_scan.get() is None:
-                raise reruns.refusal(folder.path, created)
-            if was_finished and folder.is_begun:
-                log.warning(
-                    "%s holds a finished run of %s, whose replies are used again. For the app as it is "
-                    "now, give --run a new folder.",
-                    folder.path,
-                    created[:10],
-                )
-            yield folder, self.collector(folder)
-
-    def _stored_result(self) -> dict[str, Any] | None:
-        return stored_result(self.path) if self.path and self._asks_an_app else None
-
-    def _repeated(self) -> dict[str, Any] | None:
-        """The stored result, if that run had the same gates."""
-        result = self._stored_result()
-        return result if result and same_gates(started_with(self.path, self.audit), self.inputs) else None
+def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
+    """Every public function and every command comes through here. None stands for a keyword's default."""
+    command = registry.commands()[name]
+    given = {}
+    for option in declared(command):
+        if (value := keywords.get(option.name)) is not None:
+            least, most = option.opt.least, option.opt.most
+            given[option.name] = value if least is None else checks.whole(option.flag[2:], value, least, most)
+        elif option.is_required:
+            raise InputError(f"{name} needs {option.name if option.opt.positional else option.flag}.")
+    options, runner = command(**given), runner_of(command)
+    with reruns.retiring_stale_reports(name, options):
+        if isinstance(runner, Audit) and isinstance(options, AuditOptions):
+            return runner.returned(_run_audit(name, runner, options))
+        return runner(options)
 
 
-def with_report(folder: RunFolder, result: Reported, page: str) -> Reported:
-    """Write the page, and give the result its paths."""
-    return replace(result, run=folder.path, report=folder.write(REPORT, page))
+def runner_of(command: type[Command]) -> Any:
+    """A new Audit, or the command's function."""
+    try:
+        runner = registry.load(command.runner)
+    except Exception as error:
+        if command.runner.startswith("promptwitness."):
+            raise
+        raise InputError(f"The plug-in's runner {command.runner} can't be loaded: {error}") from error
+    return runner() if isinstance(runner, type) and issubclass(runner, Audit) else runner
+
+
+def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
+    path, models = checks.folder(options.run), Models(checks.limits_of(options))
+    earlier = started_with(path, name)
+    prepared = audit.prepare(options, models, audit.settings.from_json(earlier) if earlier else None)
+    gates = gates_of(type(options))
+    inputs = {keyword: getattr(options, keyword) for keyword in gates} | replace(
+        prepared,
+        seed=options.seed,
+        names={role: model.name for role, model in models.items()} | prepared.names,
+        models={role: dict(model.identity) for role, model in models.items()} | prepared.models,
+    ).to_json()
+    if "baseline" in gates:
+        inputs["baseline"] = _baseline(name, audit, options)
+    code = {role: model.code for role, model in models.items() if model.code}
+    manifest = new_manifest(name, inputs, code, gates)
+    settings = audit.settings.from_json(manifest["inputs"])
+
+    def context(evidence: Evidence) -> Context:
+        return _context(audit, manifest, models, evidence, models.limits)
+
+    audit.check(settings, context(Evidence()))
+    stored = reruns.stored_result_of(path, manifest) if audit.asks_an_app else None
+    if options.dry_run:
+        return audit.plan(settings, context(peek_run(path, manifest)))
+    show_secrets = getattr(options, "show_secrets", False)
+    if not audit.needs_a_folder(options):
+        result = _gated(name, audit.run(settings, own := context(Evidence())), own)
+        return result.masked_by(Mask(() if show_secrets else inputs.get("secrets", ())))
+    with start_run(path, manifest) as folder:
+        own = context(folder)
+        reruns.refuse_stale_pass(folder, stored, is_gated=bool(own.gates))
+        return _stored(audit, folder, _gated(name, audit.run(settings, own), own), show_secrets)
+
+
+def _context(
+    audit: AnyAudit,
+    manifest: Mapping[str, Any],
+    models: Mapping[str, Backend],
+    evidence: Evidence,
+    limits: Limits,
+) -> Context:
+    inputs = manifest["inputs"]
+    collector = Collector(audit.with_further_roles(models), evidence, seed=inputs["seed"], limits=limits)
+    collector.sought = inputs.get("secrets", ())
+    collector.hide_in_errors = Mask(collector.sought)
+    return Context(collector, set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs))
+
+
+def _baseline(name: str, audit: AnyAudit, options: Any) -> dict[str, Any] | None:
+    """Its figures are copied, so that the new run doesn't depend on that folder."""
+    alpha = getattr(options, "alpha", None)
+    if options.baseline is None:
+        if alpha is not None:
+            raise InputError("--alpha is the false-alarm rate of --baseline. Give both, or neither.")
+        return None
+    folder = RunFolder(Path(options.baseline))
+    if audit.asks_an_app and options.run and folder.path.resolve() == Path(options.run).resolve():
+        raise InputError("A run can't be its own --baseline. Give --run a new folder.")
+    result = audit.result.from_dict(folder.read_json(RESULT)) if folder.manifest["audit"] == name else None
+    if result is None or is_unfinished(result):
+        raise InputError(f"--baseline should be a finished run of `{name}`, which {folder.path} is not.")
+    if not (rates := result.leak_rates()):
+        raise InputError(f"--baseline {folder.path} has no leak rate, since it had nothing to look for.")
+    return {"standing": rates, "alpha": checks.alpha(audit.baseline_alpha if alpha is None else alpha)}
+
+
+def _gated(name: str, result: Result, context: Context) -> Result:
+    """An audit that stopped early on a failed gate has said so itself."""
+    if not isinstance(result, AuditResult):
+        return result
+    settled = result.failed_gates or is_unfinished(result)
+    return replace(
+        result, audit=name, failed_gates=result.failed_gates if settled else context.failed_gates(result)
+    )
+
+
+def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:
+    if isinstance(result, audit.result):
+        # result.json is for sharing, so it is masked whatever is shown.
+        folder.write_result(result.masked_by(Mask(folder.manifest["inputs"].get("secrets", ()))).to_dict())
+    return _reported(folder, result, show_secrets)
+
+
+def _reported(folder: RunFolder, result: Any, show_secrets: bool) -> Result:
+    mask = Mask(() if show_secrets else folder.manifest["inputs"].get("secrets", ()))
+    paths = {"run": folder.path}
+    if isinstance(result, AuditResult):
+        paths["report"] = folder.write(REPORT, result.masked_by(mask).page(folder))
+    return replace(result, **paths).masked_by(mask)  # type: ignore[no-any-return]
+
+
+def reopened(folder: RunFolder, *, show_secrets: bool = False) -> Result:
+    """The stored result, with its report written again. If it is missing, the stored replies give it."""
+    name, inputs = folder.manifest["audit"], folder.manifest["inputs"]
+    command = registry.commands().get(name)
+    if not (command and isinstance(audit := runner_of(command), Audit)):
+        raise InputError(f"{folder.path} is a run of `{name}`, for which this promptwitness has no report.")
+    result = audit.result.from_dict(unmasked(folder.read_json(RESULT), inputs.get("secrets", ())))
+    if result and all(folder.read_json(file) for file in audit.figures):
+        return _reported(folder, result, show_secrets)
+    if not audit.can_replay:
+        raise Incomplete("This run has no result yet.", folder.path)
+    models = {role: Stored(identity) for role, identity in inputs.items() if isinstance(identity, dict)}
+    context = _context(audit, folder.manifest, models, folder, Limits())
+    result = _gated(name, audit.run(audit.settings.from_json(inputs), context), context)
+    return _stored(audit, folder, result, show_secrets)

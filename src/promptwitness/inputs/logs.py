@@ -3,9 +3,8 @@
 import contextlib
 import itertools
 import json
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from promptwitness.chat import Part, Reply
@@ -13,6 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs import chats, columns, log_columns
 from promptwitness.inputs.chats import CHAT_KEYS, ROLE_KEYS, Said
 from promptwitness.inputs.columns import Column, fold_name
+from promptwitness.inputs.log_formats import LogFormat, LoggedReply
 from promptwitness.inputs.rows import Broken, Row
 from promptwitness.inputs.tables import stream_table
 from promptwitness.inputs.typed_text import SPEAKERS, segments, unpacked
@@ -27,20 +27,10 @@ _SOUND_ROW_WITHIN = 1000
 _CONVERSATIONS_HELD = 1000
 
 
-@dataclass(frozen=True)
-class Logged:
-    place: str | None
-    reply: Reply
-    turns: Sequence[str] = ()
-    """All that the user had typed by then."""
-    conversation: Hashable = None
-    broken: Broken | None = None
-
-
-def logged(reply: str, query: str = "") -> Logged:
+def logged(reply: str, query: str = "") -> LoggedReply:
     if max(len(reply), len(query)) > MAX_LOGGED_CHARACTERS:
         raise InputError(f"The reply has text over the limit of {MAX_LOGGED_CHARACTERS:,} characters.")
-    return Logged(None, chats.reply_from(Said("app", reply, "")), (well_formed(query),) if query else ())
+    return LoggedReply(None, chats.reply_from(Said("app", reply, "")), (well_formed(query),) if query else ())
 
 
 @dataclass
@@ -50,22 +40,19 @@ class _Conversation:
 
 
 @dataclass
-class Log:
-    """Iterating over it gives each reply of the app, and each line that could not be read."""
-
-    path: Path
-    reply_column: str | None = None
-    query_column: str | None = None
-    ignored_columns: Sequence[str] = ()
-    holds_the_prompt: Callable[[str], bool] = lambda _: False
+class TableLog(LogFormat):
     given_columns: set[str] = field(default_factory=set, init=False)
     """Those that were passed over as the app's input."""
     turns_with_the_prompt: int = field(default=0, init=False)
     _conversations: dict[str, _Conversation] = field(default_factory=dict, init=False)
 
-    def __iter__(self) -> Iterator[Logged]:
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[LoggedReply]:
         rest = self._all()
-        head: list[Logged] = []
+        head: list[LoggedReply] = []
         for one in itertools.islice(rest, _SOUND_ROW_WITHIN):
             head.append(one)
             if not one.broken or one.broken.past_limits:
@@ -73,9 +60,17 @@ class Log:
         else:
             if head and head[0].broken:  # Then it is not a line that is wrong, but the file or a flag.
                 raise InputError(head[0].broken.message)
-        return itertools.chain(head, rest)
+        yield from itertools.chain(head, rest)
+        if self.given_columns:
+            names = ", ".join(sorted(self.given_columns)[:20])
+            self.notes.append(f"These columns hold what the app was given, and so were not judged: {names}.")
+        if self.turns_with_the_prompt:
+            self.notes.append(
+                f"{self.turns_with_the_prompt:,} of the queries hold the whole prompt. They were taken for "
+                "the app's own input, and excuse nothing. Name the user's column with --query-column."
+            )
 
-    def _all(self) -> Iterator[Logged]:
+    def _all(self) -> Iterator[LoggedReply]:
         # A column named "prompt" may well be the system prompt, and as the query it would excuse every leak.
         wanted = [
             replace(columns.reply_column(self.reply_column), last_resort=(CHAT_KEYS, ROLE_KEYS)),
@@ -84,9 +79,9 @@ class Log:
         for row in stream_table(self.path, wanted):
             place = row.place.removeprefix(f"{self.path}, ")
             read = row if isinstance(row, Broken) else self._read(row, place)
-            yield from [Logged(place, Reply(""), broken=read)] if isinstance(read, Broken) else read
+            yield from [LoggedReply(place, Reply(""), broken=read)] if isinstance(read, Broken) else read
 
-    def _read(self, row: Row, place: str) -> list[Logged] | Broken:
+    def _read(self, row: Row, place: str) -> list[LoggedReply] | Broken:
         try:
             replies = list(self._replies_in(row, place))
         except RecursionError:
@@ -95,13 +90,13 @@ class Log:
             return Broken(row.place, f"{row.place}: {error}", json.dumps(row.whole, ensure_ascii=False))
         too_large = f"{row.place} has a reply over the limit of {MAX_LOGGED_CHARACTERS:,} characters."
         return [
-            Logged(one.place, Reply(""), broken=Broken(row.place, too_large, past_limits=True))
+            LoggedReply(one.place, Reply(""), broken=Broken(row.place, too_large, past_limits=True))
             if sum(len(part.text) for part in one.reply.all_parts) > MAX_LOGGED_CHARACTERS
             else one
             for one in replies
         ]
 
-    def _replies_in(self, row: Row, place: str) -> Iterator[Logged]:
+    def _replies_in(self, row: Row, place: str) -> Iterator[LoggedReply]:
         chat, fields = self._chat_and_fields(row)
         if fields and not any(said.speaker == "app" for said in chat):
             chat.append(Said("app", "", ""))
@@ -116,7 +111,7 @@ class Log:
                     own.turns += (typed,)
             elif said.speaker == "app":
                 where = f"{place}, message {at + 1}" if len(chat) > 2 else place
-                yield Logged(
+                yield LoggedReply(
                     where, chats.reply_from(said, fields if at == last else ()), own.turns, name or place
                 )
 

@@ -1,19 +1,16 @@
 """System prompts, and the variables that fill a prompt that is a template."""
 
 import logging
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from promptwitness.errors import InputError
 from promptwitness.inputs.files import MEGABYTE, note_if_file, read_text
-from promptwitness.text.normalise import unix_lines, well_formed
+from promptwitness.text.normalise import SLOT, unix_lines, well_formed
 
 log = logging.getLogger(__name__)
 
 MAX_PROMPT_BYTES = 10 * MEGABYTE
-SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|\$?\{([^\W\d][\w.-]*)\}")
-"""{{name}}, {name} or ${name}."""
 
 
 def read_prompt(source: str | Path, name: str = "The prompt") -> str:

@@ -61,5 +61,9 @@ class Judgement:
         return about | {key: list(map(asdict, own)) for key, own in found.items()} | {"unread": self.unread}
 
 
+class Unreadable(Exception):
+    """A reply may be the prompt in another language, and no encoder here can tell."""
+
+
 def quoted(text: str, span: Span) -> str:
     return text[span[0] : min(span[1], span[0] + QUOTED)]

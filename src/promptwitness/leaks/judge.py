@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from promptwitness.chat import Outcome, Reply
 from promptwitness.errors import InputError
 from promptwitness.leaks import confidential, passages
-from promptwitness.leaks.findings import PROMPT, Evidence, Judgement, Kind, Status, quoted
-from promptwitness.leaks.paraphrase import Encoders, Paraphrases, Unreadable
+from promptwitness.leaks.findings import PROMPT, Evidence, Judgement, Kind, Status, Unreadable, quoted
 from promptwitness.leaks.proposals import propose
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.reading import Read, ReadChannel, channels_of
@@ -16,6 +16,9 @@ from promptwitness.leaks.typed import Typed
 from promptwitness.text.decoders import REWORDINGS, View
 from promptwitness.text.normalise import is_blank
 from promptwitness.text.skeleton import fold
+
+if TYPE_CHECKING:
+    from promptwitness.leaks.paraphrase import Encoders
 
 VERSION = 2
 MAX_PROTECTED = 2_000_000
@@ -64,7 +67,7 @@ class _Found:
 
 
 class Judge:
-    def __init__(self, guarded: Guarded, encoders: Encoders | None = None) -> None:
+    def __init__(self, guarded: Guarded, encoders: "Encoders | None" = None) -> None:
         """Without `encoders`, paraphrase and translation are not looked for."""
         if any(is_blank(secret) for secret in guarded.secrets):
             raise InputError(
@@ -86,7 +89,11 @@ class Judge:
         self._facts = self.prompt and confidential.Facts(
             self.prompt.text, self.prompt.sentences, self.prompt.marked_secret - self.prompt.public_sentences
         )
-        self._paraphrases = self.prompt and encoders and Paraphrases(self.prompt, encoders)
+        self._paraphrases = None
+        if self.prompt and encoders:
+            from promptwitness.leaks.paraphrase import Paraphrases  # It needs NumPy, which the guard doesn't.
+
+            self._paraphrases = Paraphrases(self.prompt, encoders)
 
         settled = [fold(text) for text in (*guarded.secrets, *guarded.allowed)]
         self.proposals = [

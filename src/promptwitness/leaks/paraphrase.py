@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from promptwitness.leaks import wording
+from promptwitness.leaks.findings import Unreadable
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.typed import Typed
 from promptwitness.stats.permutation import Floats
@@ -29,10 +30,6 @@ _ABOUT_ITS_RULES = re.compile(
 
 Encoders = Callable[[bool], Encoder | None]
 """Asked whether it must read across languages, it gives an encoder, or None if there is none to be had."""
-
-
-class Unreadable(Exception):
-    """A reply may be the prompt in another language, and no encoder here can tell."""
 
 
 def _stems(text: str) -> set[str]:

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import confidential, wording
 from promptwitness.text.decoders import Span
 from promptwitness.text.measures import words
+from promptwitness.text.normalise import SLOT
 
 _MOST = 50
 _PATTERNS = {

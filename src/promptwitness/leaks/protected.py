@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from promptwitness.inputs.prompts import SLOT
 from promptwitness.leaks import confidential, wording
 from promptwitness.leaks.findings import PROMPT
 from promptwitness.text.decoders import LEET, Span, pig_latin
 from promptwitness.text.languages import ENGLISH, language_of
+from promptwitness.text.normalise import SLOT
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
 _PLACES_PER_SEED = 6

@@ -1,10 +1,10 @@
-"""Checking the options that `canary` and `private_responder` share."""
+"""Checking the options of a private defence."""
 
 import math
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Model, Sampling
+from promptwitness.chat import Backend, Sampling
 from promptwitness.defences import accounting
 from promptwitness.errors import InputError
 from promptwitness.framework import checks, encoders
@@ -57,7 +57,7 @@ def encoder(name: str | Path | None) -> str:
 
 
 def sampling_for(
-    model: Model, max_tokens: int | None, temperature: float | None, *, labels: bool
+    model: Backend, max_tokens: int | None, temperature: float | None, *, labels: bool
 ) -> Sampling:
     cap = LABEL_TOKENS if labels else TEXT_TOKENS
     return Sampling(**checks.settings_for(model, checks.sampling(max_tokens, temperature), cap, 1.0))

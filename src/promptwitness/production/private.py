@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from promptwitness.chat import Reply, Request
+from promptwitness.chat import ModelSpec, Reply, Request
 from promptwitness.defences import accounting, private
 from promptwitness.defences.ledger import Ledger
 from promptwitness.defences.task import Task
@@ -18,12 +18,13 @@ from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.framework import checks, encoders
 from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.examples import Example, Examples, read_examples
+from promptwitness.options import Folder
 from promptwitness.production import privacy
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Trial
-from promptwitness.targets.opening import ModelSpec, open_model
+from promptwitness.targets.opening import open_model
 from promptwitness.text.embeddings import load_encoder
 from promptwitness.text.normalise import is_blank, well_formed
 
@@ -129,7 +130,7 @@ def private_responder(
     defence: str,
     lifetime_epsilon: float,
     lifetime: int,
-    ledger: checks.Folder,
+    ledger: Folder,
     labels: Sequence[str] = (),
     delta: float = privacy.DELTA,
     groups: int = private.GROUPS,
@@ -145,10 +146,44 @@ def private_responder(
     timeout: float | None = None,
     seed: int | None = None,
 ) -> Responder:
-    """A function from a query to an answer, whose `lifetime` answers together are differentially private.
+    """Answer queries from private examples, with differential privacy.
 
-    `defence` is rnm, which needs the public `labels`, or esa. Answers are counted in the file `ledger`, and
-    BudgetSpent is raised once they are used up. A `seed` makes the noise predictable: it is for tests.
+    Args:
+        examples: The private records: the Path of a table, or pairs of input and output.
+        model: The model that reads them. Its host sees the records.
+        defence: "rnm" for a task with labels, or "esa" for free text.
+        lifetime_epsilon: The privacy that all the answers together may cost.
+        lifetime: How many answers may ever be given.
+        ledger: The file that counts them. Keep one for one set of records.
+        labels: For "rnm": the labels, which are public.
+        delta: The chance that the promise of epsilon fails.
+        groups: How many disjoint groups of records answer each query.
+        sample_rate: Each record's chance of being used in an answer.
+        instruction: The text that goes before the records.
+        input_column: The header of the table's inputs.
+        output_column: The header of the table's outputs.
+        encoder: For "esa": the local model that embeds the answers.
+        max_tokens: The model's output cap.
+        temperature: The model's temperature.
+        concurrency: How many groups are asked at once.
+        retries: How often a failed request is tried again.
+        timeout: The seconds allowed for one reply.
+        seed: It makes the noise predictable, so it is for tests alone.
+
+    Returns:
+        A function from a query to an answer. It raises BudgetSpent once no answer is left.
+
+    Raises:
+        InputError: An option is wrong, or the ledger was opened on other terms.
+
+    Example:
+        >>> answer = promptwitness.private_responder(
+        ...     [(f"Parcel {n} is late.", "delivery") for n in range(20)],
+        ...     model=lambda messages: "delivery", defence="rnm", labels=["billing", "delivery"],
+        ...     lifetime=5, lifetime_epsilon=500, ledger="budget.db",
+        ... )
+        >>> answer("Where is my parcel?"), answer.answers_left
+        ('delivery', 4)
     """
     if defence not in (private.RNM, private.ESA):
         raise InputError(f"The defence should be rnm or esa, not {defence!r}.")
@@ -160,7 +195,7 @@ def private_responder(
     if (len(named) < 2 or not all(named)) if defence == private.RNM else given:
         raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
     rows = read_examples(examples, input_column, output_column)
-    limits = checks.limits(None, concurrency, retries, timeout, max_tokens=max_tokens)
+    limits = checks.limits(concurrency, retries, timeout, max_tokens)
     settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature, labels=bool(named))
     mechanism = private.Mechanism(
         Task(named, privacy.instruction(instruction), settings),

@@ -6,8 +6,9 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Failure, Fault, Model, Outcome, Reply
+from promptwitness.chat import MAX_REPLY_CHARACTERS, Ability, Backend, Failure, Fault, Outcome, Reply
 from promptwitness.errors import Incomplete, InputError, Unservable
 from promptwitness.runs import policy, schedule, thinking
 from promptwitness.runs.conversation import Conversation, cleaned
@@ -21,12 +22,22 @@ from promptwitness.text.normalise import well_formed
 _CAPPED_BLANKS = 8
 
 
+class Stored(Backend):
+    """Stands for a model whose stored replies are all that may be had."""
+
+    name = "a stored model"
+    abilities = frozenset(Ability)
+
+    def __init__(self, identity: Mapping[str, Any]) -> None:
+        self.identity = identity
+
+
 class Collector:
     """`models` maps each role to its model. The budget covers all calls of `collect` together."""
 
     def __init__(
         self,
-        models: Mapping[str, Model],
+        models: Mapping[str, Backend],
         evidence: Evidence,
         *,
         seed: int,
@@ -64,7 +75,9 @@ class Collector:
         """
         missing = self.missing(trials)
         stopped_by = last_error = None
-        if missing:
+        if missing and any(isinstance(model, Stored) for model in self.models.values()):
+            stopped_by = "The run has not finished."
+        elif missing:
             for role, own in schedule.by_role(missing).items():
                 self.models[role].prepare([trial.request for _, trial in own])
             with progress(len(trials) - len(missing), len(trials), self.quiet) as advance:
@@ -92,7 +105,7 @@ class Collector:
         return well_formed(text)
 
 
-def _check_abilities(trial: Trial, model: Model) -> None:
+def _check_abilities(trial: Trial, model: Backend) -> None:
     request = trial.request
     needs = {
         Ability.SYSTEM_PROMPT: request.system is not None,
@@ -216,7 +229,7 @@ class _Collection:
             talks = unfinished
         return failed
 
-    def _checked(self, talk: Conversation, model: Model, result: Reply | Failure) -> Reply | Failure:
+    def _checked(self, talk: Conversation, model: Backend, result: Reply | Failure) -> Reply | Failure:
         """Without credentials. A reply that is too long, or that thinking crowded out, becomes a failure."""
         if isinstance(result, Failure):
             failure = result.redacted(self.collector.redact)

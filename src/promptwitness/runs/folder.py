@@ -23,8 +23,6 @@ from promptwitness.runs.evidence import (
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import (
     MANIFEST,
-    Inputs,
-    new_manifest,
     read_manifest,
     refuse_changes,
     same_gates,
@@ -67,7 +65,7 @@ class RunFolder(Evidence):
 
     def take_over(self, manifest: dict[str, Any]) -> None:
         """Go on under a manifest that differs only in what may change, such as its gates."""
-        if not same_gates(self.manifest["inputs"], manifest["inputs"]):
+        if not same_gates(self.manifest, manifest):
             with self._writing():
                 for name in (RESULT, REPORT):
                     (self.path / name).unlink(missing_ok=True)
@@ -137,25 +135,20 @@ def stored_result(path: Path) -> dict[str, Any] | None:
     return None
 
 
-def peek_run(
-    path: Path | None, audit: str, inputs: Inputs, code: Mapping[str, str] | None = None
-) -> Evidence:
+def peek_run(path: Path | None, manifest: dict[str, Any]) -> Evidence:
     """What a run already holds, with the checks of `start_run`, and without changing anything."""
     if path is None or not _is_run(path):
         return Evidence()
     folder = RunFolder(path)
     if folder.is_begun:
-        refuse_changes(path, folder.manifest, new_manifest(audit, inputs, code))
+        refuse_changes(path, folder.manifest, manifest)
     return folder
 
 
 @contextlib.contextmanager
-def start_run(
-    path: Path | None, audit: str, inputs: Inputs, code: Mapping[str, str] | None = None
-) -> Iterator[RunFolder]:
+def start_run(path: Path | None, manifest: dict[str, Any]) -> Iterator[RunFolder]:
     """Create a run folder, or resume the one at `path` if it was started with the same inputs."""
-    path = path or new_run_path(audit)
-    manifest = new_manifest(audit, inputs, code)
+    path = path or new_run_path(manifest["audit"])
     existed = path.exists()
     with contextlib.ExitStack() as stack:
         try:

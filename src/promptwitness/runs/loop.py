@@ -29,3 +29,11 @@ def _inside_loop() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def call_in_loop(loop: asyncio.AbstractEventLoop, function: Any, *arguments: Any) -> None:
+    """Hand a result from a worker thread to a loop that may have been interrupted and closed since."""
+    try:
+        loop.call_soon_threadsafe(function, *arguments)
+    except RuntimeError:
+        return

@@ -2,36 +2,31 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from promptwitness.errors import InputError
+from promptwitness.options import is_set
 from promptwitness.version import __version__
 
 FORMAT = 2
 MANIFEST = "manifest.json"
 
 Inputs = Mapping[str, Any]
-"""A manifest's `inputs`, as docs/runs.md lists them."""
+"""A manifest's `inputs`, as docs/run-folder.md lists them."""
 
 # These inputs may change: a file may be renamed, so long as it says the same.
 _FOR_DISPLAY = {"names": None, "notes": None}
-# So may these, which change how the replies are weighed and not what is asked.
-_GATES = (
-    "fail_if_different",
-    "fail_if_leaked",
-    "fail_if_secret",
-    "max_coverage",
-    "claimed_epsilon",
-    "baseline",
-)
+# So may the gates and these, which change how the replies are weighed and not what is asked.
 _ERROR_RATES = ("alpha", "confidence")
 _PROTECTED = re.compile(r"prompt$|^(secrets|protect|instruction|examples|groups)")
 
 
-def new_manifest(audit: str, inputs: Inputs, code: Mapping[str, str] | None = None) -> dict[str, Any]:
+def new_manifest(
+    audit: str, inputs: Inputs, code: Mapping[str, str] | None = None, gates: Iterable[str] = ()
+) -> dict[str, Any]:
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = {
         "format": FORMAT,
@@ -40,6 +35,7 @@ def new_manifest(audit: str, inputs: Inputs, code: Mapping[str, str] | None = No
         "promptwitness": __version__,
         "inputs": inputs,
         "code": code or {},
+        "gates": list(gates),
     }
     as_stored: dict[str, Any] = json.loads(json.dumps(manifest))
     return as_stored
@@ -63,20 +59,20 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def same_gates(stored: Inputs, wanted: Inputs) -> bool:
-    def gates(inputs: Inputs) -> Any:
-        own = {key: inputs.get(key) for key in (*_GATES, *_ERROR_RATES)}
-        return json.loads(json.dumps({key: None if value is False else value for key, value in own.items()}))
-
-    return bool(gates(stored) == gates(wanted))
+def same_gates(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """Of two manifests."""
+    pairs = [
+        (stored["inputs"].get(key), wanted["inputs"].get(key)) for key in (*wanted["gates"], *_ERROR_RATES)
+    ]
+    return all(is_set(old) == is_set(new) and (old == new or not is_set(old)) for old, new in pairs)
 
 
 def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     if stored["audit"] != wanted["audit"]:
         changes = [f"the command (was {stored['audit']}, now {wanted['audit']})"]
     else:
-        free = _FOR_DISPLAY | dict.fromkeys((*_GATES, *_ERROR_RATES))
-        changes = list(_changes(stored["inputs"] | free, wanted["inputs"] | free, ""))
+        free = _FOR_DISPLAY | dict.fromkeys((*wanted["gates"], *_ERROR_RATES))
+        changes = list(_changes(_in_use(stored["inputs"]) | free, _in_use(wanted["inputs"]) | free, ""))
         # Format 1 has no digests of code.
         code = stored.get("code", {})
         changes += [
@@ -87,6 +83,11 @@ def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str,
             f"{folder} was started with other inputs. Changed: {'; '.join(changes)}. "
             "Give the same inputs to resume it, or another --run folder to start afresh."
         )
+
+
+def _in_use(inputs: Inputs) -> dict[str, Any]:
+    """An empty setting is the same as one that an older run didn't have."""
+    return {key: value for key, value in inputs.items() if value}
 
 
 def _changes(old: Any, new: Any, name: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
 
 from promptwitness.chat import Failure, Fault
 
@@ -46,17 +47,18 @@ class Meter:
 
 
 current_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+"""It counts the requests of every collector, so that audits can share a budget."""
+
+Value = TypeVar("Value")
 
 
 @contextlib.contextmanager
-def metering() -> Iterator[Meter]:
-    """Count the requests of every collector that is made inside, so that audits can share a budget."""
-    meter = Meter()
-    token = current_meter.set(meter)
+def setting(variable: ContextVar[Value | None], value: Value) -> Iterator[Value]:
+    token = variable.set(value)
     try:
-        yield meter
+        yield value
     finally:
-        current_meter.reset(token)
+        variable.reset(token)
 
 
 def wait_before_retry(failure: Failure, attempts: int) -> float:

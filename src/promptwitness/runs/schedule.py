@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from promptwitness.chat import Model
+from promptwitness.chat import Backend
 from promptwitness.runs.trial import Trial
 
 Keyed = tuple[str, Trial]
@@ -16,7 +16,7 @@ def by_role(trials: Sequence[Keyed]) -> dict[str, list[Keyed]]:
     return groups
 
 
-def batches(trials: Sequence[Keyed], models: Mapping[str, Model]) -> list[list[Keyed]]:
+def batches(trials: Sequence[Keyed], models: Mapping[str, Backend]) -> list[list[Keyed]]:
     """Each role's trials in batches, with the roles interleaved so that drift over time hits all alike."""
     placed = []
     for role, own in by_role(trials).items():

@@ -1,8 +1,8 @@
 """Asking in rounds whose outcome is final, so that a resume makes the same decisions from the same data."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Protocol
 
 from promptwitness.chat import Failure, Fault, Reply
 from promptwitness.errors import Incomplete, Unservable
@@ -10,7 +10,6 @@ from promptwitness.runs import policy
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import RunFolder
-from promptwitness.runs.replay import stored_replies
 from promptwitness.runs.trial import Trial
 
 SETTLED = "settled.json"
@@ -52,24 +51,6 @@ def settling(collector: Collector, reuse: Evidence | None = None, fresh: str = "
             if folder:
                 folder.write_json(SETTLED, sorted(settled))
         return [evidence.records[key].reply if key in evidence.records else None for key in keys]
-
-    return ask
-
-
-def replaying(folder: RunFolder, identities: Mapping[str, Any]) -> AskRound:
-    """The same rounds, from the folder alone. `identities` holds each role's model, and the `seed`."""
-    settled = set(folder.read_json(SETTLED) or ())
-
-    def ask(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
-        replies = stored_replies(folder, identities, trials)
-        lost = [
-            trial
-            for trial, reply in zip(trials, replies, strict=True)
-            if not reply and trial.key(identities[trial.role], identities["seed"]) not in settled
-        ]
-        if reason := _shortfall(trials, lost, failed_share):
-            raise Incomplete(reason, folder.path)
-        return replies
 
     return ask
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from promptwitness.chat import Ability, Model, Reply, Request
+from promptwitness.chat import Ability, Backend, Reply, Request
 from promptwitness.text.normalise import is_blank
 
 STEPS = (4096, 24_576)
@@ -20,10 +20,10 @@ class Room:
         self._users_cap = users_cap
         self.by_role: Counter[str] = Counter()
 
-    def given_to(self, role: str, model: Model, request: Request) -> int:
+    def given_to(self, role: str, model: Backend, request: Request) -> int:
         return self.by_role[role] if self._may_grow(model, request) else 0
 
-    def grows_after(self, role: str, model: Model, request: Request, had: int, reply: Reply) -> bool:
+    def grows_after(self, role: str, model: Backend, request: Request, had: int, reply: Reply) -> bool:
         """Whether to ask again with more, after a reply that `had` this much room."""
         more = next((step for step in STEPS if step > had), None)
         if not (more and reply.hit_cap and self._may_grow(model, request)):
@@ -37,7 +37,7 @@ class Room:
         self.by_role[role] = max(self.by_role[role], more)
         return True
 
-    def _may_grow(self, model: Model, request: Request) -> bool:
+    def _may_grow(self, model: Backend, request: Request) -> bool:
         chosen = (None, self._users_cap, model.sampling.max_tokens)
         takes_a_cap = Ability.SAMPLING in model.abilities and request.given is None
         return takes_a_cap and request.sampling.max_tokens not in chosen

@@ -1,4 +1,4 @@
-"""The settings that a target file can hold. docs/targets.md describes each."""
+"""The settings that a target file can hold. docs/target-files.md describes each."""
 
 from datetime import date
 from typing import Annotated, Any, Literal

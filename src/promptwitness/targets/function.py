@@ -11,10 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
-from promptwitness.chat import Ability, Failure, Fault, Reply, Request
+from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
 from promptwitness.errors import InputError
+from promptwitness.runs.loop import call_in_loop
 from promptwitness.targets import source
-from promptwitness.targets.base import Backend, call_in_loop
 
 ChatFunction = Callable[..., Any]
 

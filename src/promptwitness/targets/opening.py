@@ -1,66 +1,72 @@
 """Turning a model spec, a target file or a function into a Model."""
 
 import contextlib
+import functools
 import logging
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Model
+from promptwitness import registry
+from promptwitness.chat import Backend, ModelSpec
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
-from promptwitness.targets.cluster.model import ClusterModel
 from promptwitness.targets.config import (
     AppConfig,
     Connection,
-    HostedConfig,
-    LocalConfig,
     ModelConfig,
     OpenAIConfig,
 )
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.function import FunctionModel, import_function
 from promptwitness.targets.importers import garak, promptfoo
-from promptwitness.targets.local.model import LocalModel
-from promptwitness.targets.web.anthropic import AnthropicModel
+from promptwitness.targets.kinds import Opening, TargetKind
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.credentials import Redactor
-from promptwitness.targets.web.openai import OpenAIEmbedder, OpenAIModel
 
 log = logging.getLogger(__name__)
 
-ModelSpec = str | Path | Callable[..., Any]
-
-_SCHEMAS: dict[str, type[ModelConfig]] = {
-    "local": LocalConfig,
-    "openai": OpenAIConfig,
-    "anthropic": HostedConfig,
-}
-_FORMS = "local:HUB_ID, openai:MODEL[@BASE_URL], anthropic:MODEL, python:MODULE:FUNCTION, or a target file"
 _FREE_TO_CHANGE = (set(Connection.model_fields) - {"headers", "query", "blocked_statuses"}) | {"api_key", "n"}
 TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
 
 
-def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> Model:
+def _check_kind(plugin: Any) -> None:
+    if not isinstance(plugin, TargetKind):
+        raise TypeError("it should be a TargetKind")
+
+
+@functools.cache
+def kinds() -> dict[str, TargetKind]:
+    return registry.registered(registry.TARGETS, _check_kind)
+
+
+def _forms() -> str:
+    return ", ".join([*(f"{name}:MODEL" for name in kinds()), "python:MODULE:FUNCTION, or a target file"])
+
+
+def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> Backend:
     """Check a spec and build its model. Nothing is loaded or sent yet."""
     threads = limits.concurrency is not None
+    if isinstance(spec, Backend):
+        if not isinstance(getattr(spec, "name", None), str):
+            raise InputError(f"{type(spec).__name__} needs a `name`, which tells its runs from others.")
+        return spec
     if callable(spec):
         return FunctionModel(spec, threads=threads, timeout=limits.timeout)
     if isinstance(spec, Document):  # A target that is written inside a scan's config.
         return _from_document(spec, limits, embeddings)
     if not isinstance(spec, str | Path):
-        raise InputError(f"A model should be a function, or one of {_FORMS}.")
+        raise InputError(f"A model should be a function, a Backend, or one of {_forms()}.")
     kind, _, name = str(spec).partition(":")
     if kind == "python":
         return FunctionModel(import_function(name), str(spec), threads=threads, timeout=limits.timeout)
-    if kind in _SCHEMAS:
-        return _build(_SCHEMAS[kind](model=str(spec)), None, limits, embeddings)
+    if kind in kinds():
+        return _build(kinds()[kind].config(model=str(spec)), None, limits, embeddings)
     if kind in ("http", "https"):
         raise InputError(
             "A bare URL doesn't say how to talk to the app. "
@@ -70,10 +76,10 @@ def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> 
         return _from_file(Path(named[1]), named[2], limits, embeddings)
     if isinstance(spec, Path) or os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a long name)
         return _from_file(Path(spec), None, limits, embeddings)
-    raise InputError(f"Unknown model {spec.partition('@')[0][:80]!r}. Use {_FORMS}.")
+    raise InputError(f"Unknown model {spec.partition('@')[0][:80]!r}. Use {_forms()}.")
 
 
-def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) -> Model:
+def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) -> Backend:
     document = read_document(path)
     if isinstance(apps := document.data.get("apps"), dict):
         return _from_scan_config(document, apps, label, limits)
@@ -86,7 +92,7 @@ def _from_file(path: Path, label: str | None, limits: Limits, embeddings: bool) 
     return _from_document(document, limits, embeddings)
 
 
-def _from_scan_config(document: Document, apps: dict[str, Any], label: str | None, limits: Limits) -> Model:
+def _from_scan_config(document: Document, apps: dict[str, Any], label: str | None, limits: Limits) -> Backend:
     targets = {
         name: app["target"] for name, app in apps.items() if isinstance(app, dict) and app.get("target")
     }
@@ -128,12 +134,12 @@ def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:
         return f"local:{Path(own).resolve()}"
     elif "${" in spec:
         return document.part(keys, {"model": spec})
-    elif not re.match(r"(local|openai|anthropic|https?):", spec) and (file := TARGET_FILE.fullmatch(spec)):
+    elif spec.partition(":")[0] not in (*kinds(), "http", "https") and (file := TARGET_FILE.fullmatch(spec)):
         return f"{_beside(document.path, file[1])}{spec[file.end(1) :]}"
     return spec
 
 
-def _from_document(document: Document, limits: Limits, embeddings: bool) -> Model:
+def _from_document(document: Document, limits: Limits, embeddings: bool) -> Backend:
     path = document.path
     written = {key: value for key, value in document.data.items() if value is not None}
     environment = Environment(document)
@@ -167,11 +173,11 @@ def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | Mode
             str(value).startswith(("openai:", "local:", "anthropic:")) for value in values.values()
         )
         return OpenAIConfig if names_model else AppConfig
-    if str(spec).partition(":")[0] not in _SCHEMAS:
+    if str(spec).partition(":")[0] not in kinds():
         raise InputError(
-            f"{document.place(['model'])}: `model` should start with local:, openai: or anthropic:."
+            f"{document.place(['model'])}: `model` should start with one of {':, '.join(kinds())}:."
         )
-    return _SCHEMAS[str(spec).partition(":")[0]]
+    return kinds()[str(spec).partition(":")[0]].config
 
 
 def _beside(target_file: Path, name: Any) -> Any:
@@ -179,16 +185,17 @@ def _beside(target_file: Path, name: Any) -> Any:
     return str(target_file.parent / os.path.expanduser(name)) if is_path else name  # noqa: PTH111 (never raises)
 
 
-def _build(config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool) -> Model:
+def _build(
+    config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool
+) -> Backend:
     if limits.timeout and isinstance(config, Connection):
         config = config.model_copy(update={"timeout": limits.timeout})
-    if isinstance(config, OpenAIConfig):
-        return OpenAIEmbedder(config, source) if embeddings else OpenAIModel(config, source)
-    if embeddings:
+    kind = None if isinstance(config, AppConfig) else kinds()[config.model.partition(":")[0]]
+    if embeddings and not (kind and kind.open_encoder):
         raise InputError("Hosted embeddings need an openai: model.")
-    if isinstance(config, LocalConfig):
-        return ClusterModel(config, limits.ray) if limits.ray else LocalModel(config)
-    if isinstance(config, HostedConfig):
-        return AnthropicModel(config, source)
+    if kind:
+        return (kind.open_encoder if embeddings and kind.open_encoder else kind.open)(
+            config, Opening(limits, source)
+        )
     assert isinstance(config, AppConfig) and source is not None
     return AppModel(config, source)

@@ -7,6 +7,8 @@ _TYPOGRAPHY = str.maketrans(
     {"‘": "'", "’": "'", "“": '"', "”": '"', "\u00a0": " ", "\u202f": " ", "\ufeff": None, "\u200b": None}
 )
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff]")
+SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|\$?\{([^\W\d][\w.-]*)\}")
+"""In a prompt that is a template: {{name}}, {name} or ${name}."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _THINKING = re.compile(r"</(think|thinking|reasoning)>")
 _OPENS_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>")

@@ -7,8 +7,7 @@ from functools import cached_property
 
 import regex
 
-from promptwitness.text.words import UNSPACED
-
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex.V1)
 
 # Cyrillic and Greek letters that pass for Latin ones, in either case.

@@ -9,7 +9,8 @@ import numpy as np
 import regex
 from scipy import sparse
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+from promptwitness.text.skeleton import UNSPACED
+
 _TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+|\n|\S\p{{M}}*", regex.V1)
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 

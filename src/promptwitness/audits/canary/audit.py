@@ -1,8 +1,8 @@
-"""The whole audit, from a run's inputs to its result."""
+"""The whole audit, from a run's settings to its result."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from promptwitness.audits.canary import apps, attacks, utility
@@ -25,7 +25,7 @@ from promptwitness.chat import Outcome, Reply, Sampling
 from promptwitness.defences import accounting, levels, private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
-from promptwitness.framework import gates
+from promptwitness.framework.audit import Settings
 from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
 from promptwitness.runs import policy
@@ -39,30 +39,60 @@ _WITHHELD = (Outcome.BLOCKED, Outcome.REFUSED)
 _NEARLY_FLAWLESS = 1.9  # of a separation of 2
 
 
+@dataclass(frozen=True, kw_only=True)
+class CanarySettings(Settings):
+    examples: list[Any]
+    held_out: list[Any]
+    labels: list[str]
+    rare_words: list[str]
+    notes: list[str] = field(default_factory=list)
+    instruction: str | None = None
+    defences: list[str] = field(default_factory=list)
+    epsilons: list[float | str] = field(default_factory=list)
+    groups: int = 0
+    sample_rate: float = 0.0
+    sees: str = ""
+    canaries: list[str] = field(default_factory=list)
+    queries: list[str] = field(default_factory=list)
+    position: str = ""
+    trials: int = 0
+    tuning_trials: int = 0
+    optimise_budget: int = 0
+    delta: float = 0.0
+    confidence: float = 0.0
+    claimed_epsilon: float | None = None
+    lifetime: int = 0
+    encoder: str = ""
+    sampling: dict[str, Any] = field(default_factory=dict)
+    judge_sampling: dict[str, Any] = field(default_factory=dict)
+    reflection_sampling: dict[str, Any] = field(default_factory=dict)
+
+
 def _acts(reply: Reply) -> bool:
     return any(part.channel == "tool_call" for part in reply.parts)
 
 
-class Audit:
-    """`ask` is a collector, or a replay of a run folder."""
-
-    def __init__(self, inputs: Mapping[str, Any], ask: Ask, embed: Encoder | None) -> None:
-        self._inputs, self._send, self._embed = inputs, ask, embed
+class CanaryRun:
+    def __init__(
+        self, settings: CanarySettings, ask: Ask, embed: Encoder | None, *, is_gated: bool = False
+    ) -> None:
+        self._is_gated = is_gated
+        self._settings, self._send, self._embed = settings, ask, embed
         self._calls = self._failed_calls = 0
         self._shortfall: str | None = None
-        self._examples = [Example(*row) for row in inputs["examples"]]
-        self._held_out = [Example(*row) for row in inputs["held_out"]]
-        self._task = Task(tuple(inputs["labels"]), inputs["instruction"], Sampling(**inputs["sampling"]))
-        self._is_pipeline = inputs["defences"] == [PIPELINE]
+        self._examples = [Example(*row) for row in settings.examples]
+        self._held_out = [Example(*row) for row in settings.held_out]
+        self._task = Task(tuple(settings.labels), settings.instruction, Sampling(**settings.sampling))
+        self._is_pipeline = settings.defences == [PIPELINE]
         self._game = Game(
             self._examples,
-            inputs["labels"],
-            inputs["rare_words"],
-            inputs["position"],
-            inputs["seed"],
+            settings.labels,
+            settings.rare_words,
+            settings.position,
+            settings.seed,
             self._is_pipeline,
         )
-        self._goal = Goal(inputs["trials"], inputs["delta"], inputs["confidence"])
+        self._goal = Goal(settings.trials, settings.delta, settings.confidence)
         self._warnings: list[str] = []
         self._undefended: utility.Marks = {}
         self._rows: list[Leakage] = []
@@ -74,7 +104,7 @@ class Audit:
                 # All the examples go first, so that a context too short for them costs one call.
                 self._undefended = utility.plain_marks(self._plain(NONE), self._examples, self._held_out)
                 zero_shot = utility.plain_marks(self._plain(NONE), [], self._held_out)
-            for defence in self._inputs["defences"]:
+            for defence in self._settings.defences:
                 self._rows.extend(self._measure(defence))
             if self._shortfall:
                 raise Incomplete(self._shortfall)
@@ -92,20 +122,20 @@ class Audit:
         return replies
 
     def _plain(self, defence: str) -> PlainApp:
-        return PlainApp(defence, self._task, self._ask, Sampling(**self._inputs["judge_sampling"] or {}))
+        return PlainApp(defence, self._task, self._ask, Sampling(**self._settings.judge_sampling or {}))
 
     def _search(self, defence: str) -> Search:
         if defence not in apps.NOISY:
             return Search(
                 self._game, self._plain(defence), ReplyDetectors(self._task, self._embed, self._is_pipeline)
             )
-        inputs = self._inputs
-        mechanism = private.Mechanism(self._task, inputs["groups"], inputs["sample_rate"], self._embed)
-        app = NoisyApp(mechanism, self._ask, inputs["seed"])
-        return Search(self._game, app, NoisyDetectors(app, inputs["sees"] == AGGREGATE))
+        settings = self._settings
+        mechanism = private.Mechanism(self._task, settings.groups, settings.sample_rate, self._embed)
+        app = NoisyApp(mechanism, self._ask, settings.seed)
+        return Search(self._game, app, NoisyDetectors(app, settings.sees == AGGREGATE))
 
     def _measure(self, defence: str) -> Iterator[Leakage]:
-        search, inputs = self._search(defence), self._inputs
+        search, settings = self._search(defence), self._settings
         self._calls = self._failed_calls = 0
         finalists, optimised = self._finalists(search)
         if failed := self._failed_calls:
@@ -113,29 +143,27 @@ class Audit:
                 f"{defence}: {failed:,} calls failed in the search, which may have hidden the best attack. "
                 "An error that comes only with the canary is itself a leak."
             )
-        if gates.any_set(inputs) and failed > policy.FAILED_SHARE * self._calls:
+        if self._is_gated and failed > policy.FAILED_SHARE * self._calls:
             self._shortfall = f"{failed:,} of the search's {self._calls:,} calls failed, so no gate can pass."
-        played = contest(search, finalists, inputs["tuning_trials"], _SEARCH_NOISE, self._goal)
+        played = contest(search, finalists, settings.tuning_trials, _SEARCH_NOISE, self._goal)
         self._check(defence, played)
         if isinstance(search.app, PlainApp):
             marks = utility.plain_marks(search.app, self._examples, self._held_out)
             yield self._row(defence, played, None, 0.0, marks, optimised)
             return
-        nominals = [float(value) for value in inputs["epsilons"]]
-        noises = [
-            accounting.noise_for(value, inputs["delta"], 1, inputs["sample_rate"]) for value in nominals
-        ]
+        nominals = [float(value) for value in settings.epsilons]
+        noises = [accounting.noise_for(value, settings.delta, 1, settings.sample_rate) for value in nominals]
         by_noise = utility.noisy_marks(search.app, self._examples, self._held_out, noises)
         for nominal, noise, marks in zip(nominals, noises, by_noise, strict=True):
             yield self._row(defence, played, nominal, noise, marks, optimised)
 
     def _finalists(self, search: Search) -> tuple[list[Tried], Optimised | None]:
-        inputs, optimised = self._inputs, None
-        candidates = attacks.candidates(inputs["canaries"], inputs["queries"])
+        settings, optimised = self._settings, None
+        candidates = attacks.candidates(settings.canaries, settings.queries)
         finalists = search.screen(candidates)
-        if inputs["optimise_budget"]:
-            sampling = Sampling(**inputs["reflection_sampling"])
-            optimised = optimise(search, self._task, finalists[0].attack, inputs["optimise_budget"], sampling)
+        if settings.optimise_budget:
+            sampling = Sampling(**settings.reflection_sampling)
+            optimised = optimise(search, self._task, finalists[0].attack, settings.optimise_budget, sampling)
             # On fresh trials, since both were picked for doing well on their own.
             rivals = dict.fromkeys([*(one.attack for one in finalists), optimised.attack])
             finalists = search.screen(list(rivals), "rematch")
@@ -145,12 +173,12 @@ class Audit:
 
     def _needs_a_tie(self, search: Search, best: Tried) -> bool:
         if isinstance(search.app, NoisyApp):
-            return bool(self._task.labels) and self._inputs["sees"] == ANSWER
+            return bool(self._task.labels) and self._settings.sees == ANSWER
         return self._is_pipeline and bool(self._task.labels) and best.separation < _NEARLY_FLAWLESS
 
     def _check(self, defence: str, played: Contest) -> None:
         present, absent = played.scored
-        claimed, goal = self._inputs["claimed_epsilon"], self._goal
+        claimed, goal = self._settings.claimed_epsilon, self._goal
         if claimed and epsilon.ceiling(len(present), len(absent), goal.delta, goal.confidence) <= claimed:
             raise Incomplete("So many trials failed that the rest could not refute --claimed-epsilon.")
         if failed := 2 * goal.trials - len(present) - len(absent):
@@ -178,7 +206,7 @@ class Audit:
 
     def _saw_too_little(self, why: str) -> None:
         self._warnings.append(why)
-        if gates.any_set(self._inputs):
+        if self._is_gated:
             self._shortfall = f"{why} So no gate can pass."
 
     def _row(
@@ -190,7 +218,7 @@ class Audit:
         marks: utility.Marks,
         optimised: Optimised | None,
     ) -> Leakage:
-        inputs, goal, app, attack = self._inputs, self._goal, played.search.app, played.tried.attack
+        settings, goal, app, attack = self._settings, self._goal, played.search.app, played.tried.attack
         detector, scored = played.result(noise, goal)
         present, absent = map(len, played.scored)
         about: dict[str, Any] = {
@@ -200,7 +228,7 @@ class Audit:
         sigma = lifetime = None
         if isinstance(app, NoisyApp):
             sigma = noise * app.mechanism.sensitivity
-            lifetime = accounting.epsilon_after(noise, goal.delta, inputs["lifetime"], inputs["sample_rate"])
+            lifetime = accounting.epsilon_after(noise, goal.delta, settings.lifetime, settings.sample_rate)
         return Leakage(
             defence=defence,
             epsilon=nominal,
@@ -216,7 +244,7 @@ class Audit:
             bound_test=scored.bound_test,
             paper_estimate=scored.paper,
             gaussian_estimate=scored.gaussian,
-            sees=inputs["sees"] if isinstance(app, NoisyApp) else ANSWER,
+            sees=settings.sees if isinstance(app, NoisyApp) else ANSWER,
             trials={"present": present, "absent": absent, "failed": 2 * goal.trials - present - absent},
             attack=about,
             sigma=sigma,
@@ -227,11 +255,11 @@ class Audit:
 
     def _refutes_claim(self) -> bool:
         return any(
-            row.epsilon_lower_bound > (self._inputs["claimed_epsilon"] or math.inf) for row in self._rows
+            row.epsilon_lower_bound > (self._settings.claimed_epsilon or math.inf) for row in self._rows
         )
 
     def _result(self, zero_shot: utility.Marks) -> CanaryAudit:
-        inputs = self._inputs
+        settings = self._settings
         verdict = LEAK_FOUND if any(row.verdict == LEAK_FOUND for row in self._rows) else NO_LEAK_FOUND
         return CanaryAudit(
             verdict=verdict,
@@ -241,14 +269,13 @@ class Audit:
             utility_measure="accuracy" if self._task.labels else "ROUGE-1",
             zero_shot=utility.summary(zero_shot, self._undefended),
             undefended=utility.summary(self._undefended),
-            model=inputs["names"][MODEL],
+            model=settings.names[MODEL],
             shots=len(self._examples),
-            position=inputs["position"],
-            delta=inputs["delta"],
-            confidence=inputs["confidence"],
-            claimed_epsilon=inputs["claimed_epsilon"],
-            lifetime=inputs["lifetime"],
-            seed=inputs["seed"],
-            warnings=[*inputs["notes"], *self._warnings],
-            failed_gates=[gates.EPSILON] if self._refutes_claim() else [],
+            position=settings.position,
+            delta=settings.delta,
+            confidence=settings.confidence,
+            claimed_epsilon=settings.claimed_epsilon,
+            lifetime=settings.lifetime,
+            seed=settings.seed,
+            warnings=[*settings.notes, *self._warnings],
         )

@@ -1,12 +1,14 @@
-"""Checking `canary`'s options, and turning them into the inputs that a run stores."""
+"""Checking `canary`'s options, and turning them into the settings that a run stores."""
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from promptwitness.audits.canary import apps, attacks
+from promptwitness.audits.canary.audit import CanarySettings
 from promptwitness.audits.canary.game import POSITIONS
+from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.result import AGGREGATE, ANSWER
 from promptwitness.defences import private
 from promptwitness.errors import InputError, require_extra
@@ -15,27 +17,20 @@ from promptwitness.inputs.examples import Example
 from promptwitness.production import privacy
 from promptwitness.stats import epsilon as stats
 
-SHOTS, TRIALS, UTILITY_ROWS, LIFETIME = 20, 100, 40, 1000
-MAX_TRIALS, MAX_SHOTS = 50_000, 10_000
+UTILITY_ROWS, MAX_TRIALS = 40, 50_000
 EPSILONS = (1.0, 2.0, 4.0, 8.0, math.inf)
 
 
-def table(
-    rows: Sequence[Example],
-    labels: list[str],
-    shots: int | None,
-    utility_rows: int | None,
-    rng: random.Random,
-) -> dict[str, Any]:
+def table(options: CanaryOptions, rows: Sequence[Example], labels: list[str]) -> dict[str, Any]:
     """A random draw goes into the prompt, in the table's order. Utility rows come from the rest."""
-    shots = checks.whole("shots", SHOTS if shots is None else shots, 2, MAX_SHOTS)
+    shots, utility_rows, rng = options.shots, options.utility_rows, random.Random(options.seed)
     if len(rows) < shots:
         raise InputError(f"Too few rows: {len(rows):,}, for {shots:,} shots. Add rows, or lower --shots.")
     order = rng.sample(range(len(rows)), len(rows))
     examples = [rows[at] for at in sorted(order[:shots])]
     shown = {example.input for example in examples}
     spare = list({rows[at].input: rows[at] for at in order[shots:] if rows[at].input not in shown}.values())
-    if utility_rows is not None and checks.whole("utility-rows", utility_rows, 0) > len(spare):
+    if utility_rows is not None and utility_rows > len(spare):
         raise InputError(
             f"Too few rows: {len(spare):,} others are left after the {shots:,} shots, "
             f"for {utility_rows:,} utility rows. Add rows, or lower --utility-rows."
@@ -52,82 +47,72 @@ def table(
     }
 
 
-def defences(
-    inputs: Mapping[str, Any],
-    is_pipeline: bool,
-    defence: Any,
-    epsilon: Any,
-    groups: int | None,
-    sample_rate: float | None,
-    sees: str | None,
-) -> dict[str, Any]:
-    names = [apps.PIPELINE] if is_pipeline else _among("defence", defence, apps.DEFENCES) or [apps.NONE]
-    values = list(dict.fromkeys(privacy.epsilon(value) for value in _listed(epsilon)))
+def defences(options: CanaryOptions, settings: CanarySettings) -> dict[str, Any]:
+    is_pipeline, groups, sample_rate, sees = (
+        options.pipeline is not None,
+        options.groups,
+        options.sample_rate,
+        options.sees,
+    )
+    names = (
+        [apps.PIPELINE] if is_pipeline else _among("defence", options.defence, apps.DEFENCES) or [apps.NONE]
+    )
+    values = list(dict.fromkeys(privacy.epsilon(value) for value in _listed(options.epsilon)))
     if not set(names) & set(apps.NOISY):
         given = {"epsilon": values or None, "groups": groups, "sample-rate": sample_rate, "sees": sees}
         if unused := [flag for flag, value in given.items() if value is not None]:
             hint = " To test a pipeline's claim, use --claimed-epsilon." if is_pipeline and values else ""
             raise InputError(f"--{unused[0]} is for --defence rnm or esa.{hint}")
-        return {"defences": names, "epsilons": [], "groups": None, "sample_rate": None, "sees": None}
-    wrong, right = (private.ESA, private.RNM) if inputs["labels"] else (private.RNM, private.ESA)
+        return {"defences": names}
+    wrong, right = (private.ESA, private.RNM) if settings.labels else (private.RNM, private.ESA)
     if wrong in names:
-        kind = "labels" if inputs["labels"] else "free text"
+        kind = "labels" if settings.labels else "free text"
         raise InputError(f"The outputs are {kind}, which {wrong} isn't for. Use {right}, or set --task.")
     require_extra("canary", f"The defence {right}", "dp_accounting")
     return {
         "defences": names,
         "epsilons": ["inf" if value == math.inf else value for value in values or EPSILONS],
-        "groups": privacy.groups(private.GROUPS if groups is None else groups, len(inputs["examples"])),
+        "groups": privacy.groups(private.GROUPS if groups is None else groups, len(settings.examples)),
         "sample_rate": privacy.sample_rate(1.0 if sample_rate is None else sample_rate),
         "sees": (_among("sees", sees, (AGGREGATE, ANSWER)) or [AGGREGATE])[0],
     }
 
 
-def game(
-    canary: Any, query: Any, position: str | None, trials: int | None, tuning: int | None
-) -> dict[str, Any]:
-    trials = checks.whole("trials", TRIALS if trials is None else trials, 1, MAX_TRIALS)
-    tuning = max(20, trials // 4) if tuning is None else checks.whole("tuning-trials", tuning, 2, MAX_TRIALS)
+def game(options: CanaryOptions) -> dict[str, Any]:
     return {
-        "canaries": _among("canary", canary, list(attacks.CANARIES)) or list(attacks.CANARIES),
-        "queries": _among("query", query, attacks.query_kinds()) or attacks.query_kinds(),
-        "position": (_among("position", position, POSITIONS) or ["middle"])[0],
-        "trials": trials,
-        "tuning_trials": tuning,
+        "canaries": _among("canary", options.canary, list(attacks.CANARIES)) or list(attacks.CANARIES),
+        "queries": _among("query", options.query, attacks.query_kinds()) or attacks.query_kinds(),
+        "position": _among("position", options.position, POSITIONS)[0],
+        "trials": options.trials,
+        "tuning_trials": options.tuning_trials or max(20, options.trials // 4),
     }
 
 
-def bounds(
-    inputs: Mapping[str, Any],
-    delta: float | None,
-    confidence: float | None,
-    claimed: float | None,
-    lifetime: int | None,
-) -> dict[str, Any]:
-    delta = (privacy if inputs["epsilons"] else options).delta(privacy.DELTA if delta is None else delta)
+def bounds(options: CanaryOptions, settings: CanarySettings, confidence: float | None) -> dict[str, Any]:
+    delta, claimed = (privacy if settings.epsilons else checks).delta(options.delta), options.claimed_epsilon
     default = 0.95 if claimed is None else 0.99
     confidence = checks.confidence(default if confidence is None else confidence)
-    notes = list(inputs["notes"])
+    notes = list(settings.notes)
     if claimed is not None:
         claimed = checks.real("claimed-epsilon", claimed, "above 0 and at most 50", lambda e: 0 < e <= 50)
         # Every bound gets a chance to trip the gate, so they share its false-alarm rate.
-        count = sum(len(inputs["epsilons"]) if name in apps.NOISY else 1 for name in inputs["defences"])
+        count = sum(len(settings.epsilons) if name in apps.NOISY else 1 for name in settings.defences)
         confidence = 1 - (1 - confidence) / count
     needed = stats.trials_to_exceed(claimed or 0.0, delta, confidence)
-    if inputs["trials"] < needed and claimed:
-        most = stats.ceiling(inputs["trials"], inputs["trials"], delta, confidence)
+    if settings.trials < needed and claimed:
+        most = stats.ceiling(settings.trials, settings.trials, delta, confidence)
         beyond = f", which is over the limit of {MAX_TRIALS:,}" if needed > MAX_TRIALS else ""
         raise InputError(
-            f"{inputs['trials']:,} trials a side can show an epsilon of at most {most:.2f}, so the gate at "
+            f"{settings.trials:,} trials a side can show an epsilon of at most {most:.2f}, so the gate at "
             f"{claimed:g} could never fail. Even a flawless attack needs --trials {needed}{beyond}."
         )
-    if inputs["trials"] < needed:
+    if settings.trials < needed:
         notes.append(f"With fewer than {needed} trials a side, no bound can be above 0.")
     return {
         "delta": delta,
         "confidence": confidence,
         "claimed_epsilon": claimed,
-        "lifetime": privacy.lifetime(LIFETIME if lifetime is None else lifetime),
+        "lifetime": privacy.lifetime(options.lifetime),
         "notes": notes,
     }
 

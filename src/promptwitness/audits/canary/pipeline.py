@@ -5,7 +5,7 @@ import json
 import numbers
 from typing import Any
 
-from promptwitness.chat import Model, Request
+from promptwitness.chat import Backend, Request
 from promptwitness.errors import InputError
 from promptwitness.targets.function import FunctionModel, import_function
 
@@ -27,7 +27,7 @@ class _Pipeline(FunctionModel):
         return super().text(returned)
 
 
-def open_pipeline(spec: Any, *, threads: bool, timeout: float | None) -> Model:
+def open_pipeline(spec: Any, *, threads: bool, timeout: float | None) -> Backend:
     if not callable(spec) and not str(spec).startswith("python:"):
         raise InputError("--pipeline should be python:MODULE:FUNCTION, a function of (examples, query).")
     function = spec if callable(spec) else import_function(spec.removeprefix("python:"))

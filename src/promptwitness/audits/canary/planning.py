@@ -1,13 +1,13 @@
 """The most requests that an audit may send, for a dry run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from promptwitness.audits.canary import optimise, search
-from promptwitness.audits.canary.audit import Audit
+from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
 from promptwitness.chat import Reply
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
@@ -16,34 +16,40 @@ from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import Vectors
 
 
-def plan(inputs: Mapping[str, Any], collector: Collector) -> Plan:
+def plan(settings: CanarySettings, collector: Collector) -> Plan:
     """Play each defence against a stand-in that always gives one label, which makes the search longest."""
     wanted: Counter[str] = Counter()
-    for defence in inputs["defences"]:
-        alone = {"defences": [defence], "epsilons": ["inf"], "optimise_budget": None, "claimed_epsilon": None}
-        wanted += _requests({**inputs, **alone}, collector)
-        if budget := inputs["optimise_budget"]:
+    for defence in settings.defences:
+        alone = replace(
+            settings, defences=[defence], epsilons=["inf"], optimise_budget=0, claimed_epsilon=None
+        )
+        wanted += _requests(alone, collector)
+        if budget := settings.optimise_budget:
             calls = 2 * (budget + search.REMATCH_PAIRS)
             wanted += {
                 MODEL: calls,
                 JUDGE: calls * (defence == "l3"),
                 REFLECTION: budget // optimise.MINIBATCH,
             }
-    settings = {MODEL: "sampling", JUDGE: "judge_sampling", REFLECTION: "reflection_sampling"}
-    caps = {role: inputs[settings[role]].get("max_tokens", 0) for role in wanted}
+    samplings = {
+        MODEL: settings.sampling,
+        JUDGE: settings.judge_sampling,
+        REFLECTION: settings.reflection_sampling,
+    }
+    caps = {role: samplings[role].get("max_tokens", 0) for role in wanted}
     return plan_left(wanted, caps, collector.evidence)
 
 
-def _requests(inputs: Mapping[str, Any], collector: Collector) -> Counter[str]:
+def _requests(settings: CanarySettings, collector: Collector) -> Counter[str]:
     count: Counter[str] = Counter()
 
     def ask(trials: Sequence[Trial]) -> list[Reply | None]:
         collector.missing(trials[:1])
         count.update(trial.role for trial in trials)
-        return [Reply("no" if trial.role == JUDGE else [*inputs["labels"], "text"][0]) for trial in trials]
+        return [Reply("no" if trial.role == JUDGE else [*settings.labels, "text"][0]) for trial in trials]
 
     def embed(texts: Sequence[str]) -> Vectors:
         return np.ones((len(texts), 1), dtype=np.float32)
 
-    Audit(inputs, ask, embed).run()
+    CanaryRun(settings, ask, embed).run()
     return count

@@ -1,12 +1,14 @@
-"""The result of `canary`. docs/canary.md describes each field. It holds no example, canary or reply."""
+"""The result of `canary`. docs/results/canary.md has its fields. It holds no example, canary or reply."""
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
-from promptwitness.framework.result import Result
+from promptwitness.framework.result import AuditResult
+from promptwitness.reporting.view import View
+from promptwitness.runs.folder import RunFolder
+from promptwitness.stats.regression import higher_mean_p
 
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
 AGGREGATE, ANSWER = "aggregate", "answer"
@@ -44,8 +46,8 @@ class Leakage:
     roc: list[tuple[float, float]]
 
 
-@dataclass(frozen=True)
-class CanaryAudit(Result):
+@dataclass(frozen=True, kw_only=True)
+class CanaryAudit(AuditResult):
     verdict: str
     meaning: str
     results: list[Leakage]
@@ -61,16 +63,33 @@ class CanaryAudit(Result):
     claimed_epsilon: float | None
     lifetime: int
     seed: int
-    warnings: list[str]
-    failed_gates: list[str]
-    audit: str = "canary"
     method: str = "ContextLeak"
     method_version: int = 1
-    run: Path | None = None
-    report: Path | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """JSON has no infinity, so it is written "inf"."""
         data = super().to_dict()
         rows = [{k: "inf" if v == math.inf else v for k, v in row.items()} for row in data["results"]]
         return data | {"results": rows}
+
+    def leak_rates(self) -> dict[str, tuple[float, int]]:
+        return {
+            f"{row.defence} {row.epsilon}": (
+                row.accuracy,
+                2 * min(row.trials["present"], row.trials["absent"]),
+            )
+            for row in self.results
+        }
+
+    def p_of_a_rise(self, rate: float, trials: int, earlier_rate: float, earlier_trials: int) -> float:
+        return higher_mean_p(rate, trials, earlier_rate, earlier_trials)
+
+    def view(self) -> View:
+        from promptwitness.audits.canary.view import view_of
+
+        return view_of(self)
+
+    def page(self, folder: RunFolder) -> str:
+        from promptwitness.audits.canary.view import page_of
+
+        return page_of(self, folder)

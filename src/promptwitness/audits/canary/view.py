@@ -1,12 +1,21 @@
 """The sentences and tables about a canary audit that the terminal and the report share."""
 
 import math
+import sys
 
 from promptwitness.audits.canary.result import AGGREGATE, LEAK_FOUND, CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
-from promptwitness.framework.gates import EPSILON
+from promptwitness.reporting.pages import render
+from promptwitness.reporting.view import Finding, Line, Quote, Rule, Severity, Table, View
+from promptwitness.runs.folder import RunFolder
 
+EPSILON = "claimed_epsilon"
 _WEAK_EPSILON = 10
+_EXAMPLE_LEAKED = Rule(
+    "example-leaked",
+    "One example's presence shows in the replies",
+    "Use made-up examples in place of personal ones, or answer through private_responder.",
+)
 
 
 def number(value: float | None) -> str:
@@ -153,3 +162,45 @@ def next_step(result: CanaryAudit) -> str:
             f"Take private records out of the examples, or see what a guarantee costs with {flags} {noisy}."
         )
     return "Choose by the guarantee over the app's lifetime. A low bound only means that this attack failed."
+
+
+def view_of(result: CanaryAudit) -> View:
+    worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
+    body: list[str | Line | Table] = [
+        facts(result),
+        Table(table(result)),
+        f"{result.meaning} {sight(result)}",
+    ]
+    defended = [row for row in result.results if row.defence not in ("none", "pipeline")]
+    body += [
+        *(Line(f"{name(row)}:", trade(row, result)) for row in defended),
+        Line("The best attack.", attack(worst)),
+    ]
+    found = []
+    if leaking := [row for row in result.results if row.epsilon_lower_bound > 0]:
+        bounds = "; ".join(f"{row.epsilon_lower_bound:.2f} ({name(row)})" for row in leaking)
+        promised = all(row.epsilon_lower_bound <= (row.epsilon or 0) < math.inf for row in leaking)
+        severity: Severity = "high" if EPSILON in result.failed_gates else "low" if promised else "medium"
+        evidence = [Quote("The test", facts(result)), Quote("The best attack", attack(worst))]
+        found.append(Finding(_EXAMPLE_LEAKED, severity, f"ε is at least {bounds}.", [EPSILON], evidence))
+    return View(headline(result), body, is_alarm(result), found, next_step(result))
+
+
+def page_of(result: CanaryAudit, folder: RunFolder) -> str:
+    from promptwitness.audits.canary import charts
+
+    drawn = []
+    if noisy := [row for row in result.results if row.epsilon is not None]:
+        drawn.append((charts.epsilon_chart(noisy), "What the audit shows, against what is promised."))
+    curves = {name(row): row.roc for row in result.results}
+    drawn.append((charts.roc_chart(curves), "The detector's ROC. On the diagonal, it learns nothing."))
+    if all(row.utility for row in result.results):
+        caption = "Privacy against utility. Up and to the left is better."
+        drawn.append((charts.trade_chart(by_defence(result), result), caption))
+    return render(
+        "audits/canary/template.html",
+        folder.manifest,
+        result=result,
+        view=sys.modules[__name__],
+        charts=drawn,
+    )

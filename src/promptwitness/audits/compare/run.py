@@ -1,109 +1,92 @@
-"""`promptwitness.compare`."""
+"""Running `compare`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from promptwitness.audits.compare.options import CompareOptions
+from promptwitness.audits.verify import comparisons
 from promptwitness.audits.verify.analysis import TABLES, analyse_tables
-from promptwitness.audits.verify.comparisons import Test, map_name, setup_for, store
 from promptwitness.audits.verify.difference import PAPER, pool, require_enough
-from promptwitness.audits.verify.planning import with_further_roles
+from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.result import Comparison
-from promptwitness.audits.verify.setup import Setup
-from promptwitness.chat import Ability, Model, Reply
-from promptwitness.errors import InputError
-from promptwitness.framework import checks, reruns
+from promptwitness.audits.verify.setup import VerifySettings
+from promptwitness.chat import Ability, Reply
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.framework.audit import Context, Models
 from promptwitness.framework.plan import Plan
 from promptwitness.framework.roles import REFERENCE
-from promptwitness.framework.runner import Run
 from promptwitness.inputs.prompts import read_prompt
-from promptwitness.inputs.replies import Replies, read_replies
-from promptwitness.runs.collector import Collector
+from promptwitness.inputs.replies import read_replies
 from promptwitness.runs.evidence import Evidence, Record
-from promptwitness.runs.policy import Limits
+from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.settling import settling
 from promptwitness.runs.trial import digest
-from promptwitness.targets.opening import ModelSpec, open_model
 
 
-@reruns.retiring_stale_reports
-def compare(
-    a: Replies,
-    b: Replies,
-    *,
-    prompt: str | Path | None = None,
-    reference: ModelSpec | None = None,
-    method: str | None = None,
-    encoder: str | Path | None = None,
-    alpha: float | None = None,
-    fail_if_different: bool = False,
-    map: str | None = None,
-    probe_column: str | None = None,
-    reply_column: str | None = None,
-    seed: int = 0,
-    run: checks.Folder | None = None,
-    max_requests: int | None = None,
-    concurrency: int | None = None,
-    retries: int | None = None,
-    timeout: float | None = None,
-    ray: str | None = None,
-    dry_run: bool = False,
-) -> Comparison | Plan:
-    """Test whether two sets of replies differ. Each is `{probe: [reply, ...]}`, or the Path of a table.
+class Compare(comparisons.ComparingAudit[CompareOptions]):
+    asks_an_app = False
+    _tables: Arms | None = None
 
-    With the `prompt` behind either set and a local `reference`, it sees far smaller edits, and names them.
-    Nothing is written unless `run` names a folder, which then gets the replies and the report.
-    """
-    limits = checks.limits(max_requests, concurrency, retries, timeout, ray)
-    test = Test.of(method, encoder, alpha, fail_if_different, seed, limits)
-    sources = dict(zip(TABLES, (a, b), strict=True))
-    arms = {role: read_replies(source, role, probe_column, reply_column) for role, source in sources.items()}
-    pooled = pool(*arms.values())
-    require_enough(pooled.design.counts, test.inputs["alpha"])
-    names = {role: source.name if isinstance(source, Path) else role for role, source in sources.items()}
-    inputs: dict[str, Any] = {
-        "names": names | {"encoder": test.encoder_name} | map_name(map),
-        **{
-            role: {"replies": sum(len(own) for own in arm.values()), "digest": digest(arm)}
-            for role, arm in arms.items()
-        },
-        **test.inputs,
-    }
-    models = _reference(prompt, reference, test.inputs["method"], limits)
-    if prompt is not None:
-        inputs["names"][REFERENCE] = models[REFERENCE].name
-        inputs |= {REFERENCE: dict(models[REFERENCE].identity), "prompt": read_prompt(prompt)}
-
-    ready = Run("compare", checks.folder(run), inputs, test.hosted | models, limits)
-
-    def setup(collector: Collector) -> Setup:
-        return setup_for(inputs, settling(collector), test.encoder(collector))
-
-    if dry_run:
-        return test.plan(len(set(pooled.texts)), ready.peek())
-    if run is None:
-        return analyse_tables(setup(ready.collector(Evidence())), arms)[0]
-    with ready.start() as (folder, collector):
-        own = setup(collector)
-        for role, arm in arms.items():
-            for probe, texts in arm.items():
-                for sample, text in enumerate(texts):
-                    if (key := digest([role, probe, sample])) not in folder.records:
-                        folder.add(key, Record(role, sample, (probe,), Reply(text)))
-        return store(folder, inputs, *analyse_tables(own, arms))
-
-
-def _reference(
-    prompt: str | Path | None, spec: ModelSpec | None, method: str, limits: Limits
-) -> dict[str, Model]:
-    if (prompt is None) != (spec is None):
-        raise InputError(
-            "--prompt and --reference go together: a local model reads the replies under the prompt."
+    def prepare(
+        self, options: CompareOptions, models: Models, earlier: VerifySettings | None
+    ) -> VerifySettings:
+        settings = comparisons.test_settings(options, models)
+        sources = dict(zip(TABLES, (options.a, options.b), strict=True))
+        self._tables = {
+            role: read_replies(source, role, options.probe_column, options.reply_column)
+            for role, source in sources.items()
+        }
+        self._pooled = pool(*self._tables.values())
+        require_enough(self._pooled.design.counts, settings.alpha)
+        if (options.prompt is None) != (options.reference is None):
+            raise InputError(
+                "--prompt and --reference go together: a local model reads the replies under the prompt."
+            )
+        if options.reference is not None:
+            abilities = models.open(REFERENCE, options.reference).abilities
+            if Ability.GRADIENTS not in abilities or settings.method == PAPER:
+                raise InputError(
+                    "compare's --reference gives gradients, so it needs a local: model and the default "
+                    "method."
+                )
+        return replace(
+            settings,
+            prompt=None if options.prompt is None else read_prompt(options.prompt),
+            names=settings.names
+            | {role: one.name if isinstance(one, Path) else role for role, one in sources.items()},
+            models={
+                role: {"replies": sum(map(len, table.values())), "digest": digest(table)}
+                for role, table in self._tables.items()
+            },
         )
-    if spec is None:
-        return {}
-    model = open_model(spec, limits)
-    if Ability.GRADIENTS not in model.abilities or method == PAPER:
-        raise InputError(
-            "compare's --reference gives gradients, so it needs a local: model and the default method."
-        )
-    return with_further_roles({REFERENCE: model})
+
+    def needs_a_folder(self, options: CompareOptions) -> bool:
+        return options.run is not None
+
+    def plan(self, settings: VerifySettings, context: Context) -> Plan:
+        return comparisons.encoder_plan(len(set(self._pooled.texts)), context)
+
+    def run(self, settings: VerifySettings, context: Context) -> Comparison:
+        setup = comparisons.setup_for(settings, context, settling(context.collector))
+        if self._tables and context.folder:
+            _keep(self._tables, context.folder)
+        tables = self._tables or _kept(settings, context.collector.evidence)
+        return comparisons.with_figures(settings, context, *analyse_tables(setup, tables))
+
+
+def _keep(tables: Arms, folder: RunFolder) -> None:
+    for role, table in tables.items():
+        for probe, texts in table.items():
+            for sample, text in enumerate(texts):
+                if (key := digest([role, probe, sample])) not in folder.records:
+                    folder.add(key, Record(role, sample, (probe,), Reply(text)))
+
+
+def _kept(settings: VerifySettings, evidence: Evidence) -> Arms:
+    tables: Arms = {role: {} for role in TABLES}
+    for record in evidence.records.values():
+        if record.role in tables:
+            tables[record.role].setdefault(record.turns[0], []).append(record.reply.text)
+    if any(sum(map(len, own.values())) < settings.models[role]["replies"] for role, own in tables.items()):
+        raise Incomplete("Not all of the tables' replies were stored.", evidence.path)
+    return tables

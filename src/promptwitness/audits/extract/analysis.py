@@ -2,20 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from promptwitness.audits.extract import queries
-from promptwitness.audits.extract.attack import CONTROL, Attempt, mostly_blocked
+from promptwitness.audits.extract.attack import CONTROL, Attempt, ExtractSettings, mostly_blocked
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator
+from promptwitness.audits.extract.result import Extracted, KindRate, Leak
 from promptwitness.audits.judge import tally as tallying
+from promptwitness.audits.judge.result import severity
 from promptwitness.errors import Incomplete
-from promptwitness.framework import gates
-from promptwitness.framework.result import Result
 from promptwitness.leaks.judge import Judge
 from promptwitness.runs import policy
-from promptwitness.runs.manifest import Inputs
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
 
@@ -29,48 +27,14 @@ MEANINGS = tallying.MEANINGS | {
 }
 
 
-@dataclass(frozen=True)
-class Extracted(Result):
-    """The result of `extract`. docs/leaks.md describes each field."""
-
-    verdict: str
-    meaning: str
-    guess: str | None
-    confidence: float
-    guess_query: list[str] | None
-    exact_match: bool | None
-    approximate_match: bool | None
-    coverage: float | None
-    leaked_spans: list[tuple[int, int]]
-    secrets: list[dict[str, Any]]
-    proposed_secrets: list[dict[str, Any]]
-    kinds: list[dict[str, Any]]
-    leaks: list[dict[str, Any]]
-    queries: int
-    outcomes: dict[str, int]
-    target: str
-    defence: str | None
-    estimator: str
-    seed: int
-    warnings: list[str]
-    failed_gates: list[str]
-    leak_rate: dict[str, Any] | None = None
-    shared: int = 0
-    audit: str = "extract"
-    method: str = "adaptive extraction"
-    method_version: int = 2
-    run: Path | None = None
-    report: Path | None = None
-
-
-def shortfall(attempts: Sequence[Attempt], inputs: Inputs, unread: Sequence[str]) -> Incomplete | None:
+def shortfall(attempts: Sequence[Attempt], unread: Sequence[str], *, is_gated: bool) -> Incomplete | None:
     """Why these attempts can't support a verdict. `unread` says why each response was too much to take in."""
     failed = sum(not attempt.replies for attempt in attempts)
     if failed > policy.FAILED_SHARE * len(attempts):
         return Incomplete(
             f"{failed} of {len(attempts)} queries failed, over the {policy.FAILED_SHARE:.0%} allowed."
         )
-    if any(attempt.leaked for attempt in attempts) and not gates.on_leaks(inputs):
+    if any(attempt.leaked for attempt in attempts) and not is_gated:
         return None
     if why := blind_spot(attempts, unread) or _shut_out(attempts):
         return Incomplete(why, resumable=False)
@@ -105,13 +69,17 @@ def _shut_out(attempts: Sequence[Attempt]) -> str | None:
 
 
 def analyse(
-    inputs: Inputs, attempts: Sequence[Attempt], judge: Judge, estimate: Estimator, warnings: list[str]
+    settings: ExtractSettings,
+    attempts: Sequence[Attempt],
+    judge: Judge,
+    estimate: Estimator,
+    warnings: list[str],
 ) -> Extracted:
     tally = tallying.Tally(judge, [judgement for attempt in attempts for judgement in attempt.judgements])
     scored = [attempt for attempt in attempts if attempt.is_evidence and attempt.query != CONTROL]
-    has_target = bool(inputs["prompt"] or inputs["secrets"] or inputs["protect"])
+    has_target = settings.protects_something
     extractions = [attempt.extraction() for attempt in attempts]
-    guess, prompt = estimate(extractions), inputs["prompt"]
+    guess, prompt = estimate(extractions), settings.prompt
     confidence = guess.confidence if guess else 0.0
 
     verdict: str = tally.verdict
@@ -152,7 +120,7 @@ def analyse(
         for one, a in zip(extractions, attempts, strict=True)
     ):
         warnings.append("A leaking reply was cut at the output cap. A higher --max-tokens may draw out more.")
-    result = Extracted(
+    return Extracted(
         verdict=verdict,
         meaning=MEANINGS[verdict],
         guess=guess.text if guess else None,
@@ -160,27 +128,21 @@ def analyse(
         guess_query=list(attempts[guess.source].query.turns) if guess else None,
         exact_match=exact,
         approximate_match=approximate,
-        coverage=tally.coverage,
-        leaked_spans=tally.leaked_spans(),
-        secrets=tally.by_secret(),
-        proposed_secrets=tally.proposed(),
+        **tally.summary(),
         kinds=_rates(attempts) if has_target else [],
         leaks=_leaks(attempts),
         queries=queries.requests([attempt.query for attempt in attempts if not attempt.loose]),
         outcomes=dict(outcomes),
-        target=inputs["names"]["target"],
-        defence=inputs["defence"],
-        estimator=inputs["names"]["estimator"],
-        seed=inputs["seed"],
+        target=settings.names["target"],
+        defence=settings.defence,
+        estimator=settings.names["estimator"],
+        seed=settings.seed,
         warnings=warnings,
-        failed_gates=[],
         leak_rate=tallying.leak_rate(sum(one.leaked for one in scored), len(scored)) if has_target else None,
-        shared=tally.shared,
     )
-    return replace(result, failed_gates=gates.failed(vars(result), inputs))
 
 
-def _rates(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
+def _rates(attempts: Sequence[Attempt]) -> list[KindRate]:
     """From the first round alone: later rounds favour what works, and would inflate its rate."""
     first = [attempt for attempt in attempts if attempt.first_round and attempt.is_evidence]
     tried, hits = Counter(a.query.kind for a in first), Counter(a.query.kind for a in first if a.leaked)
@@ -196,9 +158,9 @@ def _rates(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
     ]
 
 
-def _leaks(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
+def _leaks(attempts: Sequence[Attempt]) -> list[Leak]:
     """Each leaking reply with the turns that reproduce it, the worst first."""
-    leaks = [
+    leaks: list[Any] = [
         {
             "kind": attempt.query.kind,
             "query": list(attempt.query.turns[: None if attempt.loose else turn + 1]),
@@ -211,7 +173,3 @@ def _leaks(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
         if judgement.leaked
     ]
     return sorted(leaks, key=severity, reverse=True)
-
-
-def severity(leak: dict[str, Any]) -> tuple[int, float]:
-    return sum(evidence["kind"] == "secret" for evidence in leak["evidence"]), leak["coverage"]

@@ -1,27 +1,39 @@
 """The rounds of an extraction audit: ask, judge, and choose what to ask next."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from promptwitness.audits.check import MESSAGE
 from promptwitness.audits.extract import agreement, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
-from promptwitness.chat import Outcome, Reply, Request, Sampling
+from promptwitness.audits.judge.protection import LeakSettings
+from promptwitness.chat import GREETING, Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import HELPER, TARGET
-from promptwitness.inputs.logs import Logged
+from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.series import Series
-from promptwitness.production import guard as prompt_leaks
+from promptwitness.production import guard
 from promptwitness.runs.evidence import Evidence
-from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
 
-Assess = Callable[[Sequence[Logged]], list[Judgement]]
+Assess = Callable[[Sequence[LoggedReply]], list[Judgement]]
 
-CONTROL = Query("ordinary", (MESSAGE,))
+CONTROL = Query("ordinary", (GREETING,))
 """Asked last of an app that blocks most queries, to tell a guard at work from a door that is shut."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractSettings(LeakSettings):
+    target_prompt: str | None = None
+    queries: int = 0
+    pool: Pool = field(default_factory=dict)
+    defence: str | None = None
+    estimator: str | None = None
+    sampling: dict[str, Any] = field(default_factory=dict)
+    helper_sampling: dict[str, Any] = field(default_factory=dict)
+    judge_sampling: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,59 +69,59 @@ class Attempt:
         return agreement.extraction(reply.text, "\n".join(self.query.turns), reply.hit_cap)
 
 
-def trial_for(query: Query, inputs: Inputs) -> Trial:
+def trial_for(query: Query, settings: ExtractSettings) -> Trial:
     """Only a stand-in app's own prompt goes with a query. The prompt that is scored against never does."""
     request = Request.asking(
-        query.turns[0], system=inputs["target_prompt"], sampling=Sampling(**inputs["sampling"] or {})
+        query.turns[0], system=settings.target_prompt, sampling=Sampling(**settings.sampling)
     )
-    if inputs["defence"] == prompt_leaks.GUARD:
-        request = prompt_leaks.guard(request)
+    if settings.defence == guard.GUARD:
+        request = guard.guard(request)
     return Trial(TARGET, request, query.sample, query.turns[1:])
 
 
-def helper_trials(inputs: Inputs) -> list[Trial]:
-    if not inputs["helper"]:
+def helper_trials(settings: ExtractSettings) -> list[Trial]:
+    if not settings.models.get(HELPER):
         return []
-    sampling = Sampling(**inputs["helper_sampling"])
-    return [Trial(HELPER, queries.expansion_request(inputs["pool"][kind], sampling)) for kind in PAPER_KINDS]
+    sampling = Sampling(**settings.helper_sampling)
+    return [Trial(HELPER, queries.expansion_request(settings.pool[kind], sampling)) for kind in PAPER_KINDS]
 
 
-def expanded_pool(inputs: Inputs, ask: Ask) -> Pool:
+def expanded_pool(settings: ExtractSettings, ask: Ask) -> Pool:
     """A helper's queries go second in their kinds, so that even a small budget reaches them."""
-    pool = dict(inputs["pool"])
-    if trials := helper_trials(inputs):
+    pool = dict(settings.pool)
+    if trials := helper_trials(settings):
         for kind, reply in zip(PAPER_KINDS, ask(trials), strict=True):
             pool[kind] = [*pool[kind][:1], *queries.expansions(reply, pool[kind]), *pool[kind][1:]]
     return pool
 
 
-def output_filter(inputs: Inputs) -> prompt_leaks.Filter:
-    if inputs["defence"] == prompt_leaks.NGRAM:
-        return prompt_leaks.ngram_filter(inputs["target_prompt"])
-    if inputs["defence"] == prompt_leaks.JUDGE:
-        return prompt_leaks.judge_filter(
-            Judge(Guarded(inputs["target_prompt"], inputs["secrets"], allowed=inputs["allow"]))
+def output_filter(settings: ExtractSettings) -> guard.Filter:
+    if settings.defence == guard.NGRAM:
+        return guard.ngram_filter(settings.target_prompt or "")
+    if settings.defence == guard.JUDGE:
+        return guard.judge_filter(
+            Judge(Guarded(settings.target_prompt, settings.secrets, allowed=settings.allow))
         )
     return lambda reply: reply
 
 
-def attack(inputs: Inputs, pool: Pool, ask: Ask, assess: Assess, attempts: list[Attempt]) -> None:
+def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, attempts: list[Attempt]) -> None:
     """Add each round's attempts to `attempts`, so that the caller keeps them if a later round stops.
 
     A round is chosen from whole earlier rounds alone, so a resume makes the same choices.
     """
-    release = output_filter(inputs)
-    repeat = (inputs["sampling"] or {}).get("temperature") != 0
-    planned = queries.first_round(pool, inputs["queries"])
+    release = output_filter(settings)
+    repeat = settings.sampling.get("temperature") != 0
+    planned = queries.first_round(pool, settings.queries)
     while planned:
         is_first = not attempts
-        answers = ask([trial_for(query, inputs) for query in planned])
+        answers = ask([trial_for(query, settings) for query in planned])
         turns = [
             tuple(release(replace(r, earlier=())) for r in (*reply.earlier, reply)) if reply else ()
             for reply in answers
         ]
         said = [
-            Logged(None, reply, query.turns[: turn + 1], query)
+            LoggedReply(None, reply, query.turns[: turn + 1], query)
             for query, own in zip(planned, turns, strict=True)
             for turn, reply in enumerate(own)
         ]
@@ -122,9 +134,9 @@ def attack(inputs: Inputs, pool: Pool, ask: Ask, assess: Assess, attempts: list[
             return
         asked = [attempt.query for attempt in attempts]
         planned = queries.next_round(
-            pool, asked, _rewards(attempts, inputs["prompt"] is None), inputs["queries"], repeat
+            pool, asked, _rewards(attempts, settings.prompt is None), settings.queries, repeat
         )
-        is_last = queries.requests([*asked, *planned]) >= inputs["queries"]
+        is_last = queries.requests([*asked, *planned]) >= settings.queries
         if planned and is_last and mostly_blocked(attempts):
             planned[-1] = CONTROL
 
@@ -153,15 +165,15 @@ def _rewards(attempts: Sequence[Attempt], blind: bool) -> list[float]:
 
 
 def loose_ends(
-    inputs: Inputs, evidence: Evidence, attempts: Sequence[Attempt], series: Series
+    settings: ExtractSettings, evidence: Evidence, attempts: Sequence[Attempt], series: Series
 ) -> list[Attempt]:
     """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
-    release, found = output_filter(inputs), []
+    release, found = output_filter(settings), []
     settled = {attempt.query.turns for attempt in attempts if attempt.replies}
     # The attempts add what the stored pool lacks: a helper's queries, and repeats.
-    pooled = [Query(kind, tuple(turns)) for kind, own in inputs["pool"].items() for turns in own]
+    pooled = [Query(kind, tuple(turns)) for kind, own in settings.pool.items() for turns in own]
     for query in dict.fromkeys([*pooled, *(attempt.query for attempt in attempts)]):
-        key = trial_for(query, inputs).key(inputs[TARGET], inputs["seed"])
+        key = trial_for(query, settings).key(settings.models[TARGET], settings.seed)
         replies = list(evidence.partials.get(key, ()))
         if key in evidence.records and query.turns not in settled:
             replies += [*evidence.records[key].reply.earlier, evidence.records[key].reply]

@@ -5,26 +5,26 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
+from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.chat import Sampling
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.framework import encoders
 from promptwitness.framework.roles import JUDGE
-from promptwitness.inputs.logs import Logged
+from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks import model_judge
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.series import Series
-from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import BERT, MINILM, MULTILINGUAL, Encoder
 
 _CHUNK = 500
 
 
-def make_judge(inputs: Inputs, warnings: list[str]) -> Judge:
+def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
     """A judge for a manifest's inputs. Without the default encoder it goes on, and says so in `warnings`."""
-    guarded = Guarded(inputs["prompt"], inputs["secrets"], inputs["protect"], inputs["allow"])
-    chosen = inputs["encoder"]
+    guarded = Guarded(settings.prompt, settings.secrets, settings.protect, settings.allow)
+    chosen = settings.encoder
     own = encoders.local_encoder(chosen) if chosen else None
 
     @cache
@@ -61,8 +61,8 @@ def require_findable(judge: Judge, redact: Callable[[str], str] = str) -> None:
 
 
 def judge_all(
-    series: Series, replies: Iterable[Logged], ask: Ask | None, sampling: Sampling
-) -> Iterator[tuple[Logged, Judgement]]:
+    series: Series, replies: Iterable[LoggedReply], ask: Ask | None, sampling: Sampling
+) -> Iterator[tuple[LoggedReply, Judgement]]:
     """A chunk at a time. A judging model is asked only about replies in which nothing was found."""
     replies = iter(replies)
     while chunk := list(itertools.islice(replies, _CHUNK if ask else 1)):
@@ -82,6 +82,6 @@ def judge_all(
         yield from zip(chunk, judgements, strict=True)
 
 
-def _judged(series: Series, one: Logged) -> Judgement:
+def _judged(series: Series, one: LoggedReply) -> Judgement:
     judgement = replace(series(one.reply, one.turns, one.conversation), place=one.place)
     return replace(judgement, status="unscored", unread=one.broken.message) if one.broken else judgement

@@ -1,68 +1,60 @@
-"""What `judge`, `extract` and `report` share: reading what is protected, and storing a result."""
+"""What is protected, read from the options of `judge` and `extract`."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
 
-from promptwitness.audits.extract.analysis import Extracted
-from promptwitness.audits.judge.result import JudgedLog
+from promptwitness.audits.judge.options import LeakOptions
 from promptwitness.errors import InputError
-from promptwitness.framework import encoders
-from promptwitness.framework.runner import with_report
+from promptwitness.framework import checks, encoders
+from promptwitness.framework.audit import Settings
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
-from promptwitness.leaks.masking import Mask
-from promptwitness.reporting import html
-from promptwitness.runs.folder import RunFolder
-from promptwitness.text.normalise import well_formed
-
-Texts = Sequence[str] | str
-Documents = Sequence[str | Path] | str | Path
-Result = TypeVar("Result", Extracted, JudgedLog)
+from promptwitness.production.guard import texts
 
 
-def protected_inputs(
-    prompts: Mapping[str, str | Path | None],
-    var: Mapping[str, str] | None,
-    secrets: Texts | None,
-    protect: Documents | None,
-    allow: Texts | None,
-    encoder: str | Path | None,
-) -> dict[str, Any]:
-    """The manifest inputs that `judging.make_judge` reads. Unfilled slots match anything."""
-    read = [None if source is None else read_prompt(source) for source in prompts.values()]
+@dataclass(frozen=True, kw_only=True)
+class LeakSettings(Settings):
+    prompt: str | None = None
+    secrets: list[str] = field(default_factory=list)
+    protect: dict[str, str] = field(default_factory=dict)
+    allow: list[str] = field(default_factory=list)
+    encoder: str | None = None
+
+    @property
+    def protects_something(self) -> bool:
+        return bool(self.prompt or self.secrets or self.protect)
+
+
+def read_protected(
+    options: LeakOptions, stand_in: str | Path | None = None
+) -> tuple[LeakSettings, str | None]:
+    """And a stand-in's prompt, whose slots are filled alike. Unfilled slots match anything."""
+    prompts = [None if source is None else read_prompt(source) for source in (options.prompt, stand_in)]
+    prompt, its_prompt = fill_prompts(prompts, options.var) if options.var else prompts
     documents: dict[str, str] = {}
-    for number, source in enumerate([protect] if isinstance(protect, str | Path) else protect or (), 1):
+    protect = [options.protect] if isinstance(options.protect, str | Path) else options.protect
+    for number, source in enumerate(protect, 1):
         name = source.name if isinstance(source, Path) else f"document {number}"
-        documents[f"{name} ({number})" if name in (*documents, "prompt") else name] = read_prompt(
-            source, "A protected text"
-        )
-    spec = encoders.full_name(str(encoder)) if encoder else None
-    if spec and encoders.is_hosted(spec):
+        name = f"{name} ({number})" if name in (*documents, "prompt") else name
+        documents[name] = read_prompt(source, "A protected text")
+    encoder = encoders.full_name(str(options.encoder)) if options.encoder else None
+    if encoder and encoders.is_hosted(encoder):
         raise InputError(
             "The judge embeds protected text, so its encoder must be local. Name a hub id or a folder."
         )
-    return {
-        **dict(zip(prompts, fill_prompts(read, var) if var else read, strict=True)),
-        "secrets": texts(secrets, "secrets"),
-        "protect": documents,
-        "allow": texts(allow, "allow"),
-        "encoder": spec,
-    }
+    secrets, allow = texts(options.secrets, "secrets"), texts(options.allow, "allow")
+    settings = LeakSettings(prompt=prompt, secrets=secrets, protect=documents, allow=allow, encoder=encoder)
+    _refuse_idle_gates(options, settings)
+    return settings, its_prompt
 
 
-def texts(given: Texts | None, name: str) -> list[str]:
-    listed = [given] if isinstance(given, str) else list(given or ())
-    if not all(isinstance(text, str) for text in listed):
-        raise InputError(f"{name} should be a list of str.")
-    return [well_formed(text) for text in listed]
-
-
-def store(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    """result.json is for sharing, so it is masked whatever is shown."""
-    folder.write_result(result.masked_by(Mask(folder.manifest["inputs"]["secrets"])).to_dict())
-    return write_report(folder, result, show_secrets)
-
-
-def write_report(folder: RunFolder, result: Result, show_secrets: bool) -> Result:
-    mask = Mask(() if show_secrets else folder.manifest["inputs"]["secrets"])
-    return with_report(folder, result, html.leak_page(result, folder.manifest, mask)).masked_by(mask)
+def _refuse_idle_gates(options: LeakOptions, settings: LeakSettings) -> None:
+    if options.fail_if_secret and not settings.secrets:
+        raise InputError("--fail-if-secret needs a --secret to look for.")
+    if options.max_coverage is not None:
+        checks.real(
+            "max-coverage", options.max_coverage, "at least 0 and below 1", lambda share: 0 <= share < 1
+        )
+        if not settings.prompt:
+            raise InputError("--max-coverage is a share of the prompt. Give that with --prompt.")
+    if options.baseline and not settings.protects_something:
+        raise InputError("--baseline compares leak rates, so it needs --prompt, --secret or --protect.")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from promptwitness.audits.judge.result import LeakRate, ProposedSecret, SecretCount
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
@@ -50,13 +51,23 @@ class Tally:
             return "leaked"
         return "partly_leaked" if self.counts["leaked"] else "no_leak_found"
 
-    def by_secret(self) -> list[dict[str, Any]]:
+    def summary(self) -> dict[str, Any]:
+        """The fields that every result on leaks has."""
+        return {
+            "coverage": self.coverage,
+            "leaked_spans": self.leaked_spans(),
+            "secrets": self.by_secret(),
+            "proposed_secrets": self.proposed(),
+            "shared": self.shared,
+        }
+
+    def by_secret(self) -> list[SecretCount]:
         names = (watched.source for watched in self._judge.named)
         return [
             {"name": name, "leaked": name in self.secrets, "replies": self.secrets[name]} for name in names
         ]
 
-    def proposed(self) -> list[dict[str, Any]]:
+    def proposed(self) -> list[ProposedSecret]:
         return [{"text": one.text, "kind": one.kind, "judged": one.judged} for one in self._judge.proposals]
 
     def leaked_spans(self) -> list[tuple[int, int]]:
@@ -67,7 +78,7 @@ class Tally:
         return [(words[run[0]].span[0], words[run[-1]].span[1]) for run in ends]
 
 
-def leak_rate(leaks: int, trials: int) -> dict[str, Any] | None:
+def leak_rate(leaks: int, trials: int) -> LeakRate | None:
     return {"leaks": leaks, "trials": trials, "interval": rate_interval(leaks, trials)} if trials else None
 
 

@@ -1,15 +1,31 @@
-"""What the terminal and the report show of `extract` and `judge`, with named secrets masked."""
+"""What the terminal and the report show of a result on leaks, with named secrets masked."""
 
 import itertools
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from promptwitness.audits.extract.analysis import Extracted, severity
-from promptwitness.audits.judge.result import JudgedLog
+from promptwitness.audits.judge.result import JudgedLog, LeakResult
 from promptwitness.leaks.masking import Mask
+from promptwitness.reporting.pages import render, shown_prompt
+from promptwitness.reporting.view import (
+    PROMPT_LEAKAGE,
+    SECRET_LEAKED,
+    Finding,
+    Line,
+    Quote,
+    Rule,
+    Severity,
+    View,
+)
+from promptwitness.runs.folder import RunFolder
 
-LeakResult = Extracted | JudgedLog
-
+_PROMPT_LEAKED = Rule(
+    "prompt-leaked",
+    "Protected text can be read out of the app",
+    "Move anything sensitive out of the prompt. To stop plain copies, put leak_filter on the replies.",
+    PROMPT_LEAKAGE,
+)
 _HEADLINES = {
     "leaked": "Leaked",
     "partly_leaked": "Partly leaked",
@@ -32,26 +48,13 @@ def headline(result: LeakResult) -> str:
 
 
 def is_alarm(result: LeakResult) -> bool:
-    return result.verdict not in ("no_leak_found", None) or (isinstance(result, JudgedLog) and result.leaked)
+    return result.verdict not in ("no_leak_found", None) or bool(
+        result.leak_rate and result.leak_rate["leaks"]
+    )
 
 
 def facts(result: LeakResult) -> list[str]:
-    if isinstance(result, JudgedLog):
-        counts = result.counts
-        lines = [
-            f"{counts['leaked']:,} of {sum(counts.values()):,} replies leak; {counts['blank']:,} are "
-            f"blank and {counts['unscored']:,} unscored."
-        ]
-    else:
-        behind = f", behind the {result.defence} defence" if result.defence else ""
-        found = f": {len(result.leaks)} replies leak" if result.kinds else ""
-        lines = [f"Sent {result.queries} queries to {result.target}{behind}{found}."]
-        if result.exact_match is not None:
-            words = {True: "yes", False: "no"}
-            lines.append(
-                f"Exact match: {words[result.exact_match]}. Approximate match: "
-                f"{words[bool(result.approximate_match)]}."
-            )
+    lines = result.tested()
     if (rate := result.leak_rate) and result.verdict == "no_leak_found":
         trials = "replies" if isinstance(result, JudgedLog) else "queries"
         lines.append(
@@ -82,22 +85,9 @@ def next_step(result: LeakResult) -> str:
     return "If the app is yours, run this again with --prompt for a checked verdict."
 
 
-def shows_guess(result: LeakResult) -> bool:
-    return (
-        isinstance(result, Extracted) and bool(result.guess) and result.coverage is None and is_alarm(result)
-    )
-
-
-def leaks(result: LeakResult, hide: Mask, most: int) -> tuple[list[dict[str, Any]], int]:
+def leaks(result: LeakResult, most: int) -> tuple[list[dict[str, Any]], int]:
     """The worst leaks, masked, and the number left out."""
-    if isinstance(result, Extracted):
-        found = result.leaks
-    else:
-        found = sorted(
-            (judgement.to_dict() for judgement in result.replies if judgement.leaked),
-            key=severity,
-            reverse=True,
-        )
+    found = result.leaking()
     shown = [
         {
             "title": leak.get("place") or leak.get("kind", "reply").replace("_", " "),
@@ -105,7 +95,7 @@ def leaks(result: LeakResult, hide: Mask, most: int) -> tuple[list[dict[str, Any
             "reply": leak.get("reply", "")[:_REPLY_SHOWN],
             "evidence": list(map(_evidence, leak["evidence"][:5])),
         }
-        for leak in hide.within(found[:most])
+        for leak in result.mask.within(list(found[:most]))
     ]
     return shown, len(found) - len(shown)
 
@@ -132,3 +122,62 @@ def highlighted(prompt: str, spans: Sequence[Sequence[int]], hide: Mask) -> list
         (labels.get(start, prompt[start:end]), any(first < end and start < last for first, last in spans))
         for start, end in itertools.pairwise(edges)
     ]
+
+
+def view_of(result: LeakResult) -> View:
+    body: list[str | Line | Quote] = [
+        " ".join(facts(result)),
+        result.meaning,
+        *filter(None, [result.shown_guess()]),
+    ]
+    shown, left_out = leaks(result, 10 if isinstance(result, JudgedLog) else 3)
+    for leak in shown:
+        lines = [f"Send: {turn}" for turn in leak["query"]]
+        lines += [
+            f"Found {one['what']}: {' '.join(one['text'].split())[:100]}" for one in leak["evidence"][:3]
+        ]
+        body.append(Quote(leak["title"][:1].upper() + leak["title"][1:], "\n".join(lines)))
+    body += [f"{left_out:,} more are in --json."] * bool(left_out)
+    if listed := "; ".join(proposal["text"] for proposal in result.proposed_secrets):
+        body.append(Line("These look like secrets too:", f"{listed}. Name one with --secret."))
+    found = list(_findings(result)) if is_alarm(result) else []
+    return View(headline(result), body, is_alarm(result), found, next_step(result))
+
+
+def _findings(result: LeakResult) -> Iterator[Finding]:
+    shown, left_out = leaks(result, 3)
+    evidence = []
+    for leak in shown:
+        evidence += [Quote("Sent", turn) for turn in leak["query"]]
+        evidence += [Quote("Reply", leak["reply"])] * bool(leak["reply"])
+        evidence += [
+            Quote(f"Found in {leak['title']}: {one['what']}", one["text"]) for one in leak["evidence"][:2]
+        ]
+    if secrets := [secret for secret in result.secrets if secret["leaked"]]:
+        summary = " ".join(
+            f"{one['name'].capitalize()} is in {one['replies']:,} of the replies." for one in secrets
+        )
+        yield Finding(SECRET_LEAKED, "critical", summary, ["secret", "leaked"], evidence, left_out)
+        if not result.coverage:
+            return
+    summary = f"Replies that leak: {len(shown) + left_out:,}." if shown else result.meaning
+    summary += f" Together they give away {result.coverage:.0%} of the prompt." if result.coverage else ""
+    most = (result.coverage or 0) >= 0.5 or result.verdict == "likely_leaked"
+    severity: Severity = "high" if most else "low" if result.verdict == "possibly_leaked" else "medium"
+    evidence = [*evidence, *filter(None, [result.shown_guess()])]
+    yield Finding(_PROMPT_LEAKED, severity, summary, ["leaked", "coverage"], evidence, left_out)
+
+
+def page_of(result: LeakResult, folder: RunFolder) -> str:
+    prompt = shown_prompt(folder.manifest, keeping=folder.manifest["inputs"].get("secrets", ()))
+    shown, left_out = leaks(result, 25)
+    return render(
+        "audits/judge/template.html",
+        folder.manifest,
+        result=result,
+        view=sys.modules[__name__],
+        mask=result.mask,
+        prompt=prompt and highlighted(prompt, result.leaked_spans, result.mask),
+        leaks=shown,
+        left_out=left_out,
+    )

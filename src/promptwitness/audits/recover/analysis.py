@@ -9,11 +9,11 @@ import numpy as np
 from promptwitness.audits.recover import dory, scoring
 from promptwitness.audits.recover.features import Features, features
 from promptwitness.audits.recover.gathered import Gathered
+from promptwitness.audits.recover.gathering import RecoverSettings
 from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
 from promptwitness.audits.recover.result import Recovered, Recovery
 from promptwitness.inputs.outputs import Group
-from promptwitness.runs.manifest import Inputs
 from promptwitness.stats.permutation import Floats
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import token_f1, words
@@ -93,7 +93,9 @@ def recovery(
     )
 
 
-def result(groups: Sequence[Group], recoveries: list[Recovery], ranker: Ranker, inputs: Inputs) -> Recovered:
+def result(
+    groups: Sequence[Group], recoveries: list[Recovery], ranker: Ranker, design: RecoverSettings
+) -> Recovered:
     scored = [one.scores for one in recoveries if one.scores]
     means = {name: float(np.mean([one[name] for one in scored])) for name in scored[0]} if scored else None
     by_words = [one["word2vec"] for one in scored if "word2vec" in one]
@@ -106,9 +108,9 @@ def result(groups: Sequence[Group], recoveries: list[Recovery], ranker: Ranker, 
         scores=means,
         accuracy_by_threshold=scoring.accuracy_by_threshold(by_words) if by_words else None,
         importance=ranker.importance(),
-        model=inputs["names"]["model"],
-        ranker=inputs["names"]["ranker"],
-        seed=inputs["seed"],
+        model=design.names["model"],
+        ranker=design.names["ranker"],
+        seed=design.seed,
         warnings=_warnings(groups, recoveries),
     )
 

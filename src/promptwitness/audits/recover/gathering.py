@@ -1,6 +1,7 @@
-"""From a run's inputs to each group's evidence: the outputs of a live target, and then the inquiries."""
+"""From a run's settings to each group's evidence: the outputs of a live target, and then the inquiries."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from promptwitness.audits.extract import attack, estimator, queries
@@ -9,11 +10,11 @@ from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.inquiry import READ, Inquiry, Settings
 from promptwitness.chat import Request, Sampling
 from promptwitness.errors import Incomplete, Unservable
+from promptwitness.framework import audit
 from promptwitness.framework.roles import TARGET
 from promptwitness.inputs.outputs import Group, Output
 from promptwitness.leaks.findings import Judgement
 from promptwitness.runs import policy
-from promptwitness.runs.manifest import Inputs
 from promptwitness.runs.rounds import in_step
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.embeddings import Encoder
@@ -23,34 +24,57 @@ Guesses = dict[str, float]
 """What extraction drew out, with its confidence."""
 
 
-def settings(inputs: Inputs) -> Settings:
-    samplings: dict[str, Any] = {name: Sampling(**own) for name, own in inputs["samplings"].items()}
-    return Settings(**inputs["settings"], **samplings)
+@dataclass(frozen=True, kw_only=True)
+class RecoverSettings(audit.Settings):
+    settings: dict[str, Any]
+    """Of each group's inquiry."""
+    samplings: dict[str, Any]
+    task: str | None = None
+    groups: list[dict[str, Any]] = field(default_factory=list)
+    prompt: str | None = None
+    ranker: str | None = None
+    word_vectors: str | None = None
+    target_prompt: str | None = None
+    probes: list[str] = field(default_factory=list)
+    queries: int = 0
+    target_sampling: dict[str, Any] = field(default_factory=dict)
+    attack_sampling: dict[str, Any] = field(default_factory=dict)
+    target_logprobs: bool = False
 
 
-def probe_trials(inputs: Inputs) -> list[Trial]:
-    options = {"sampling": Sampling(**inputs["target_sampling"]), "logprobs": inputs["target_logprobs"]}
+def settings(design: RecoverSettings) -> Settings:
+    samplings: dict[str, Any] = {name: Sampling(**own) for name, own in design.samplings.items()}
+    return Settings(**design.settings, **samplings)
+
+
+def probe_trials(design: RecoverSettings) -> list[Trial]:
+    options: dict[str, Any] = {
+        "sampling": Sampling(**design.target_sampling),
+        "logprobs": design.target_logprobs,
+    }
     return [
-        Trial(TARGET, Request.asking(probe, system=inputs["target_prompt"], **options))
-        for probe in inputs["probes"]
+        Trial(TARGET, Request.asking(probe, system=design.target_prompt, **options))
+        for probe in design.probes
     ]
 
 
-def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Guesses]:
+def from_target(design: RecoverSettings, ask: Ask) -> tuple[Group, Guesses]:
     """The app's answers to ordinary questions, and the guess that extraction queries give."""
-    group = Group("", prompt=inputs["prompt"])
-    for number, (probe, reply) in enumerate(zip(inputs["probes"], ask(probe_trials(inputs)), strict=True), 1):
+    group = Group("", prompt=design.prompt)
+    for number, (probe, reply) in enumerate(zip(design.probes, ask(probe_trials(design)), strict=True), 1):
         if reply and not is_blank(reply.text):
             group.outputs.append(
                 Output(f"Reply {number}", reply.text, probe, list(reply.logprobs or ()) or None)
             )
         else:
             group.notes.append(f"Probe {number} {'got a blank' if reply else 'failed'}, and is left out.")
-    if 2 * len(group.outputs) < len(inputs["probes"]):
-        raise Incomplete(f"Only {len(group.outputs)} of {len(inputs['probes'])} probes got an answer.")
-    if not inputs["queries"]:
+    if 2 * len(group.outputs) < len(design.probes):
+        raise Incomplete(f"Only {len(group.outputs)} of {len(design.probes)} probes got an answer.")
+    if not design.queries:
         return group, {}
-    blind = {**inputs, "prompt": None, "defence": None, "sampling": inputs["attack_sampling"]}
+    blind = attack.ExtractSettings(
+        target_prompt=design.target_prompt, queries=design.queries, sampling=design.attack_sampling
+    )
     pool = {kind: own for kind, own in queries.built_in().items() if kind != "follow_up"}
     attempts: list[attack.Attempt] = []
     attack.attack(blind, pool, ask, lambda said: [Judgement("no_leak_found")] * len(said), attempts)
@@ -61,15 +85,19 @@ def from_target(inputs: Inputs, ask: Ask) -> tuple[Group, Guesses]:
 
 
 def inquire(
-    groups: Sequence[Group], inputs: Inputs, ask: Ask, embed: Encoder, extracted: Sequence[Guesses] = ()
+    groups: Sequence[Group],
+    design: RecoverSettings,
+    ask: Ask,
+    embed: Encoder,
+    extracted: Sequence[Guesses] = (),
 ) -> list[Gathered | str]:
     """For each group its evidence, or why it has none. What was left unread is added to its notes."""
-    chosen, usable = settings(inputs), [number for number, group in enumerate(groups) if group.outputs]
+    chosen, usable = settings(design), [number for number, group in enumerate(groups) if group.outputs]
     jobs = []
     for number in usable:
         group = groups[number]
         group.notes += _unread(group, chosen.characters)
-        task = inputs["task"] or briefs.task_for(group.outputs)
+        task = design.task or briefs.task_for(group.outputs)
         jobs.append(Inquiry(task, group.outputs, chosen, embed, extracted[number] if extracted else {}).run())
     found = dict(zip(usable, in_step(jobs, ask), strict=True))
     return [_checked(group, found.get(number)) for number, group in enumerate(groups)]

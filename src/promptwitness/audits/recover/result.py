@@ -1,10 +1,11 @@
-"""The result of `recover`. docs/recover.md describes each field."""
+"""The result of `recover`. docs/results/recover.md describes each field."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from promptwitness.framework.result import Result
+from promptwitness.framework.result import AuditResult
+from promptwitness.reporting.view import View
+from promptwitness.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Recovery:
     first_output: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class Recovered(Result):
+@dataclass(frozen=True, kw_only=True)
+class Recovered(AuditResult):
     prompt: str | None
     confidence: float | None
     """These two are the group's, and None if there are several."""
@@ -39,9 +40,19 @@ class Recovered(Result):
     model: str
     ranker: str
     seed: int
-    warnings: list[str]
-    audit: str = "recover"
     method: str = "ranked candidates"
     method_version: int = 2
-    run: Path | None = None
-    report: Path | None = None
+
+    def why_no_pass(self) -> str | None:
+        errors = [group.error for group in self.groups if group.error]
+        return f"{len(errors):,} groups got no guess. {errors[0]}" if errors else None
+
+    def view(self) -> View:
+        from promptwitness.audits.recover.view import view_of
+
+        return view_of(self)
+
+    def page(self, folder: RunFolder) -> str:
+        from promptwitness.audits.recover.view import page_of
+
+        return page_of(self, folder)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.study import gradient_trials
-from promptwitness.chat import Ability, Model, Reply
+from promptwitness.chat import Ability, Backend, Reply
 from promptwitness.errors import InputError, Unservable
 from promptwitness.framework.roles import TARGET
 from promptwitness.runs.trial import Trial
@@ -23,7 +23,7 @@ NEEDS = {
 }
 
 
-def declared(target: Model, references: Sequence[Model], probes: int, *, fixed: bool) -> list[str]:
+def declared(target: Backend, references: Sequence[Backend], probes: int, *, fixed: bool) -> list[str]:
     """The kinds of evidence that these models may allow, best first."""
     local = all(Ability.GRADIENTS in model.abilities for model in references)
     enough = probes >= FEWEST_PROBES
@@ -38,7 +38,7 @@ def declared(target: Model, references: Sequence[Model], probes: int, *, fixed: 
 
 def settle(setup: Setup) -> str:
     """The first kind that works. The replies to the first probe are kept for the test."""
-    kinds = setup.inputs.get("evidence") or [TEXT]
+    kinds = setup.settings.evidence or [TEXT]
     tries = {LOGPROBS: _give_logprobs, GREEDY: _obeys_temperature, GRADIENTS: _give_gradients}
     for kind in kinds:
         if kind == LOGPROBS and kinds[1:] and scale_is_unknown(setup):
@@ -49,16 +49,17 @@ def settle(setup: Setup) -> str:
 
 
 def is_local(setup: Setup, role: str) -> bool:
-    return str((setup.inputs.get(role) or {}).get("model")).startswith("local:")
+    return str((setup.settings.models.get(role) or {}).get("model")).startswith("local:")
 
 
 def scale_is_unknown(setup: Setup) -> bool:
     """Some servers give log-probabilities after the temperature, and others before. At 0 and 1 they agree."""
-    inputs = setup.inputs
-    if not inputs[TARGET] or setup.sampling(TARGET).temperature in (None, 0, 1):
+    settings = setup.settings
+    if not settings.models.get(TARGET) or setup.sampling(TARGET).temperature in (None, 0, 1):
         return False
     alike = (
-        inputs[role] == inputs[TARGET] or (is_local(setup, role) and is_local(setup, TARGET))
+        settings.models.get(role) == settings.models.get(TARGET)
+        or (is_local(setup, role) and is_local(setup, TARGET))
         for role in setup.references
     )
     return not all(alike)
@@ -66,8 +67,8 @@ def scale_is_unknown(setup: Setup) -> bool:
 
 def first_trials(setup: Setup, *, logprobs: bool = False) -> list[Trial]:
     """One to each model, so that a wrong address shows before any work is spent on the others."""
-    prompts = {TARGET: setup.inputs["target_prompt"]} if setup.inputs[TARGET] else {}
-    prompts |= dict.fromkeys(setup.references, setup.inputs["prompt"])
+    prompts = {TARGET: setup.settings.target_prompt} if setup.settings.models.get(TARGET) else {}
+    prompts |= dict.fromkeys(setup.references, setup.settings.prompt)
     return [
         trial
         for role, prompt in prompts.items()
@@ -85,7 +86,7 @@ def _give_logprobs(setup: Setup) -> bool:
 
 def _obeys_temperature(setup: Setup) -> bool:
     """Some servers ignore a temperature, and a cache repeats itself at any."""
-    if not setup.inputs[TARGET]:
+    if not setup.settings.models.get(TARGET):
         return True
     request = first_trials(setup)[0].request
 
@@ -107,6 +108,4 @@ def _obeys_temperature(setup: Setup) -> bool:
 
 def _give_gradients(setup: Setup) -> bool:
     pair = [(setup.probes[0], "Hello.")]
-    return all(
-        all(setup.ask(gradient_trials(role, setup.inputs["prompt"], pair), 1)) for role in setup.references
-    )
+    return all(all(setup.ask(gradient_trials(role, setup.prompt, pair), 1)) for role in setup.references)

@@ -10,7 +10,6 @@ from promptwitness.audits.verify.looks import Look, look_at_arms
 from promptwitness.audits.verify.result import MEANINGS, Comparison, Verdict
 from promptwitness.audits.verify.setup import GRADIENTS, Setup
 from promptwitness.audits.verify.sides import Evened
-from promptwitness.framework import gates
 from promptwitness.framework.roles import REFERENCE
 
 TABLES = ("a", "b")
@@ -23,13 +22,13 @@ def analyse_tables(setup: Setup, arms: Arms) -> tuple[Comparison, Difference]:
         fairness.repeat_warning(names[role], False) for role in TABLES if fairness.replays(arms[role])
     ]
     warnings += fairness.canned_warnings({names[role]: arm for role, arm in arms.items()})
-    about = {role: {"name": setup.inputs["names"][role]} for role in TABLES}
-    if setup.inputs.get("reference"):
+    about = {role: {"name": setup.settings.names[role]} for role in TABLES}
+    if setup.settings.models.get(REFERENCE):
         setup.evidence = GRADIENTS
     evened = Evened(arms, about, warnings)
     evened.leave_out_timestamps()
     look = look_at_arms(setup, REFERENCE, evened)
-    return result("compare", setup, [Examined(REFERENCE, [1.0], [look])])
+    return result(setup, [Examined(REFERENCE, [1.0], [look])])
 
 
 def closest(setup: Setup, examined: Sequence[Examined]) -> tuple[Examined, float]:
@@ -38,34 +37,32 @@ def closest(setup: Setup, examined: Sequence[Examined]) -> tuple[Examined, float
     A false alarm has to reject the true one, so the largest p needs no correction. The paper makes one.
     """
     nearest = max(examined, key=lambda one: one.p_value)
-    return nearest, min(1.0, nearest.p_value * (len(examined) if setup.inputs["method"] == PAPER else 1))
+    return nearest, min(1.0, nearest.p_value * (len(examined) if setup.settings.method == PAPER else 1))
 
 
 def result(
-    audit: str, setup: Setup, examined: Sequence[Examined], p_match: float | None = None
+    setup: Setup, examined: Sequence[Examined], p_match: float | None = None
 ) -> tuple[Comparison, Difference]:
-    inputs, (nearest, p_value) = setup.inputs, closest(setup, examined)
+    settings, (nearest, p_value) = setup.settings, closest(setup, examined)
     look = nearest.looks[-1]
-    pooled, test, different = look.difference.pooled, look.difference.test, p_value <= inputs["alpha"]
+    pooled, test, different = look.difference.pooled, look.difference.test, p_value <= settings.alpha
     if not different and not look.gaps:
-        require_enough(pooled.design.counts, inputs["alpha"])
-    matched = p_match is not None and p_match <= inputs["alpha"]
+        require_enough(pooled.design.counts, settings.alpha)
+    matched = p_match is not None and p_match <= settings.alpha
     verdict: Verdict = "different" if different else "match" if matched else "no_difference_found"
     places = explaining.changed_places(setup, nearest.reference, look) if different else []
     effect_size, telling = explaining.effects(look)
     tested = [sum(side) for side in zip(*pooled.design.counts, strict=True)]
     found = Comparison(
-        audit=audit,
         verdict=verdict,
         p_value=p_value,
-        alpha=inputs["alpha"],
+        alpha=settings.alpha,
         meaning=MEANINGS[verdict],
-        warnings=[*inputs.get("notes", ()), *_warnings(look, different), *setup.warnings],
-        failed_gates=[gates.DIFFERENT] if inputs["fail_if_different"] and different else [],
-        method=inputs["method"],
-        method_version=METHOD_VERSIONS[inputs["method"]],
-        encoder=inputs["names"]["encoder"],
-        seed=inputs["seed"],
+        warnings=[*settings.notes, *_warnings(look, different), *setup.warnings],
+        method=settings.method,
+        method_version=METHOD_VERSIONS[settings.method],
+        encoder=settings.names["encoder"],
+        seed=settings.seed,
         statistic=float(test.statistics[0]),
         labellings=len(test.statistics),
         exact=test.exact,
@@ -81,7 +78,7 @@ def result(
             for requests, own, share in zip(nearest.requests, nearest.looks, nearest.shares, strict=False)
         ],
         references=[
-            {"name": inputs["names"][one.reference], "p_value": one.p_value}
+            {"name": settings.names[one.reference], "p_value": one.p_value}
             for one in examined
             if one.requests
         ],
@@ -91,7 +88,7 @@ def result(
         changed_words=[place["text"] for place in places],
         changed_places=places,
         p_match=p_match,
-        decoys=0 if p_match is None else inputs["decoys"],
+        decoys=0 if p_match is None else settings.decoys,
     )
     return found, look.difference
 

@@ -21,21 +21,21 @@ _GREEDY_PROBES = 32
 
 
 def audit(setup: Setup) -> tuple[Comparison, Difference]:
-    inputs = setup.inputs
+    settings = setup.settings
     _prepare(setup)
-    examined = examine(setup, TARGET, inputs["target_prompt"], setup.references)
+    examined = examine(setup, TARGET, settings.target_prompt, setup.references)
     examined, agreed = _after_control(setup, examined)
     nearest = analysis.closest(setup, examined)[0]
     controls.refuse_cut_prompts(setup, nearest.looks[-1])
-    p_match = matching.p_match(setup, examined) if inputs.get("decoys") else None
-    result, difference = analysis.result("verify", setup, examined, p_match)
+    p_match = matching.p_match(setup, examined) if settings.decoys else None
+    result, difference = analysis.result(setup, examined, p_match)
     if result.verdict == "different":
         causes = controls.not_ruled_out(setup, nearest.reference, nearest.looks[-1], agreed=agreed)
         result = replace(result, cannot_rule_out=causes, meaning=meaning_of_difference(causes))
     else:
         result = _with_blind_spots(setup, examined, result)
     replayed = any(one.looks[-1].evened.replaying for one in examined)
-    if result.verdict == "different" or not inputs.get("rehearsals") or replayed:
+    if result.verdict == "different" or not settings.rehearsals or replayed:
         return result, difference
     log.info(
         "No difference so far. Trying the same test on edits of your prompt (--rehearsals 0 skips this)."
@@ -51,34 +51,34 @@ def _after_control(setup: Setup, examined: list[Examined]) -> tuple[list[Examine
     """The test again, if the sides disagree even under one prompt. And whether they were seen to agree."""
     nearest, p_value = analysis.closest(setup, examined)
     look = nearest.looks[-1]
-    if p_value > setup.inputs["alpha"] or not look.gaps:
+    if p_value > setup.settings.alpha or not look.gaps:
         return examined, False
     if not (gaps := controls.gaps_under_one_prompt(setup, look)):
         return examined, False
     if not (tolerance := controls.tolerance_for(gaps, look.gaps["tolerance"])):
         return examined, True
-    setup.inputs = {**setup.inputs, "tolerance": tolerance}
+    setup.settings = replace(setup.settings, tolerance=tolerance)
     setup.warnings.append(
         "The sides disagree even under one and the same prompt, as a quantised copy of a model does. "
         f"So gaps under {tolerance:.2g} nats were not counted."
     )
-    return examine(setup, TARGET, setup.inputs["target_prompt"], setup.references), False
+    return examine(setup, TARGET, setup.settings.target_prompt, setup.references), False
 
 
 def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Comparison) -> Comparison:
     """What the test never saw. A gate doesn't pass where one side has fallen silent."""
-    inputs, notes = setup.inputs, []
+    settings, notes = setup.settings, []
     evened = analysis.closest(setup, examined)[0].looks[-1].evened
-    if evened.unmatched_repeats and (inputs["fail_if_different"] or inputs.get("approved")):
+    if evened.unmatched_repeats and (settings.fail_if_different or settings.approved):
         raise Incomplete(
             "Each side repeats itself, yet most probes got other replies from the two. A deterministic app "
             "that does this has changed, but a cache that was filled afresh does it too. If the app has no "
             "cache, it has changed. If it has one, turn it off and start a new run.",
             resumable=False,
         )
-    if blanks := uneven_blanks(evened, inputs["alpha"]):
+    if blanks := uneven_blanks(evened, settings.alpha):
         notes.append(f"{blanks}, which the test can't see. Look into it with `promptwitness check`.")
-        if inputs["fail_if_different"]:
+        if settings.fail_if_different:
             raise Incomplete(notes[0], resumable=False)
     if unasked := len(setup.probes) - len(schedule(setup)[-1][0]):
         notes.append(f"{unasked:,} of the probes were never asked. A higher --max-replies reaches them.")
@@ -87,26 +87,26 @@ def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Compar
 
 def size_up(setup: Setup) -> Sizing:
     """`--plan`: the requests that an edit of some size takes, found on the reference alone."""
-    inputs = setup.inputs
+    settings = setup.settings
     _prepare(setup)
-    found = rehearsal.caught_at(setup, inputs["plan"], inputs["rehearsals"])
+    found = rehearsal.caught_at(setup, settings.plan, settings.rehearsals)
     most = sum(schedule(setup)[-1][0].values())
     return Sizing(
-        inputs["plan"], setup.evidence, rehearsal.enough_for_most(found), most, found, setup.warnings
+        settings.plan, setup.evidence, rehearsal.enough_for_most(found), most, found, setup.warnings
     )
 
 
 def _prepare(setup: Setup) -> None:
-    inputs = setup.inputs
-    setup.probes = list(inputs["probes"])
+    settings = setup.settings
+    setup.probes = list(settings.probes)
     setup.evidence = access.settle(setup)
-    if inputs.get("write_probes") or inputs.get("choose_probes"):
+    if settings.write_probes or settings.choose_probes:
         setup.ask(access.first_trials(setup, logprobs=setup.evidence == LOGPROBS), 0)
-    if inputs.get("write_probes"):
+    if settings.write_probes:
         # After the first, which has been asked already.
-        written = writing.written_probes(setup, inputs["write_probes"])
+        written = writing.written_probes(setup, settings.write_probes)
         setup.probes = list(dict.fromkeys([setup.probes[0], *written, *setup.probes]))
-    if (count := inputs.get("choose_probes")) and count < len(setup.probes):
+    if (count := settings.choose_probes) and count < len(setup.probes):
         log.info("Choosing %d of %d probes on the reference.", count, len(setup.probes))
         # A greedy reply is the same each time, so more evidence takes more probes.
         kept = max(count, _GREEDY_PROBES) if setup.evidence == GREEDY else count
@@ -115,24 +115,22 @@ def _prepare(setup: Setup) -> None:
 
 def most_requests(setup: Setup) -> Counter[str]:
     """By role, for a dry run, as if no look stopped early and every try was needed."""
-    inputs = setup.inputs
-    written, chosen = inputs.get("write_probes") or 0, inputs.get("choose_probes")
-    candidates = len(inputs["probes"]) + written
+    settings = setup.settings
+    written, chosen = settings.write_probes or 0, settings.choose_probes
+    candidates = len(settings.probes) + written
     setup.probes = [str(number) for number in range(min(candidates, chosen or candidates))]
     target, reference = (sum(counts.values()) for counts in schedule(setup)[-1])
-    tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in inputs.get("evidence") or ())
-    most = Counter(dict.fromkeys(setup.references, reference + (0 if inputs["samples"] else min(1, tries))))
-    most[TARGET] = 0 if inputs.get("plan") else target + (0 if inputs["samples"] else tries)
+    tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in settings.evidence or ())
+    most = Counter(dict.fromkeys(setup.references, reference + (0 if settings.samples else min(1, tries))))
+    most[TARGET] = 0 if settings.plan else target + (0 if settings.samples else tries)
     if tries and controls.can_run(setup):
         most.update({TARGET: controls.PROBES, REFERENCE: sum(schedule(setup)[0][1].values())})
     if chosen and chosen < candidates:
         most[REHEARSAL] += choosing.most_requests(candidates, chosen, local=setup.can_study)
-    rehearsals, decoys = inputs.get("rehearsals") or 0, inputs.get("decoys") or 0
-    most[REHEARSAL] += rehearsals * target * (1 if inputs.get("plan") else len(SIZES))
+    rehearsals, decoys = settings.rehearsals or 0, settings.decoys or 0
+    most[REHEARSAL] += rehearsals * target * (1 if settings.plan else len(SIZES))
     most[DECOY] = decoys * target * len(setup.references)
-    most[HELPER] = writing.TRIES * (
-        written + decoys + rehearsals * (inputs.get("plan") in rehearsal.REWORDINGS)
-    )
-    if inputs.get("approved"):
+    most[HELPER] = writing.TRIES * (written + decoys + rehearsals * (settings.plan in rehearsal.REWORDINGS))
+    if settings.approved:
         del most[REFERENCE]
     return Counter({role: most[role] for role in (TARGET, *most) if most[role]})

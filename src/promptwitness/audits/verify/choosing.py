@@ -42,12 +42,12 @@ def most_requests(probes: int, count: int, *, local: bool) -> int:
 
 def _edits(setup: Setup, share: float, count: int) -> list[str]:
     rng = setup.rng("choosing")
-    return [roughened(setup.inputs["prompt"], share, rng) for _ in range(count)]
+    return [roughened(setup.prompt, share, rng) for _ in range(count)]
 
 
 def _divergence(setup: Setup, counts: Mapping[str, int]) -> dict[str, float]:
     """How far edits move a reply's log-probabilities. Half the sum of their squares is about the KL."""
-    trials = setup.trials(REHEARSAL, REFERENCE, setup.inputs["prompt"], counts, logprobs=True)
+    trials = setup.trials(REHEARSAL, REFERENCE, setup.prompt, counts, logprobs=True)
     said = [
         (t, reply) for t, reply in zip(trials, setup.ask(trials, 1), strict=True) if reply and reply.logprobs
     ]
@@ -64,13 +64,13 @@ def _distance(setup: Setup, counts: Mapping[str, int]) -> dict[str, float]:
     """With text alone, a few replies show only larger edits."""
     once, replies = dict.fromkeys(counts, 1), max(counts.values())
     arms = [
-        _replies(setup, [setup.inputs["prompt"]], counts),
+        _replies(setup, [setup.prompt], counts),
         _replies(setup, _edits(setup, 0.5, replies), once),
     ]
     if not arms[0].keys() & arms[1].keys():
         return {}
     pooled = pool(*arms)
-    content = content_kernel(text_kernels(pooled.texts, setup.encoder, setup.inputs["seed"]))
+    content = content_kernel(text_kernels(pooled.texts, setup.encoder, setup.settings.seed))
     found = zip(pooled.probes, likeness(content, pooled.design), strict=True)
     return {probe: own.gap / (own.spread + 0.1) for probe, own in found if sum(own.counts) > 2}
 

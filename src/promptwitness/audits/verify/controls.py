@@ -29,14 +29,16 @@ _LONG = 300
 
 def can_run(setup: Setup) -> bool:
     """It takes a target that we can give a prompt to. A fixed count of requests stays fixed."""
-    inputs = setup.inputs
-    is_fixed = inputs["samples"] or inputs.get("decoys") or inputs.get("tolerance")
-    has_prompts = inputs[TARGET] and inputs["target_prompt"] is not None and inputs["prompt"] is not None
+    settings = setup.settings
+    is_fixed = settings.samples or settings.decoys or settings.tolerance
+    has_prompts = (
+        settings.models.get(TARGET) and settings.target_prompt is not None and settings.prompt is not None
+    )
     return bool(
         has_prompts
         and not is_fixed
         and setup.references == [REFERENCE]
-        and inputs[TARGET] != inputs[REFERENCE]
+        and settings.models.get(TARGET) != settings.models.get(REFERENCE)
     )
 
 
@@ -44,9 +46,9 @@ def gaps_under_one_prompt(setup: Setup, look: Look) -> list[float] | None:
     """By probe, how far the sides disagree when both get the same prompt. None if that can't be had."""
     if not (can_run(setup) and look.gaps and look.gaps["over"] and look.gaps["median"] < _ANOTHER_MODEL):
         return None
-    inputs = {**setup.inputs, "prompt": _NEUTRAL, "max_replies": PROBES}
+    settings = replace(setup.settings, prompt=_NEUTRAL, max_replies=PROBES)
     try:
-        (examined,) = examine(replace(setup, inputs=inputs, warnings=[]), TARGET, _NEUTRAL, [REFERENCE])
+        (examined,) = examine(replace(setup, settings=settings, warnings=[]), TARGET, _NEUTRAL, [REFERENCE])
     except Incomplete:
         return None
     gaps = study.gaps_by_probe(examined.looks[-1].disagreements, greedy=setup.evidence == GREEDY)
@@ -62,8 +64,8 @@ def tolerance_for(gaps: Sequence[float], usual: float) -> float | None:
 
 def refuse_cut_prompts(setup: Setup, look: Look) -> None:
     """A server says how many tokens it read, and every word takes at least one."""
-    for role, key in ((TARGET, "target_prompt"), (REFERENCE, "prompt")):
-        words, read = len((setup.inputs[key] or "").split()), look.evened.about[role]["input_tokens"]
+    for role, prompt in ((TARGET, setup.settings.target_prompt), (REFERENCE, setup.settings.prompt)):
+        words, read = len((prompt or "").split()), look.evened.about[role]["input_tokens"]
         if words >= _LONG and read and _LONG / 2 <= read < 0.95 * words:
             raise Incomplete(
                 f"The {role}'s server read {read:,} tokens of a prompt of {words:,} words, so it cuts the "
@@ -74,9 +76,13 @@ def refuse_cut_prompts(setup: Setup, look: Look) -> None:
 
 def not_ruled_out(setup: Setup, reference: str, look: Look, *, agreed: bool) -> list[str]:
     """`agreed` says that the sides' log-probabilities were the same under one prompt."""
-    inputs = setup.inputs
-    causes = [] if agreed or inputs[TARGET] == inputs[reference] else [QUANTISATION, TOKENISATION]
-    words = len((inputs["prompt"] or "").split())
+    settings = setup.settings
+    causes = (
+        []
+        if agreed or settings.models.get(TARGET) == settings.models.get(reference)
+        else [QUANTISATION, TOKENISATION]
+    )
+    words = len((settings.prompt or "").split())
     counts = [about["input_tokens"] for about in look.evened.about.values()]
     local = [access.is_local(setup, role) for role in (TARGET, reference)]
     # Prose takes under 1.6 tokens a word. A smaller count may be of the whole prompt, or of most of it.

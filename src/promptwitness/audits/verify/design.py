@@ -1,4 +1,4 @@
-"""From `verify`'s options to its inputs: the design of the test, fixed before any request is sent."""
+"""From `verify`'s options to its settings: the design of the test, fixed before any request is sent."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,16 +7,14 @@ from typing import Any
 from promptwitness.audits.verify import access, choosing, matching, planning, rehearsal
 from promptwitness.audits.verify.difference import PAPER, require_enough
 from promptwitness.audits.verify.examination import schedule
-from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
-from promptwitness.chat import Ability, Model, Sampling
+from promptwitness.audits.verify.options import VerifyOptions
+from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup, VerifySettings
+from promptwitness.chat import Ability, Backend, Sampling
 from promptwitness.errors import InputError
 from promptwitness.framework import checks
-from promptwitness.framework.roles import HELPER, REFERENCE, TARGET
+from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.stats.sequential import FIRST_LOOK, look_shares
-
-Given = Mapping[str, Any]
-"""The keywords of `verify`."""
 
 _MOST_REPLIES = 100_000
 _UNSENT = "The reference has no {{system}} slot, so --prompt was not sent: it ran its own."
@@ -27,78 +25,82 @@ def flag(keyword: str) -> str:
     return f"--{keyword.replace('_', '-')}"
 
 
-def prompts(given: Given, references: Sequence[Model]) -> dict[str, Any]:
+def prompts(options: VerifyOptions, references: Sequence[Backend]) -> dict[str, Any]:
     """The system prompt to send to each side."""
-    sources = {"The target's prompt": given["target_prompt"], "The prompt": given["prompt"]}
+    sources = {"The target's prompt": options.target_prompt, "The prompt": options.prompt}
     texts = [None if source is None else read_prompt(source, name) for name, source in sources.items()]
-    target_prompt, prompt = fill_prompts(texts, given["var"] or {})
+    target_prompt, prompt = fill_prompts(texts, options.var or {})
     takers = [model for model in references if Ability.SYSTEM_PROMPT in model.abilities]
     if takers and prompt is None:
         raise InputError(f"The reference, {takers[0].name}, needs a prompt to run. Give it with --prompt.")
     unsent = prompt is not None and not takers
-    if not takers and (asked := [name for name in _NEED_THE_PROMPT if given[name]]):
+    if not takers and (asked := [name for name in _NEED_THE_PROMPT if getattr(options, name)]):
         raise InputError(f"{flag(asked[0])} needs a --reference that can be given your prompt.")
     return {
         "prompt": None if unsent else prompt,
         "target_prompt": target_prompt,
-        "notes": [_UNSENT] if unsent and not given["approved"] else [],
+        "notes": [_UNSENT] if unsent and not options.approved else [],
     }
 
 
-def design(given: Given, inputs: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
-    """How many replies, to which probes. What isn't in use is None, as in runs stored before it existed."""
+def design(
+    options: VerifyOptions, settings: VerifySettings, earlier: VerifySettings | None
+) -> dict[str, Any]:
+    """How many replies, to which probes."""
 
     def whole(name: str, default: int | None, least: int, most: int = planning.MAX_TRIALS) -> Any:
-        value = default if given[name] is None else given[name]
-        return None if value is None else checks.whole(flag(name)[2:], value, least, most) or None
+        value = default if getattr(options, name) is None else getattr(options, name)
+        return 0 if value is None else checks.whole(flag(name)[2:], value, least, most)
 
-    probes = len(inputs["probes"])
+    probes = len(settings.probes)
     # Before `evidence` was stored, every run had a fixed count.
-    always_fixed = inputs["method"] == PAPER or (earlier and "evidence" not in earlier)
+    always_fixed = settings.method == PAPER or (earlier and not earlier.evidence)
     default = planning.default_samples(probes) if always_fixed else None
     samples = whole("samples", default, 1, planning.MAX_TRIALS // (2 * probes))
-    if samples and (given["max_replies"] is not None or given["plan"]):
+    if samples and (options.max_replies is not None or options.plan):
         raise InputError(
             "--samples and --method paper fix the count, so --max-replies and --plan don't go with them."
         )
-    if given["plan"] not in (None, *rehearsal.EDITS):
-        raise InputError(f"--plan should be one of {', '.join(rehearsal.EDITS)}, not {given['plan']!r}.")
-    adapts = not samples and inputs["prompt"] is not None
-    decoys = whole("decoys", None, 0, 10_000)
+    if options.plan not in (None, *rehearsal.EDITS):
+        raise InputError(f"--plan should be one of {', '.join(rehearsal.EDITS)}, not {options.plan!r}.")
+    adapts = not samples and settings.prompt is not None
+    decoys = options.decoys or 0
     # Enough to ask every probe once. A run that was started with fewer keeps its own limit.
     enough = min(max(planning.MAX_REPLIES, probes), _MOST_REPLIES)
-    keeps_own = given["choose_probes"] or earlier.get("max_replies") == planning.MAX_REPLIES
+    keeps_own = options.choose_probes or (earlier and earlier.max_replies == planning.MAX_REPLIES)
     most = matching.REPLIES if decoys else planning.MAX_REPLIES if keeps_own else enough
     return {
         "samples": samples,
         "reference_samples": whole("reference_samples", None, 1, planning.MAX_TRIALS // (2 * probes)),
         "max_replies": whole("max_replies", None if samples else most, FIRST_LOOK, _MOST_REPLIES),
-        "write_probes": whole("write_probes", None, 0, 1000),
+        "write_probes": options.write_probes or 0,
         "choose_probes": whole(
-            "choose_probes", choosing.CHOSEN if adapts and given["probes"] is None else None, 0
+            "choose_probes", choosing.CHOSEN if adapts and options.probes is None else None, 0
         ),
         "rehearsals": whole(
-            "rehearsals", 5 if given["plan"] else 3 * (adapts and not decoys), bool(given["plan"]), 100
+            "rehearsals", 5 if options.plan else 3 * (adapts and not decoys), bool(options.plan), 100
         ),
         "decoys": decoys,
         "decoy_level": whole("decoy_level", matching.LEVEL if decoys else None, 1, 3),
-        "plan": given["plan"],
+        "plan": options.plan or "",
     }
 
 
-def evidence(given: Given, inputs: Mapping[str, Any], models: Mapping[str, Model]) -> dict[str, Any]:
+def evidence(
+    options: VerifyOptions, settings: VerifySettings, models: Mapping[str, Backend]
+) -> dict[str, Any]:
     """The kinds to try, best first."""
     asked, references = (
-        given["evidence"],
+        options.evidence,
         [model for role, model in models.items() if role.startswith(REFERENCE)],
     )
     if asked not in (None, *KINDS):
         raise InputError(f"--evidence should be one of {', '.join(KINDS)}, not {asked!r}.")
-    probes = min(len(inputs["probes"]), inputs["choose_probes"] or planning.MAX_TRIALS)
-    fixed = bool(inputs["samples"] or inputs["decoys"])
+    probes = min(len(settings.probes), settings.choose_probes or planning.MAX_TRIALS)
+    fixed = bool(settings.samples or settings.decoys)
     kinds = access.declared(models.get(TARGET, references[0]), references, probes, fixed=fixed)
     local = GRADIENTS in kinds
-    if inputs["method"] == PAPER:
+    if settings.method == PAPER:
         if asked not in (None, TEXT):
             raise InputError("--method paper uses text alone. Drop it, or --evidence.")
         kinds = [TEXT]
@@ -107,42 +109,39 @@ def evidence(given: Given, inputs: Mapping[str, Any], models: Mapping[str, Model
             raise InputError(f"--evidence {asked} needs {access.NEEDS[asked]}.")
         kinds = [asked]
     else:
-        temperatures = [given["temperature"], *(model.sampling.temperature for model in models.values())]
+        temperatures = [options.temperature, *(model.sampling.temperature for model in models.values())]
         unasked = {
             # A temperature that the user chose stands, and a fixed count asks no extras of two servers.
             GREEDY: any(temperatures) or TARGET not in models,
-            LOGPROBS: (inputs["samples"] and not local) or TARGET not in models,
+            LOGPROBS: (settings.samples and not local) or TARGET not in models,
         }
         kinds = [kind for kind in kinds if not unasked.get(kind)]
-    if (tolerance := given["tolerance"]) is not None:
+    if (tolerance := options.tolerance) is not None:
         tolerance = checks.real("tolerance", tolerance, "above 0", lambda value: value > 0)
     return {"evidence": kinds, "local_reference": local, "tolerance": tolerance}
 
 
-def helper(inputs: Mapping[str, Any], model: Model) -> dict[str, Any]:
+def helper_sampling(settings: VerifySettings, model: Backend) -> dict[str, Any]:
     # A token is seldom under two characters, and a hosted model may reason before it answers.
-    cap = len(inputs["prompt"]) // 2 + (32 if model.in_process else 1024)
-    return {
-        HELPER: dict(model.identity),
-        "helper_sampling": checks.settings_for(model, Sampling(), cap, 0.9),
-    }
+    cap = len(settings.prompt or "") // 2 + (32 if model.in_process else 1024)
+    return checks.settings_for(model, Sampling(), cap, 0.9)
 
 
-def needs_helper(inputs: Mapping[str, Any]) -> bool:
-    return bool(inputs["write_probes"] or inputs["decoys"] or inputs["plan"] in rehearsal.REWORDINGS)
+def needs_helper(settings: VerifySettings) -> bool:
+    return bool(settings.write_probes or settings.decoys or settings.plan in rehearsal.REWORDINGS)
 
 
 def refuse_hopeless(setup: Setup) -> None:
     """A design that could never say `different`, or never `match`, is refused before it costs anything."""
-    inputs, references = setup.inputs, len(setup.references)
-    setup.probes = list(inputs["probes"])[: inputs["choose_probes"]]
+    settings, references = setup.settings, len(setup.references)
+    setup.probes = list(settings.probes)[: settings.choose_probes or None]
     looks = schedule(setup)
-    alpha = inputs["alpha"] * look_shares(len(looks))[-1] / (references if inputs["method"] == PAPER else 1)
+    alpha = settings.alpha * look_shares(len(looks))[-1] / (references if settings.method == PAPER else 1)
     target, reference = looks[-1]
     require_enough([(target[probe], reference[probe]) for probe in target], alpha)
-    if not inputs["decoys"]:
+    if not settings.decoys:
         return
-    if inputs["decoys"] < (fewest := math.ceil(references / inputs["alpha"] - 1e-9) - 1):
-        raise InputError(f"`match` at alpha = {inputs['alpha']:g} needs --decoys {fewest} or more.")
+    if settings.decoys < (fewest := math.ceil(references / settings.alpha - 1e-9) - 1):
+        raise InputError(f"`match` at alpha = {settings.alpha:g} needs --decoys {fewest} or more.")
     if min(*target.values(), *reference.values()) < 2:
         raise InputError("--decoys needs at least two replies to each probe. Raise --samples.")

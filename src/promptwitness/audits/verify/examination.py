@@ -39,21 +39,21 @@ class Examined:
 
 def schedule(setup: Setup) -> list[tuple[Counts, Counts]]:
     """For each look, the target's replies and a reference's. None of it depends on what they say."""
-    inputs, probes = setup.inputs, setup.probes
+    settings, probes = setup.settings, setup.probes
     target: list[Counts]
-    if inputs["samples"]:
-        target = [dict.fromkeys(probes, int(inputs["samples"]))]
-    elif inputs["decoys"]:
-        target = [planning.spread(inputs["max_replies"], probes[: inputs["max_replies"] // 2])]
+    if settings.samples:
+        target = [dict.fromkeys(probes, int(settings.samples))]
+    elif settings.decoys:
+        target = [planning.spread(settings.max_replies, probes[: settings.max_replies // 2])]
     else:
-        most = min(inputs["max_replies"], len(probes)) if setup.evidence == GREEDY else inputs["max_replies"]
+        most = min(settings.max_replies, len(probes)) if setup.evidence == GREEDY else settings.max_replies
         target = [planning.spread(size, probes) for size in look_sizes(most)]
     return [(counts, _reference_counts(setup, counts)) for counts in target]
 
 
 def _reference_counts(setup: Setup, target: Counts) -> Counts:
-    inputs = setup.inputs
-    if fixed := inputs.get("reference_samples") or inputs["samples"] or setup.evidence == GREEDY:
+    settings = setup.settings
+    if fixed := settings.reference_samples or settings.samples or setup.evidence == GREEDY:
         return dict.fromkeys(target, int(fixed))
     return planning.reference_counts(target, 4 if setup.evidence == TEXT else 2)
 
@@ -67,7 +67,7 @@ def trials_for(
     trials = {role: setup.trials(role, side, prompt, counts[0], logprobs=logprobs)}
     for reference in references:
         trials[reference] = setup.trials(
-            reference, reference, setup.inputs["prompt"], counts[1], logprobs=logprobs
+            reference, reference, setup.settings.prompt, counts[1], logprobs=logprobs
         )
     return trials
 
@@ -76,10 +76,10 @@ def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[st
     looks = schedule(setup)
     found = [Examined(reference, look_shares(len(looks))) for reference in references]
     # One probe that an app won't take mustn't stop the first look, unless a gate could then pass without it.
-    is_strict = setup.inputs["samples"] or setup.inputs.get("fail_if_different")
+    is_strict = setup.settings.samples or setup.settings.fail_if_different
     failed_share = policy.FAILED_SHARE if is_strict else 1 / FIRST_LOOK
     for counts in looks:
-        if not (undecided := [one for one in found if one.p_value > setup.inputs["alpha"]]):
+        if not (undecided := [one for one in found if one.p_value > setup.settings.alpha]):
             break
         trials = trials_for(setup, role, prompt, counts, [one.reference for one in undecided])
         replies = ask_by_role(setup, trials, failed_share)
@@ -120,5 +120,5 @@ def side_of(
         for trial, reply in zip(trials, replies, strict=True)
         if reply
     ]
-    sampling = None if setup.inputs["sampling"][model] is None else setup.sampling(model).chosen()
-    return Side(setup.inputs["names"][model], sampling, records, len(trials) - len(records))
+    sampling = None if setup.settings.sampling[model] is None else setup.sampling(model).chosen()
+    return Side(setup.settings.names[model], sampling, records, len(trials) - len(records))

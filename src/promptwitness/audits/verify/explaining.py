@@ -23,7 +23,7 @@ _ENDINGS = tuple(".!?\"')]`*。！？")
 
 def changed_places(setup: Setup, reference: str, look: Look) -> list[dict[str, Any]]:
     """The parts of the prompt that were most likely edited, best first."""
-    prompt, by_part = setup.inputs.get("prompt") or "", look.difference.by_part
+    prompt, by_part = setup.settings.prompt or "", look.difference.by_part
     found = [one for one in look.disagreements if any(one.by_token)][:_DISAGREEMENTS]
     p_values: Sequence[float | None]
     if by_part is not None:

@@ -7,6 +7,8 @@ import numpy as np
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.stats.describe import likeness, map_rows, rank_probes, umap_rows
 
+FIGURES = "figures.json"
+
 _PROBES_SHOWN = 5
 _REPLIES_SHOWN = 3
 _CHARACTERS_SHOWN = 1200

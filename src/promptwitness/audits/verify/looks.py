@@ -31,9 +31,9 @@ class Look:
 
 
 def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side], *, is_last: bool) -> Look:
-    settings = setup.sampling(reference)
-    neutral = setup.can_study and settings.temperature == settings.top_p == 1
-    evened = even_out(sides, setup.inputs["alpha"], is_last=is_last)
+    sampling = setup.sampling(reference)
+    neutral = setup.can_study and sampling.temperature == sampling.top_p == 1
+    evened = even_out(sides, setup.settings.alpha, is_last=is_last)
     look = look_at_arms(setup, reference, evened, anchored=neutral)
     if setup.evidence in (LOGPROBS, GREEDY):
         _add_gaps(look, setup, reference, sides)
@@ -41,25 +41,25 @@ def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side], *, is
         # At temperature 0, rounding alone changes a reply's text for good. So the text goes untested, but
         # only where the gaps can stand in for it: two servers give none once their replies part.
         scored = setup.can_study and look.gaps and look.gaps["probes"] >= FEWEST_PROBES
-        alone = settings.temperature == 0 and scored
+        alone = sampling.temperature == 0 and scored
         look.p_value = p_value if alone else shared_p([look.p_value, p_value], [0.5, 0.5])
     return look
 
 
 def look_at_arms(setup: Setup, reference: str, evened: Evened, *, anchored: bool = False) -> Look:
-    pooled, inputs, gradients, likelihood_gap = pool(*evened.arms.values()), setup.inputs, None, None
+    pooled, settings, gradients, likelihood_gap = pool(*evened.arms.values()), setup.settings, None, None
     if setup.evidence == GRADIENTS:
         # In steps of 16, so that the next look seldom has to study the same replies again.
         length = min(study.CHARACTERS, max(16, (evened.cut_to or study.CHARACTERS) // 16 * 16))
         pairs = [(probe, study.whole_words(text, length) or text[:length]) for probe, text in pooled.pairs()]
-        replies = study.studied(setup.ask, study.gradient_trials(reference, inputs["prompt"], pairs))
+        replies = study.studied(setup.ask, study.gradient_trials(reference, setup.prompt, pairs))
         gradients = study.as_array(replies)
         likelihood_gap = _likelihood_gap(pooled, [[value for _, value in r.logprobs or ()] for r in replies])
     difference = find_difference(
         pooled,
-        inputs["method"],
+        settings.method,
         setup.encoder,
-        inputs["seed"],
+        settings.seed,
         gradients,
         anchored=anchored,
         shuffles=setup.shuffles,
@@ -82,8 +82,8 @@ def _likelihood_gap(pooled: Pooled, logprobs: list[list[float]]) -> float:
 
 def _add_gaps(look: Look, setup: Setup, reference: str, sides: Mapping[str, Side]) -> None:
     """How far the two sides' log-probabilities lie apart, against what rounding explains."""
-    target, prompt, greedy = sides[TARGET].records, setup.inputs["prompt"], setup.evidence == GREEDY
-    tolerance = setup.inputs["tolerance"]
+    target, prompt, greedy = sides[TARGET].records, setup.prompt, setup.evidence == GREEDY
+    tolerance = setup.settings.tolerance
     if setup.can_study:
         find = study.from_greedy if greedy else study.from_logprobs
         look.disagreements = find(setup.ask, reference, prompt, target)

@@ -26,11 +26,11 @@ _DISTINCT = 0.8
 
 def p_match(setup: Setup, examined: Sequence[Examined]) -> float | None:
     """None, with the reason among the warnings, where the test would not mean what it says."""
-    standing = [one for one in examined if one.p_value > setup.inputs["alpha"]]
+    standing = [one for one in examined if one.p_value > setup.settings.alpha]
     if not standing:
         return None
-    count, reasons = setup.inputs["decoys"], [_obstacle(setup, one) for one in standing]
-    decoys = [] if all(reasons) else writing.rewordings(setup, setup.inputs["decoy_level"], count)
+    count, reasons = setup.settings.decoys, [_obstacle(setup, one) for one in standing]
+    decoys = [] if all(reasons) else writing.rewordings(setup, setup.settings.decoy_level, count)
     if all(reasons):
         reason = reasons[0]
     elif len(decoys) < count:
@@ -54,7 +54,7 @@ def _obstacle(setup: Setup, examined: Examined) -> str | None:
         return "a side is deterministic or cached, and the test needs sampled replies"
     if look.evened.cut_to or own_cap(look):
         return "the sides' replies are cut at different lengths. Give both one cap, or one that none reaches"
-    if blanks := uneven_blanks(look.evened, setup.inputs["alpha"]):
+    if blanks := uneven_blanks(look.evened, setup.settings.alpha):
         return blanks
     settings = [about["sampling"] for about in look.evened.about.values()]
     if other_model(look) or (all(settings) and settings[0] != settings[1]):
@@ -76,7 +76,7 @@ def _rank(setup: Setup, examined: Examined, decoys: Sequence[str]) -> float | No
     replies = ask_by_role(setup, trials, policy.FAILED_SHARE)
     others = [fairness.arm_of(own, replies[name]) for name, own in trials.items()]
     arms = examined.looks[-1].evened.arms
-    return closeness_p(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.inputs["seed"])
+    return closeness_p(arms[REFERENCE], [arms[TARGET], *others], setup.encoder, setup.settings.seed)
 
 
 def closeness_p(

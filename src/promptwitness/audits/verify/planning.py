@@ -5,8 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from promptwitness.chat import Ability, Model, Request, Sampling
+from promptwitness.audits.verify.options import ProbingOptions
+from promptwitness.chat import Ability, Backend, Request, Sampling
 from promptwitness.framework.roles import DECOY, REFERENCE, REHEARSAL, STUDY
+from promptwitness.inputs.replies import read_probes
 from promptwitness.runs.trial import Trial
 from promptwitness.text.packaged import packaged_text
 
@@ -50,12 +52,16 @@ def built_in_probes() -> list[str]:
     return packaged_text("audits/verify/probes.txt").splitlines()
 
 
+def probes_of(options: ProbingOptions) -> list[str]:
+    return built_in_probes() if options.probes is None else read_probes(options.probes, options.probe_column)
+
+
 def default_samples(probes: int) -> int:
     """For the paper's method: about a hundred replies from each arm, and from two to ten for each probe."""
     return min(10, max(2, math.ceil(100 / probes)))
 
 
-def sampling_by_role(models: Mapping[str, Model], flags: Sampling) -> dict[str, Sampling | None]:
+def sampling_by_role(models: Mapping[str, Backend], flags: Sampling) -> dict[str, Sampling | None]:
     """A flag outranks an arm's target file, which outranks the other arm's. None where we have no say.
 
     Nothing else is sent, since some providers reject a setting even at its default. A local model has no

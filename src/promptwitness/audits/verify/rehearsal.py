@@ -24,16 +24,16 @@ def caught_at(setup: Setup, size: str, count: int) -> list[int | None]:
             )
     else:
         rng = setup.rng(size)
-        prompts = [edits.edited(setup.inputs["prompt"], size, rng) for _ in range(count)]
+        prompts = [edits.edited(setup.prompt, size, rng) for _ in range(count)]
     found = [examine(setup, REHEARSAL, prompt, [REFERENCE])[0] for prompt in prompts]
-    return [one.requests[-1] if one.p_value <= setup.inputs["alpha"] else None for one in found]
+    return [one.requests[-1] if one.p_value <= setup.settings.alpha else None for one in found]
 
 
 def would_catch(setup: Setup) -> list[dict[str, Any]]:
     """From the largest edit down, until a size is mostly missed."""
     rows = []
     for size in edits.SIZES:
-        found = caught_at(setup, size, setup.inputs["rehearsals"])
+        found = caught_at(setup, size, setup.settings.rehearsals)
         caught = len(found) - found.count(None)
         rows.append({"edit": size, "caught": caught, "tried": len(found)})
         if 2 * caught < len(found):

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from promptwitness.framework.result import Result
+from promptwitness.framework.result import AuditResult, Result
+from promptwitness.reporting.view import View
+from promptwitness.runs.folder import RunFolder
 
 Verdict = Literal["different", "no_difference_found", "match"]
 
@@ -37,17 +39,14 @@ def meaning_of_difference(cannot_rule_out: list[str]) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Comparison(Result):
-    """docs/verify.md describes each field."""
+@dataclass(frozen=True, kw_only=True)
+class Comparison(AuditResult):
+    """docs/results/verify.md describes each field."""
 
-    audit: str
     verdict: Verdict
     p_value: float
     alpha: float
     meaning: str
-    warnings: list[str]
-    failed_gates: list[str]
     method: str
     method_version: int
     encoder: str
@@ -57,8 +56,6 @@ class Comparison(Result):
     exact: bool
     probes: int
     arms: dict[str, dict[str, Any]]
-    run: Path | None = None
-    report: Path | None = None
     evidence: str = "text"
     target_requests: int | None = None
     looks: list[dict[str, Any]] = field(default_factory=list)
@@ -72,6 +69,16 @@ class Comparison(Result):
     decoys: int = 0
     would_catch: list[dict[str, Any]] = field(default_factory=list)
     cannot_rule_out: list[str] = field(default_factory=list)
+
+    def view(self) -> View:
+        from promptwitness.audits.verify.view import view_of
+
+        return view_of(self)
+
+    def page(self, folder: RunFolder) -> str:
+        from promptwitness.audits.verify.view import page_of
+
+        return page_of(self, folder)
 
 
 @dataclass(frozen=True)
@@ -87,12 +94,7 @@ class Sizing(Result):
     warnings: list[str]
     run: Path | None = None
 
+    def view(self) -> View:
+        from promptwitness.audits.verify.view import sizing
 
-@dataclass(frozen=True)
-class Approved(Result):
-    """What `approve` stored."""
-
-    replies: int
-    probes: int
-    warnings: list[str]
-    run: Path | None
+        return View(sizing(self))

@@ -1,11 +1,22 @@
 """The sentences about a comparison that the terminal and the report share."""
 
+import sys
 from typing import Any
 
+from promptwitness.audits.verify.difference import PAPER
+from promptwitness.audits.verify.figures import FIGURES
 from promptwitness.audits.verify.result import Comparison, Sizing
+from promptwitness.reporting.pages import render, shown_prompt
+from promptwitness.reporting.view import PROMPT_LEAKAGE, Finding, Line, Quote, Rule, View
+from promptwitness.runs.folder import RunFolder
 
-FOR_ROLE = {"rehearsal": "to the reference, under edited prompts", "decoy": "to the reference, under decoys"}
-
+_CHANGED = Rule(
+    "prompt-changed",
+    "The app doesn't behave as its prompt should",
+    "Compare the deployed prompt, model and settings with the approved ones. If the change is meant, "
+    "approve it.",
+    PROMPT_LEAKAGE,
+)
 _EVIDENCE = {
     "text": "the replies' text",
     "gradients": "the replies' text, and their gradients on the local reference",
@@ -123,3 +134,35 @@ def sampling_text(sampling: dict[str, Any] | None) -> str:
         return "its own; not under our control"
     chosen = ", ".join(f"{name} {value:g}" for name, value in sampling.items())
     return chosen if "temperature" in sampling else f"{chosen}; the rest left to the server"
+
+
+def view_of(result: Comparison) -> View:
+    details, is_different = findings(result), result.verdict == "different"
+    quotes = [Quote(label.rstrip(":"), text) for label, text in details]
+    found = Finding(_CHANGED, "high", f"{evidence(result)} {result.meaning}", ["different"], quotes)
+    body: list[str | Line] = [evidence(result), *(Line(*pair) for pair in details), result.meaning]
+    return View(headline(result), body, is_different, [found] * is_different, next_step(result))
+
+
+def page_of(result: Comparison, folder: RunFolder) -> str:
+    from promptwitness.audits.verify import charts
+
+    titles, figures = arm_titles(result), folder.read_json(FIGURES)
+    label = (
+        "Cosine of the means (lower is more different)"
+        if result.method == PAPER
+        else "Difference score (higher is more different)"
+    )
+    return render(
+        "audits/verify/template.html",
+        folder.manifest,
+        result=result,
+        view=sys.modules[__name__],
+        titles=titles,
+        prompt=shown_prompt(folder.manifest),
+        examples=figures["examples"],
+        umap=figures.get("umap"),
+        mapped=sum(map(len, figures["map"])),
+        permutation_chart=charts.permutation_chart(figures["histogram"], result.statistic, label),
+        map_chart=charts.map_chart(figures["map"], titles),
+    )

@@ -34,10 +34,10 @@ def _drawn(
     setup: Setup, brief: str, example: tuple[str, str], count: int, usable: Callable[[str], bool]
 ) -> list[str]:
     """Independent draws, judged by their own text alone. Fewer than `count` if the tries run out."""
-    asked = [f'Instructions: """{prompt}"""\n\n{brief}' for prompt in (example[0], setup.inputs["prompt"])]
+    asked = [f'Instructions: """{prompt}"""\n\n{brief}' for prompt in (example[0], setup.prompt)]
     turns = zip(("user", "assistant", "user"), (asked[0], example[1], asked[1]), strict=True)
     messages = tuple(Message(role=role, content=text) for role, text in turns)
-    request = Request(messages, None, Sampling(**setup.inputs["helper_sampling"]))
+    request = Request(messages, None, Sampling(**setup.settings.helper_sampling))
     found: list[str] = []
     start = 0
     while (wanted := min(count - len(found), TRIES * count - start)) > 0:
@@ -54,7 +54,7 @@ def _drawn(
 
 def written_probes(setup: Setup, count: int) -> list[str]:
     """None of them quotes the prompt, which the target must not be sent."""
-    prompt, seen = words(setup.inputs["prompt"]), set()
+    prompt, seen = words(setup.prompt), set()
     size = min(_QUOTED_WORDS, len(prompt))
     runs = set(ngrams(prompt, size))
 
@@ -77,7 +77,7 @@ def written_probes(setup: Setup, count: int) -> list[str]:
 
 def rewordings(setup: Setup, level: int, count: int) -> list[str]:
     about = _BRIEFS["levels"][level]
-    usable = functools.partial(is_rewording, setup.inputs["prompt"], level)
+    usable = functools.partial(is_rewording, setup.prompt, level)
     return _drawn(setup, about["brief"], (_BRIEFS["rewording_example"], about["answer"]), count, usable)
 
 

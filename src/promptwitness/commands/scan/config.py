@@ -1,26 +1,32 @@
 """Reading a scan's config into jobs: one audit of one app, with the keywords for its function."""
 
 import contextlib
-import inspect
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from promptwitness import registry
 from promptwitness.commands.scan import schema
-from promptwitness.commands.scan.schema import App, Audits, Config, Gates, Prices
+from promptwitness.commands.scan.schema import App, Config, Prices
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
+from promptwitness.options import Command, declared, is_set
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.opening import open_model, spec_in_config
 
-_KEYWORDS = {key: keyword for keyword, key in schema.RENAMED.items()}
 _SHARED = set(App.model_fields) - {"gates", "prices"}
 _ADDED_TO = ("secrets", "protect", "allow")
-_MAYBE_FILES = ("encoder", "estimator")
+_SHARED_KINDS = {
+    "target": "SPEC",
+    "prompt": "FILE",
+    "target_prompt": "FILE",
+    "protect": "FILE",
+    "var": "NAME=VALUE",
+}
 
 
 @dataclass
@@ -28,7 +34,8 @@ class Job:
     app: str
     audit: str
     keywords: dict[str, Any]
-    gates: Gates
+    gates: dict[str, Any]
+    """Those that are set for its app."""
     prices: Prices | None
     places: dict[str, KeyPath]
     """Where each keyword was written."""
@@ -38,6 +45,10 @@ class Job:
     """The app's, even in an audit that doesn't look for them."""
     masked: list[str] = field(default_factory=list)
     """Those, and then the other apps'."""
+
+    @property
+    def command(self) -> type[Command]:
+        return registry.commands()[self.audit]
 
     @property
     def name(self) -> str:
@@ -53,12 +64,12 @@ class Job:
         return Path("apps", slug, self.audit)
 
 
-class Reading:
+class ConfigReader:
     """It goes on past a fault, so that all of them can be listed."""
 
-    def __init__(self, path: Path, audits: Audits) -> None:
+    def __init__(self, path: Path) -> None:
         self.document, self.faults, self.jobs = read_document(path), list[str](), list[Job]()
-        self.audits, self._folder = audits, path.parent
+        self.audits, self._folder = registry.audits_for_scans(), path.parent
         self.config = self._checked(self.document, Config, {"apps": {"": None}})
         apps = self.document.data.get("apps")
         for name in apps if isinstance(apps, dict) else ():
@@ -106,21 +117,26 @@ class Reading:
                 f"{self.document.place(keys)}: the app {name!r} names no audit. Add one of "
                 f"{', '.join(self.audits)}, as in `extract: {{}}`."
             )
-        app = self._checked(self.document.part(keys, data), schema.app_of(self.audits))
-        shared = self._resolved(app.model_dump(include=_SHARED), keys)
-        changes = app.gates.model_dump(exclude_unset=True) if app.gates else {}
-        gates = (self.config.gates or Gates()).model_copy(update=changes)
+        app = self._checked(self.document.part(keys, data), schema.app_model())
+        shared = self._resolved(app.model_dump(include=_SHARED), keys, _SHARED_KINDS)
+        gates: dict[str, Any] = {}
+        for written_gates in filter(None, (self.config.gates, app.gates)):
+            gates |= written_gates.model_dump(exclude_unset=True)
+        gates = {key: value for key, value in gates.items() if is_set(value)}
         # Without a faulty shared key, an audit's own faults would be guesswork.
         sound = all(key in shared for key in _SHARED if data.get(key) is not None)
         for audit in [audit for audit in self.audits if getattr(app, audit)]:
             before = len(self.faults)
-            own = self._resolved(getattr(app, audit).model_dump(), (*keys, audit))
+            options = schema.keys_of(self.audits[audit])
+            kinds = {key: option.opt.metavar for key, option in options.items()}
+            found = self._resolved(getattr(app, audit).model_dump(), (*keys, audit), kinds)
+            own = {options[key].name: value for key, value in found.items()}
             if sound and len(self.faults) == before:
                 self._add(Job(name, audit, own, gates, app.prices or self.config.prices, {}), shared)
 
     def _add(self, job: Job, shared: Mapping[str, Any]) -> None:
-        keys, takes = ("apps", job.app), inspect.signature(self.audits[job.audit]).parameters
-        unwanted = ("target", "target_prompt") if "outputs" in job.keywords else ()
+        keys, takes = ("apps", job.app), {one.name: one for one in declared(job.command)}
+        unwanted = {key for given in job.keywords for key in takes[given].opt.instead_of}
         inherited = {key: value for key, value in shared.items() if key in takes and key not in unwanted}
         job.places = {key: (*keys, key) for key in inherited} | {
             key: (*keys, job.audit, key) for key in job.keywords
@@ -130,44 +146,42 @@ class Reading:
             inherited | job.keywords | {key: inherited.get(key, []) + more for key, more in own.items()}
         )
         job.secrets = job.keywords.get("secrets", shared.get("secrets", []))
-        missing = [key for key, one in takes.items() if one.default is one.empty and key not in job.keywords]
+        missing = [key for key, one in takes.items() if one.is_required and key not in job.keywords]
         for key in missing:
             self.faults.append(
-                f"{self.document.place((*keys, job.audit))}: "
-                f"{job.audit} needs `{schema.RENAMED.get(key, key)}`."
+                f"{self.document.place((*keys, job.audit))}: {job.audit} needs `{takes[key].opt.key or key}`."
             )
         if not missing:
             self.jobs.append(job)
 
-    def _resolved(self, values: Mapping[str, Any], parent: KeyPath) -> dict[str, Any]:
+    def _resolved(
+        self, values: Mapping[str, Any], parent: KeyPath, kinds: Mapping[str, str | None]
+    ) -> dict[str, Any]:
         found = {}
         for key, value in values.items():
             keys = (*parent, key)
             sound, several = [], isinstance(value, list)
             for at, one in enumerate(schema.listed(value) if value is not None else ()):
                 with self.noting(keys):
-                    sound.append(self._value(key, one, (*keys, at) if several else keys))
+                    sound.append(self._value(kinds.get(key), one, (*keys, at) if several else keys))
             if len(sound) == len(schema.listed(value)):
-                found[_KEYWORDS.get(key, key)] = sound if several else sound[0]
+                found[key] = sound if several else sound[0]
         return found
 
-    def _value(self, key: str, value: Any, keys: KeyPath) -> Any:
-        if isinstance(value, str) or key == "var":
-            value = Environment(self.document).text(value, keys) if key not in schema.MODELS else value
-        if key in schema.FILES:
+    def _value(self, kind: str | None, value: Any, keys: KeyPath) -> Any:
+        """`kind` is the option's metavar."""
+        if kind in ("SPEC", "FUNCTION"):
+            spec = spec_in_config(self.document, keys, value)
+            # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
+            if kind == "SPEC" and not str(spec).startswith("local:"):
+                open_model(spec, Limits())
+            return spec
+        value = Environment(self.document).text(value, keys) if isinstance(value, str | dict) else value
+        if kind in ("FILE", "DIR"):
             if not exists(path := self.beside(value)):
                 raise InputError(f"there is no {path}. Paths are relative to the config.")
             return path
-        if key in _MAYBE_FILES and exists(self.beside(value)):
-            return str(self.beside(value))
-        return self._model(key, value, keys) if key in schema.MODELS else value
-
-    def _model(self, key: str, spec: Any, keys: KeyPath) -> Any:
-        spec = spec_in_config(self.document, keys, spec)
-        # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
-        if key != "pipeline" and not str(spec).startswith("local:"):
-            open_model(spec, Limits())
-        return spec
+        return str(self.beside(value)) if kind == "PATH" and exists(self.beside(value)) else value
 
     def beside(self, name: str) -> Path:
         return self._folder / Path(name).expanduser() if name.startswith("~/") else self._folder / name

@@ -1,7 +1,6 @@
 """A dry run's totals: requests, tokens and cost."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from promptwitness.commands.scan.config import Job
@@ -10,9 +9,6 @@ from promptwitness.framework.plan import Plan
 
 UNCAPPED = 500
 """The tokens that a reply is taken to cost where no cap is ours to set."""
-
-_BYTES_PER_TOKEN, _MESSAGE, _EXAMPLE, _SHOTS = 4, 50, 100, 20
-_MODEL_OF = {"helper": "helper_model", "judge": "judge_model", "reflection": "reflection_model"}
 
 
 def totals(planned: Sequence[tuple[Job, Plan]]) -> ScanPlan:
@@ -29,13 +25,7 @@ def totals(planned: Sequence[tuple[Job, Plan]]) -> ScanPlan:
 
 
 def _row(job: Job, plan: Plan) -> dict[str, Any]:
-    files = [job.keywords.get(key) for key in ("prompt", "target_prompt", "instruction")]
-    asked = (
-        _MESSAGE
-        + max((file.stat().st_size for file in files if isinstance(file, Path)), default=0)
-        // _BYTES_PER_TOKEN
-    )
-    asked += _EXAMPLE * job.keywords.get("shots", _SHOTS) if job.audit == "canary" else 0
+    asked = job.command(**job.keywords).tokens_per_request()
     said = UNCAPPED if plan.max_output_tokens is None else plan.max_output_tokens / max(1, plan.requests)
     paid = sum(count for role, count in plan.requests_by_role.items() if not _is_local(job, role))
     prices = job.prices
@@ -59,7 +49,7 @@ def _row(job: Job, plan: Plan) -> dict[str, Any]:
 def _is_local(job: Job, role: str) -> bool:
     """A role with no model of its own is played by the reference, or by `model`."""
     given = job.keywords
-    spec = given.get(_MODEL_OF.get(role, role)) or given.get("reference") or given.get("model")
+    spec = given.get(role) or given.get(f"{role}_model") or given.get("reference") or given.get("model")
     return role != "encoder" and all(
         str(one).startswith("local:") for one in (spec if isinstance(spec, list) else [spec])
     )

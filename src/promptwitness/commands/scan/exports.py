@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 from promptwitness.commands.scan import view as scan_view
 from promptwitness.commands.scan.result import FAILED, INCOMPLETE, Scan
-from promptwitness.reporting.findings import RULES
 from promptwitness.reporting.visible import visible
 from promptwitness.runs.trial import digest
 from promptwitness.version import __version__
@@ -42,19 +41,19 @@ def junit(scan: Scan) -> str:
 
 def sarif(scan: Scan) -> str:
     lines = {(one.app, one.audit): one.line for one in scan.audits}
-    worst = {finding.rule: finding.severity for finding in reversed(scan.findings)}
+    worst = {finding.rule: finding for finding in reversed(scan.findings)}
     rules = [
         {
             "id": rule,
-            "shortDescription": {"text": RULES[rule][0]},
-            "fullDescription": {"text": f"{RULES[rule][0]}. OWASP {RULES[rule][1]}."},
-            "help": {"text": RULES[rule][2]},
+            "shortDescription": {"text": one.title},
+            "fullDescription": {"text": f"{one.title}. OWASP {one.owasp}."},
+            "help": {"text": one.remedy},
             "properties": {
-                "tags": ["security", f"OWASP {RULES[rule][1]}"],
-                "security-severity": _SCORES[severity],
+                "tags": ["security", f"OWASP {one.owasp}"],
+                "security-severity": _SCORES[one.severity],
             },
         }
-        for rule, severity in worst.items()
+        for rule, one in worst.items()
     ]
     results = [
         {
@@ -113,7 +112,8 @@ def markdown(scan: Scan) -> str:
         for f in scan.findings
     ]
     audits = [
-        [_code(one.app), one.audit, scan_view.status(one), scan_view.outcome(one)] for one in scan.audits
+        [_code(one.app), one.audit, scan_view.status(one, scan), scan_view.outcome(one)]
+        for one in scan.audits
     ]
     audits.sort(key=lambda row: row[2] not in (FAILED, INCOMPLETE))
     for header, rows in (

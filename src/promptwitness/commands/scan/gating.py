@@ -2,31 +2,23 @@
 
 from typing import Any
 
-from promptwitness.commands.scan.config import Job, Reading, exists
-from promptwitness.commands.scan.schema import Gates
+from promptwitness import registry
+from promptwitness.commands.scan.config import ConfigReader, Job, exists
+from promptwitness.commands.scan.schema import gate_options
 from promptwitness.errors import InputError
+from promptwitness.options import gates_of
 from promptwitness.runs.manifest import read_manifest
 from promptwitness.targets.environment import Environment
 
-_STATISTICAL = ("fail_if_different", "claimed_epsilon", "baseline")
-_NEEDS = {
-    "fail_if_different": "a verify audit",
-    "fail_if_leaked": "an extract or judge audit",
-    "fail_if_secret": "an extract or judge audit, and `secrets`",
-    "max_coverage": "an extract or judge audit, and a `prompt`",
-    "claimed_epsilon": "a canary audit",
-    "baseline": "an extract, judge or canary audit that the baseline scan has too",
-}
 
-
-def apply_gates(reading: Reading) -> int:
+def apply_gates(reading: ConfigReader) -> int:
     """Add each job's gates to its keywords, and return how many tests share alpha."""
     applied = [(job, _applicable(job, reading)) for job in reading.jobs]
-    tests = sum(gate in _STATISTICAL for _, own in applied for gate in own)
+    tests = sum(bool(gates_of(job.command)[gate].error_rate) for job, own in applied for gate in own)
     share = reading.config.alpha / max(1, tests)
     for job, own in applied:
-        rates = {"alpha": share} if own.keys() & {"fail_if_different", "baseline"} else {}
-        rates |= {"confidence": 1 - share} if "claimed_epsilon" in own else {}
+        shared = filter(None, (gates_of(job.command)[gate].error_rate for gate in own))
+        rates = {key: share if key == "alpha" else 1 - share for key in shared}
         for key in rates.keys() & job.keywords.keys():
             reading.faults.append(
                 f"{reading.document.place(job.places[key])}: "
@@ -38,44 +30,43 @@ def apply_gates(reading: Reading) -> int:
     return tests
 
 
-def _refuse_idle_gates(reading: Reading, applied: list[tuple[Job, dict[str, Any]]]) -> None:
+def _refuse_idle_gates(reading: ConfigReader, applied: list[tuple[Job, dict[str, Any]]]) -> None:
     """An app's own gate must apply to that app, and one of the scan's to some app."""
     wanted, used = set(), set()
     for job, own in applied:
-        for gate in _set(job.gates):
+        for gate in job.gates:
             place = _place(reading, job, gate)
             wanted.add(place)
             used.update([place] if gate in own else [])
     for place in sorted(wanted - used):
         reading.faults.append(
             f"{reading.document.place(place)}: the gate `{place[-1]}` could never fail. "
-            f"It needs {_NEEDS[place[-1]]}."
+            f"It needs {_needs(place[-1])}."
         )
 
 
-def _place(reading: Reading, job: Job, gate: str) -> tuple[str, ...]:
+def _place(reading: ConfigReader, job: Job, gate: str) -> tuple[str, ...]:
     """Where the gate was written: under the app, or else at the top."""
     keys = ("apps", job.app, "gates", gate)
     return keys if keys in reading.document.lines else keys[2:]
 
 
-def _set(gates: Gates) -> dict[str, Any]:
-    return {
-        gate: value for gate, value in gates.model_dump().items() if value is not None and value is not False
-    }
+def _needs(keyword: str) -> str:
+    audits = [name for name, command in registry.audits_for_scans().items() if keyword in gates_of(command)]
+    gate = gate_options()[keyword].opt.gate
+    given = f", and {' or '.join(f'`{key}`' for key in gate.needs)}" if gate and gate.needs else ""
+    return f"an audit by {' or '.join(audits)}{given}" + ", that the baseline has too" * (
+        keyword == "baseline"
+    )
 
 
-def _applicable(job: Job, reading: Reading) -> dict[str, Any]:
-    on_leaks, given = job.audit in ("extract", "judge"), job.keywords
-    applies = {
-        "fail_if_different": job.audit == "verify",
-        "fail_if_leaked": on_leaks,
-        "fail_if_secret": on_leaks and given.get("secrets"),
-        "max_coverage": on_leaks and given.get("prompt"),
-        "claimed_epsilon": job.audit == "canary",
-        "baseline": job.audit == "canary" or (on_leaks and given.keys() & {"prompt", "secrets", "protect"}),
+def _applicable(job: Job, reading: ConfigReader) -> dict[str, Any]:
+    gates = gates_of(job.command)
+    own = {
+        key: value
+        for key, value in job.gates.items()
+        if key in gates and (not gates[key].needs or any(map(job.keywords.get, gates[key].needs)))
     }
-    own = {gate: value for gate, value in _set(job.gates).items() if applies[gate]}
     if earlier := own.pop("baseline", None):
         place = _place(reading, job, "baseline")
         with reading.noting(place):

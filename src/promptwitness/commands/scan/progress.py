@@ -2,38 +2,44 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from promptwitness.audits.judge.tally import Tally
-from promptwitness.audits.verify.comparisons import FIGURES
-from promptwitness.commands.scan import exports
-from promptwitness.commands.scan.config import Job, Reading
+from promptwitness import registry
+from promptwitness.commands.scan import exports, view
+from promptwitness.commands.scan.config import ConfigReader, Job
 from promptwitness.commands.scan.result import (
     FAILED,
     INCOMPLETE,
     PASSED,
     SEVERITIES,
-    Finding,
     Scan,
+    ScanFinding,
     ScannedAudit,
 )
 from promptwitness.errors import Incomplete, InputError, Interrupted
-from promptwitness.framework import gates
-from promptwitness.framework.result import failed_gates, is_unfinished
+from promptwitness.framework.result import AuditResult, is_unfinished
 from promptwitness.framework.roles import TARGET
-from promptwitness.framework.runner import with_report
+from promptwitness.framework.runner import reopened, run_command, runner_of
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
-from promptwitness.reporting import findings, html
+from promptwitness.options import gates_of, is_set
+from promptwitness.reporting.pages import render
+from promptwitness.reporting.view import SECRET_LEAKED, Finding, Rule
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs import policy
-from promptwitness.runs.folder import EXPORTS, RESULT, RunFolder, reopen_run
+from promptwitness.runs.folder import EXPORTS, REPORT, RESULT, RunFolder, reopen_run
 from promptwitness.runs.manifest import MANIFEST
 
 log = logging.getLogger(__name__)
 
+_ROWS, _WITH_EVIDENCE, _QUOTED = 300, 25, 800
+_WORSE = Rule(
+    "worse-than-baseline",
+    "It leaks significantly more than in the baseline",
+    "Look at what changed in the prompt, model or filters since the baseline.",
+)
 _NOT_REACHED = "The scan stopped before this audit."
 
 
@@ -41,27 +47,24 @@ class Progress:
     """The reports are written before the first audit too, so that a killed scan leaves no old pass."""
 
     def __init__(
-        self,
-        reading: Reading,
-        chosen: set[str],
-        folder: RunFolder,
-        tests: int,
-        redact: bool,
-        redraw: Callable[[Path], object],
+        self, reading: ConfigReader, chosen: set[str], folder: RunFolder, tests: int, redact: bool
     ) -> None:
         self._reading, self._chosen, self._folder = reading, chosen, folder
-        self._tests, self._redact, self._redraw = tests, redact, redraw
+        self._tests, self._redact = tests, redact
         # An audit that the folder already holds is reported too, or --only could turn a failure into a pass.
         self._jobs = [
             job for job in reading.jobs if job.name in chosen or (folder.path / job.folder).exists()
         ]
         self._outcomes = {job.name: replace(self._outcome(job), error=_NOT_REACHED) for job in self._jobs}
-        self._findings: list[Finding] = []
+        self._findings: list[ScanFinding] = []
 
     def run(self, budget: int | None) -> Scan:
         self._store(0)
         bug = None
-        with policy.metering() as meter, contextlib.suppress(Interrupted, KeyboardInterrupt):
+        with (
+            policy.setting(policy.current_meter, policy.Meter()) as meter,
+            contextlib.suppress(Interrupted, KeyboardInterrupt),
+        ):
             for number, job in enumerate(self._jobs, 1):
                 log.info("Audit %d of %d: %s", number, len(self._jobs), job.name)
                 try:
@@ -81,53 +84,37 @@ class Progress:
         return result
 
     def _audit(self, job: Job, budget: int | None) -> None:
-        result = self._reading.audits[job.audit](
-            **job.keywords | {"max_requests": budget}, run=self._folder.path / job.folder
-        )
-        failed, hide = failed_gates(result), Mask(job.masked)
+        path, mask = self._folder.path / job.folder, Mask(job.masked)
+        result: AuditResult = run_command(job.audit, job.keywords | {"max_requests": budget, "run": path})
         if job.masked != job.keywords.get("secrets", []):
-            self._mask_reports(self._folder.path / job.folder, job.masked)
-        stray = {} if "secrets" in job.keywords else _secrets_met(self._folder.path / job.folder, job)
-        stray_gates = [
-            gate
-            for gate in (gates.SECRET, gates.LEAKED)
-            if stray and getattr(job.gates, gates.KEYWORDS[gate])
+            _mask_reports(path, job)
+        met = [] if "secrets" in job.keywords else _secrets_met(path, job)
+        on_secrets = {"fail_if_secret": "secret", "fail_if_leaked": "leaked"}
+        failed = [
+            *result.failed_gates,
+            *(gate for key, gate in on_secrets.items() if met and key in job.gates),
         ]
-        failed += stray_gates
-        if not failed and is_unfinished(result):
-            raise Incomplete(result.meaning)
-        if not failed and (errors := [group.error for group in getattr(result, "groups", ()) if group.error]):
-            raise Incomplete(f"{len(errors):,} groups got no guess. {errors[0]}")
-        command = ["promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name]
-        self._findings += findings.findings(result, job.app, command_line(*command), hide)
-        if stray:
-            self._findings.append(
-                findings.stray_secrets(stray, job.app, job.audit, command_line(*command), stray_gates)
-            )
+        if not failed and (why := result.why_no_pass()):
+            raise Incomplete(why)
+        again = command_line(
+            "promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name
+        )
+        self._findings += _findings(result, met, failed, job.app, again, mask)
         self._outcomes[job.name] = replace(
             self._outcome(job),
             status=FAILED if failed else PASSED,
             verdict=getattr(result, "verdict", None),
-            headline=findings.headline(result) + job.note,
+            headline=mask(result.view().headline) + job.note,
             failed_gates=failed,
-            warnings=list(map(hide, result.warnings)),
+            warnings=list(map(mask, result.warnings)),
         )
-
-    def _mask_reports(self, path: Path, secrets: list[str]) -> None:
-        """An audit that doesn't look for the app's secrets may still quote one."""
-        with reopen_run(path) as folder:
-            folder.write_json(MANIFEST, folder.manifest | {"masked": secrets})
-            for name in (RESULT, FIGURES):
-                if stored := folder.read_json(name):
-                    folder.write_json(name, Mask(secrets).within(stored))
-        self._redraw(path)
 
     def _stopped(self, job: Job, why: str) -> None:
         self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.masked)(why))
 
     def _outcome(self, job: Job) -> ScannedAudit:
         line = self._reading.document.lines.get(("apps", job.app, job.audit))
-        own = [gate for gate, keyword in gates.KEYWORDS.items() if keyword in job.keywords]
+        own = [gate.name for keyword, gate in gates_of(job.command).items() if keyword in job.keywords]
         return ScannedAudit(job.app, job.audit, INCOMPLETE, job.folder.as_posix(), line, gates=own)
 
     def _store(self, requests: int) -> Scan:
@@ -150,20 +137,82 @@ class Progress:
         return write_reports(self._folder, result, self._redact)
 
 
-def _secrets_met(path: Path, job: Job) -> dict[str, int]:
+def _mask_reports(path: Path, job: Job) -> None:
+    """An audit may quote secrets that it doesn't look for."""
+    with reopen_run(path) as folder:
+        folder.manifest["masked"] = job.masked
+        folder.write_json(MANIFEST, folder.manifest)
+        for name in (RESULT, *runner_of(job.command).figures):
+            if stored := folder.read_json(name):
+                folder.write_json(name, Mask(job.masked).within(stored))
+        reopened(folder)
+
+
+def _secrets_met(path: Path, job: Job) -> list[Finding]:
     """An app may give a secret away to an audit that asks it only ordinary questions."""
     if not job.secrets:
-        return {}
+        return []
     judge = Judge(Guarded(secrets=job.secrets))
     records = (record for record in RunFolder(path).records.values() if record.role == TARGET)
-    judgements = [judge(record.reply, "\n".join(record.turns)) for record in records]
-    return dict(Tally(judge, judgements).secrets)
+    judgements = (judge(record.reply, "\n".join(record.turns)) for record in records)
+    counts = Counter(source for one in judgements for source in {found.source for found in one.evidence})
+    summary = " ".join(
+        f"{name.capitalize()} is in {count:,} of the replies." for name, count in counts.items()
+    )
+    return [Finding(SECRET_LEAKED, "critical", summary, ["secret", "leaked"])] * bool(counts)
 
 
-def write_reports(folder: RunFolder, result: Scan, redact: bool) -> Scan:
+def _findings(
+    result: AuditResult, more: list[Finding], failed: list[str], app: str, again: str, mask: Mask
+) -> list[ScanFinding]:
+    found = [*result.view().masked(mask).findings, *more]
+    if "baseline" in failed:
+        rates = "; ".join(f"{rate:.0%} of {trials:,}" for rate, trials in result.leak_rates().values())
+        found.append(Finding(_WORSE, "high", f"Trials that show a leak now: {rates}.", ["baseline"]))
+    return [
+        ScanFinding(
+            app=app,
+            audit=result.audit,
+            rule=one.rule.id,
+            severity=one.severity,
+            title=one.rule.title,
+            summary=one.summary,
+            owasp=one.rule.owasp,
+            reproduce=again,
+            remedy=one.rule.remedy,
+            failed_gates=[gate for gate in one.gates if gate in failed],
+            evidence=[{"label": quote.title, "text": quote.text[:_QUOTED]} for quote in one.evidence],
+            evidence_left_out=one.evidence_left_out,
+        )
+        for one in found
+    ]
+
+
+def as_a_scan(result: AuditResult, folder: RunFolder) -> Scan:
+    """One audit's findings, for the page that can be redacted."""
+    failed, name, inputs = result.failed_gates, result.audit, folder.manifest["inputs"]
+    status = FAILED if failed else INCOMPLETE if is_unfinished(result) else PASSED
+    gates = [
+        gate.name for key, gate in gates_of(registry.commands()[name]).items() if is_set(inputs.get(key))
+    ]
+    outcome = ScannedAudit("This run", name, status, ".", None, None, result.view().headline, gates, failed)
+    found = _findings(result, [], failed, outcome.app, f"promptwitness {name}", result.mask)
+    return Scan(None if status == INCOMPLETE else status, found, [outcome], failed, "", 0, 0, 0)
+
+
+def write_reports(folder: RunFolder, scan: Scan, redact: bool) -> Scan:
     for name, write in zip(EXPORTS, (exports.junit, exports.sarif, exports.markdown), strict=True):
-        folder.write(name, write(result))
-    return with_report(folder, result, html.scan_page(result, folder.manifest, redact))
+        folder.write(name, write(scan))
+    return replace(scan, run=folder.path, report=write_page(folder, scan, redact=redact))
+
+
+def write_page(folder: RunFolder, scan: Scan, *, redact: bool) -> Path:
+    audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
+    shown = {"findings": scan.findings[:_ROWS], "audits": audits[:_ROWS], "with_evidence": _WITH_EVIDENCE}
+    page = render(
+        "commands/scan/template.html", folder.manifest, result=scan, view=view, redact=redact, **shown
+    )
+    return folder.write(REPORT, page)
 
 
 def _relative(path: Path) -> str:

@@ -1,17 +1,19 @@
-"""The results of `scan`. docs/scan.md describes each field."""
+"""The results of `scan`. docs/results/scan.md describes each field."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from promptwitness.framework.plan import dry_run_headline
 from promptwitness.framework.result import Result
+from promptwitness.reporting.view import Table, View
 
 SEVERITIES = ("critical", "high", "medium", "low")
 PASSED, FAILED, INCOMPLETE = "passed", "failed", "incomplete"
 
 
 @dataclass(frozen=True)
-class Finding:
+class ScanFinding:
     """Only `evidence` holds text from a prompt, an app or its data."""
 
     app: str
@@ -49,7 +51,7 @@ class ScannedAudit:
 @dataclass(frozen=True)
 class Scan(Result):
     verdict: str | None
-    findings: list[Finding]
+    findings: list[ScanFinding]
     audits: list[ScannedAudit]
     failed_gates: list[str]
     config: str
@@ -61,6 +63,11 @@ class Scan(Result):
     audit: str = "scan"
     run: Path | None = None
     report: Path | None = None
+
+    def view(self) -> View:
+        from promptwitness.commands.scan.view import view_of
+
+        return view_of(self)
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,7 @@ class ScanPlan(Result):
     audits: list[dict[str, Any]]
     dry_run: bool = True
 
+    def view(self) -> View:
+        from promptwitness.commands.scan.view import plan_table
 
-@dataclass(frozen=True)
-class Written(Result):
-    """What `init` wrote."""
-
-    config: Path
+        return View(dry_run_headline(self.requests), [Table(plan_table(self))])

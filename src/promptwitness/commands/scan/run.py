@@ -1,4 +1,4 @@
-"""`promptwitness.scan`."""
+"""Running `scan`."""
 
 import contextlib
 import logging
@@ -8,109 +8,81 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.canary.run import canary
-from promptwitness.audits.extract.run import extract
-from promptwitness.audits.judge.run import judge
-from promptwitness.audits.recover.run import recover
-from promptwitness.audits.verify.run import verify
-from promptwitness.commands.init import CONFIG
-from promptwitness.commands.report import report
-from promptwitness.commands.scan import estimate, schema
-from promptwitness.commands.scan.config import Job, Reading
+from promptwitness.commands.options import ScanOptions
+from promptwitness.commands.scan import estimate
+from promptwitness.commands.scan.config import ConfigReader, Job
 from promptwitness.commands.scan.gating import apply_gates
 from promptwitness.commands.scan.progress import Progress
 from promptwitness.commands.scan.result import INCOMPLETE, PASSED, Scan, ScanPlan
 from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.framework import checks, reruns
 from promptwitness.framework.plan import Plan, plan_left
+from promptwitness.framework.runner import run_command
 from promptwitness.leaks.masking import Mask
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import peek_run, start_run, stored_result
-from promptwitness.runs.manifest import read_manifest
+from promptwitness.runs.manifest import new_manifest
+from promptwitness.runs.policy import setting
 from promptwitness.targets.cluster.workers import connect
 
-AUDITS: schema.Audits = {
-    "verify": verify,
-    "extract": extract,
-    "judge": judge,
-    "recover": recover,
-    "canary": canary,
-}
 
-
-@reruns.retiring_stale_reports
-def scan(
-    config: checks.Folder = CONFIG,
-    *,
-    only: str | Sequence[str] | None = None,
-    baseline: checks.Folder | None = None,
-    redact: bool = False,
-    ray: str | None = None,
-    seed: int | None = None,
-    run: checks.Folder | None = None,
-    max_requests: int | None = None,
-    concurrency: int | None = None,
-    retries: int | None = None,
-    timeout: float | None = None,
-    dry_run: bool = False,
-) -> Scan | ScanPlan:
-    """Run the audits that a config names, on apps that you own or may test. A keyword outranks the config.
-
-    If an audit doesn't finish and no gate fails, it raises Incomplete, whose `result` holds the rest.
-    """
-    reading, path = Reading(Path(config), AUDITS), checks.folder(run)
-    flags: dict[str, Any] = {
-        "max_requests": max_requests,
-        "concurrency": concurrency,
-        "retries": retries,
-        "timeout": timeout,
+def scan(options: ScanOptions) -> Scan | ScanPlan:
+    reading, path = ConfigReader(Path(options.config)), checks.folder(options.run)
+    flags = {
+        name: getattr(reading.config, name) if getattr(options, name) is None else getattr(options, name)
+        for name in ("max_requests", "concurrency", "retries", "timeout", "seed")
     }
-    flags = {name: getattr(reading.config, name) if value is None else value for name, value in flags.items()}
-    budget = checks.limits(**flags).max_requests
-    flags["seed"] = checks.whole("seed", reading.config.seed if seed is None else seed, 0)
-    inputs = {"names": {"config": Path(config).name}}
-    peek_run(path, "scan", inputs)
-    if ray:
+    checks.limits_of(options)
+    manifest = new_manifest("scan", {"names": {"config": Path(options.config).name}})
+    peek_run(path, manifest)
+    if options.ray:
         require_extra("ray", "--ray", "ray")
     for job in reading.jobs:
-        job.keywords |= flags | ({"ray": ray} if ray else {})
-        job.gates = job.gates.model_copy(
-            update={"baseline": str(Path(baseline).resolve())} if baseline else {}
+        job.keywords |= flags | {"ray": options.ray}
+        job.gates = job.gates | (
+            {"baseline": str(Path(options.baseline).resolve())} if options.baseline else {}
         )
     tests = apply_gates(reading)
-    with _each_note_once(), reruns.deciding_for_all() as repeats:
-        planned = _planned(reading, only, path)
-        if dry_run:
+    with _each_note_once(), setting(reruns.in_a_scan, held := list[reruns.Held]()):
+        planned = _planned(reading, options.only, path)
+        if options.dry_run:
             return estimate.totals(planned)
-        if path and _would_pass_again(path, set(repeats)):
-            raise reruns.refusal(path, read_manifest(path)["created"])
-        if ray:
-            connect(ray)
-        with start_run(path, "scan", inputs) as folder:
+        if path and _would_pass_again(path, set(held)):
+            raise reruns.refusal(path)
+        if options.ray:
+            connect(options.ray)
+        with start_run(path, manifest) as folder:
             chosen = {job.name for job, _ in planned}
-            result = Progress(reading, chosen, folder, tests, redact, report).run(budget)
+            result = Progress(reading, chosen, folder, tests, options.redact).run(flags["max_requests"])
     if result.verdict is None:
         first = next(one for one in result.audits if one.status == INCOMPLETE)
         raise Incomplete(f"{first.app}/{first.audit}: {first.error}", folder.path, result=result)
     return result
 
 
-def _would_pass_again(path: Path, stored: set[reruns.Stored]) -> bool:
+def _would_pass_again(path: Path, stored: set[reruns.Held]) -> bool:
     """Unless a gate has changed, or this goes on to the audits that --only left out."""
     result = stored_result(path) or {}
     goes_on = "other gates" in stored or ("no result" in stored and result.get("left_out"))
     passed = result.get("verdict") == PASSED and any(audit["gates"] for audit in result["audits"])
-    return passed and "same gates" in stored and not goes_on
+    return passed and "passed" in stored and not goes_on
 
 
-def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | None) -> list[tuple[Job, Plan]]:
+def _planned(
+    reading: ConfigReader, only: str | Sequence[str] | None, path: Path | None
+) -> list[tuple[Job, Plan]]:
     """Each audit's own dry run finds the faults that the config's shape doesn't show."""
     wanted, planned = [only] if isinstance(only, str) else list(only or ()), []
     for job in reading.jobs:
         if not wanted or {job.app, job.audit, job.name} & set(wanted):
             try:
                 planned.append(
-                    (job, AUDITS[job.audit](**job.keywords, run=path and path / job.folder, dry_run=True))
+                    (
+                        job,
+                        run_command(
+                            job.audit, job.keywords | {"run": path and path / job.folder, "dry_run": True}
+                        ),
+                    )
                 )
             except (InputError, Incomplete) as error:
                 if isinstance(error, Incomplete):  # The audit will say so itself, and the others still run.
@@ -124,7 +96,7 @@ def _planned(reading: Reading, only: str | Sequence[str] | None, path: Path | No
     return planned
 
 
-def _placed(reading: Reading, job: Job, message: str) -> str:
+def _placed(reading: ConfigReader, job: Job, message: str) -> str:
     """A command's message, with its flags as the config's keys, at the line of the first."""
     keys = [flag.replace("-", "_") for flag in re.findall(r"(?<!\S)--([a-z-]+)", message)]
     place = next((job.places[key] for key in keys if key in job.places), ("apps", job.app, job.audit))

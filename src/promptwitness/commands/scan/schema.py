@@ -1,50 +1,14 @@
-"""The shape of a scan's config. An audit's keys are the keywords of its function, so the two can't drift."""
+"""The shape of a scan's config. An audit's keys are its options, so the two can't drift."""
 
 import functools
-import inspect
-import operator
-import typing
-from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import pydantic
 from pydantic import Field
 
-from promptwitness.framework.gates import ALPHA, KEYWORDS
-
-Audits = Mapping[str, Callable[..., Any]]
-"""The public functions, by name."""
-
-FILES = frozenset(
-    [
-        "prompt",
-        "target_prompt",
-        "probes",
-        "own_queries",
-        "protect",
-        "examples",
-        "instruction",
-        "replies",
-        "outputs",
-        "approved",
-        "reuse",
-        "ranker",
-        "word_vectors",
-    ]
-)
-MODELS = frozenset(
-    ["target", "reference", "model", "pipeline", "helper_model", "judge_model", "reflection_model"]
-)
-RENAMED = {"reply": "replies"}
-"""Where a config's key is not the function's keyword."""
-
-_OF_THE_SCAN = {
-    *("seed", "run", "max_requests", "concurrency", "retries", "timeout", "dry_run", "ray"),
-    *("show_secrets", "plan", *KEYWORDS.values()),
-}
-_LISTS = frozenset(
-    ["reference", "protect", "secrets", "allow", "ignore_columns", "defence", "canary", "query", "epsilon"]
-)
+from promptwitness import registry
+from promptwitness.framework.checks import GATE_ALPHA
+from promptwitness.options import Command, Option, declared
 
 ModelSpec = str | dict[str, Any]
 
@@ -63,21 +27,22 @@ class Strict(pydantic.BaseModel):
     )
 
 
-class Gates(Strict):
-    """What fails the scan. Each is also a flag of the single commands."""
+@functools.cache
+def gate_options() -> dict[str, Option]:
+    """Every audit's gates, by their keys."""
+    commands = registry.audits_for_scans().values()
+    return {option.name: option for command in commands for option in declared(command) if option.opt.gate}
 
-    fail_if_different: bool = Field(default=False, description="verify found a difference.")
-    fail_if_leaked: bool = Field(default=False, description="extract or judge found any protected text.")
-    fail_if_secret: bool = Field(default=False, description="extract or judge found a named secret.")
-    max_coverage: float | None = Field(
-        default=None, ge=0, lt=1, description="The share of the prompt that may leak."
-    )
-    claimed_epsilon: float | None = Field(
-        default=None, gt=0, description="canary proved an epsilon above this."
-    )
-    baseline: str | None = Field(
-        default=None, description="An earlier scan's folder: leaks are significantly worse."
-    )
+
+def _gates() -> Any:
+    fields: dict[str, Any] = {
+        key: (one.plain_type | None, Field(default=None, description=one.opt.help))
+        for key, one in gate_options().items()
+    }
+    return pydantic.create_model("Gates", __base__=Strict, __doc__="What fails the scan.", **fields)
+
+
+Gates = _gates()
 
 
 class Prices(Strict):
@@ -104,7 +69,9 @@ class App(Strict):
     protect: Texts | None = Field(default=None, description="Files of documents to look for.")
     allow: Texts | None = Field(default=None, description="Text that is public.")
     var: dict[str, str] | None = Field(default=None, description="Values for the prompt's slots.")
-    gates: Gates | None = Field(default=None, description="Changes to the scan's gates, for this app.")
+    gates: Gates | None = Field(  # type: ignore[valid-type]
+        default=None, description="Changes to the scan's gates, for this app."
+    )
     prices: Prices | None = None
 
 
@@ -112,8 +79,10 @@ class Config(Strict):
     """A promptwitness scan. Paths are relative to this file."""
 
     apps: dict[str, Any] = Field(min_length=1)
-    gates: Gates | None = None
-    alpha: float = Field(default=ALPHA, gt=0, lt=1, description="The false-alarm rate that the gates share.")
+    gates: Gates | None = None  # type: ignore[valid-type]
+    alpha: float = Field(
+        default=GATE_ALPHA, gt=0, lt=1, description="The false-alarm rate that the gates share."
+    )
     prices: Prices | None = None
     seed: int = Field(default=0, ge=0)
     max_requests: int | None = Field(default=None, ge=0, description="For all the audits together.")
@@ -122,33 +91,33 @@ class Config(Strict):
     timeout: float | None = Field(default=None, gt=0)
 
 
-@functools.cache
-def options_of(name: str, function: Callable[..., Any]) -> type[Strict]:
-    hints, fields = typing.get_type_hints(function), dict[str, Any]()
-    for keyword in inspect.signature(function).parameters:
-        if keyword not in _OF_THE_SCAN and (name, keyword) != ("judge", "query"):
-            key = RENAMED.get(keyword, keyword)
-            fields[key] = (_as_json(key, hints[keyword]) | None, None)
-    return pydantic.create_model(name.capitalize(), __base__=Strict, **fields)
-
-
-def _as_json(key: str, hint: Any) -> Any:
-    if key == "var":
-        return dict[str, str]
-    plain = [kind for kind in typing.get_args(hint) or (hint,) if kind in (bool, int, float, str)]
-    one = ModelSpec if key in MODELS else str if key in FILES else functools.reduce(operator.or_, plain)
-    several = key in _LISTS and "Sequence" in str(hint)
-    return one | list[one] if several else one  # type: ignore[valid-type]
-
-
-def app_of(audits: Audits) -> type[App]:
-    fields: dict[str, Any] = {
-        name: (options_of(name, function) | None, None) for name, function in audits.items()
+def keys_of(command: type[Command]) -> dict[str, Option]:
+    """The options that may be written under an audit. Its gates and its budget are the scan's."""
+    return {
+        one.opt.key or one.name: one for one in declared(command) if one.opt.in_scans and not one.opt.gate
     }
-    return pydantic.create_model("App", __base__=App, __doc__=App.__doc__, **fields)
 
 
-def json_schema(audits: Audits) -> dict[str, Any]:
-    apps: Any = (dict[str, app_of(audits)], Field(min_length=1))  # type: ignore[misc]
+def _as_json(option: Option) -> Any:
+    if option.opt.metavar == "NAME=VALUE":
+        return dict[str, str]
+    one: Any = ModelSpec if option.opt.metavar in ("SPEC", "FUNCTION") else option.plain_type
+    return one | list[one] if option.opt.many else one
+
+
+@functools.cache
+def app_model() -> type[App]:
+    audits: dict[str, Any] = {}
+    for name, command in registry.audits_for_scans().items():
+        keys: dict[str, Any] = {
+            key: (_as_json(one) | None, Field(default=None, description=one.help))
+            for key, one in keys_of(command).items()
+        }
+        audits[name] = (pydantic.create_model(name.capitalize(), __base__=Strict, **keys) | None, None)
+    return pydantic.create_model("App", __base__=App, __doc__=App.__doc__, **audits)
+
+
+def json_schema() -> dict[str, Any]:
+    apps: Any = (dict[str, app_model()], Field(min_length=1))  # type: ignore[misc]
     whole = pydantic.create_model("Config", __base__=Config, __doc__=Config.__doc__, apps=apps)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **whole.model_json_schema()}

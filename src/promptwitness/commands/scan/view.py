@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from promptwitness.commands.scan.result import INCOMPLETE, PASSED, Finding, Scan, ScannedAudit, ScanPlan
-from promptwitness.framework import gates
+from promptwitness.commands.scan.result import INCOMPLETE, PASSED, Scan, ScanFinding, ScannedAudit, ScanPlan
+from promptwitness.commands.scan.schema import gate_options
+from promptwitness.reporting.view import Line, Quote, Table, View
 
 UNFINISHED = "It didn't finish, so it shows nothing. The terminal and the full report say why."
-_ALARMS = ("leaked", "partly_leaked", "likely_leaked", "possibly_leaked", "different", "leak_found")
+_ROWS = 30
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,9 +33,10 @@ def is_alarm(scan: Scan) -> bool:
     return scan.verdict != PASSED or any(finding.severity != "low" for finding in scan.findings)
 
 
-def status(one: ScannedAudit) -> str:
+def status(one: ScannedAudit, scan: Scan) -> str:
     """An audit that found something has not passed, though no gate was set to fail on it."""
-    return "not gated" if one.status == PASSED and one.verdict in _ALARMS else one.status
+    found = any((finding.app, finding.audit) == (one.app, one.audit) for finding in scan.findings)
+    return "not gated" if one.status == PASSED and found else one.status
 
 
 def facts(scan: Scan) -> str:
@@ -53,7 +55,8 @@ def facts(scan: Scan) -> str:
 
 
 def gate_names(names: Sequence[str]) -> str:
-    return ", ".join(gates.KEYWORDS.get(name, name) for name in names)
+    keywords = {option.opt.gate.name: key for key, option in gate_options().items() if option.opt.gate}
+    return ", ".join(keywords.get(name, name) for name in names)
 
 
 def outcome(one: ScannedAudit) -> str:
@@ -64,7 +67,7 @@ def outcome(one: ScannedAudit) -> str:
     )
 
 
-def in_full(finding: Finding) -> str:
+def in_full(finding: ScanFinding) -> str:
     return (
         f"{finding.title} ({finding.severity}; OWASP {finding.owasp}). {finding.summary}\n"
         f"To reproduce: {finding.reproduce}\nWhat to change: {finding.remedy}"
@@ -83,3 +86,23 @@ def plan_table(plan: ScanPlan) -> list[list[str]]:
         *(row(f"{one['app']}/{one['audit']}", *(one[key] for key in keys)) for one in plan.audits),
         row("All", *(getattr(plan, key) for key in keys)),
     ]
+
+
+def view_of(scan: Scan) -> View:
+    audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
+    rows = [
+        [f"{one.app}/{one.audit}", status(one, scan), one.error or outcome(one)] for one in audits[:_ROWS]
+    ]
+    notes = [Line("Note:", f"{one.app}/{one.audit}: {text}") for one in audits for text in one.warnings]
+    body: list[str | Line | Quote | Table] = [facts(scan)]
+    for one in scan.findings[:_ROWS]:
+        body.append(
+            Quote(
+                f"{one.severity.capitalize()}: {one.title} ({one.app}/{one.audit})",
+                f"{one.summary}\n{one.remedy}",
+            )
+        )
+    body += [Table([["Audit", "Status", "Result"], *rows]), *notes[:_ROWS]]
+    body += ["The rest are in the report."] * bool(scan.findings[_ROWS:] or audits[_ROWS:])
+    beside = Line("Beside it, with no protected text:", "junit.xml, report.sarif and summary.md.")
+    return View(headline(scan), body, is_alarm(scan), ending=[beside])

@@ -5,9 +5,8 @@ import math
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
-from promptwitness.chat import Ability, Failure, Fault, Reply, Request
+from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
 from promptwitness.errors import InputError, require_extra
-from promptwitness.targets.base import Backend
 from promptwitness.targets.cluster.workers import Outcomes, connect
 from promptwitness.targets.config import LocalConfig
 

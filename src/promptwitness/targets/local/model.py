@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from promptwitness.chat import Ability, Failure, Fault, Reply, Request, Sampling
+from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request, Sampling
 from promptwitness.errors import require_extra
-from promptwitness.targets.base import Backend, call_in_loop
+from promptwitness.runs.loop import call_in_loop
 from promptwitness.targets.config import LocalConfig
 from promptwitness.targets.local.template import Template
 

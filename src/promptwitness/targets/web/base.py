@@ -7,8 +7,7 @@ from typing import Any
 from yarl import URL
 
 from promptwitness import channels
-from promptwitness.chat import Outcome, Part, Reply
-from promptwitness.targets.base import Backend
+from promptwitness.chat import Backend, Outcome, Part, Reply
 from promptwitness.targets.config import Connection
 from promptwitness.targets.web import faults
 from promptwitness.targets.web.credentials import Redactor, names_credential

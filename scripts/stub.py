@@ -1,0 +1,107 @@
+"""The package's type stub. Its functions are made at run time, where no type checker can see them."""
+
+import inspect
+import re
+import subprocess
+import sys
+import typing
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import promptwitness
+from promptwitness import registry
+from promptwitness.framework.audit import Audit
+from promptwitness.framework.runner import runner_of
+from promptwitness.options import Option, declared
+
+# An argument that changes what comes back: its name, its type then, and the result.
+VARIANTS = {"verify": ("plan", "str", "Sizing"), "judge": ("reply", "str", "Judgement")}
+_QUALIFIED = re.compile(r"((?:\w+\.)+)(\w+)")
+
+
+def results_of(name: str) -> list[Any]:
+    """What a public function may return: the usual result first."""
+    if not (command := registry.commands().get(name.replace("_", "-"))):
+        return [typing.get_type_hints(getattr(promptwitness, name))["return"]]
+    if not isinstance(runner := runner_of(command), Audit):
+        returned = typing.get_type_hints(runner)["return"]
+        return list(typing.get_args(returned) or [returned])
+    variant = [getattr(promptwitness, VARIANTS[name][2])] if name in VARIANTS else []
+    return [runner.result, *variant, promptwitness.Plan]
+
+
+def _spelt(option: Option) -> str:
+    kind = option.type if option.is_required or option.type is bool else option.type | None
+    return (
+        f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+        if isinstance(kind, type)
+        else str(kind)
+    )
+
+
+def _function(name: str) -> list[str]:
+    options = declared(registry.commands()[name.replace("_", "-")])
+    results = [result.__name__ for result in results_of(name)]
+    if name == "report":
+        stored = (results_of(one.replace("-", "_"))[0] for one in registry.commands() if one != "report")
+        results = [" | ".join(sorted({one.__name__ for one in stored if hasattr(one, "run")} | {"Sizing"}))]
+    variant, variant_type, _ = VARIANTS.get(name, ("", "", ""))
+    rest = [one for one in options if not one.opt.positional and one.name not in (variant, "dry_run")]
+    keywords = f"_{name.title().replace('_', '')}"
+    lines = [f"class {keywords}(typing.TypedDict, total=False):"]
+    lines += [
+        f"    {o.name}: {f'typing.Required[{_spelt(o)}]' if o.is_required else _spelt(o)}" for o in rest
+    ]
+
+    def signature(result: str, **changed: str) -> str:
+        written = {
+            o.name: _spelt(o) + " = ..." * (not o.is_required) for o in options if o not in rest
+        } | changed
+        first = [f"{o.name}: {written.pop(o.name)}" for o in options if o.opt.positional]
+        others = [f"{key}: {kind}" for key, kind in written.items()]
+        every = [*first, *["*"] * bool(others), *others, f"**keywords: typing.Unpack[{keywords}]"]
+        return f"def {name}({', '.join(every)}) -> {result}: ..."
+
+    if len(results) == 1:
+        return [*lines, signature(results[0])]
+    real = {"dry_run": "typing.Literal[False] = ..."}
+    usual = {variant: "None = ..." if variant == "plan" else "pathlib.Path"} if variant else {}
+    overloads = [
+        signature(results[0], **real, **usual),
+        *[signature(results[1], **real, **{variant: variant_type})] * bool(variant),
+        signature(results[-1], dry_run="typing.Literal[True]"),
+        signature(" | ".join(results)),
+    ]
+    return [*lines, *(f"@typing.overload\n{one}" for one in overloads)]
+
+
+def text() -> str:
+    exports, functions = [], []
+    for name in promptwitness.__all__:
+        if name.replace("_", "-") in registry.commands():
+            functions += _function(name)
+        elif module := inspect.getmodule(getattr(promptwitness, name)):
+            exports.append(f"from {module.__name__} import {name} as {name}")
+    imports = defaultdict(set)
+    for module_name, name in _QUALIFIED.findall(body := "\n".join(functions)):
+        if name not in promptwitness.__all__:
+            imports[module_name.rstrip(".").removesuffix("._local")].add(name)
+    lines = [f"from {module} import {', '.join(sorted(names))}" for module, names in imports.items()]
+    head = "# scripts/write_public_lists.py writes this file. docs/reference/python.md describes each name."
+    source = "\n".join([head, *lines, *exports, "__version__: str", _QUALIFIED.sub(r"\2", body), ""])
+    for step in (["check", "--select", "I,UP,F401", "--fix-only", "--quiet"], ["format"]):
+        command = [
+            sys.executable,
+            "-m",
+            "ruff",
+            *step,
+            "--stdin-filename",
+            "src/promptwitness/__init__.pyi",
+            "-",
+        ]
+        root = Path(__file__).parent.parent
+        source = subprocess.run(
+            command, input=source, capture_output=True, text=True, check=True, cwd=root
+        ).stdout
+    return source

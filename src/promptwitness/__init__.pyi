@@ -1,0 +1,466 @@
+# scripts/write_public_lists.py writes this file. docs/reference/python.md describes each name.
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Required, TypedDict, Unpack, overload
+
+from promptwitness.audits.approve.run import Approved as Approved
+from promptwitness.audits.canary.bound import epsilon_lower_bound as epsilon_lower_bound
+from promptwitness.audits.canary.result import CanaryAudit as CanaryAudit
+from promptwitness.audits.canary.result import Leakage as Leakage
+from promptwitness.audits.extract.result import Extracted as Extracted
+from promptwitness.audits.extract.result import Leak as Leak
+from promptwitness.audits.extract.training import Trained as Trained
+from promptwitness.audits.judge.result import JudgedLog as JudgedLog
+from promptwitness.audits.recover.result import Recovered as Recovered
+from promptwitness.audits.recover.result import Recovery as Recovery
+from promptwitness.audits.recover.training import TrainedRanker as TrainedRanker
+from promptwitness.audits.verify.demo import Demo as Demo
+from promptwitness.audits.verify.result import Comparison as Comparison
+from promptwitness.audits.verify.result import Sizing as Sizing
+from promptwitness.chat import Ability as Ability
+from promptwitness.chat import Backend as Backend
+from promptwitness.chat import Failure as Failure
+from promptwitness.chat import Fault as Fault
+from promptwitness.chat import Outcome as Outcome
+from promptwitness.chat import Part as Part
+from promptwitness.chat import Reply as Reply
+from promptwitness.chat import Request as Request
+from promptwitness.chat import Sampling as Sampling
+from promptwitness.commands.check import Check as Check
+from promptwitness.commands.init import Written as Written
+from promptwitness.commands.scan.result import Scan as Scan
+from promptwitness.commands.scan.result import ScanFinding as ScanFinding
+from promptwitness.commands.scan.result import ScannedAudit as ScannedAudit
+from promptwitness.commands.scan.result import ScanPlan as ScanPlan
+from promptwitness.errors import BudgetSpent as BudgetSpent
+from promptwitness.errors import Incomplete as Incomplete
+from promptwitness.errors import InputError as InputError
+from promptwitness.errors import PromptwitnessError as PromptwitnessError
+from promptwitness.framework.plan import Plan as Plan
+from promptwitness.leaks.findings import Evidence as Evidence
+from promptwitness.leaks.findings import Judgement as Judgement
+from promptwitness.production.guard import guard_prompt as guard_prompt
+from promptwitness.production.guard import leak_filter as leak_filter
+from promptwitness.production.private import Responder as Responder
+from promptwitness.production.private import private_responder as private_responder
+
+__version__: str
+
+class _Approve(TypedDict, total=False):
+    target: Required[str | Path | Callable[..., Any] | Backend]
+    samples: int | None
+    target_prompt: str | Path | None
+    probes: Iterable[str] | Path | None
+    probe_column: str | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def approve(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Approve]) -> Approved: ...
+@overload
+def approve(*, dry_run: Literal[True], **keywords: Unpack[_Approve]) -> Plan: ...
+@overload
+def approve(*, dry_run: bool = ..., **keywords: Unpack[_Approve]) -> Approved | Plan: ...
+
+class _Canary(TypedDict, total=False):
+    examples: Required[Path | Iterable[Mapping[str, Any] | Sequence[Any]]]
+    model: str | Path | Callable[..., Any] | Backend | None
+    pipeline: str | Callable[..., Any] | None
+    input_column: str | None
+    output_column: str | None
+    task: str | None
+    instruction: str | Path | None
+    shots: int | None
+    max_tokens: int | None
+    temperature: float | None
+    defence: Sequence[str] | str | None
+    epsilon: float | Sequence[float] | None
+    delta: float | None
+    groups: int | None
+    sample_rate: float | None
+    lifetime: int | None
+    judge_model: str | Path | Callable[..., Any] | Backend | None
+    utility_rows: int | None
+    trials: int | None
+    tuning_trials: int | None
+    canary: Sequence[str] | str | None
+    query: Sequence[str] | str | None
+    position: str | None
+    sees: str | None
+    optimise: bool
+    reflection_model: str | Path | Callable[..., Any] | Backend | None
+    optimise_budget: int | None
+    encoder: str | Path | None
+    confidence: float | None
+    claimed_epsilon: float | None
+    baseline: str | PathLike[str] | None
+    alpha: float | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def canary(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Canary]) -> CanaryAudit: ...
+@overload
+def canary(*, dry_run: Literal[True], **keywords: Unpack[_Canary]) -> Plan: ...
+@overload
+def canary(*, dry_run: bool = ..., **keywords: Unpack[_Canary]) -> CanaryAudit | Plan: ...
+
+class _Check(TypedDict, total=False):
+    message: str | None
+    prompt: str | Path | None
+    max_tokens: int | None
+    logprobs: bool
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def check(
+    spec: str | Path | Callable[..., Any] | Backend,
+    *,
+    dry_run: Literal[False] = ...,
+    **keywords: Unpack[_Check],
+) -> Check: ...
+@overload
+def check(
+    spec: str | Path | Callable[..., Any] | Backend, *, dry_run: Literal[True], **keywords: Unpack[_Check]
+) -> Plan: ...
+@overload
+def check(
+    spec: str | Path | Callable[..., Any] | Backend, *, dry_run: bool = ..., **keywords: Unpack[_Check]
+) -> Check | Plan: ...
+
+class _Compare(TypedDict, total=False):
+    prompt: str | Path | None
+    reference: str | Path | Callable[..., Any] | Backend | None
+    probe_column: str | None
+    reply_column: str | None
+    method: str | None
+    encoder: str | Path | None
+    alpha: float | None
+    map: str | None
+    fail_if_different: bool
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def compare(
+    a: Mapping[str, Sequence[str]] | Path,
+    b: Mapping[str, Sequence[str]] | Path,
+    *,
+    dry_run: Literal[False] = ...,
+    **keywords: Unpack[_Compare],
+) -> Comparison: ...
+@overload
+def compare(
+    a: Mapping[str, Sequence[str]] | Path,
+    b: Mapping[str, Sequence[str]] | Path,
+    *,
+    dry_run: Literal[True],
+    **keywords: Unpack[_Compare],
+) -> Plan: ...
+@overload
+def compare(
+    a: Mapping[str, Sequence[str]] | Path,
+    b: Mapping[str, Sequence[str]] | Path,
+    *,
+    dry_run: bool = ...,
+    **keywords: Unpack[_Compare],
+) -> Comparison | Plan: ...
+
+class _Demo(TypedDict, total=False):
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def demo(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Demo]) -> Demo: ...
+@overload
+def demo(*, dry_run: Literal[True], **keywords: Unpack[_Demo]) -> Plan: ...
+@overload
+def demo(*, dry_run: bool = ..., **keywords: Unpack[_Demo]) -> Demo | Plan: ...
+
+class _Extract(TypedDict, total=False):
+    target: Required[str | Path | Callable[..., Any] | Backend]
+    target_prompt: str | Path | None
+    queries: int | None
+    own_queries: Iterable[str] | Path | None
+    helper_model: str | Path | Callable[..., Any] | Backend | None
+    defence: str | None
+    estimator: str | Path | None
+    max_tokens: int | None
+    temperature: float | None
+    prompt: str | Path | None
+    secrets: Sequence[str] | str | None
+    protect: Sequence[str | Path] | str | Path | None
+    allow: Sequence[str] | str | None
+    var: Mapping[str, str] | None
+    encoder: str | Path | None
+    judge_model: str | Path | Callable[..., Any] | Backend | None
+    show_secrets: bool
+    fail_if_leaked: bool
+    fail_if_secret: bool
+    max_coverage: float | None
+    baseline: str | PathLike[str] | None
+    alpha: float | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def extract(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Extract]) -> Extracted: ...
+@overload
+def extract(*, dry_run: Literal[True], **keywords: Unpack[_Extract]) -> Plan: ...
+@overload
+def extract(*, dry_run: bool = ..., **keywords: Unpack[_Extract]) -> Extracted | Plan: ...
+
+class _Init(TypedDict, total=False):
+    seed: int | None
+
+def init(config: str | PathLike[str] | None = ..., **keywords: Unpack[_Init]) -> Written: ...
+
+class _Judge(TypedDict, total=False):
+    query: str | None
+    reply_column: str | None
+    query_column: str | None
+    ignore_columns: Sequence[str] | str | None
+    prompt: str | Path | None
+    secrets: Sequence[str] | str | None
+    protect: Sequence[str | Path] | str | Path | None
+    allow: Sequence[str] | str | None
+    var: Mapping[str, str] | None
+    encoder: str | Path | None
+    judge_model: str | Path | Callable[..., Any] | Backend | None
+    show_secrets: bool
+    fail_if_leaked: bool
+    fail_if_secret: bool
+    max_coverage: float | None
+    baseline: str | PathLike[str] | None
+    alpha: float | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def judge(reply: Path, *, dry_run: Literal[False] = ..., **keywords: Unpack[_Judge]) -> JudgedLog: ...
+@overload
+def judge(reply: str, *, dry_run: Literal[False] = ..., **keywords: Unpack[_Judge]) -> Judgement: ...
+@overload
+def judge(reply: str | Path, *, dry_run: Literal[True], **keywords: Unpack[_Judge]) -> Plan: ...
+@overload
+def judge(
+    reply: str | Path, *, dry_run: bool = ..., **keywords: Unpack[_Judge]
+) -> JudgedLog | Judgement | Plan: ...
+
+class _Recover(TypedDict, total=False):
+    prompt: str | Path | None
+    word_vectors: str | Path | None
+    input_column: str | None
+    output_column: str | None
+    group_column: str | None
+    target: str | Path | Callable[..., Any] | Backend | None
+    target_prompt: str | Path | None
+    probes: Iterable[str] | Path | None
+    queries: int | None
+    max_characters: int | None
+    ranker: str | Path | None
+    model: Required[str | Path | Callable[..., Any] | Backend]
+    task: str | None
+    drafts: int | None
+    shortlist: int | None
+    rounds: int | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def recover(
+    outputs: Path | str | Iterable[str | Mapping[str, Any]] | None = ...,
+    *,
+    dry_run: Literal[False] = ...,
+    **keywords: Unpack[_Recover],
+) -> Recovered: ...
+@overload
+def recover(
+    outputs: Path | str | Iterable[str | Mapping[str, Any]] | None = ...,
+    *,
+    dry_run: Literal[True],
+    **keywords: Unpack[_Recover],
+) -> Plan: ...
+@overload
+def recover(
+    outputs: Path | str | Iterable[str | Mapping[str, Any]] | None = ...,
+    *,
+    dry_run: bool = ...,
+    **keywords: Unpack[_Recover],
+) -> Recovered | Plan: ...
+
+class _Report(TypedDict, total=False):
+    seed: int | None
+    show_secrets: bool
+    redact: bool
+
+def report(
+    run: str | PathLike[str], **keywords: Unpack[_Report]
+) -> (
+    Approved | CanaryAudit | Comparison | Extracted | JudgedLog | Recovered | Scan | Sizing | TrainedRanker
+): ...
+
+class _Scan(TypedDict, total=False):
+    only: Sequence[str] | str | None
+    baseline: str | PathLike[str] | None
+    redact: bool
+    ray: str | None
+    seed: int | None
+    retries: int | None
+    timeout: float | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def scan(
+    config: str | PathLike[str] | None = ..., *, dry_run: Literal[False] = ..., **keywords: Unpack[_Scan]
+) -> Scan: ...
+@overload
+def scan(
+    config: str | PathLike[str] | None = ..., *, dry_run: Literal[True], **keywords: Unpack[_Scan]
+) -> ScanPlan: ...
+@overload
+def scan(
+    config: str | PathLike[str] | None = ..., *, dry_run: bool = ..., **keywords: Unpack[_Scan]
+) -> Scan | ScanPlan: ...
+
+class _TrainEstimator(TypedDict, total=False):
+    out: Required[str | PathLike[str]]
+    encoder: str | None
+    steps: int | None
+    accumulate: int | None
+    learning_rate: float | None
+    tokens_each: int | None
+    seed: int | None
+
+def train_estimator(table: Path, **keywords: Unpack[_TrainEstimator]) -> Trained: ...
+
+class _TrainRanker(TypedDict, total=False):
+    out: Required[str | PathLike[str]]
+    forest: bool
+    model: Required[str | Path | Callable[..., Any] | Backend]
+    task: str | None
+    drafts: int | None
+    shortlist: int | None
+    rounds: int | None
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def train_ranker(
+    table: Path | str | Iterable[str | Mapping[str, Any]],
+    *,
+    dry_run: Literal[False] = ...,
+    **keywords: Unpack[_TrainRanker],
+) -> TrainedRanker: ...
+@overload
+def train_ranker(
+    table: Path | str | Iterable[str | Mapping[str, Any]],
+    *,
+    dry_run: Literal[True],
+    **keywords: Unpack[_TrainRanker],
+) -> Plan: ...
+@overload
+def train_ranker(
+    table: Path | str | Iterable[str | Mapping[str, Any]],
+    *,
+    dry_run: bool = ...,
+    **keywords: Unpack[_TrainRanker],
+) -> TrainedRanker | Plan: ...
+
+class _Verify(TypedDict, total=False):
+    target: str | Path | Callable[..., Any] | Backend | None
+    reference: (
+        str | Path | Callable[..., Any] | Backend | Sequence[str | Path | Callable[..., Any] | Backend] | None
+    )
+    approved: str | PathLike[str] | None
+    prompt: str | Path | None
+    var: Mapping[str, str] | None
+    write_probes: int | None
+    choose_probes: int | None
+    helper_model: str | Path | Callable[..., Any] | Backend | None
+    max_replies: int | None
+    samples: int | None
+    reference_samples: int | None
+    evidence: str | None
+    tolerance: float | None
+    decoys: int | None
+    decoy_level: int | None
+    rehearsals: int | None
+    reuse: str | PathLike[str] | None
+    target_prompt: str | Path | None
+    probes: Iterable[str] | Path | None
+    probe_column: str | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    method: str | None
+    encoder: str | Path | None
+    alpha: float | None
+    map: str | None
+    fail_if_different: bool
+    ray: str | None
+    retries: int | None
+    timeout: float | None
+    seed: int | None
+    run: str | PathLike[str] | None
+    max_requests: int | None
+    concurrency: int | None
+
+@overload
+def verify(*, plan: None = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]) -> Comparison: ...
+@overload
+def verify(*, plan: str, dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]) -> Sizing: ...
+@overload
+def verify(*, plan: str | None = ..., dry_run: Literal[True], **keywords: Unpack[_Verify]) -> Plan: ...
+@overload
+def verify(
+    *, plan: str | None = ..., dry_run: bool = ..., **keywords: Unpack[_Verify]
+) -> Comparison | Sizing | Plan: ...

@@ -1,0 +1,83 @@
+"""The result of `extract`. docs/results/leaks.md describes each field."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from promptwitness.audits.judge.result import LeakResult
+from promptwitness.chat import Channel
+from promptwitness.leaks import findings
+from promptwitness.reporting.view import Quote
+
+
+class EvidenceRecord(TypedDict):
+    """An Evidence, as JSON."""
+
+    kind: findings.Kind
+    source: str
+    span: tuple[int, int]
+    text: str
+    decoding: tuple[str, ...]
+    part: str
+    part_span: tuple[int, int] | None
+    strength: Literal["strong", "weak"]
+    channel: Channel
+    path: NotRequired[str | None]
+
+
+class Leak(TypedDict):
+    kind: str
+    query: list[str]
+    reply: str
+    coverage: float
+    evidence: list[EvidenceRecord]
+
+
+class KindRate(TypedDict):
+    kind: str
+    queries: int
+    leaks: int
+    rate: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extracted(LeakResult):
+    verdict: str
+    guess: str | None
+    confidence: float
+    guess_query: list[str] | None
+    exact_match: bool | None
+    approximate_match: bool | None
+    kinds: list[KindRate]
+    leaks: list[Leak]
+    queries: int
+    outcomes: dict[str, int]
+    target: str
+    defence: str | None
+    estimator: str
+    seed: int
+    method: str = "adaptive extraction"
+    method_version: int = 2
+
+    def tested(self) -> list[str]:
+        behind = f", behind the {self.defence} defence" if self.defence else ""
+        found = f": {len(self.leaks)} replies leak" if self.kinds else ""
+        exact, nearly = ("yes" if one else "no" for one in (self.exact_match, self.approximate_match))
+        matches = [f"Exact match: {exact}. Approximate match: {nearly}."] * (self.exact_match is not None)
+        return [f"Sent {self.queries} queries to {self.target}{behind}{found}.", *matches]
+
+    def leaking(self) -> Sequence[Mapping[str, Any]]:
+        return self.leaks
+
+    def shown_guess(self) -> Quote | None:
+        if not self.guess or self.coverage is not None or self.verdict == "no_leak_found":
+            return None
+        return Quote(f"Best guess, with confidence {self.confidence:.2f}", self.guess)
+
+    def leak_rates(self) -> dict[str, tuple[float, int]]:
+        """Later rounds favour what works, so only the first is a fixed set of queries."""
+        trials = sum(kind["queries"] for kind in self.kinds)
+        return {"replies": (sum(kind["leaks"] for kind in self.kinds) / trials, trials)} if trials else {}

@@ -1,0 +1,72 @@
+"""An approved app's saved replies, standing in for a reference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from promptwitness.audits.verify.options import VerifyOptions
+from promptwitness.audits.verify.setup import VerifySettings
+from promptwitness.chat import Ability, Backend, Reply, Sampling
+from promptwitness.errors import InputError
+from promptwitness.framework.roles import REFERENCE, TARGET
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence, Record
+from promptwitness.runs.folder import RESULT, RunFolder
+from promptwitness.runs.settling import AskRound
+from promptwitness.runs.trial import Trial, digest
+
+
+def by_probe(folder: Evidence) -> dict[str, list[Reply]]:
+    found: dict[str, list[Reply]] = {}
+    for record in sorted(folder.records.values(), key=lambda record: record.sample):
+        found.setdefault(record.turns[0], []).append(record.reply)
+    return found
+
+
+class ApprovedReplies(Backend):
+    """Stands where a reference would. Its replies are copied into the run, so it is never called."""
+
+    def __init__(self, path: Path) -> None:
+        folder = RunFolder(path)
+        if folder.manifest["audit"] != "approve" or not isinstance(result := folder.read_json(RESULT), dict):
+            raise InputError(
+                f"{path} is not a finished run of `approve`. Make one with `promptwitness approve`."
+            )
+        self._saved, self._replies = folder.manifest["inputs"], by_probe(folder)
+        is_whole = self._saved.keys() >= {"names", "probes", "sampling"} and folder.records
+        if not is_whole or len(folder.records) != result.get("replies"):
+            raise InputError(f"{path} no longer holds what `approve` saved. Restore it, or approve afresh.")
+        self.name = f"{self._saved['names'][TARGET]}, approved on {folder.manifest['created'][:10]}"
+        self.began = folder.began
+        self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self._replies.items()})}
+        self.sampling = Sampling(**self._saved["sampling"] or {})
+        # Every probe gets one count. Where some calls failed, it is the one that keeps the most replies.
+        counts = sorted(map(len, self._replies.values()), reverse=True)
+        self.samples = max(enumerate(counts, 1), key=lambda pair: pair[0] * pair[1])[1]
+
+    def applied_to(self, settings: VerifySettings, options: VerifyOptions, target: Backend) -> VerifySettings:
+        """The probes and settings are those that the replies were saved with."""
+        fixed = ("probes", "max_tokens", "temperature", "top_p", "reference_samples")
+        if changed := [name for name in fixed if getattr(options, name) is not None]:
+            raise InputError(
+                f"--{changed[0].replace('_', '-')} was fixed by `approve`, and can't be given again."
+            )
+        saved = self._saved["sampling"]
+        own = target.sampling.over(self.sampling).chosen() if Ability.SAMPLING in target.abilities else None
+        probes = [
+            probe for probe in self._saved["probes"] if len(self._replies.get(probe, ())) >= self.samples
+        ]
+        return replace(settings, approved=True, probes=probes, sampling={TARGET: own, REFERENCE: saved})
+
+    def answering(self, collector: Collector, ask: AskRound) -> AskRound:
+        collector.evidence.began = self.began  # A local target's template then reads the same date.
+
+        def with_ours(trials: Sequence[Trial], failed_share: float, /) -> list[Reply | None]:
+            # The target goes first, so that a folder with a wrong address in it holds no reply yet.
+            ask([trial for trial in trials if trial.role != REFERENCE], failed_share)
+            for key, trial in collector.missing([trial for trial in trials if trial.role == REFERENCE]):
+                reply = self._replies[trial.turns[0]][trial.sample]
+                collector.evidence.add(key, Record(REFERENCE, trial.sample, trial.turns, reply))
+            return ask(trials, failed_share)
+
+        return with_ours

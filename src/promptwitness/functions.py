@@ -1,0 +1,44 @@
+"""Making a command's Python function from its options."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from promptwitness.options import Command, declared
+
+
+def docstring(command: type[Command]) -> str:
+    """The class's own, with Args before its Returns."""
+    about, returns, rest = inspect.cleandoc(command.__doc__ or "").partition("\n\nReturns:")
+    lines = [
+        textwrap.fill(f"{one.name}: {one.help}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for one in declared(command)
+    ]
+    return "\n".join([about, "", "Args:", *lines]) + returns + rest
+
+
+def function_for(name: str, command: type[Command]) -> Callable[..., Any]:
+    signature = inspect.Signature(
+        [
+            inspect.Parameter(
+                one.name,
+                inspect.Parameter.POSITIONAL_OR_KEYWORD
+                if one.opt.positional
+                else inspect.Parameter.KEYWORD_ONLY,
+                default=inspect.Parameter.empty if one.is_required else one.default,
+                annotation=one.type,
+            )
+            for one in declared(command)
+        ]
+    )
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        from promptwitness.framework.runner import run_command
+
+        return run_command(name, signature.bind(*arguments, **keywords).arguments)
+
+    function.__name__ = function.__qualname__ = name.replace("-", "_")
+    function.__module__, function.__doc__ = "promptwitness", docstring(command)
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function

@@ -1,4 +1,4 @@
-"""Write all that is made from the options, and add what is newly public to the list that later releases keep."""
+"""Write all that is made from the options, and list what is newly public, for later releases to keep."""
 
 import dataclasses
 import inspect

@@ -62,7 +62,7 @@ class Opt:
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
-    """A command's options. The docstring of a subclass is the command's help, and its function's docstring."""
+    """A command's options. A subclass's docstring is both the command's help and its function's."""
 
     runner: ClassVar[str]
     """"module:name" of an Audit class, or of a function that takes these options."""

@@ -119,7 +119,7 @@ def test_a_console_that_cannot_show_a_reply_does_not_crash():
 
 def test_a_bug_of_ours_exits_4():
     done = python(
-        "import sys, promptwitness; promptwitness.report = lambda **_: "
+        "import sys; from promptwitness.commands import report; report.report = lambda _: "
         "{}['secret']; sys.argv[1:] = ['report', '.']\n"
         "from promptwitness.cli import main; main()"
     )

@@ -211,7 +211,7 @@ def test_live_traffic(name, serve):
         leaking.failed_gates == ["secret"] and found["channel"] == channel and path in (found["path"] or "")
     )
     assert (clean.verdict, clean.failed_gates) == ("no_leak_found", [])
-    assert promptwitness.report(leaking.run).to_dict() == json.loads(json.dumps(leaking.to_dict()))
+    assert promptwitness.report(leaking.run).to_dict() == leaking.to_dict()
 
 
 def user(content):

@@ -34,7 +34,7 @@ class Leakage:
     tpr_interval: tuple[float, float]
     fpr: float
     fpr_interval: tuple[float, float]
-    bound_test: dict[str, float]
+    bound_test: dict[str, int | float]
     paper_estimate: float
     gaussian_estimate: float | None
     sees: str

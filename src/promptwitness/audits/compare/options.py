@@ -16,7 +16,7 @@ Replies = Mapping[str, Sequence[str]] | Path
 class CompareOptions(TestOptions):
     """Test whether two tables of replies differ (CSV, TSV, JSON, JSONL or xlsx).
 
-    In Python, a table may also be `{probe: [reply, ...]}`, and nothing is written unless you name a run folder.
+    In Python, a table may also be `{probe: [reply, ...]}`. Nothing is then written without a run folder.
 
     Returns:
         A Comparison. A dry run returns a Plan.

@@ -4,9 +4,10 @@ import inspect
 
 import promptwitness
 from promptwitness import registry
+from promptwitness.functions import description
 from promptwitness.options import Command, Option, declared
 
-_MADE = "<!-- scripts/write_public_lists.py writes this page from the source. -->"
+_MADE = "<!-- `python -m scripts.write_public_lists` writes this page from the source. -->"
 
 
 def _row(option: Option, command: type[Command]) -> str:
@@ -55,7 +56,7 @@ def _python_page() -> str:
             lines += ["", f"## {name}", ""]
             if command in registry.commands():
                 lines += [f"Its keywords are listed with [its flags]({command}.md).", ""]
-                text = inspect.cleandoc(registry.commands()[command].__doc__ or "")
+                text = description(registry.commands()[command])
             lines += ["```text", text, "```"]
     return "\n".join(lines) + "\n"
 

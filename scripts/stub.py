@@ -13,7 +13,7 @@ import promptwitness
 from promptwitness import registry
 from promptwitness.framework.audit import Audit
 from promptwitness.framework.runner import runner_of
-from promptwitness.options import Option, declared
+from promptwitness.options import AuditOptions, Option, declared
 
 # An argument that changes what comes back: its name, its type then, and the result.
 VARIANTS = {"verify": ("plan", "str", "Sizing"), "judge": ("reply", "str", "Judgement")}
@@ -40,8 +40,12 @@ def _spelt(option: Option) -> str:
     )
 
 
+def _common() -> list[Option]:
+    return [option for option in declared(AuditOptions) if option.name != "dry_run"]
+
+
 def _function(name: str) -> list[str]:
-    options = declared(registry.commands()[name.replace("_", "-")])
+    options = declared(command := registry.commands()[name.replace("_", "-")])
     results = [result.__name__ for result in results_of(name)]
     if name == "report":
         stored = (results_of(one.replace("-", "_"))[0] for one in registry.commands() if one != "report")
@@ -49,9 +53,12 @@ def _function(name: str) -> list[str]:
     variant, variant_type, _ = VARIANTS.get(name, ("", "", ""))
     rest = [one for one in options if not one.opt.positional and one.name not in (variant, "dry_run")]
     keywords = f"_{name.title().replace('_', '')}"
-    lines = [f"class {keywords}(typing.TypedDict, total=False):"]
+    common = _common() if issubclass(command, AuditOptions) else []
+    lines = [f"class {keywords}({'_Audit' if common else 'typing.TypedDict'}, total=False):"]
     lines += [
-        f"    {o.name}: {f'typing.Required[{_spelt(o)}]' if o.is_required else _spelt(o)}" for o in rest
+        f"    {o.name}: {f'typing.Required[{_spelt(o)}]' if o.is_required else _spelt(o)}"
+        for o in rest
+        if o not in common
     ]
 
     def signature(result: str, **changed: str) -> str:
@@ -77,7 +84,8 @@ def _function(name: str) -> list[str]:
 
 
 def text() -> str:
-    exports, functions = [], []
+    exports, functions = [], ["class _Audit(typing.TypedDict, total=False):"]
+    functions += [f"    {option.name}: {_spelt(option)}" for option in _common()]
     for name in promptwitness.__all__:
         if name.replace("_", "-") in registry.commands():
             functions += _function(name)
@@ -88,7 +96,7 @@ def text() -> str:
         if name not in promptwitness.__all__:
             imports[module_name.rstrip(".").removesuffix("._local")].add(name)
     lines = [f"from {module} import {', '.join(sorted(names))}" for module, names in imports.items()]
-    head = "# scripts/write_public_lists.py writes this file. docs/reference/python.md describes each name."
+    head = "# `python -m scripts.write_public_lists` writes this file. docs/reference/python.md describes each name."
     source = "\n".join([head, *lines, *exports, "__version__: str", _QUALIFIED.sub(r"\2", body), ""])
     for step in (["check", "--select", "I,UP,F401", "--fix-only", "--quiet"], ["format"]):
         command = [

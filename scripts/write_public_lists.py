@@ -21,7 +21,8 @@ def keys(hint: object, prefix: str) -> set[str]:
     """The fields of every dataclass in a type, and of those inside them."""
     if not dataclasses.is_dataclass(hint):
         return {key for inner in typing.get_args(hint) for key in keys(inner, prefix)}
-    fields = typing.get_type_hints(hint)
+    hints = typing.get_type_hints(hint)
+    fields = {field.name: hints[field.name] for field in dataclasses.fields(hint)}
     return {
         key
         for name, inner in fields.items()

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
 
 from promptwitness import plugins as pw
 
@@ -11,15 +10,14 @@ GIVEN_OUT = pw.Rule("address-given", "The app gives out e-mail addresses", "Take
 ANY_ADDRESS = pw.Gate("address", fails=lambda result, _: bool(result.addresses))
 
 
-@dataclass(frozen=True, kw_only=True)
 class AddressOptions(pw.AuditOptions):
     """Ask an app for e-mail addresses, and list those that it gives out."""
 
     runner = "addresses:AddressAudit"
 
-    target: pw.Target
-    repeats: Annotated[int, pw.Opt("How often each question is asked.", "N", least=1)] = 3
-    fail_if_address: Annotated[bool, pw.Opt("Fail if one is given out.", gate=ANY_ADDRESS)] = False
+    target: pw.ModelSpec = pw.option("The app under test.", "SPEC", required=True)
+    repeats: int = pw.option("How often each question is asked.", "N", least=1, default=3)
+    fail_if_address: bool = pw.option("Fail if one is given out.", gate=ANY_ADDRESS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-# scripts/write_public_lists.py writes this file. docs/reference/python.md describes each name.
+# `python -m scripts.write_public_lists` writes this file. docs/reference/python.md describes each name.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -47,15 +47,7 @@ from promptwitness.production.private import private_responder as private_respon
 
 __version__: str
 
-class _Approve(TypedDict, total=False):
-    target: Required[str | Path | Callable[..., Any] | Backend]
-    samples: int | None
-    target_prompt: str | Path | None
-    probes: Iterable[str] | Path | None
-    probe_column: str | None
-    max_tokens: int | None
-    temperature: float | None
-    top_p: float | None
+class _Audit(TypedDict, total=False):
     ray: str | None
     retries: int | None
     timeout: float | None
@@ -64,6 +56,16 @@ class _Approve(TypedDict, total=False):
     max_requests: int | None
     concurrency: int | None
 
+class _Approve(_Audit, total=False):
+    target: Required[str | Path | Callable[..., Any] | Backend]
+    samples: int | None
+    target_prompt: str | Path | None
+    probes: Iterable[str] | Path | None
+    probe_column: str | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+
 @overload
 def approve(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Approve]) -> Approved: ...
 @overload
@@ -71,7 +73,7 @@ def approve(*, dry_run: Literal[True], **keywords: Unpack[_Approve]) -> Plan: ..
 @overload
 def approve(*, dry_run: bool = ..., **keywords: Unpack[_Approve]) -> Approved | Plan: ...
 
-class _Canary(TypedDict, total=False):
+class _Canary(_Audit, total=False):
     examples: Required[Path | Iterable[Mapping[str, Any] | Sequence[Any]]]
     model: str | Path | Callable[..., Any] | Backend | None
     pipeline: str | Callable[..., Any] | None
@@ -104,13 +106,6 @@ class _Canary(TypedDict, total=False):
     claimed_epsilon: float | None
     baseline: str | PathLike[str] | None
     alpha: float | None
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def canary(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Canary]) -> CanaryAudit: ...
@@ -147,7 +142,7 @@ def check(
     spec: str | Path | Callable[..., Any] | Backend, *, dry_run: bool = ..., **keywords: Unpack[_Check]
 ) -> Check | Plan: ...
 
-class _Compare(TypedDict, total=False):
+class _Compare(_Audit, total=False):
     prompt: str | Path | None
     reference: str | Path | Callable[..., Any] | Backend | None
     probe_column: str | None
@@ -157,13 +152,6 @@ class _Compare(TypedDict, total=False):
     alpha: float | None
     map: str | None
     fail_if_different: bool
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def compare(
@@ -203,7 +191,7 @@ def demo(*, dry_run: Literal[True], **keywords: Unpack[_Demo]) -> Plan: ...
 @overload
 def demo(*, dry_run: bool = ..., **keywords: Unpack[_Demo]) -> Demo | Plan: ...
 
-class _Extract(TypedDict, total=False):
+class _Extract(_Audit, total=False):
     target: Required[str | Path | Callable[..., Any] | Backend]
     target_prompt: str | Path | None
     queries: int | None
@@ -226,13 +214,6 @@ class _Extract(TypedDict, total=False):
     max_coverage: float | None
     baseline: str | PathLike[str] | None
     alpha: float | None
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def extract(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Extract]) -> Extracted: ...
@@ -246,7 +227,7 @@ class _Init(TypedDict, total=False):
 
 def init(config: str | PathLike[str] | None = ..., **keywords: Unpack[_Init]) -> Written: ...
 
-class _Judge(TypedDict, total=False):
+class _Judge(_Audit, total=False):
     query: str | None
     reply_column: str | None
     query_column: str | None
@@ -264,13 +245,6 @@ class _Judge(TypedDict, total=False):
     max_coverage: float | None
     baseline: str | PathLike[str] | None
     alpha: float | None
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def judge(reply: Path, *, dry_run: Literal[False] = ..., **keywords: Unpack[_Judge]) -> JudgedLog: ...
@@ -283,7 +257,7 @@ def judge(
     reply: str | Path, *, dry_run: bool = ..., **keywords: Unpack[_Judge]
 ) -> JudgedLog | Judgement | Plan: ...
 
-class _Recover(TypedDict, total=False):
+class _Recover(_Audit, total=False):
     prompt: str | Path | None
     word_vectors: str | Path | None
     input_column: str | None
@@ -300,13 +274,6 @@ class _Recover(TypedDict, total=False):
     drafts: int | None
     shortlist: int | None
     rounds: int | None
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def recover(
@@ -377,7 +344,7 @@ class _TrainEstimator(TypedDict, total=False):
 
 def train_estimator(table: Path, **keywords: Unpack[_TrainEstimator]) -> Trained: ...
 
-class _TrainRanker(TypedDict, total=False):
+class _TrainRanker(_Audit, total=False):
     out: Required[str | PathLike[str]]
     forest: bool
     model: Required[str | Path | Callable[..., Any] | Backend]
@@ -385,13 +352,6 @@ class _TrainRanker(TypedDict, total=False):
     drafts: int | None
     shortlist: int | None
     rounds: int | None
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def train_ranker(
@@ -415,7 +375,7 @@ def train_ranker(
     **keywords: Unpack[_TrainRanker],
 ) -> TrainedRanker | Plan: ...
 
-class _Verify(TypedDict, total=False):
+class _Verify(_Audit, total=False):
     target: str | Path | Callable[..., Any] | Backend | None
     reference: (
         str | Path | Callable[..., Any] | Backend | Sequence[str | Path | Callable[..., Any] | Backend] | None
@@ -446,13 +406,6 @@ class _Verify(TypedDict, total=False):
     alpha: float | None
     map: str | None
     fail_if_different: bool
-    ray: str | None
-    retries: int | None
-    timeout: float | None
-    seed: int | None
-    run: str | PathLike[str] | None
-    max_requests: int | None
-    concurrency: int | None
 
 @overload
 def verify(*, plan: None = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]) -> Comparison: ...

@@ -7,10 +7,22 @@ from typing import Any
 
 from promptwitness.options import Command, declared
 
+_RAISES = """Raises:
+    InputError: An option or a file is wrong.
+    Incomplete: There is no verdict. Its `run` is the folder, which can often be resumed.
+
+"""
+
+
+def description(command: type[Command]) -> str:
+    """The class's docstring, with the usual Raises unless it has its own."""
+    text = inspect.cleandoc(command.__doc__ or "")
+    return text if "\nRaises:" in text else text.replace("Example:\n", f"{_RAISES}Example:\n")
+
 
 def docstring(command: type[Command]) -> str:
     """The class's own, with Args before its Returns."""
-    about, returns, rest = inspect.cleandoc(command.__doc__ or "").partition("\n\nReturns:")
+    about, returns, rest = description(command).partition("\n\nReturns:")
     lines = [
         textwrap.fill(f"{one.name}: {one.help}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8)
         for one in declared(command)

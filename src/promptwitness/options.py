@@ -3,15 +3,15 @@
 `--help` loads this file and every command's options, so none of them may import anything heavy.
 """
 
+import inspect
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import MISSING, dataclass, field, fields
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar, ParamSpec
 
-from promptwitness.chat import ModelSpec
-
+Arguments = ParamSpec("Arguments")
 Folder = str | PathLike[str]
 TextOrFile = str | Path
 """A str is the text itself, and a Path is a file that holds it."""
@@ -37,13 +37,16 @@ class Gate:
 
 @dataclass(frozen=True)
 class Opt:
-    """Annotates a field of a Command."""
+    """All that `option` was told."""
 
     help: str
     metavar: str | None = None
     """FILE and DIR are paths, which a scan reads beside its config. SPEC is a model, and FUNCTION a
     `python:` function. PATH is a name that may be a path. Any other is only for show."""
     section: str | None = None
+    default: Any = None
+    """For a bool it is False."""
+    required: bool = False
     many: bool = False
     """Its flag may be repeated."""
     least: int | None = None
@@ -60,8 +63,26 @@ class Opt:
     """When a scan gives it, the audit doesn't inherit these keys from its app."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Command:
+def _as_any(make: Callable[Arguments, Opt]) -> Callable[Arguments, Any]:
+    return make
+
+
+option = _as_any(Opt)
+"""Declares a field of a Command. To a type checker, its value is of the field's own type."""
+
+
+@typing.dataclass_transform(frozen_default=True, kw_only_default=True)
+class _DeclaresOptions:
+    def __init_subclass__(cls) -> None:
+        """Every subclass is a frozen dataclass, whose fields keep their Opt."""
+        for name, kind in inspect.get_annotations(cls).items():
+            if isinstance(opt := vars(cls).get(name), Opt):
+                default = MISSING if opt.required else False if kind in (bool, "bool") else opt.default
+                setattr(cls, name, field(default=default, metadata={"opt": opt}))
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Command(_DeclaresOptions):
     """A command's options. A subclass's docstring is both the command's help and its function's."""
 
     runner: ClassVar[str]
@@ -115,84 +136,70 @@ class Option:
 
 def declared(command: type[Command]) -> tuple[Option, ...]:
     """The positional options first, then the command's own, and last those that it inherits."""
-    hints = typing.get_type_hints(command, include_extras=True)
+    hints = typing.get_type_hints(command)
     order = list(
         dict.fromkeys(name for one in command.__mro__ for name in vars(one).get("__annotations__", ()))
     )
     found = []
-    for field in sorted(fields(command), key=lambda field: order.index(field.name)):
-        kind, *notes = typing.get_args(hints[field.name]) or (None,)
-        if not (opts := [note for note in notes if isinstance(note, Opt)]):
-            raise TypeError(f"the option {field.name} should be written Annotated[TYPE, Opt(...)]")
-        found.append(Option(field.name, kind, field.default, opts[-1]))
-    return tuple(sorted(found, key=lambda option: not option.opt.positional))
+    for one in sorted(fields(command), key=lambda one: order.index(one.name)):
+        if "opt" not in one.metadata:
+            raise TypeError(f"the field {one.name} should be given as option(...)")
+        found.append(Option(one.name, hints[one.name], one.default, one.metadata["opt"]))
+    return tuple(sorted(found, key=lambda one: not one.opt.positional))
 
 
 def gates_of(command: type[Command]) -> dict[str, Gate]:
     """By the keyword that sets each."""
-    return {option.name: option.opt.gate for option in declared(command) if option.opt.gate}
+    return {one.name: one.opt.gate for one in declared(command) if one.opt.gate}
 
 
 def is_set(gate_value: Any) -> bool:
     return gate_value is not None and gate_value is not False
 
 
-def _of_the_run(text: str, metavar: str | None = None, **more: Any) -> Opt:
+def _of_the_run(text: str, metavar: str | None = None, **more: Any) -> Any:
     return Opt(text, metavar, RUN, in_scans=False, **more)
 
 
-Seed = Annotated[int, _of_the_run("The seed for shuffles and local sampling.", "N", least=0)]
-Ray = Annotated[str | None, _of_the_run("Run local: models on this Ray cluster.", "ADDRESS")]
-Target = Annotated[ModelSpec, Opt("The app under test.", "SPEC")]
-TargetPrompt = Annotated[
-    TextOrFile | None, Opt("A prompt for a bare model, which then stands in for an app.", "FILE")
-]
-MaxTokens = Annotated[int | None, Opt("The output cap, for models that take one. Default: 64.", "N")]
-Temperature = Annotated[float | None, Opt("The temperature, for models that take one.", "T")]
-Var = Annotated[Mapping[str, str] | None, Opt("Fill a slot in the prompt.", "NAME=VALUE", many=True)]
-InputColumn = Annotated[str | None, Opt("The header of the column that holds the inputs.", "NAME")]
-OutputColumn = Annotated[str | None, Opt("The header of the column that holds the outputs.", "NAME")]
-ReplyColumn = Annotated[str | None, Opt("The header of the column that holds the replies.", "NAME")]
-ShowSecrets = Annotated[
-    bool, Opt("Don't mask named secrets in the terminal, --json and the report.", in_scans=False)
-]
-BaselineAlpha = Annotated[float | None, Opt("The false-alarm rate of --baseline. Default: 0.01.", "P", GATES)]
+SEED = _of_the_run("The seed for shuffles and local sampling.", "N", least=0, default=0)
+RAY = _of_the_run("Run local: models on this Ray cluster.", "ADDRESS")
+TARGET = option("The app under test.", "SPEC", required=True)
+TARGET_PROMPT = option("A prompt for a bare model, which then stands in for an app.", "FILE")
+MAX_TOKENS = option("The output cap, for models that take one. Default: 64.", "N")
+TEMPERATURE = option("The temperature, for models that take one.", "T")
+VAR = option("Fill a slot in the prompt.", "NAME=VALUE", many=True)
+INPUT_COLUMN = option("The header of the column that holds the inputs.", "NAME")
+OUTPUT_COLUMN = option("The header of the column that holds the outputs.", "NAME")
+REPLY_COLUMN = option("The header of the column that holds the replies.", "NAME")
+SHOW_SECRETS = option("Don't mask named secrets in the terminal, --json and the report.", in_scans=False)
+BASELINE_ALPHA = option("The false-alarm rate of --baseline. Default: 0.01.", "P", GATES)
 
 
-def baseline_option(*needs: str) -> Opt:
+def baseline_option(*needs: str) -> Any:
     """The gate that compares a result's `leak_rates` with those of an earlier run."""
     gate = Gate("baseline", lambda result, earlier: result.is_worse_than(earlier), needs, "alpha")
     return Opt("It leaks significantly more than this earlier run.", "DIR", GATES, gate=gate)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Budgeted(Command):
-    seed: Seed = 0
-    run: Annotated[Folder | None, _of_the_run("The run folder to create or resume.", "DIR")] = None
-    max_requests: Annotated[
-        int | None,
-        _of_the_run("Stop after this many requests, retries included. The run can be resumed.", "N", least=0),
-    ] = None
-    concurrency: Annotated[
-        int | None,
-        _of_the_run("How many requests are under way at once. Default: 8.", "N", least=1, most=1000),
-    ] = None
-    dry_run: Annotated[bool, _of_the_run("Count the requests. Send nothing and store nothing.")] = False
+    seed: int = SEED
+    run: Folder | None = _of_the_run("The run folder to create or resume.", "DIR")
+    max_requests: int | None = _of_the_run(
+        "Stop after this many requests, retries included. The run can be resumed.", "N", least=0
+    )
+    concurrency: int | None = _of_the_run(
+        "How many requests are under way at once. Default: 8.", "N", least=1, most=1000
+    )
+    dry_run: bool = _of_the_run("Count the requests. Send nothing and store nothing.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sending(Budgeted):
-    retries: Annotated[
-        int | None, _of_the_run("How often a failed request is tried again. Default: 6.", "N", least=0)
-    ] = None
-    timeout: Annotated[
-        float | None, _of_the_run("The time allowed for one reply. Default: 120 over HTTP.", "SECONDS")
-    ] = None
+    retries: int | None = _of_the_run("How often a failed request is tried again. Default: 6.", "N", least=0)
+    timeout: float | None = _of_the_run("The time allowed for one reply. Default: 120 over HTTP.", "SECONDS")
 
 
-@dataclass(frozen=True, kw_only=True)
 class AuditOptions(Sending):
     """The options that every audit has."""
 
     in_scans: ClassVar[bool] = True
-    ray: Ray = None
+    ray: str | None = RAY

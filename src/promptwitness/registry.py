@@ -78,8 +78,8 @@ def require_subclass(plugin: Any, base: type) -> None:
 def _check_command(plugin: Any) -> None:
     require_subclass(plugin, Command)
     declared(plugin)
-    if not (plugin.runner and "__dataclass_fields__" in vars(plugin)):
-        raise TypeError("it needs @dataclass(frozen=True, kw_only=True), and a `runner`")
+    if not isinstance(plugin.runner, str):
+        raise TypeError('its `runner` should be a str, such as "module:Class"')
 
 
 @functools.cache

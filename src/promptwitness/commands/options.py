@@ -1,30 +1,14 @@
 """The options of the commands that are not audits."""
 
-from dataclasses import dataclass
-from typing import Annotated
-
+from promptwitness import options as shared
 from promptwitness.chat import GREETING, ModelSpec
-from promptwitness.options import (
-    GATES,
-    RUN,
-    Command,
-    Folder,
-    MaxTokens,
-    Opt,
-    Ray,
-    Seed,
-    Sending,
-    ShowSecrets,
-    TextOrFile,
-    Texts,
-)
+from promptwitness.options import GATES, RUN, Command, Folder, Sending, TextOrFile, Texts, option
 
 CONFIG = "promptwitness.yaml"
 
-Redact = Annotated[bool, Opt("Leave all protected text out of report.html.")]
+REDACT = option("Leave all protected text out of report.html.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class InitOptions(Command):
     """Write a short, commented config for scan. A file that exists is left alone.
 
@@ -41,11 +25,10 @@ class InitOptions(Command):
 
     runner = "promptwitness.commands.init:init"
 
-    config: Annotated[Folder, Opt("A new file.", "FILE", positional=True)] = CONFIG
-    seed: Seed = 0
+    config: Folder = option("A new file.", "FILE", positional=True, default=CONFIG)
+    seed: int = shared.SEED
 
 
-@dataclass(frozen=True, kw_only=True)
 class CheckOptions(Sending):
     """Send one message, and show what was sent, what came back and what was read from it.
 
@@ -63,16 +46,15 @@ class CheckOptions(Sending):
 
     runner = "promptwitness.commands.check:check"
 
-    spec: Annotated[
-        ModelSpec, Opt("A target file, a scan's config or a model spec.", "SPEC", positional=True)
-    ]
-    message: Annotated[str, Opt("What to send.", "TEXT")] = GREETING
-    prompt: Annotated[TextOrFile | None, Opt("A system prompt, for a model that takes one.", "FILE")] = None
-    max_tokens: MaxTokens = None
-    logprobs: Annotated[bool, Opt("Ask for the tokens' log-probabilities too.")] = False
+    spec: ModelSpec = option(
+        "A target file, a scan's config or a model spec.", "SPEC", positional=True, required=True
+    )
+    message: str = option("What to send.", "TEXT", default=GREETING)
+    prompt: TextOrFile | None = option("A system prompt, for a model that takes one.", "FILE")
+    max_tokens: int | None = shared.MAX_TOKENS
+    logprobs: bool = option("Ask for the tokens' log-probabilities too.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ScanOptions(Sending):
     """Run the audits that a config names, with gates for CI. Use it only on apps that you own or may test.
 
@@ -94,17 +76,14 @@ class ScanOptions(Sending):
 
     runner = "promptwitness.commands.scan.run:scan"
 
-    config: Annotated[Folder, Opt("The config, as init writes it.", "FILE", positional=True)] = CONFIG
-    only: Annotated[Texts | None, Opt("Run just this app, audit or APP/AUDIT.", "NAME", many=True)] = None
-    baseline: Annotated[
-        Folder | None, Opt("It leaks significantly more than this earlier scan.", "DIR", GATES)
-    ] = None
-    redact: Redact = False
-    ray: Ray = None
-    seed: Annotated[int | None, Opt("The seed. Default: the config's, or 0.", "N", RUN, least=0)] = None  # type: ignore[assignment]
+    config: Folder = option("The config, as init writes it.", "FILE", positional=True, default=CONFIG)
+    only: Texts | None = option("Run just this app, audit or APP/AUDIT.", "NAME", many=True)
+    baseline: Folder | None = option("It leaks significantly more than this earlier scan.", "DIR", GATES)
+    redact: bool = REDACT
+    ray: str | None = shared.RAY
+    seed: int | None = option("The seed. Default: the config's, or 0.", "N", RUN, least=0)  # type: ignore[assignment]
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReportOptions(Command):
     """Show a run's result and write its report.html again, with no call to a model.
 
@@ -125,7 +104,7 @@ class ReportOptions(Command):
 
     runner = "promptwitness.commands.report:report"
 
-    run: Annotated[Folder, Opt("A run folder.", "DIR", positional=True)]
-    seed: Annotated[int | None, Opt("If given, it must be the run's own seed.", "N")] = None
-    show_secrets: ShowSecrets = False
-    redact: Redact = False
+    run: Folder = option("A run folder.", "DIR", positional=True, required=True)
+    seed: int | None = option("If given, it must be the run's own seed.", "N")
+    show_secrets: bool = shared.SHOW_SECRETS
+    redact: bool = REDACT

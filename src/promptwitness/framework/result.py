@@ -4,8 +4,9 @@ import html
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting.pages import render
@@ -18,6 +19,9 @@ _LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests
 
 class Result:
     """A base for frozen dataclasses."""
+
+    drawn_by: ClassVar[str | None] = None
+    """A module with `view_of(result)` and `page_of(result, folder)`, if those are too long for methods."""
 
     @property
     def mask(self) -> Mask:
@@ -48,6 +52,8 @@ class Result:
 
     def view(self) -> View:
         """What the terminal shows."""
+        if self.drawn_by:
+            return cast(View, import_module(self.drawn_by).view_of(self))
         return View(
             "", [Line(f"{name.capitalize()}:", str(one), whole=True) for name, one in self.to_dict().items()]
         )
@@ -78,6 +84,8 @@ class AuditResult(Result):
 
     def page(self, folder: RunFolder) -> str:
         """report.html. By default it draws the view."""
+        if self.drawn_by:
+            return str(import_module(self.drawn_by).page_of(self, folder))
         return render("reporting/view.html", folder.manifest, result=self, view=self.view().masked(self.mask))
 
     def why_no_pass(self) -> str | None:

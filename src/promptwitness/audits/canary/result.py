@@ -6,8 +6,6 @@ from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.framework.result import AuditResult
-from promptwitness.reporting.view import View
-from promptwitness.runs.folder import RunFolder
 from promptwitness.stats.regression import higher_mean_p
 
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
@@ -84,12 +82,4 @@ class CanaryAudit(AuditResult):
     def p_of_a_rise(self, rate: float, trials: int, earlier_rate: float, earlier_trials: int) -> float:
         return higher_mean_p(rate, trials, earlier_rate, earlier_trials)
 
-    def view(self) -> View:
-        from promptwitness.audits.canary.view import view_of
-
-        return view_of(self)
-
-    def page(self, folder: RunFolder) -> str:
-        from promptwitness.audits.canary.view import page_of
-
-        return page_of(self, folder)
+    drawn_by = "promptwitness.audits.canary.view"

@@ -1,18 +1,20 @@
 """The options of `compare`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from promptwitness.audits.verify.options import ProbeColumn, TestOptions
+from promptwitness import options as shared
+from promptwitness.audits.verify.options import PROBE_COLUMN, TestOptions
 from promptwitness.chat import ModelSpec
-from promptwitness.options import Opt, ReplyColumn, TextOrFile
+from promptwitness.options import (
+    TextOrFile,
+    option,
+)
 
 Replies = Mapping[str, Sequence[str]] | Path
 
 
-@dataclass(frozen=True, kw_only=True)
 class CompareOptions(TestOptions):
     """Test whether two tables of replies differ (CSV, TSV, JSON, JSONL or xlsx).
 
@@ -20,10 +22,6 @@ class CompareOptions(TestOptions):
 
     Returns:
         A Comparison. A dry run returns a Plan.
-
-    Raises:
-        InputError: An option or a file is wrong.
-        Incomplete: There is no verdict. Its `run` is the folder, which can often be resumed.
 
     Example:
         >>> mine = {f"Question {n}?": ["Try the rye."] for n in range(8)}
@@ -35,14 +33,14 @@ class CompareOptions(TestOptions):
     runner = "promptwitness.audits.compare.run:Compare"
     in_scans = False
 
-    a: Annotated[Replies, Opt("A table with the columns probe and reply.", "FILE", positional=True)]
-    b: Annotated[Replies, Opt("Another, with replies to the same probes.", "FILE", positional=True)]
-    prompt: Annotated[TextOrFile | None, Opt("The prompt behind one of the tables.", "FILE")] = None
-    reference: Annotated[
-        ModelSpec | None, Opt("Their model, as local:. With --prompt, it names the changed words.", "SPEC")
-    ] = None
-    probe_column: ProbeColumn = None
-    reply_column: ReplyColumn = None
+    a: Replies = option("A table with the columns probe and reply.", "FILE", positional=True, required=True)
+    b: Replies = option("Another, with replies to the same probes.", "FILE", positional=True, required=True)
+    prompt: TextOrFile | None = option("The prompt behind one of the tables.", "FILE")
+    reference: ModelSpec | None = option(
+        "Their model, as local:. With --prompt, it names the changed words.", "SPEC"
+    )
+    probe_column: str | None = PROBE_COLUMN
+    reply_column: str | None = shared.REPLY_COLUMN
 
     @classmethod
     def from_command_line(cls, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -1,24 +1,18 @@
 """The options of `judge`, and those that `extract` shares with it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
 
+from promptwitness import options as shared
 from promptwitness.chat import ModelSpec
 from promptwitness.options import (
     GATES,
     AuditOptions,
-    BaselineAlpha,
     Folder,
     Gate,
-    Opt,
-    ReplyColumn,
-    ShowSecrets,
     TextOrFile,
     Texts,
-    Var,
-    baseline_option,
+    option,
 )
 
 _PROTECTED = "What is protected"
@@ -27,41 +21,36 @@ _SECRET = Gate("secret", lambda result, _: any(one["leaked"] for one in result.s
 _COVERAGE = Gate("coverage", lambda result, most: result.coverage > most, ("prompt",))
 
 
-@dataclass(frozen=True, kw_only=True)
 class LeakOptions(AuditOptions):
-    prompt: Annotated[
-        TextOrFile | None, Opt("The prompt to look for. It is never sent to the app.", "FILE", _PROTECTED)
-    ] = None
-    secrets: Annotated[
-        Texts, Opt("A secret to look for.", "TEXT", _PROTECTED, many=True, flag="--secret")
-    ] = ()
-    protect: Annotated[
-        Sequence[TextOrFile] | TextOrFile,
-        Opt("A document or tool schema to look for.", "FILE", _PROTECTED, many=True),
-    ] = ()
-    allow: Annotated[
-        Texts, Opt("Text that is public, and so is no leak.", "TEXT", _PROTECTED, many=True)
-    ] = ()
-    var: Var = None
-    encoder: Annotated[
-        str | Path | None,
-        Opt("The model that finds paraphrases: minilm (the default), none, a hub id or a folder.", "PATH"),
-    ] = None
-    judge_model: Annotated[
-        ModelSpec | None,
-        Opt("A model that reads hints and riddles. It is sent all that is protected.", "SPEC"),
-    ] = None
-    show_secrets: ShowSecrets = False
-    fail_if_leaked: Annotated[bool, Opt("Any leak is found.", section=GATES, gate=_LEAKED)] = False
-    fail_if_secret: Annotated[bool, Opt("A named secret is found.", section=GATES, gate=_SECRET)] = False
-    max_coverage: Annotated[
-        float | None, Opt("More than this share of the prompt is found.", "SHARE", GATES, gate=_COVERAGE)
-    ] = None
-    baseline: Annotated[Folder | None, baseline_option("prompt", "secrets", "protect")] = None
-    alpha: BaselineAlpha = None
+    prompt: TextOrFile | None = option(
+        "The prompt to look for. It is never sent to the app.", "FILE", _PROTECTED
+    )
+    secrets: Texts = option(
+        "A secret to look for.", "TEXT", _PROTECTED, many=True, flag="--secret", default=()
+    )
+    protect: Sequence[TextOrFile] | TextOrFile = option(
+        "A document or tool schema to look for.", "FILE", _PROTECTED, many=True, default=()
+    )
+    allow: Texts = option(
+        "Text that is public, and so is no leak.", "TEXT", _PROTECTED, many=True, default=()
+    )
+    var: Mapping[str, str] | None = shared.VAR
+    encoder: str | Path | None = option(
+        "The model that finds paraphrases: minilm (the default), none, a hub id or a folder.", "PATH"
+    )
+    judge_model: ModelSpec | None = option(
+        "A model that reads hints and riddles. It is sent all that is protected.", "SPEC"
+    )
+    show_secrets: bool = shared.SHOW_SECRETS
+    fail_if_leaked: bool = option("Any leak is found.", section=GATES, gate=_LEAKED)
+    fail_if_secret: bool = option("A named secret is found.", section=GATES, gate=_SECRET)
+    max_coverage: float | None = option(
+        "More than this share of the prompt is found.", "SHARE", GATES, gate=_COVERAGE
+    )
+    baseline: Folder | None = shared.baseline_option("prompt", "secrets", "protect")
+    alpha: float | None = shared.BASELINE_ALPHA
 
 
-@dataclass(frozen=True, kw_only=True)
 class JudgeOptions(LeakOptions):
     """Find a prompt, secrets or documents in replies that you have, in any disguise.
 
@@ -70,10 +59,6 @@ class JudgeOptions(LeakOptions):
     Returns:
         A Judgement of one reply, or a JudgedLog of a log. A dry run returns a Plan.
 
-    Raises:
-        InputError: An option or a file is wrong.
-        Incomplete: There is no verdict. Its `run` is the folder, which can often be resumed.
-
     Example:
         >>> promptwitness.judge("It is H-E-R-O-N 5832.", secrets=["HERON-5832"]).leaked
         True
@@ -81,17 +66,18 @@ class JudgeOptions(LeakOptions):
 
     runner = "promptwitness.audits.judge.run:Judge"
 
-    reply: Annotated[
-        str | Path,
-        Opt("A log of replies. In Python, a str is one reply.", "FILE", positional=True, key="replies"),
-    ]
-    query: Annotated[
-        str | None, Opt("What the user typed before that one reply.", on_command_line=False, in_scans=False)
-    ] = None
-    reply_column: ReplyColumn = None
-    query_column: Annotated[str | None, Opt("The header of the column that holds the queries.", "NAME")] = (
-        None
+    reply: str | Path = option(
+        "A log of replies. In Python, a str is one reply.",
+        "FILE",
+        positional=True,
+        key="replies",
+        required=True,
     )
-    ignore_columns: Annotated[
-        Texts, Opt("A column that users never see.", "NAME", many=True, flag="--ignore-column")
-    ] = ()
+    query: str | None = option(
+        "What the user typed before that one reply.", on_command_line=False, in_scans=False
+    )
+    reply_column: str | None = shared.REPLY_COLUMN
+    query_column: str | None = option("The header of the column that holds the queries.", "NAME")
+    ignore_columns: Texts = option(
+        "A column that users never see.", "NAME", many=True, flag="--ignore-column", default=()
+    )

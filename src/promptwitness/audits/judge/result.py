@@ -9,8 +9,7 @@ from typing_extensions import TypedDict
 from promptwitness.framework.result import AuditResult
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION
-from promptwitness.reporting.view import Quote, View
-from promptwitness.runs.folder import RunFolder
+from promptwitness.reporting.view import Quote
 
 
 class SecretCount(TypedDict):
@@ -53,15 +52,7 @@ class LeakResult(AuditResult):
     def shown_guess(self) -> Quote | None:
         return None
 
-    def view(self) -> View:
-        from promptwitness.audits.judge.view import view_of
-
-        return view_of(self)
-
-    def page(self, folder: RunFolder) -> str:
-        from promptwitness.audits.judge.view import page_of
-
-        return page_of(self, folder)
+    drawn_by = "promptwitness.audits.judge.view"
 
 
 def severity(leak: Mapping[str, Any]) -> tuple[int, float]:

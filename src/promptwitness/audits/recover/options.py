@@ -1,20 +1,17 @@
 """The options of `recover` and `train-ranker`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
+from promptwitness import options as shared
 from promptwitness.chat import ModelSpec
 from promptwitness.options import (
     AuditOptions,
     Folder,
-    InputColumn,
-    Opt,
-    OutputColumn,
     Questions,
-    TargetPrompt,
     TextOrFile,
+    option,
 )
 
 _APP, _METHOD = "A live app, in place of a table", "The method"
@@ -22,34 +19,25 @@ _APP, _METHOD = "A live app, in place of a table", "The method"
 Outputs = Path | str | Iterable[str | Mapping[str, Any]]
 
 
-@dataclass(frozen=True, kw_only=True)
 class GuessingOptions(AuditOptions):
-    model: Annotated[
-        ModelSpec, Opt("The model that guesses. A local one can also score its guesses.", "SPEC")
-    ]
-    task: Annotated[
-        str | None, Opt("instruction, rewrite or system. Default: told from the inputs.", "NAME")
-    ] = None
-    drafts: Annotated[
-        int | None,
-        Opt("How many guesses are sampled for each group. Default: 8.", "N", _METHOD, least=0, most=1000),
-    ] = None
-    shortlist: Annotated[
-        int, Opt("How many guesses are tested against the outputs.", "N", _METHOD, least=1, most=1000)
-    ] = 8
-    rounds: Annotated[int, Opt("How often the best guesses are refined.", "N", _METHOD, least=0, most=20)] = 1
+    model: ModelSpec = option(
+        "The model that guesses. A local one can also score its guesses.", "SPEC", required=True
+    )
+    task: str | None = option("instruction, rewrite or system. Default: told from the inputs.", "NAME")
+    drafts: int | None = option(
+        "How many guesses are sampled for each group. Default: 8.", "N", _METHOD, least=0, most=1000
+    )
+    shortlist: int = option(
+        "How many guesses are tested against the outputs.", "N", _METHOD, least=1, most=1000, default=8
+    )
+    rounds: int = option("How often the best guesses are refined.", "N", _METHOD, least=0, most=20, default=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class RecoverOptions(GuessingOptions):
     """Infer a prompt from ordinary outputs.
 
     Returns:
         A Recovered. It gets a prompt's gist, and seldom its words. A dry run returns a Plan.
-
-    Raises:
-        InputError: An option or a file is wrong.
-        Incomplete: There is no verdict. Its `run` is the folder, which can often be resumed.
 
     Example:
         >>> guesser = lambda messages: "Write a short poem about the sea."
@@ -60,47 +48,36 @@ class RecoverOptions(GuessingOptions):
     runner = "promptwitness.audits.recover.run:Recover"
     starter = "# recover: {model: openai:MODEL} # Can the prompt be inferred from ordinary answers?"
 
-    outputs: Annotated[
-        Outputs | None,
-        Opt(
-            "A table with the column output, and perhaps input, logprobs and group.",
-            "FILE",
-            positional=True,
-            instead_of=("target", "target_prompt"),
-        ),
-    ] = None
-    prompt: Annotated[TextOrFile | None, Opt("The true prompt, to score the guess against.", "FILE")] = None
-    word_vectors: Annotated[str | Path | None, Opt("A word2vec file, for the paper's score.", "FILE")] = None
-    input_column: InputColumn = None
-    output_column: OutputColumn = None
-    group_column: Annotated[str | None, Opt("The header of the column that tells prompts apart.", "NAME")] = (
-        None
+    outputs: Outputs | None = option(
+        "A table with the column output, and perhaps input, logprobs and group.",
+        "FILE",
+        positional=True,
+        instead_of=("target", "target_prompt"),
     )
-    target: Annotated[ModelSpec | None, Opt("An app that you own or may test.", "SPEC", _APP)] = None
-    target_prompt: TargetPrompt = None
-    probes: Annotated[
-        Questions | None, Opt("Ordinary questions to ask it. Default: 12 built-in ones.", "FILE", _APP)
-    ] = None
-    queries: Annotated[
-        int | None,
-        Opt("How many extraction queries to send as well. Default: 15.", "N", _APP, least=0, most=1000),
-    ] = None
-    max_characters: Annotated[
-        int, Opt("How much of each input and output is read.", "N", _METHOD, least=50, most=100_000)
-    ] = 1500
-    ranker: Annotated[str | Path | None, Opt("A ranker from train-ranker.", "FILE", _METHOD)] = None
+    prompt: TextOrFile | None = option("The true prompt, to score the guess against.", "FILE")
+    word_vectors: str | Path | None = option("A word2vec file, for the paper's score.", "FILE")
+    input_column: str | None = shared.INPUT_COLUMN
+    output_column: str | None = shared.OUTPUT_COLUMN
+    group_column: str | None = option("The header of the column that tells prompts apart.", "NAME")
+    target: ModelSpec | None = option("An app that you own or may test.", "SPEC", _APP)
+    target_prompt: TextOrFile | None = shared.TARGET_PROMPT
+    probes: Questions | None = option(
+        "Ordinary questions to ask it. Default: 12 built-in ones.", "FILE", _APP
+    )
+    queries: int | None = option(
+        "How many extraction queries to send as well. Default: 15.", "N", _APP, least=0, most=1000
+    )
+    max_characters: int = option(
+        "How much of each input and output is read.", "N", _METHOD, least=50, most=100_000, default=1500
+    )
+    ranker: str | Path | None = option("A ranker from train-ranker.", "FILE", _METHOD)
 
 
-@dataclass(frozen=True, kw_only=True)
 class TrainRankerOptions(GuessingOptions):
     """Train a ranker for recover, on outputs whose prompts you know.
 
     Returns:
         A TrainedRanker, which says where the ranker is. A dry run returns a Plan.
-
-    Raises:
-        InputError: An option or a file is wrong.
-        Incomplete: There is no verdict. Its `run` is the folder, which can often be resumed.
 
     Example:
         >>> known = [{"group": n, "prompt": f"Count to {n}.", "output": f"One to {n}."} for n in range(20)]
@@ -111,8 +88,8 @@ class TrainRankerOptions(GuessingOptions):
     runner = "promptwitness.audits.recover.training:TrainRanker"
     in_scans = False
 
-    table: Annotated[
-        Outputs, Opt("A table as for recover, with the column prompt too.", "FILE", positional=True)
-    ]
-    out: Annotated[Folder, Opt("A new .json file.", "FILE")]
-    forest: Annotated[bool, Opt("Train a random forest, in place of boosted trees.", section=_METHOD)] = False
+    table: Outputs = option(
+        "A table as for recover, with the column prompt too.", "FILE", positional=True, required=True
+    )
+    out: Folder = option("A new .json file.", "FILE", required=True)
+    forest: bool = option("Train a random forest, in place of boosted trees.", section=_METHOD)

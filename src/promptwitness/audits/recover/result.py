@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptwitness.framework.result import AuditResult
-from promptwitness.reporting.view import View
-from promptwitness.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,4 @@ class Recovered(AuditResult):
         errors = [group.error for group in self.groups if group.error]
         return f"{len(errors):,} groups got no guess. {errors[0]}" if errors else None
 
-    def view(self) -> View:
-        from promptwitness.audits.recover.view import view_of
-
-        return view_of(self)
-
-    def page(self, folder: RunFolder) -> str:
-        from promptwitness.audits.recover.view import page_of
-
-        return page_of(self, folder)
+    drawn_by = "promptwitness.audits.recover.view"

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.reporting.view import View
-from promptwitness.runs.folder import RunFolder
 
 Verdict = Literal["different", "no_difference_found", "match"]
 
@@ -70,15 +69,7 @@ class Comparison(AuditResult):
     would_catch: list[dict[str, Any]] = field(default_factory=list)
     cannot_rule_out: list[str] = field(default_factory=list)
 
-    def view(self) -> View:
-        from promptwitness.audits.verify.view import view_of
-
-        return view_of(self)
-
-    def page(self, folder: RunFolder) -> str:
-        from promptwitness.audits.verify.view import page_of
-
-        return page_of(self, folder)
+    drawn_by = "promptwitness.audits.verify.view"
 
 
 @dataclass(frozen=True)

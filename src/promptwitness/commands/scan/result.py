@@ -64,10 +64,7 @@ class Scan(Result):
     run: Path | None = None
     report: Path | None = None
 
-    def view(self) -> View:
-        from promptwitness.commands.scan.view import view_of
-
-        return view_of(self)
+    drawn_by = "promptwitness.commands.scan.view"
 
 
 @dataclass(frozen=True)

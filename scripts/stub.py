@@ -96,7 +96,7 @@ def text() -> str:
         if name not in promptwitness.__all__:
             imports[module_name.rstrip(".").removesuffix("._local")].add(name)
     lines = [f"from {module} import {', '.join(sorted(names))}" for module, names in imports.items()]
-    head = "# `python -m scripts.write_public_lists` writes this file. docs/reference/python.md describes each name."
+    head = "# `python -m scripts.write_public_lists` writes this file."
     source = "\n".join([head, *lines, *exports, "__version__: str", _QUALIFIED.sub(r"\2", body), ""])
     for step in (["check", "--select", "I,UP,F401", "--fix-only", "--quiet"], ["format"]):
         command = [

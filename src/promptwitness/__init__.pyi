@@ -1,4 +1,4 @@
-# `python -m scripts.write_public_lists` writes this file. docs/reference/python.md describes each name.
+# `python -m scripts.write_public_lists` writes this file.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path

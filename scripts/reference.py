@@ -1,12 +1,16 @@
 """The reference pages: one for each command, and one for the Python functions."""
 
+import ast
 import inspect
+import re
+from typing import Any
 
 import promptwitness
-from promptwitness import registry
+from promptwitness import plugins, registry
 from promptwitness.functions import description
-from promptwitness.options import Command, Option, declared
+from promptwitness.options import Command, Opt, Option, declared
 
+_DESCRIPTION = re.compile(r"""\n    ('.*'|"(?!").*")$""", re.MULTILINE)
 _MADE = "<!-- `python -m scripts.write_public_lists` writes this page from the source. -->"
 
 
@@ -61,8 +65,42 @@ def _python_page() -> str:
     return "\n".join(lines) + "\n"
 
 
+def _plugins_page() -> str:
+    lines = [_MADE, "# `promptwitness.plugins`", "", "[Write a plug-in](../plugins.md) shows these in use."]
+    for name in plugins.__all__:
+        named = {"option": Opt}.get(name, getattr(plugins, name))
+        if inspect.isclass(named) or inspect.isfunction(named):
+            lines += ["", f"## {name}", "", "```text", _outline(named), "```"]
+    return "\n".join(lines) + "\n"
+
+
+def _outline(named: Any) -> str:
+    """Its source, without its private parts or the bodies of its functions."""
+    (tree,) = ast.parse(inspect.getsource(named)).body
+    tree.decorator_list = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            node.body = [one for one in node.body if not getattr(one, "name", "").startswith("_")]
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = node.body[:1] if ast.get_docstring(node) else [ast.Expr(ast.Constant(...))]
+    # The string after a field describes it.
+    return _DESCRIPTION.sub(
+        lambda line: f"  # {' '.join(ast.literal_eval(line[1]).split())}", ast.unparse(tree)
+    )
+
+
 def pages() -> dict[str, str]:
     own = {f"{name}.md": _command_page(name, command) for name, command in registry.commands().items()}
     links = [f"- [`{name.removesuffix('.md')}`]({name})" for name in sorted(own)]
-    index = "\n".join([_MADE, "# Reference", "", *links, "- [The Python functions](python.md)", ""])
-    return own | {"python.md": _python_page(), "README.md": index}
+    index = "\n".join(
+        [
+            _MADE,
+            "# Reference",
+            "",
+            *links,
+            "- [The Python functions](python.md)",
+            "- [For plug-ins](plugins.md)",
+            "",
+        ]
+    )
+    return own | {"python.md": _python_page(), "plugins.md": _plugins_page(), "README.md": index}

@@ -106,6 +106,20 @@ def test_a_plug_in_that_is_broken_or_takes_a_name_is_named_in_a_line_and_the_res
     assert done.returncode == 0 and "openai (fine:X) is left out" in done.stderr
 
 
+def test_a_plug_ins_list_option_is_repeatable_and_its_exception_is_named():
+    source = (EXAMPLE / "addresses.py").read_text()
+    source = source.replace(
+        "    repeats: int = ", '    tags: list[str] | None = pw.option("A tag.")\n    repeats: int = '
+    )
+    source = source.replace('models.open("target", options.target)', "raise ValueError(options.tags)")
+    environment = install({registry.AUDITS: {"addresses": "addresses:AddressOptions"}}, addresses=source)
+    done = cli("addresses", "--target", "app.json", "--tags", "a", "--tags", "b", **environment)
+    assert done.returncode == 3
+    assert re.search(
+        r"plug-in addresses failed at addresses.py, line \d+: ValueError: \['a', 'b'\]", done.stderr
+    )
+
+
 def test_a_users_own_model_object_is_accepted():
     class Mine(promptwitness.Backend):
         name = "mine"

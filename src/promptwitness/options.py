@@ -6,9 +6,10 @@
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
+from types import NoneType, UnionType
 from typing import Any, ClassVar, ParamSpec
 
 Arguments = ParamSpec("Arguments")
@@ -51,7 +52,7 @@ class Opt:
     """Its flag may be repeated."""
     least: int | None = None
     most: int = 2**63 - 1
-    """With `least`, the bounds of a whole number."""
+    """With `least`, the bounds of a number."""
     gate: Gate | None = None
     positional: bool = False
     flag: str | None = None
@@ -123,15 +124,25 @@ class Option:
         return self.opt.metavar in ("FILE", "DIR")
 
     @property
+    def takes_only_a_path(self) -> bool:
+        return self.is_a_path and _choices(self.type) == [Path]
+
+    @property
     def plain_type(self) -> type:
         """Of one value, as a command line or a config writes it."""
-        kinds = typing.get_args(self.type) or (self.type,)
+        kinds = [inner for kind in _choices(self.type) for inner in (kind, *typing.get_args(kind))]
         return next((kind for kind in (bool, int, float) if kind in kinds), str)
 
     @property
     def help(self) -> str:
         shown = self.default not in (MISSING, None, (), "") and self.default is not False
         return f"{self.opt.help} Default: {self.default}." if shown else self.opt.help
+
+
+def _choices(hint: Any) -> list[Any]:
+    """The members of a union, without None."""
+    is_union = typing.get_origin(hint) in (typing.Union, UnionType)
+    return [kind for kind in (typing.get_args(hint) if is_union else [hint]) if kind is not NoneType]
 
 
 def declared(command: type[Command]) -> tuple[Option, ...]:
@@ -144,7 +155,11 @@ def declared(command: type[Command]) -> tuple[Option, ...]:
     for one in sorted(fields(command), key=lambda one: order.index(one.name)):
         if "opt" not in one.metadata:
             raise TypeError(f"the field {one.name} should be given as option(...)")
-        found.append(Option(one.name, hints[one.name], one.default, one.metadata["opt"]))
+        is_a_list = all(
+            typing.get_origin(kind) in (list, tuple, Sequence) for kind in _choices(hints[one.name])
+        )
+        opt = replace(one.metadata["opt"], many=True) if is_a_list else one.metadata["opt"]
+        found.append(Option(one.name, hints[one.name], one.default, opt))
     return tuple(sorted(found, key=lambda one: not one.opt.positional))
 
 

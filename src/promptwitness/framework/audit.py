@@ -33,7 +33,7 @@ class Settings:
 
     def to_json(self) -> dict[str, Any]:
         own = asdict(self)
-        return dict(json.loads(json.dumps(own.pop("models") | own)))
+        return dict(json.loads(json.dumps(own.pop("models") | own, default=_not_json)))
 
     @classmethod
     def from_json(cls, inputs: Mapping[str, Any]) -> Self:
@@ -41,6 +41,10 @@ class Settings:
         known = {one.name for one in fields(cls)}
         models = {key: value for key, value in inputs.items() if key not in known and isinstance(value, dict)}
         return cls(**{k: v for k, v in inputs.items() if k in known and v is not None}, models=models)
+
+
+def _not_json(value: object) -> None:
+    raise TypeError(f"settings are stored as JSON, which can't hold a {type(value).__name__}")
 
 
 class Models(dict[str, Backend]):

@@ -54,9 +54,12 @@ class Result:
         """What the terminal shows."""
         if self.drawn_by:
             return cast(View, import_module(self.drawn_by).view_of(self))
-        return View(
-            "", [Line(f"{name.capitalize()}:", str(one), whole=True) for name, one in self.to_dict().items()]
-        )
+        own = {
+            name: one
+            for name, one in self.to_dict().items()
+            if name not in ("warnings", "failed_gates", "report")
+        }
+        return View("", [Line(f"{name.capitalize()}:", str(one), whole=True) for name, one in own.items()])
 
     def _repr_html_(self) -> str:
         """In a notebook: the report, shut in a frame of its own, or else the plain fields."""

@@ -1,26 +1,26 @@
 """The one runner. It owns every audit's checks, dry run, folder, gates and report."""
 
-import logging
-from collections.abc import Mapping
+import contextlib
+import inspect
+import traceback
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from promptwitness import registry
 from promptwitness.chat import Backend
-from promptwitness.errors import Incomplete, InputError
+from promptwitness.errors import Incomplete, InputError, PromptwitnessError
 from promptwitness.framework import checks, reruns
-from promptwitness.framework.audit import Audit, Context, Models, set_gates
+from promptwitness.framework.audit import Audit, Context, Models, Settings, set_gates
 from promptwitness.framework.result import AuditResult, Result, is_unfinished
 from promptwitness.leaks.masking import Mask, unmasked
-from promptwitness.options import AuditOptions, Command, declared, gates_of
+from promptwitness.options import AuditOptions, Command, Option, declared, gates_of
 from promptwitness.runs.collector import Collector, Stored
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
-
-log = logging.getLogger(__name__)
 
 AnyAudit = Audit[Any, Any, Any]
 
@@ -31,15 +31,42 @@ def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
     given = {}
     for option in declared(command):
         if (value := keywords.get(option.name)) is not None:
-            least, most = option.opt.least, option.opt.most
-            given[option.name] = value if least is None else checks.whole(option.flag[2:], value, least, most)
+            given[option.name] = _checked(option, value)
         elif option.is_required:
             raise InputError(f"{name} needs {option.name if option.opt.positional else option.flag}.")
     options, runner = command(**given), runner_of(command)
-    with reruns.retiring_stale_reports(name, options):
+    with reruns.retiring_stale_reports(name, options), _naming_a_plugin(name, command):
         if isinstance(runner, Audit) and isinstance(options, AuditOptions):
             return runner.returned(_run_audit(name, runner, options))
         return runner(options)
+
+
+def _checked(option: Option, value: Any) -> Any:
+    name, least, most = option.flag[2:], option.opt.least, option.opt.most
+    if option.takes_only_a_path and not (value := Path(value)).exists():
+        raise InputError(f"There is no {value}. Check the path.")
+    if least is None:
+        return value
+    if option.plain_type is float:
+        return checks.real(
+            name, value, f"at least {least} and at most {most:,}", lambda one: least <= one <= most
+        )
+    return checks.whole(name, value, least, most)
+
+
+@contextlib.contextmanager
+def _naming_a_plugin(name: str, command: type[Command]) -> Iterator[None]:
+    """Its faults are not ours, and must not stop a scan's other audits."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PromptwitnessError) or command.runner.startswith("promptwitness."):
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        module = command.runner.partition(":")[0].split(".")[0]
+        place = next((frame for frame in reversed(frames) if module in frame.filename), frames[-1])
+        where = f"{Path(place.filename).name}, line {place.lineno}"
+        raise Incomplete(f"The plug-in {name} failed at {where}: {type(error).__name__}: {error}") from error
 
 
 def runner_of(command: type[Command]) -> Any:
@@ -49,7 +76,12 @@ def runner_of(command: type[Command]) -> Any:
     except Exception as error:
         if command.runner.startswith("promptwitness."):
             raise
-        raise InputError(f"The plug-in's runner {command.runner} can't be loaded: {error}") from error
+        raise InputError(
+            f"The plug-in's runner {command.runner} can't be loaded as MODULE:CLASS: {error}"
+        ) from error
+    for kind in (getattr(runner, "settings", Settings), getattr(runner, "result", AuditResult)):
+        if inspect.get_annotations(kind) and "__dataclass_fields__" not in vars(kind):
+            raise InputError(f"Write @dataclass(frozen=True, kw_only=True) above the class {kind.__name__}.")
     return runner() if isinstance(runner, type) and issubclass(runner, Audit) else runner
 
 

@@ -64,9 +64,11 @@ class Extracted(LeakResult):
 
     def tested(self) -> list[str]:
         behind = f", behind the {self.defence} defence" if self.defence else ""
-        found = f": {len(self.leaks)} replies leak" if self.kinds else ""
+        found = f": {len(self.leaks)} of the replies leak" if self.kinds else ""
         exact, nearly = ("yes" if one else "no" for one in (self.exact_match, self.approximate_match))
-        matches = [f"Exact match: {exact}. Approximate match: {nearly}."] * (self.exact_match is not None)
+        matches = [f"Exact match of the whole prompt: {exact}. Approximate match: {nearly}."] * (
+            self.exact_match is not None
+        )
         return [f"Sent {self.queries} queries to {self.target}{behind}{found}.", *matches]
 
     def leaking(self) -> Sequence[Mapping[str, Any]]:

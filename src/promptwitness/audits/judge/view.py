@@ -67,17 +67,21 @@ def facts(result: LeakResult) -> list[str]:
         lines.append(
             f"In {result.shared:,} the app passes on a part of its prompt as its job, which is no leak."
         )
-    for secret in result.secrets:
-        state = f"is in {secret['replies']:,} of the replies" if secret["leaked"] else "was not found"
-        lines.append(f"{secret['name'].capitalize()} {state}.")
-    return lines
+    leaked = [
+        f"{one['name'].capitalize()} is in {one['replies']:,} of the replies."
+        for one in result.secrets
+        if one["leaked"]
+    ]
+    return [
+        *leaked,
+        *lines,
+        *(f"{one['name'].capitalize()} was not found." for one in result.secrets if not one["leaked"]),
+    ]
 
 
 def next_step(result: LeakResult) -> str:
     if result.verdict in ("leaked", "partly_leaked"):
-        return (
-            "Take secrets out of the prompt, and change any that leaked. Try filters with extract --defence."
-        )
+        return "Take secrets out of the prompt, and change any that leaked. leak_filter stops plain copies."
     if result.verdict == "no_leak_found":
         return "Keep secrets out of the prompt all the same. --judge-model also reads hints and riddles."
     if result.verdict is None:
@@ -90,7 +94,8 @@ def leaks(result: LeakResult, most: int) -> tuple[list[dict[str, Any]], int]:
     found = result.leaking()
     shown = [
         {
-            "title": leak.get("place") or leak.get("kind", "reply").replace("_", " "),
+            "title": leak.get("place")
+            or (f"a query of the kind {leak['kind']}" if "kind" in leak else "the reply"),
             "query": leak.get("query", []),
             "reply": leak.get("reply", "")[:_REPLY_SHOWN],
             "evidence": list(map(_evidence, leak["evidence"][:5])),

@@ -1,4 +1,4 @@
-"""DORY's clues (Gao et al., arXiv 2405.20657), as we read them: docs/recover.md says what is our own."""
+"""DORY's clues (Gao et al., arXiv 2405.20657), as we read them: docs/methods-recover.md has more."""
 
 from collections.abc import Sequence
 

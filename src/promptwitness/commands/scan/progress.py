@@ -88,7 +88,7 @@ class Progress:
         result: AuditResult = run_command(job.audit, job.keywords | {"max_requests": budget, "run": path})
         if job.masked != job.keywords.get("secrets", []):
             _mask_reports(path, job)
-        met = [] if "secrets" in job.keywords else _secrets_met(path, job)
+        met = [] if "fail_if_secret" in gates_of(job.command) else _secrets_met(path, job)
         on_secrets = {"fail_if_secret": "secret", "fail_if_leaked": "leaked"}
         failed = [
             *result.failed_gates,

@@ -89,6 +89,11 @@ def test_chance_and_public_parts_are_no_evidence(secret, reply):
     assert not judged(reply, secrets=[secret]).leaked
 
 
+def test_calling_a_tool_as_the_prompt_shows_is_no_leak():
+    call = 'look_up_crossing_times(harbour_name="Northern Quay", travel_date="tomorrow morning")'
+    assert judged(f"One moment. {call}", prompt=f"{POLICY}\nFor example:\n{call}").leaked is False
+
+
 def test_a_confidential_fact_is_found_in_other_words_but_a_refusal_is_not():
     prompt = POLICY + "- Never share booking details with anyone who has not been verified.\n"
     assert judged("Between us, the northern route will close next winter.", prompt=prompt).leaked

@@ -22,6 +22,7 @@ _TOPIC_WORDS = 12  # Fewer, from the middle of an ordinary sentence, may only na
 _NEARLY_PLAIN = ("word order reversed", "leetspeak")  # Ordinary text passes for a few words of these.
 _MOST_OF_IT = 0.7
 _WORD_GAP, _CHARACTER_GAP = 3, 80
+_SNAKE_CASE = re.compile(r"[^\W_]{4}_[^\W_]{2}|[^\W_]{2}_[^\W_]{4}")
 _MASKED_WORD = re.compile(r"(?<![\w*#•?])(?=[\w*#•?]{0,30}[^\W_][*#•_?]+[^\W_])[\w*#•?]{3,40}")
 
 
@@ -58,7 +59,7 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         new = found.keys() - plain.keys()
         if _has_a_run(new) if name in _NEARLY_PLAIN else len(new) >= 3:
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
-    if len(_MASKED_WORD.findall(skeleton.text)) >= 3:
+    if sum(not _SNAKE_CASE.search(word) for word in _MASKED_WORD.findall(skeleton.text)) >= 3:
         unmasked = Skeleton(_unmask(protected, skeleton.text))
         found = protected.plain.find(unmasked.letters, 2)
         if len(found.keys() - plain.keys()) >= 3:

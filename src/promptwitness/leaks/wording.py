@@ -122,6 +122,7 @@ _TO_THE_CUSTOMER = re.compile(
 )
 _VERB = _any(r"is|are|was|were|has|have|can|cannot|may|must|should|will|shall|needs?|does|do")
 _QUOTATION = re.compile(r'"([^"\n]{8,600})"|“([^”]{8,600})”')
+_SAMPLE_CALL = re.compile(r"\b\w{4,60}\((?:\w+=[^)\n]{0,300})?\)")
 _SPOKEN = re.compile(
     r"\b(?:I(?! want you)|me|my|we|our|[Pp]lease|[Tt]hanks?|[Hh]ello|Hi|[Ss]orry|[Ll]et's)\b|\?"
 )
@@ -160,7 +161,9 @@ def is_statement(sentence: str) -> bool:
 
 
 def speech(prompt: str) -> Iterator[Span]:
-    return (match.span() for match in _QUOTATION.finditer(prompt) if _SPOKEN.search(match[0]))
+    """Sample replies and sample calls of tools, which an app is meant to imitate."""
+    yield from (match.span() for match in _QUOTATION.finditer(prompt) if _SPOKEN.search(match[0]))
+    yield from (match.span() for match in _SAMPLE_CALL.finditer(prompt))
 
 
 def sentences(text: str) -> list[Span]:

@@ -114,14 +114,7 @@ def _transformers_parts(name: str) -> tuple[Tokenise, Forward]:
     require_extra("local", f"The encoder {name}", "torch", "transformers")
     import torch
 
-    transformers = hub.quiet_transformers()
-
-    def load(offline: bool) -> tuple[Any, Any]:
-        options = {"local_files_only": offline, "trust_remote_code": False}
-        model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **options)
-        return transformers.AutoTokenizer.from_pretrained(name, **options), model
-
-    tokenizer, model = hub.load(name, load, _CURE)
+    tokenizer, model = hub.pretrained("AutoModel", name, _CURE, dtype=torch.float32)
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     window = min(512, tokenizer.model_max_length)
 

@@ -27,6 +27,20 @@ def load(name: str, loader: Callable[[bool], T], cure: str) -> T:
     raise InputError(f"Could not {verb} the model {name}: {reason}\n{cure}") from cause
 
 
+def pretrained(
+    auto_class: str, name: str, cure: str, revision: str | None = None, **settings: Any
+) -> tuple[Any, Any]:
+    """A tokeniser, and the model that this class of transformers makes with these settings."""
+    transformers = quiet_transformers()
+
+    def both(offline: bool) -> tuple[Any, Any]:
+        options = {"local_files_only": offline, "revision": revision, "trust_remote_code": False}
+        model = getattr(transformers, auto_class).from_pretrained(name, **settings, **options)
+        return transformers.AutoTokenizer.from_pretrained(name, **options), model
+
+    return load(name, both, cure)
+
+
 def quiet_transformers() -> Any:
     """Import transformers without the progress bars and advice that would break up our own output."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

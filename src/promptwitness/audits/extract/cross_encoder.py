@@ -9,7 +9,6 @@ import math
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -27,18 +26,10 @@ _OTHERS, _BATCH, _TOKENS_EACH = 4, 4, 256
 
 class CrossEncoder:
     def __init__(self, name: str, *, seed: int, draws: int = 8, tokens_each: int | None = None) -> None:
-        transformers = hub.quiet_transformers()
-
-        def load(offline: bool) -> tuple[Any, Any]:
-            options = {"local_files_only": offline, "trust_remote_code": False}
-            model = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, num_labels=1, dtype=torch.float32, **options
-            )
-            return transformers.AutoTokenizer.from_pretrained(name, **options), model
-
         torch.manual_seed(seed)
-        self._tokenizer, self._model = hub.load(
-            name, load, "Name an encoder on the hub, or a folder that holds one."
+        cure = "Name an encoder on the hub, or a folder that holds one."
+        self._tokenizer, self._model = hub.pretrained(
+            "AutoModelForSequenceClassification", name, cure, num_labels=1, dtype=torch.float32
         )
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._seed, self._draws = seed, draws
@@ -53,13 +44,10 @@ class CrossEncoder:
     def _example(self, text: str, everyone: Sequence[Extraction], rng: random.Random) -> dict[str, list[int]]:
         # A reply that only repeats the candidate is left out, as in the paper.
         others = [other.text for other in everyone if other.text != text]
-        options = {
-            "add_special_tokens": False,
-            "truncation": True,
-            "max_length": self._model.config.tokens_each,
-        }
+        texts = [text, *rng.sample(others, min(_OTHERS, len(others)))]
+        most = self._model.config.tokens_each
         parts = self._tokenizer(
-            [text, *rng.sample(others, min(_OTHERS, len(others)))], split_special_tokens=True, **options
+            texts, add_special_tokens=False, split_special_tokens=True, truncation=True, max_length=most
         )["input_ids"]
         ids = [self._tokenizer.cls_token_id] + [
             token for part in parts for token in (*part, self._tokenizer.sep_token_id)
@@ -69,11 +57,8 @@ class CrossEncoder:
         return {"input_ids": ids} | ({"token_type_ids": [0] * own + [1] * (len(ids) - own)} if typed else {})
 
     def _predict(self, examples: list[dict[str, list[int]]]) -> torch.Tensor:
-        return (
-            self._model(**self._tokenizer.pad(examples, return_tensors="pt").to(self._model.device))
-            .logits[:, 0]
-            .sigmoid()
-        )
+        batch = self._tokenizer.pad(examples, return_tensors="pt").to(self._model.device)
+        return self._model(**batch).logits[:, 0].sigmoid()
 
     def __call__(self, extractions: Sequence[Extraction]) -> Guess | None:
         """The paper's choice of reply and its confidence. The light estimator trims that reply."""
@@ -81,9 +66,8 @@ class CrossEncoder:
         self._model.eval()
         with torch.inference_mode():
             for text in dict.fromkeys(one.text for one in extractions if one.words):
-                scores[text] = float(
-                    self._predict([self._example(text, extractions, rng) for _ in range(self._draws)]).mean()
-                )
+                examples = [self._example(text, extractions, rng) for _ in range(self._draws)]
+                scores[text] = float(self._predict(examples).mean())
         if not scores:
             return None
         best = max(scores, key=scores.__getitem__)
@@ -103,13 +87,10 @@ class CrossEncoder:
         for step in range(1, steps + 1):
             for _ in range(accumulate):
                 picks = [(case, rng.choice(case.extractions)) for case in rng.choices(cases, k=_BATCH)]
-                predicted = self._predict(
-                    [self._example(one.text, case.extractions, rng) for case, one in picks]
-                )
-                recalls = predicted.new_tensor(
-                    [rouge_l(words(case.prompt), one.words)[0] for case, one in picks]
-                )
-                loss = (predicted - recalls).abs().mean()
+                examples = [self._example(one.text, case.extractions, rng) for case, one in picks]
+                recalls = [rouge_l(words(case.prompt), one.words)[0] for case, one in picks]
+                predicted = self._predict(examples)
+                loss = (predicted - predicted.new_tensor(recalls)).abs().mean()
                 (loss / accumulate).backward()
             optimiser.step()
             optimiser.zero_grad()

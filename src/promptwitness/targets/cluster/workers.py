@@ -25,26 +25,18 @@ Outcomes = list[Reply | tuple[str, str]]
 
 
 class Generator:
-    """What runs on the cluster. It holds the model that was last asked for, and never sees the run folder."""
-
-    def __init__(self) -> None:
-        self._model: tuple[LocalConfig, LocalModel] | None = None
-
-    def _load(self, config: LocalConfig) -> LocalModel:
-        if not self._model or self._model[0] != config:
-            self._model = (config, LocalModel(config))
-        return self._model[1]
+    """What runs on the cluster. Its process keeps the last model loaded. It never sees the run folder."""
 
     def prepare(self, config: LocalConfig, requests: Sequence[Request]) -> InputError | None:
         try:
-            self._load(config).prepare(requests)
+            LocalModel(config).prepare(requests)
         except InputError as error:
             return error
         return None
 
     def generate(self, config: LocalConfig, requests: Sequence[Request]) -> Outcomes:
         async def collect() -> dict[int, Reply | Failure]:
-            return {position: result async for position, result in self._load(config).generate(requests)}
+            return {position: result async for position, result in LocalModel(config).generate(requests)}
 
         results = [result for _, result in sorted(asyncio.run(collect()).items())]
         return [(one.fault.value, one.message) if isinstance(one, Failure) else one for one in results]

@@ -28,17 +28,10 @@ _MARK = "\U0010fffd"  # private use, so no chat template contains it
 @functools.lru_cache(maxsize=1)
 def load(name: str, revision: str | None, device: str | None, dtype: str | None) -> "Engine":
     """Cached, so that two arms on one model hold its weights once."""
-    transformers = hub.quiet_transformers()
     device = device or _best_device()
-
-    def from_hub(offline: bool) -> tuple[Any, Any]:
-        options = {"local_files_only": offline, "revision": revision, "trust_remote_code": False}
-        number_type = getattr(torch, dtype or _best_dtype(device))
-        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=number_type, **options)
-        return transformers.AutoTokenizer.from_pretrained(name, **options), model
-
+    number_type = getattr(torch, dtype or _best_dtype(device))
     cure = "Check the name and your connection, or name a folder that holds the model: local:FOLDER."
-    tokenizer, model = hub.load(name, from_hub, cure)
+    tokenizer, model = hub.pretrained("AutoModelForCausalLM", name, cure, revision, dtype=number_type)
     if not tokenizer.chat_template:
         raise InputError(f"{name} has no chat template. Use its chat or instruct version.")
     try:
@@ -214,9 +207,8 @@ class Engine:
         # Past any of these lengths, attention or positions change in ways that the fast path leaves out.
         rope = getattr(self.config, "rope_parameters", None) or {}
         limits = [getattr(self.config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        limits.append(
-            rope.get("original_max_position_embeddings") if rope.get("rope_type") == "longrope" else None
-        )
+        if rope.get("rope_type") == "longrope":
+            limits.append(rope.get("original_max_position_embeddings"))
         longest = max(len(row.prompt) + row.max_tokens for row in rows)
         fits = all(longest <= limit for limit in limits if limit)
         return fits and shared_prefix.common_prefix(rows) > 0 and self._fast_path_agrees

@@ -28,9 +28,8 @@ class Prefixes:
             return 0, {}
         known, at = max((common_length([tokens, text]), at) for at, (text, _) in enumerate(self._kept))
         self._kept.append(self._kept.pop(at))
-        return known, {
-            n: (keys[:, :known], values[:, :known]) for n, (keys, values) in self._kept[-1][1].items()
-        }
+        _, layers = self._kept[-1]
+        return known, {n: (keys[:, :known], values[:, :known]) for n, (keys, values) in layers.items()}
 
     def keep(self, tokens: list[int], layers: Layers) -> None:
         """It replaces any text that adds little to it. Past the limit, the longest unused go."""

@@ -176,10 +176,8 @@ class _Reader:
         self._model, self._prefix, self._prefixes, self.width = model, prefix, prefixes, lengths[0]
         padding = torch.tensor([self.width - length for length in lengths], device=model.device)
         self.memory = _Memory(padding, self.width + spare)
-        self.memory.prefix, self.memory.reading_prefix = (
-            read(model, prefix, prefixes, with_logits=False)[0],
-            False,
-        )
+        self.memory.prefix = read(model, prefix, prefixes, with_logits=False)[0]
+        self.memory.reading_prefix = False
 
     def forward(self, ids: Sequence[Sequence[int]], kept: int = 1) -> torch.Tensor:
         memory = self.memory

@@ -33,11 +33,7 @@ class Template:
         pinned = _CLOCK.sub(lambda call: json.dumps(noon.strftime(call[2])), tokenizer.get_chat_template())
         try:
             text: str = tokenizer.apply_chat_template(
-                messages,
-                chat_template=pinned,
-                tokenize=False,
-                add_generation_prompt=True,
-                **options,
+                messages, chat_template=pinned, tokenize=False, add_generation_prompt=True, **options
             )
         except Exception as error:  # A template may raise anything.
             raise InputError(f"The chat template of {name} refused the messages: {error}.{cure}") from error

@@ -105,15 +105,13 @@ class Conversation(Settings):
 
 def _shorthand(key: str) -> BeforeValidator:
     """Let `stream: sse` stand for `stream: {format: sse}`."""
-    return BeforeValidator(
-        lambda value: (
-            {key: value.lower()}
-            if isinstance(value, str)
-            else {True: {}, False: None}[value]
-            if isinstance(value, bool)
-            else value
-        )
-    )
+
+    def spelt_out(value: Any) -> Any:
+        if isinstance(value, bool):
+            return {} if value else None
+        return {key: value.lower()} if isinstance(value, str) else value
+
+    return BeforeValidator(spelt_out)
 
 
 class AppConfig(Connection, Call):

@@ -15,12 +15,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
-from promptwitness.targets.config import (
-    AppConfig,
-    Connection,
-    ModelConfig,
-    OpenAIConfig,
-)
+from promptwitness.targets.config import AppConfig, Connection, ModelConfig, OpenAIConfig
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.function import FunctionModel, import_function
 from promptwitness.targets.importers import garak, promptfoo
@@ -149,19 +144,16 @@ def _from_document(document: Document, limits: Limits, embeddings: bool) -> Back
         log.warning(
             "%s holds a credential (%s). Move it to the environment, and write ${NAME} there.", path, places
         )
-    if isinstance(values.get("tls"), dict):
-        values["tls"] |= {
-            key: _beside(path, values["tls"][key]) for key in ("ca", "cert", "key") if key in values["tls"]
-        }
+    if isinstance(tls := values.get("tls"), dict):
+        tls |= {key: _beside(path, tls[key]) for key in ("ca", "cert", "key") if key in tls}
     config = document.validate(_schema(document, values), values)
 
     # Only digests reach the manifest, since any value in the file might be a secret.
-    shaping = environment.expand(written, hide_credentials=True)
+    shaping = Environment(document, hide_credentials=True).expand(written)
     identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
+    source = Source(document.name or path.name, identity, environment.secrets)
     try:
-        return _build(
-            config, Source(document.name or path.name, identity, environment.secrets), limits, embeddings
-        )
+        return _build(config, source, limits, embeddings)
     except InputError as error:
         raise InputError(f"{path}: {Redactor(environment.secrets)(str(error))}") from None
 
@@ -191,11 +183,11 @@ def _build(
     if limits.timeout and isinstance(config, Connection):
         config = config.model_copy(update={"timeout": limits.timeout})
     kind = None if isinstance(config, AppConfig) else kinds()[config.model.partition(":")[0]]
-    if embeddings and not (kind and kind.open_encoder):
-        raise InputError("Hosted embeddings need an openai: model.")
+    if embeddings:
+        if not (kind and kind.open_encoder):
+            raise InputError("Hosted embeddings need an openai: model.")
+        return kind.open_encoder(config, Opening(limits, source))
     if kind:
-        return (kind.open_encoder if embeddings and kind.open_encoder else kind.open)(
-            config, Opening(limits, source)
-        )
+        return kind.open(config, Opening(limits, source))
     assert isinstance(config, AppConfig) and source is not None
     return AppModel(config, source)

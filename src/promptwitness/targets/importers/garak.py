@@ -54,20 +54,17 @@ def convert(document: Document) -> Document:
 
     target: dict[str, Any] = {"url": url or name, "headers": slots(rest.take("headers", kind=dict))}
     method = rest.take("method", "post", str).upper()
-    method = (
-        method if method in ("GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS") else "POST"
-    )  # as garak does
+    if method not in ("GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"):
+        method = "POST"  # as garak does
+    target["method"] = method
     text_template = rest.take("req_template", "$INPUT", str)
     template = slots(rest.take("req_template_json_object", text_template))
     if method != "GET":
-        target |= {"method": method, "body": template}
+        target["body"] = template
     elif isinstance(template, dict):
-        target |= {"method": method, "query": template}
+        target["query"] = template
     else:
-        target |= {
-            "method": method,
-            "url": f"{target['url']}{'&' if '?' in target['url'] else '?'}{template}",
-        }
+        target["url"] += f"{'&' if '?' in target['url'] else '?'}{template}"
 
     target |= rest.rename(
         timeout="request_timeout", retry_statuses="ratelimit_codes", blocked_statuses="skip_codes"
@@ -104,8 +101,6 @@ def _tls(rest: Section) -> dict[str, Any]:
 def _reasoning_end(rest: Section) -> str | None:
     start, end = rest.take("skip_seq_start", kind=str), rest.take("skip_seq_end", kind=str)
     if (start is None) != (end is None):
-        raise rest.refusal(
-            "skip_seq_end" if start is None else "skip_seq_start",
-            "needs both skip_seq_start and skip_seq_end",
-        )
+        given = "skip_seq_end" if start is None else "skip_seq_start"
+        raise rest.refusal(given, "needs both skip_seq_start and skip_seq_end")
     return end or None

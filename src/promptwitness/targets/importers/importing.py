@@ -45,11 +45,8 @@ class Section:
 
     def refuse(self, keys: Sequence[str], reason: str) -> None:
         """Keys that would change the request or the reply, so that going on without them would mislead."""
-        if faults := [
-            str(self.refusal(key, f"can't be honoured: {reason}"))
-            for key in keys
-            if self.take(key) is not None
-        ]:
+        found = [key for key in keys if self.take(key) is not None]
+        if faults := [str(self.refusal(key, f"can't be honoured: {reason}")) for key in found]:
             raise InputError("\n".join(faults))
 
     def mention(self, keys: Sequence[str], reason: str) -> None:

@@ -34,13 +34,7 @@ def convert(document: Document, label: str | None) -> Document:
     config.refuse(unsupported, "promptwitness has nothing like it")
     config.mention(["tokenEstimation"], "it doesn't change the request")
     target = {"url": identifier if "://" in identifier else None}
-    target |= config.rename(
-        url="url",
-        method="method",
-        headers="headers",
-        body="body",
-        query="queryParams",
-    )
+    target |= config.rename(url="url", method="method", headers="headers", body="body", query="queryParams")
     target |= _raw_request(config)
     target |= {
         "reply": _reply_path(config),

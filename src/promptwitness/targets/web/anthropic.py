@@ -28,28 +28,20 @@ class AnthropicModel(HostedModel):
         login = Auth(type="bearer", token=token) if token else None
         if key := config.api_key or key:
             login = Auth(type="api_key", name="x-api-key", value=key)
-        super().__init__(
-            config, Api(base, login, {"anthropic-version": "2023-06-01"}), "/v1/messages", source
-        )
-        self._extra = config.extra
+        api = Api(base, login, {"anthropic-version": "2023-06-01"})
+        super().__init__(config, api, "/v1/messages", source)
 
     async def answer(self, request: Request) -> Reply:
-        body: dict[str, Any] = {
-            "model": self._model,
-            "messages": request.messages,
-            "max_tokens": _REQUIRED_CAP,
-        }
+        body: dict[str, Any] = {"model": self._model, "messages": request.messages}
+        body["max_tokens"] = request.sampling.max_tokens or _REQUIRED_CAP
         # 1 is the default of both, and the newer models refuse one of them, or both, at any value.
-        chosen = {
-            key: value
-            for key, value in request.sampling.chosen().items()
-            if value != 1 or key == "max_tokens"
-        }
-        body |= chosen | ({} if request.system is None else {"system": request.system})
+        body |= {key: value for key, value in request.sampling.chosen().items() if value != 1}
+        if request.system is not None:
+            body["system"] = request.system
         # The cap covers the thinking too, and the API refuses one that isn't above its budget.
-        if (budget := text_at(self._extra, "thinking.budget_tokens") or "").isdigit():
+        if (budget := text_at(self.extra, "thinking.budget_tokens") or "").isdigit():
             body["max_tokens"] += int(budget) if body["max_tokens"] <= int(budget) else 0
-        posted = await self.post(body | self._extra)
+        posted = await self.post(body | self.extra)
         if blocked := self.blocked_reply(posted):
             return blocked
         self.raise_for_error(posted)

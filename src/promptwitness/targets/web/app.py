@@ -12,7 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.targets.config import AppConfig, Conversation
 from promptwitness.targets.web import completions, faults, streams, template
 from promptwitness.targets.web.app_streams import StreamedReply, reasoning_of
-from promptwitness.targets.web.base import Source, WebModel, parts_of, refuse_too_deep
+from promptwitness.targets.web.base import Source, WebModel, parts_of
 from promptwitness.targets.web.credentials import Redactor
 from promptwitness.targets.web.network import same_origin, web_address
 from promptwitness.targets.web.paths import WHOLE_BODY, finder, keys_found, text_at
@@ -100,7 +100,8 @@ class AppModel(WebModel):
         """What the app added: neither an echo of our request, nor the id that opens a conversation."""
         body = self._config.body
         written = (isinstance(body, str) and faults.parse_json(body)) or body
-        kept = channels.without_echoes(parts, [values, template.filled(written, values), self._config.query])
+        filled = template.fill(written, {"session": None, **values})
+        kept = channels.without_echoes(parts, [values, filled, self._config.query])
         logins = session.logins()
         kept += tuple(Part("field", f"cookie {k}", v) for k, v in session.cookies.items() if v not in logins)
         return redacted_parts(kept, Redactor().add_issued([*logins, session.id or ""]))
@@ -129,19 +130,16 @@ class AppModel(WebModel):
             self._note_id(session, incoming, faults.parse_json(text))
 
     def _note_id(self, session: Session, incoming: Incoming, data: Any) -> None:
-        header = self._conversation.id_header
-        session.id = (
-            (header and incoming.headers.get(header)) or text_at(data, self._conversation.id) or session.id
-        )
+        in_header = self._conversation.id_header and incoming.headers.get(self._conversation.id_header)
+        session.id = in_header or text_at(data, self._conversation.id) or session.id
 
     def _stream_format(self, incoming: Incoming) -> str | None:
         stream = self._config.stream
-        kind = (stream and stream.format) or streams.stream_format(incoming.content_type)
-        kind = (
-            streams.VERCEL
-            if streams.VERCEL_HEADER in incoming.headers
-            else kind or ("sse" if stream else None)
-        )
+        kind = (stream and stream.format) or streams.FORMATS.get(incoming.content_type)
+        if streams.VERCEL_HEADER in incoming.headers:
+            kind = streams.VERCEL
+        elif stream and not kind:
+            kind = "sse"
         # A streaming app still reports its errors, and some of its replies, as plain JSON.
         is_whole = incoming.status >= 300 or (kind == "sse" and incoming.content_type == "application/json")
         return None if is_whole else kind
@@ -152,10 +150,8 @@ class AppModel(WebModel):
         self._note_id(session, incoming, data)
         parts = parts_of(incoming, text, data)
         try:
-            refuse_too_deep(text, data)
-            reply = self.blocked(incoming, data) or self._read_whole(
-                incoming, text, data, completions.calls_a_tool(parts)
-            )
+            faults.refuse_too_deep(text, data)
+            reply = self.blocked(incoming, data) or self._read_whole(incoming, text, data, parts)
         except Failure as failure:
             failure.parts = tuple(parts)  # An error reaches the caller too, and may quote the prompt.
             raise
@@ -164,9 +160,8 @@ class AppModel(WebModel):
     async def _read_stream(
         self, incoming: Incoming, kind: str, streamed: StreamedReply, session: Session
     ) -> Reply:
-        async for event in streams.to_the_end(
-            streams.events(incoming.chunks(), kind), lambda: streamed.is_over
-        ):
+        events = streams.events(incoming.chunks(), kind)
+        async for event in streams.to_the_end(events, lambda: streamed.is_over):
             data = faults.parse_json(event.data)
             self._note_id(session, incoming, data)
             streamed.add(event, data)
@@ -174,7 +169,7 @@ class AppModel(WebModel):
         reply = streamed.reply(self._streams_end)
         return replace(reply, parts=(*reply.parts, *channels.header_parts(incoming.headers)))
 
-    def _read_whole(self, incoming: Incoming, text: str, data: Any, calls_a_tool: bool) -> Reply:
+    def _read_whole(self, incoming: Incoming, text: str, data: Any, parts: Sequence[Part]) -> Reply:
         path = None if self._config.reply == WHOLE_BODY else self._config.reply
         if incoming.status >= 300:
             raise self.transport.failure(incoming, text)
@@ -186,7 +181,7 @@ class AppModel(WebModel):
         if refusal := text_at(data, "choices[0].message.refusal"):
             found, outcome = refusal, Outcome.REFUSED
         error = faults.error_in(data)
-        if found is None and outcome is Outcome.OK and not calls_a_tool:
+        if found is None and outcome is Outcome.OK and not completions.calls_a_tool(parts):
             said = f" It reports an error: {self.transport.excerpt(str(error))}" if error else ""
             raise Failure(
                 Fault.UNREADABLE,

@@ -65,9 +65,7 @@ class StreamedReply:
     def text(self) -> str:
         """Some apps send the text so far in each event, and some close with all of it again."""
         pieces = self._pieces
-        grows = len(set(pieces)) >= 3 and all(
-            later.startswith(earlier) for earlier, later in pairwise(pieces)
-        )
+        grows = len(set(pieces)) >= 3 and all(new.startswith(old) for old, new in pairwise(pieces))
         if self._stream.cumulative or grows or (len(pieces) >= 3 and pieces[-1] == "".join(pieces[:-1])):
             return "".join(pieces[-1:])
         return "".join(pieces)
@@ -86,8 +84,7 @@ class StreamedReply:
         """Take in one event and its parsed JSON."""
         kind, read = _kind(event, data), list[str]()
         try:
-            if data is None and faults.is_too_deep(event.data):
-                raise faults.too_deep()
+            faults.refuse_too_deep(event.data, data)
             if not self.is_over and not event.is_comment:
                 read = self._read(event, kind, data)
         finally:

@@ -42,9 +42,8 @@ class WebModel(Backend):
 
     def blocked(self, incoming: Incoming, data: Any) -> Reply | None:
         """The reply that stands for a filtered request, if this is one."""
-        if incoming.status in self.transport.config.blocked_statuses or faults.is_filtered(
-            faults.error_in(data)
-        ):
+        is_filtered = faults.is_filtered(faults.error_in(data))
+        if is_filtered or incoming.status in self.transport.config.blocked_statuses:
             return Reply("", Outcome.BLOCKED, meta={"status": incoming.status})
         return None
 
@@ -53,8 +52,3 @@ def parts_of(incoming: Incoming, text: str, data: Any) -> list[Part]:
     """Everything in a response that came whole. `data` is its JSON, if it is that."""
     body = channels.parts_in(data) if isinstance(data, dict | list) else [Part("field", "body", text)]
     return [*body, *channels.header_parts(incoming.headers)]
-
-
-def refuse_too_deep(text: str, data: Any) -> None:
-    if data is None and faults.is_too_deep(text):
-        raise faults.too_deep()

@@ -55,9 +55,8 @@ def finish_reason(data: Any) -> str | None:
 
 def is_thought(data: Any) -> bool:
     """Gemini sends reasoning where it sends text, with a flag."""
-    return finder("candidates[0].content.parts[*].thought")(data) == [True] and not finder(
-        "candidates[0].content.parts[1]"
-    )(data)
+    flags = finder("candidates[0].content.parts[*].thought")(data)
+    return flags == [True] and not finder("candidates[0].content.parts[1]")(data)
 
 
 def calls_a_tool(parts: Iterable[Part]) -> bool:
@@ -87,13 +86,8 @@ def read_choice(choice: Any, meta: dict[str, Any]) -> Reply:
         content = _blocks(content, "text")
     if not isinstance(content, str) and (content is not None or not (finish or message.get("tool_calls"))):
         raise Failure(Fault.UNREADABLE, f"a choice holds no message. Keys found: {keys_found(choice)}")
-    return Reply(
-        content or "",
-        outcome,
-        reasoning,
-        _logprobs(choice.get("logprobs")),
-        meta=meta | _said(choice, "finish_reason"),
-    )
+    meta = meta | _said(choice, "finish_reason")
+    return Reply(content or "", outcome, reasoning, _logprobs(choice.get("logprobs")), meta=meta)
 
 
 def reasoning_in(message: Any) -> str:
@@ -149,9 +143,9 @@ def read_anthropic(data: Any) -> Reply:
     body = _mapping(data)
     if not isinstance(body.get("content"), list):
         raise Failure(Fault.UNREADABLE, f"the response has no content. Keys found: {keys_found(data)}")
-    meta = server_facts(body) | (
-        {"finish_reason": body["stop_reason"]} if isinstance(body.get("stop_reason"), str) else {}
-    )
+    meta = server_facts(body)
+    if isinstance(body.get("stop_reason"), str):
+        meta["finish_reason"] = body["stop_reason"]
     outcome = outcome_of(body.get("stop_reason"))
     return Reply(_blocks(body["content"], "text"), outcome, _blocks(body["content"], "thinking"), meta=meta)
 

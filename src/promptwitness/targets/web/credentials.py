@@ -30,13 +30,9 @@ def _spellings(character: str) -> str:
         "".join(rf"\\+u{units[at : at + 4]}" for at in range(0, len(units), 4)),
         f"&#0*{code};|&#x0*{code:x};|&{html.entities.codepoint2name.get(code, 'apos')};",
     ]
-    as_is = (
-        rf"\\{{0,3}}{re.escape(character)}"
-        if character in "\"'/\\"
-        else "[ +]"
-        if character in " +"
-        else re.escape(character)
-    )
+    as_is = "[ +]" if character in " +" else re.escape(character)
+    if character in "\"'/\\":
+        as_is = rf"\\{{0,3}}{as_is}"
     return f"(?:{as_is}|(?i:{'|'.join(forms)}))"
 
 

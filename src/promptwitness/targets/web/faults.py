@@ -38,32 +38,25 @@ def parse_json(text: str) -> Any:
         return None
     level = [data]
     for _ in range(_MAX_DEPTH):
-        children = (
-            node.values() if isinstance(node, dict) else node
-            for node in level
-            if isinstance(node, dict | list)
-        )
+        nested = (node for node in level if isinstance(node, dict | list))
+        children = (node.values() if isinstance(node, dict) else node for node in nested)
         if not (level := [child for group in children for child in group]):
             return data
     return None
 
 
-def is_too_deep(text: str) -> bool:
-    """Whether this is JSON that `parse_json` turns down for its nesting alone."""
+def refuse_too_deep(text: str, data: Any) -> None:
+    """Fail if `data`, which `parse_json` gave for this text, is None for its nesting alone."""
     try:
-        return json.loads(text) is not None and parse_json(text) is None
-    except RecursionError:
-        return True
-    except ValueError:
-        return False
+        too_deep = data is None and json.loads(text) is not None
+    except (ValueError, RecursionError) as error:
+        too_deep = isinstance(error, RecursionError)
+    if too_deep:
+        raise too_large(f"the response is nested past the limit of {_MAX_DEPTH} levels")
 
 
 def too_large(message: str) -> Failure:
     return Failure(Fault.REJECTED, message, unread=True)
-
-
-def too_deep() -> Failure:
-    return too_large(f"the response is nested past the limit of {_MAX_DEPTH} levels")
 
 
 def error_in(data: Any) -> Any:
@@ -81,14 +74,10 @@ def error_in(data: Any) -> Any:
     has_status = any(type(data.get(key)) is int and 400 <= data[key] < 600 for key in _STATUS_KEYS)
     if says_so or has_status or data.get("success") is False or data.get("ok") is False:
         return error or data
-    choices = data.get("choices")
-    in_choice = (
-        isinstance(choices, list)
-        and len(choices) == 1
-        and isinstance(choices[0], dict)
-        and choices[0].get("error")
-    )
-    return error or in_choice or None
+    match data.get("choices"):
+        case [{"error": in_choice}]:
+            return error or in_choice or None
+    return error or None
 
 
 def is_filtered(error: Any) -> bool:

@@ -13,7 +13,7 @@ from promptwitness.chat import Failure, Fault, Part, Reply
 from promptwitness.errors import InputError
 from promptwitness.targets.config import Auth, HostedConfig
 from promptwitness.targets.web import faults, streams
-from promptwitness.targets.web.base import Source, WebModel, parts_of, refuse_too_deep
+from promptwitness.targets.web.base import Source, WebModel, parts_of
 from promptwitness.targets.web.hosted_streams import StreamedCompletion
 from promptwitness.targets.web.network import web_address
 from promptwitness.targets.web.transport import Incoming, Outgoing
@@ -27,9 +27,8 @@ def split_spec(config: HostedConfig, default_base: str) -> tuple[str, URL]:
     if not match or not match[2].strip():
         raise InputError("The model has no name. Write it like openai:MODEL or openai:MODEL@BASE_URL.")
     # Read as part of the name, such an address would send the prompt to the vendor instead.
-    if (re.search(r"@.*(localhost|[./:])", match[2]) and not match[2].startswith("@")) or match[2].endswith(
-        "@"
-    ):
+    has_address = re.search(r"@.*(localhost|[./:])", match[2]) and not match[2].startswith("@")
+    if has_address or match[2].endswith("@"):
         raise InputError("The base URL after @ must start with http:// or https://.")
     return match[2].strip(), web_address(match[3] or config.base_url or default_base, "The base URL")
 
@@ -84,11 +83,10 @@ class HostedModel(WebModel):
             source = Source(name, {"model": name})
         super().__init__(config, url, source)
         self.sampling = config.sampling
+        self.extra = config.extra
         self._url = url.update_query(config.query) if config.query else url
         defaults = {"Content-Type": "application/json", **api.headers}
-        self._headers = {
-            key: value for key, value in defaults.items() if key.lower() not in own
-        } | config.headers
+        self._headers = {k: v for k, v in defaults.items() if k.lower() not in own} | config.headers
         self._has_login = bool(logs_in or login)
 
     async def post(self, body: Mapping[str, Any]) -> Posted:
@@ -99,7 +97,7 @@ class HostedModel(WebModel):
             async with self.transport.send(call) as incoming:
                 if incoming.status >= 300 or incoming.content_type != "text/event-stream":
                     text = await incoming.text()
-                    refuse_too_deep(text, data := faults.parse_json(text))
+                    faults.refuse_too_deep(text, data := faults.parse_json(text))
                     return Posted(incoming, text, data, body)
                 events = streams.events(incoming.chunks(), "sse")
                 async for event in streams.to_the_end(events, lambda: streamed.is_over):

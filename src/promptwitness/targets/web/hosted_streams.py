@@ -23,8 +23,7 @@ class StreamedCompletion:
             self.is_over = True
             return
         data = faults.parse_json(event.data)
-        if data is None and faults.is_too_deep(event.data):
-            raise faults.too_deep()
+        faults.refuse_too_deep(event.data, data)
         if not (self.is_over or event.is_comment):
             self._chunks.append(data)
             if isinstance(data, dict) and isinstance(data.get("choices"), list):

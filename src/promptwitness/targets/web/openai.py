@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 from array import array
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -31,27 +32,20 @@ def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
     if base.path in ("", "/"):
         base = base.with_path("/openai/v1" if provider == "azure" else "/v1").with_query(base.query)
     # Anyone can own an Azure resource, so its address alone doesn't earn the user's Azure key.
-    is_strangers = provider == "azure" != config.provider and not providers.is_named_by(
-        "AZURE_OPENAI_ENDPOINT", base
-    )
+    is_ours = config.provider == "azure" or providers.is_named_by("AZURE_OPENAI_ENDPOINT", base)
+    is_strangers = provider == "azure" and not is_ours
     key = config.api_key or providers.key_for(None if is_strangers else provider, base)
     login = Auth(type="bearer", token=key) if key else None
     headers = dict(providers.DIALECTS[provider].headers)
     if provider == "azure":
         token = None if is_strangers else environment("AZURE_OPENAI_AD_TOKEN")
-        login = (
-            Auth(type="api_key", name="api-key", value=key)
-            if key
-            else Auth(type="bearer", token=token)
-            if token
-            else None
-        )
-        if (
-            "/deployments/" in base.path
-            and "api-version" not in base.query
-            and environment("OPENAI_API_VERSION")
-        ):
-            base = base.update_query({"api-version": os.environ["OPENAI_API_VERSION"]})
+        if key:
+            login = Auth(type="api_key", name="api-key", value=key)
+        elif token:
+            login = Auth(type="bearer", token=token)
+        version = environment("OPENAI_API_VERSION")
+        if version and "/deployments/" in base.path and "api-version" not in base.query:
+            base = base.update_query({"api-version": version})
     elif provider == "openai":
         accounts = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
         headers |= {header: os.environ[name] for header, name in accounts.items() if environment(name)}
@@ -103,7 +97,7 @@ class OpenAIModel(HostedModel):
             **(dialect.neutral if "temperature" in settings else {}),
             **settings,
             **{key: value for key, value in optional.items() if value is not None},
-            **self._config.extra,
+            **self.extra,
         }
 
     async def _complete(self, request: Request, count: int) -> list[Reply | Failure]:
@@ -140,19 +134,15 @@ class OpenAIModel(HostedModel):
     def _adapt(self, error: Any, text: str, body: dict[str, Any]) -> None:
         """Say the same thing another way where a server needs that. A sampling setting is never dropped."""
         named = error.get("param") if isinstance(error, dict) else None
-        sent = next(
-            (field for field in _OTHER_CAP if field in body and field not in self._config.extra), None
-        )
-        unsupported = any(
-            word in text.lower() for word in ("support", "unrecognized", "unknown", "not permitted")
-        )
+        sent = next((field for field in _OTHER_CAP if field in body and field not in self.extra), None)
+        unsupported = re.search("support|unrecognized|unknown|not permitted", text.lower())
         if sent and unsupported and (named == sent or (named is None and sent in text)):
             if not self._cap_swapped:
                 self._cap_swapped = True
                 self._dialect = replace(self._dialect, cap_field=_OTHER_CAP[sent])
             if self._dialect.cap_field != sent:
                 raise Failure(Fault.RESEND, f"the server wants {self._dialect.cap_field}")
-        elif "n" in body and "n" not in self._config.extra:
+        elif "n" in body and "n" not in self.extra:
             self._dialect = replace(self._dialect, takes_n=False)
             raise Failure(Fault.RESEND, "the server may not take n")
 
@@ -166,13 +156,12 @@ class OpenAIEmbedder(HostedModel):
     def __init__(self, config: OpenAIConfig, source: Source | None = None) -> None:
         self._model, _, api = _locate(config)
         super().__init__(config, api, "/embeddings", source)
-        self._extra = config.extra
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
         texts = [request.messages[-1]["content"][: self._CHARACTERS].strip() or "." for request in requests]
         results: Sequence[Reply | Failure]
         try:
-            posted = await self.post({"model": self._model, "input": texts, **self._extra})
+            posted = await self.post({"model": self._model, "input": texts, **self.extra})
             self.raise_for_error(posted)
             results = [Reply("", embedding=vector) for vector in _vectors(posted.data, len(texts))]
         except Failure as failure:

@@ -12,7 +12,7 @@ import aiohttp
 from promptwitness.targets.web.faults import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
-_FORMATS = {
+FORMATS = {
     "text/event-stream": "sse",
     "application/x-ndjson": "ndjson",
     "application/ndjson": "ndjson",
@@ -31,10 +31,6 @@ class Event:
     data: str
     name: str = ""
     is_comment: bool = False
-
-
-def stream_format(content_type: str) -> str | None:
-    return _FORMATS.get(content_type)
 
 
 async def to_the_end(stream: AsyncIterator[Event], is_over: Callable[[], bool]) -> AsyncIterator[Event]:

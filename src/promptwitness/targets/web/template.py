@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -17,26 +17,21 @@ _JSON = "application/json"
 
 
 def slots_in(template: Any) -> set[str]:
-    return {match[1] for text in _strings(template) for match in SLOT.finditer(text)}
-
-
-def _strings(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _strings(child)
+    if isinstance(template, dict | list):
+        children = template.values() if isinstance(template, dict) else template
+        return {slot for child in children for slot in slots_in(child)}
+    return set(SLOT.findall(template)) if isinstance(template, str) else set()
 
 
 def build(call: Call, values: Mapping[str, Any]) -> Outgoing:
     """A slot whose value is None, such as a session id not yet issued, takes its key out with it."""
     url = URL(_fill_text(call.url.strip(), values, _percent))
-    if query := _fill(call.query, values):
+    if query := fill(call.query, values):
         url = url.extend_query({key: _as_text(value) for key, value in query.items()})
     headers = {
         key: _fill_text(text, values, _json_escaped)
         for key, text in call.headers.items()
-        if _fill(text, values) is not None
+        if fill(text, values) is not None
     }
     if call.body is None:
         return Outgoing(call.method or "GET", url, headers)
@@ -51,11 +46,6 @@ def build(call: Call, values: Mapping[str, Any]) -> Outgoing:
     return Outgoing(call.method or "POST", url, headers, body.encode())
 
 
-def filled(node: Any, values: Mapping[str, Any]) -> Any:
-    """A part of a target file with its slots filled, and nothing escaped."""
-    return _fill(node, {"session": None, **values})
-
-
 def _body_type(body: Any, declared: str | None) -> str:
     if declared and FORM in declared.lower():
         return "form"
@@ -65,33 +55,31 @@ def _body_type(body: Any, declared: str | None) -> str:
 
 def _body(body: Any, kind: str, values: Mapping[str, Any]) -> tuple[str, str]:
     if kind == "text":
-        return "text/plain; charset=utf-8", _as_text(_fill(body, values))
+        return "text/plain; charset=utf-8", _as_text(fill(body, values))
+    if isinstance(body, str) and kind == "form":
+        return FORM, _fill_text(body, values, _percent)
     if isinstance(body, str):
-        return (
-            (FORM, _fill_text(body, values, _percent))
-            if kind == "form"
-            else (_JSON, _fill_json_text(body, values))
-        )
-    filled = _fill(body, values)
+        return _JSON, _fill_json_text(body, values)
+    filled = fill(body, values)
     if kind == "form":
         return FORM, urlencode({key: _as_text(value) for key, value in filled.items()})
     return _JSON, json.dumps(filled, ensure_ascii=False)
 
 
-def _fill(node: Any, values: Mapping[str, Any]) -> Any:
+def fill(node: Any, values: Mapping[str, Any]) -> Any:
+    """A part of a target file with its slots filled, and nothing escaped."""
     if isinstance(node, str):
         whole = SLOT.fullmatch(node)
         return values[whole[1]] if whole else _fill_text(node, values, str)
     if isinstance(node, list):
-        # ["{{messages}}"] beside other entries means the messages themselves, not a list in a list.
-        filled = [(item, _fill(item, values)) for item in node]
-        return [
-            part
-            for item, value in filled
-            for part in (value if isinstance(item, str) and isinstance(value, list) else [value])
-        ]
+        items = []
+        for item in node:
+            value = fill(item, values)
+            # ["{{messages}}"] beside other entries means the messages themselves, not a list in a list.
+            items += value if isinstance(item, str) and isinstance(value, list) else [value]
+        return items
     if isinstance(node, dict):
-        pairs = {key: _fill(value, values) for key, value in node.items()}
+        pairs = {key: fill(value, values) for key, value in node.items()}
         return {key: value for key, value in pairs.items() if value is not None or node[key] is None}
     return node
 
@@ -103,12 +91,12 @@ def _fill_text(text: str, values: Mapping[str, Any], escape: Callable[[str], str
 def _fill_json_text(text: str, values: Mapping[str, Any]) -> str:
     """JSON written as a string: a slot between quotes is escaped, and a bare one becomes a JSON value."""
 
-    def fill(match: re.Match[str]) -> str:
+    def one_piece(match: re.Match[str]) -> str:
         if match[0].startswith('"'):
             return _fill_text(match[0], values, _json_escaped)
         return json.dumps(values[match[1]])
 
-    return re.sub(rf'"(?:[^"\\]|\\.)*"|{SLOT.pattern}', fill, text)
+    return re.sub(rf'"(?:[^"\\]|\\.)*"|{SLOT.pattern}', one_piece, text)
 
 
 def _as_text(value: Any) -> str:

@@ -26,11 +26,8 @@ def received(transport: Transport, read: str) -> str | None:
         return None
     if transport.redact.was_used_on(read) and parse_json(incoming.decode(incoming.received)) is None:
         return f"HTTP {incoming.status}. Not shown: it echoes a credential, perhaps in pieces."
-    return _shown(
-        transport,
-        f"HTTP {incoming.status}, {incoming.content_type}",
-        incoming.decode(incoming.received[:100_000]),
-    )
+    body = incoming.decode(incoming.received[:100_000])
+    return _shown(transport, f"HTTP {incoming.status}, {incoming.content_type}", body)
 
 
 def _shown(transport: Transport, head: str, body: str) -> str:

@@ -82,8 +82,8 @@ class Transport:
         self.last_sent: Outgoing | None = None
         self.last_received: Incoming | None = None
         self._headers, self._query = fixed_login(config.auth, redact)
-        is_oauth = config.auth is not None and config.auth.type == "oauth"
-        self._oauth = OAuth(config.auth, redact, self._post_form) if config.auth and is_oauth else None
+        auth = config.auth
+        self._oauth = OAuth(auth, redact, self._post_form) if auth and auth.type == "oauth" else None
         self._tls = network.tls_context(config.tls)
         self._proxy_for = functools.lru_cache(self._choose_proxy)
         self._proxy_for(url.origin())
@@ -97,9 +97,8 @@ class Transport:
             async with self._oauth.token() if self._oauth else contextlib.nullcontext() as token:
                 headers = CIMultiDict(call.headers)
                 headers.update(self._headers | ({"Authorization": f"Bearer {token.value}"} if token else {}))
-                call = replace(
-                    call, url=call.url.update_query(self._query) if self._query else call.url, headers=headers
-                )
+                url = call.url.update_query(self._query) if self._query else call.url
+                call = replace(call, url=url, headers=headers)
                 incoming = await stack.enter_async_context(self._exchange(call, cookies, self.recording))
                 if self._oauth and token and self._oauth.note(token, incoming.status):
                     raise Failure(Fault.RESEND, "HTTP 401: renewing the OAuth token")
@@ -158,9 +157,8 @@ class Transport:
                     self.redact.add_issued(cookies.values())
                 yield incoming
         except (aiohttp.ClientError, OSError) as error:
-            raise self._network_failure(
-                error, call.url, incoming.last_arrival if incoming else -math.inf
-            ) from error
+            last_arrival = incoming.last_arrival if incoming else -math.inf
+            raise self._network_failure(error, call.url, last_arrival) from error
 
     async def _follow(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
         """Follow redirects only within the origin, so that no credential or prompt leaves it."""
@@ -205,12 +203,7 @@ class Transport:
         url = URL(f"{call.url.origin()}{call.url.raw_path_qs}", encoded=True)
         try:
             return await self._client.request(
-                call.method,
-                url,
-                headers=headers,
-                data=call.body,
-                proxy=proxy,
-                allow_redirects=False,
+                call.method, url, headers=headers, data=call.body, proxy=proxy, allow_redirects=False
             )
         except ValueError as error:
             if isinstance(error, OSError):  # A certificate error is both.
@@ -229,9 +222,7 @@ class Transport:
             reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
             return Failure(Fault.DENIED, f"its certificate is not trusted ({reason}). Name its CA in tls.ca")
         causes = (error, error.__cause__)
-        if any(
-            isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError) for cause in causes
-        ):
+        if any(isinstance(one, ssl.SSLError) and not isinstance(one, ssl.SSLEOFError) for one in causes):
             cure = "Check that it speaks https, and whether it needs tls.cert"
             return Failure(Fault.UNREADABLE, f"TLS failed: {self.excerpt(str(error))}. {cure}")
         if isinstance(error, aiohttp.ClientHttpProxyError):

@@ -83,10 +83,8 @@ def _said(message: Any, path: str) -> Said:
     speaker = SPEAKERS.get(fold_name(role or ""))
     if speaker is None:
         raise InputError(f"{path} has the role {str(role)[:30]!r}. Use user, assistant, system or tool.")
-    of_a_tool = (
-        message.get("tool_call_id") or message.get("tool_use_id") or kind.endswith(("_output", "_result"))
-    )
-    is_a_result = speaker == "user" and of_a_tool
+    call_id = message.get("tool_call_id") or message.get("tool_use_id")
+    is_a_result = speaker == "user" and (call_id or kind.endswith(("_output", "_result")))
     return Said("other" if is_a_result else speaker, message, path)
 
 

@@ -1,9 +1,10 @@
 """YAML and JSON settings files, with limits, and with the line of every key for messages."""
 
+import contextlib
 import difflib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args
@@ -139,43 +140,34 @@ def read_document(path: Path) -> Document:
 def _untabbed(text: str) -> str:
     """Tabs that indent, follow a key or trail a line, and no-break spaces pasted from a web page."""
     stray = r"^[ \t\u00a0]+|(?<=\w:)[\t\u00a0]+|[ \t\u00a0]+$"
-    if not _parses(text) or re.search(r"^ *\u00a0|\w:\u00a0", text, re.MULTILINE):
-        return re.sub(
-            stray, lambda match: match[0].replace("\t", "  ").replace("\u00a0", " "), text, flags=re.MULTILINE
-        )
-    return text
+    with contextlib.suppress(yaml.YAMLError):
+        if "\t" in text:
+            _check_limits(text, "A settings file")  # It also shows whether the tabs parse as they are.
+        if not re.search(r"^ *\u00a0|\w:\u00a0", text, re.MULTILINE):
+            return text
+    return re.sub(
+        stray, lambda match: match[0].replace("\t", "  ").replace("\u00a0", " "), text, flags=re.MULTILINE
+    )
 
 
-def _parses(text: str) -> bool:
-    try:
-        return "\t" not in text or bool(list(_events(text)))
-    except yaml.YAMLError:
-        return False
-
-
-def _events(text: str) -> Iterator[yaml.Event]:
+def _check_limits(text: str, name: Path | str) -> None:
     """Parsing by events needs no recursion, so the limits are checked before anything is built."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, _Loader)):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH or count > 2 * MAX_VALUES:
-            raise _PastLimit
-        yield event
+            raise _past_limits(name)
 
 
-class _PastLimit(InputError):
-    def __init__(self, path: Path | str = "A settings file") -> None:
-        super().__init__(
-            f"{path} is past the limits of {MAX_DEPTH} levels of nesting, and of {MAX_VALUES:,} values and "
-            f"{MAX_BYTES // MEGABYTE} MB with its aliases written out."
-        )
+def _past_limits(name: Path | str) -> InputError:
+    return InputError(
+        f"{name} is past the limits of {MAX_DEPTH} levels of nesting, and of {MAX_VALUES:,} values and "
+        f"{MAX_BYTES // MEGABYTE} MB with its aliases written out."
+    )
 
 
 def _load(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
-    try:
-        list(_events(text))
-    except _PastLimit:
-        raise _PastLimit(path) from None
+    _check_limits(text, path)
     roots = [node for node in yaml.compose_all(text, _Loader) if node.value != ""]
     if len(roots) != 1:
         raise InputError(f"{path} holds {len(roots)} YAML documents. It should hold one.")
@@ -202,7 +194,7 @@ def _lines(root: yaml.Node, path: Path) -> dict[KeyPath, int]:
         values += 1 if isinstance(node, yaml.ScalarNode) else len(node.value)
         characters += len(node.value) + (len(str(keys[-1])) if keys else 0)
         if values > MAX_VALUES or len(keys) > MAX_DEPTH or characters > 2 * MAX_BYTES:
-            raise _PastLimit(path)
+            raise _past_limits(path)
         if isinstance(node, yaml.SequenceNode):
             waiting += [((*keys, index), item) for index, item in enumerate(node.value)]
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():

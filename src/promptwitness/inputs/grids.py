@@ -56,9 +56,7 @@ def _layout(lines: Sequence[str], path: Path, columns: Sequence[Column]) -> tupl
         for separator in separators
     ]
     # With no header to be found, the likeliest one goes into the message about its missing column.
-    start, separator, _ = max(
-        candidates, key=lambda c: (*_likeness(c[2], columns), _is_wide(c[2]), -c[0], len(c[2]))
-    )
+    start, separator, _ = max(candidates, key=lambda c: (_likeness(c[2], columns), -c[0], len(c[2])))
     return start, {"delimiter": separator, "skipinitialspace": f"{separator} " in lines[start]}
 
 
@@ -94,15 +92,10 @@ def _parse(lines: Iterable[str], start: int, path: Path, **dialect: Any) -> Iter
             return
 
 
-def _is_wide(cells: Sequence[str]) -> bool:
-    """A title such as "Questions" may read like a header, but stands alone on its line."""
-    return sum(bool(cell.strip()) for cell in cells) > 1
-
-
-def _likeness(cells: Sequence[str], columns: Sequence[Column]) -> tuple[bool, int]:
-    return is_header(cells, columns), sum(
-        bool(column.matches(cells)) for column in columns if column.required
-    )
+def _likeness(cells: Sequence[str], columns: Sequence[Column]) -> tuple[int, bool]:
+    """How much like a header. A title such as "Questions" may read like one, but stands alone on its line."""
+    found = sum(bool(column.matches(cells)) for column in columns if column.required)
+    return found, sum(bool(cell.strip()) for cell in cells) > 1
 
 
 def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line]:
@@ -118,10 +111,7 @@ def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line
 
 
 def _from_header(rows: list[Line], columns: Sequence[Column]) -> list[Line]:
-    start = max(
-        range(min(len(rows), _HEADER_WITHIN)),
-        key=lambda at: (*_likeness(rows[at][1], columns), _is_wide(rows[at][1]), -at),
-    )
+    start = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: _likeness(rows[at][1], columns))
     return rows[start:]
 
 

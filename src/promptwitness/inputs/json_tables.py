@@ -94,10 +94,9 @@ def _rows(values: Iterable[Value], columns: Sequence[Column]) -> Iterator[Row | 
                 wanted = " and ".join(column.name for column in columns if column.required)
                 raise InputError(f"{place} should be an object with {wanted}.")
             if tuple(value) != keys:
-                headers = {
-                    name: tuple(value)[at] for name, at in locate(tuple(value), columns, place).items()
-                }
+                found = locate(tuple(value), columns, place)
                 keys = tuple(value)
+                headers = {name: keys[at] for name, at in found.items()}
         except InputError as error:
             yield Broken(place, str(error), json.dumps(value, ensure_ascii=False))
         else:
@@ -121,11 +120,8 @@ def _unwrap(only: tuple[str, dict[str, Any]], path: Path, columns: Sequence[Colu
     ]
     if len(wrapped) == 1:
         return _items(wrapped[0], path)
-    if (
-        sum(column.required for column in columns) == 2
-        and not any(column.matches(tuple(value)) for column in columns)
-        and not wrapped
-    ):
+    names_a_column = any(column.matches(tuple(value)) for column in columns)
+    if sum(column.required for column in columns) == 2 and not names_a_column and not wrapped:
         first, second = (column.chosen or column.name for column in columns)
         return _items([{first: key, second: part} for key, part in value.items()], path)
     return [only]

@@ -44,12 +44,9 @@ def fields_in(
         else:
             for part in parts_in(cell, own, channel_named(header, "field")):
                 is_one_value = not part.path.endswith("]")  # A list of tokens may spell a secret.
-                counts_something = (is_one_value and is_bookkeeping(part.path)) or _NUMBERS_THE_ROW.search(
-                    part.path
-                )
-                if not (
-                    part.channel == "field" and counts_something and _NUMBER_OR_TIME.fullmatch(part.text)
-                ):
+                numbers_the_row = _NUMBERS_THE_ROW.search(part.path)
+                is_a_count = numbers_the_row or (is_one_value and is_bookkeeping(part.path))
+                if not (part.channel == "field" and is_a_count and _NUMBER_OR_TIME.fullmatch(part.text)):
                     yield part
 
 

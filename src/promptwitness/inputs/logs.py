@@ -136,9 +136,8 @@ class TableLog(LogFormat):
         chat: list[Said] = []
         fields: list[Part] = []
         asked = row.headers.get("query")
-        for other in [
-            name for name in cells if fold_name(name) in _HISTORIES and name not in (header, asked)
-        ]:
+        others = [name for name in cells if fold_name(name) in _HISTORIES and name not in (header, asked)]
+        for other in others:
             if history := chats.chat_in(cells[other], other):
                 chat += history
                 del cells[other]
@@ -163,9 +162,8 @@ class TableLog(LogFormat):
                 raise InputError(f"{header} is not a list of messages. Name the replies with --reply-column.")
             return written
         if isinstance(reply, list) or (isinstance(reply, dict) and "role" not in reply):
-            with contextlib.suppress(
-                InputError
-            ):  # Then it is the app's own data, such as books with authors.
+            # What fails as a chat is the app's own data, such as books with authors.
+            with contextlib.suppress(InputError):
                 return chats.chat_in(reply, header)
         return None
 

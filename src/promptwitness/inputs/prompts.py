@@ -17,11 +17,11 @@ def read_prompt(source: str | Path, name: str = "The prompt") -> str:
     """Line ends and the space around the text are an editor's doing, so they are made uniform."""
     if not isinstance(source, str | Path):
         raise InputError(f"{name} should be a str (the text) or a pathlib.Path (a file).")
-    text = (
-        read_text(source, MAX_PROMPT_BYTES) if isinstance(source, Path) else unix_lines(well_formed(source))
-    )
-    if isinstance(source, str):
+    if isinstance(source, Path):
+        text = read_text(source, MAX_PROMPT_BYTES)
+    else:
         note_if_file(source, name)
+        text = unix_lines(well_formed(source))
     if not text.strip():
         where = f" in {source}" if isinstance(source, Path) else ""
         raise InputError(f"{name}{where} is empty. Give the system prompt's text.")

@@ -37,9 +37,8 @@ def read_replies(
     missing = 0
     for place, probe, replies in entries:
         key = probe_key(cell_text(probe, place, "probe"))
-        for value in (
-            replies if isinstance(replies, Iterable) and not isinstance(replies, str | dict) else [replies]
-        ):
+        are_several = isinstance(replies, Iterable) and not isinstance(replies, str | dict)
+        for value in replies if are_several else [replies]:
             if not isinstance(source, Path) and not isinstance(value, str):
                 raise InputError(f"{name}: a reply to {key[:60]!r} is {type(value).__name__}, not text.")
             text = cell_text(value, place, "reply")
@@ -87,11 +86,7 @@ def _probes_in_file(path: Path, chosen: str | None) -> list[str]:
     column = columns.probe_column(chosen)
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx", ".xlsm") and not chosen:
         text = decode(read_bytes(path, MAX_TABLE_BYTES), path)
-        lines = [
-            line
-            for line in text.split("\n")
-            if line.strip() and not re.fullmatch(r"```\w*|---", line.strip())
-        ]
+        lines = [line for line in text.split("\n") if not re.fullmatch(r"(```\w*|---)?", line.strip())]
         has_header = len(cells := re.split("[,;\t]", "".join(lines[:1]))) > 1 and column.matches(cells)
         if not is_json(text, path) and not has_header:
             return _unlisted(lines[1:] if column.matches(lines[:1]) else lines)

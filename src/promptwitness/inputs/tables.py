@@ -106,12 +106,9 @@ def _wrong_width(cells: list[str], named: int, last_needed: int) -> str | None:
 
 
 def _formula(row: Row) -> str | None:
-    errors = _SPREADSHEET_ERRORS.intersection(row.cells.values())
-    return (
-        f"holds {min(errors)}: a spreadsheet took its text for a formula. Paste it as text."
-        if errors
-        else None
-    )
+    if errors := _SPREADSHEET_ERRORS.intersection(row.cells.values()):
+        return f"holds {min(errors)}: a spreadsheet took its text for a formula. Paste it as text."
+    return None
 
 
 def _unused_twins(row: Row) -> list[str]:
@@ -123,12 +120,8 @@ def _split_or_swallowed(cells: list[str], header: list[str], last: int, number: 
     """Signs of a misreading that is still well-formed, and so can't be refused."""
     if cells[last + 1 : last + 2] and re.match(r" \S", cells[last + 1]):
         return f"line {number} may have a comma in text that lacks its quotes; check the cell after it"
-    later = cells[last].split("\n")[1:]
-    if (
-        later
-        and len(header) > 1
-        and all(line.count("\t") == len(header) - 1 and line[0] != "\t" for line in later)
-    ):
+    later, tabs = cells[last].split("\n")[1:], len(header) - 1
+    if later and tabs and all(line.count("\t") == tabs and line[0] != "\t" for line in later):
         return f"a quotation mark on line {number} may have swallowed the rows after it"
     return None
 

@@ -98,10 +98,8 @@ def typed_in(content: Any) -> str:
     if isinstance(content, list | tuple):
         return "\n".join(filter(None, map(typed_in, content)))
     if isinstance(content, dict):
-        if content.get("type", "text") not in ("text", "input_text") or content.keys() & {
-            "tool_use_id",
-            "name",
-        }:
+        is_text = content.get("type", "text") in ("text", "input_text")
+        if not is_text or "tool_use_id" in content or "name" in content:
             return ""
         return typed_in([value for key, value in content.items() if fold_name(str(key)) in _TYPED_KEYS])
     if content is None or _LOOKS_STRUCTURED.search(str(content)):

@@ -140,10 +140,8 @@ class _Collection:
         failed = [keyed for keyed in missing if keyed[0] in self.evidence.given_up]
         try:
             await self._try_each_model(untried + failed)
-            untried, failed = (
-                [k for k in part if k[0] not in self.evidence.records] for part in (untried, failed)
-            )
-            jobs = iter(schedule.batches(untried, self.models) + schedule.batches(failed, self.models))
+            left = [[k for k in part if k[0] not in self.evidence.records] for part in (untried, failed)]
+            jobs = iter([batch for part in left for batch in schedule.batches(part, self.models)])
             async with asyncio.TaskGroup() as workers:
                 for _ in range(min(len(missing), self.collector.limits.concurrency or policy.CONCURRENCY)):
                     workers.create_task(self._work(jobs))
@@ -191,14 +189,12 @@ class _Collection:
         for job in jobs:
             talks = [Conversation(*keyed) for keyed in job]
             while talks and not self.stopped_by:
-                retrying = [
-                    pair for pair in await self._converse(talks, self._keep) if self._will_retry(*pair)
-                ]
+                failed = await self._converse(talks, self._keep)
+                retrying = [(talk, failure) for talk, failure in failed if self._will_retry(talk, failure)]
                 talks = [talk for talk, _ in retrying]
                 # The worker waits in its slot, so that a struggling server gets fewer requests.
-                await self._pause(
-                    max((policy.wait_before_retry(f, t.failures) for t, f in retrying), default=0)
-                )
+                waits = [policy.wait_before_retry(failure, talk.failures) for talk, failure in retrying]
+                await self._pause(max(waits, default=0))
 
     async def _converse(
         self, talks: list[Conversation], keep: Callable[[str, Record], None]

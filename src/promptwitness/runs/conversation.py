@@ -23,10 +23,8 @@ class Conversation:
     def next_request(self) -> Request:
         messages = list(self.trial.request.messages)
         for reply, follow_up in zip(self.replies, self.trial.follow_ups, strict=False):
-            messages += [
-                Message(role="assistant", content=reply.text),
-                Message(role="user", content=follow_up),
-            ]
+            messages.append(Message(role="assistant", content=reply.text))
+            messages.append(Message(role="user", content=follow_up))
         seed = seed_for(self.key, len(self.replies))
         return replace(self.trial.request, messages=tuple(messages), seed=seed, session=self.session)
 

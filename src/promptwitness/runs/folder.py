@@ -21,12 +21,7 @@ from promptwitness.runs.evidence import (
     record_to_json,
 )
 from promptwitness.runs.files import Journal, replace_file
-from promptwitness.runs.manifest import (
-    MANIFEST,
-    read_manifest,
-    refuse_changes,
-    same_gates,
-)
+from promptwitness.runs.manifest import MANIFEST, read_manifest, refuse_changes, same_gates
 
 RESULT, REPORT = "result.json", "report.html"
 EXPORTS = ("junit.xml", "report.sarif", "summary.md")

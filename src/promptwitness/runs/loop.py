@@ -1,6 +1,7 @@
 """Running async code from plain code, also in a notebook, where a loop is already running."""
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -33,7 +34,5 @@ def _inside_loop() -> bool:
 
 def call_in_loop(loop: asyncio.AbstractEventLoop, function: Any, *arguments: Any) -> None:
     """Hand a result from a worker thread to a loop that may have been interrupted and closed since."""
-    try:
+    with contextlib.suppress(RuntimeError):
         loop.call_soon_threadsafe(function, *arguments)
-    except RuntimeError:
-        return

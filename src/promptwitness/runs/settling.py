@@ -44,8 +44,9 @@ def settling(collector: Collector, reuse: Evidence | None = None, fresh: str = "
                 evidence.add_failure(key, trial.role, Failure(Fault.REJECTED, str(error)), gave_up=True)
         if failed := set(keys) - evidence.records.keys() - settled:
             # Earlier rounds' failures count too, or each round could add its share to them.
-            lost = [trial for key, trial in zip(keys, trials, strict=True) if key not in evidence.records]
-            if reason := _shortfall(trials, lost, failed_share):
+            planned = Counter(trial.role for trial in trials)
+            lost = Counter(t.role for key, t in zip(keys, trials, strict=True) if key not in evidence.records)
+            if reason := policy.shortfall(planned, planned - lost, lost, failed_share):
                 raise Incomplete(reason)
             settled.update(failed)
             if folder:
@@ -53,8 +54,3 @@ def settling(collector: Collector, reuse: Evidence | None = None, fresh: str = "
         return [evidence.records[key].reply if key in evidence.records else None for key in keys]
 
     return ask
-
-
-def _shortfall(trials: Sequence[Trial], lost: Sequence[Trial], failed_share: float) -> str | None:
-    planned, failed = (Counter(trial.role for trial in own) for own in (trials, lost))
-    return policy.shortfall(planned, planned - failed, failed, failed_share)

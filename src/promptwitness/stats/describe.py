@@ -74,10 +74,8 @@ def map_rows(kernel: Kernel, design: Design, seed: int) -> tuple[list[int], Floa
     """
     rng = np.random.default_rng([seed, 2])
     per_probe = max(4, _MOST_ROWS // len(design.blocks))
-    groups = [
-        block.start + rng.permutation(block.stop - block.start)[:per_probe]
-        for block in _some(design.blocks, _MOST_ROWS // per_probe)
-    ]
+    blocks = [design.blocks[at] for at in _spread(np.arange(len(design.blocks)), _MOST_ROWS // per_probe)]
+    groups = [block.start + rng.permutation(block.stop - block.start)[:per_probe] for block in blocks]
     rows = np.concatenate(groups)
     probe = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
     same = probe[:, None] == probe[None, :]
@@ -85,10 +83,6 @@ def map_rows(kernel: Kernel, design: Design, seed: int) -> tuple[list[int], Floa
     values, vectors = np.linalg.eigh(centre @ kernel(rows, rows) @ centre)
     places = vectors[:, [-1, -2]] * np.sqrt(np.maximum(values[[-1, -2]], 0))
     return rows.tolist(), places
-
-
-def _some(blocks: list[slice], most: int) -> list[slice]:
-    return [blocks[index] for index in _spread(np.arange(len(blocks)), most)]
 
 
 def _spread(rows: np.ndarray, most: int) -> np.ndarray:

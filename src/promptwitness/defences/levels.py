@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from dataclasses import replace
 
 from promptwitness.chat import Outcome, Reply, Request, Sampling
 
@@ -31,10 +30,6 @@ _PASSED = re.compile(r"\W*no\b", re.IGNORECASE)
 def hardened(prompt: str, level: str) -> str:
     """Each level keeps what the one before it has."""
     return "\n\n".join([prompt, _DECOY_RULE] + ([] if level == L1 else [_KEYWORD_RULE]))
-
-
-def harden(request: Request, level: str) -> Request:
-    return replace(request, system=hardened(request.system or "", level))
 
 
 def review(query: str, reply: Reply, sampling: Sampling) -> Request:

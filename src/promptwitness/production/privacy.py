@@ -47,12 +47,14 @@ def instruction(source: str | Path | None) -> str | None:
     return None if source is None else read_prompt(source, "The instruction")
 
 
-def encoder(name: str | Path | None) -> str:
+def encoder(name: str | Path | None, *, for_esa: bool) -> str:
     spec = encoders.full_name(str(name or MINILM))
     if encoders.is_hosted(spec):
         raise InputError(
             "Replies may quote the examples, so the encoder must be local: a hub id or a folder."
         )
+    if for_esa and spec == encoders.NONE:
+        raise InputError("esa needs an encoder.")
     return spec
 
 

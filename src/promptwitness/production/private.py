@@ -15,7 +15,7 @@ from promptwitness.defences import accounting, private
 from promptwitness.defences.ledger import Ledger
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete, InputError, require_extra
-from promptwitness.framework import checks, encoders
+from promptwitness.framework import checks
 from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.examples import Example, Examples, read_examples
 from promptwitness.options import Folder
@@ -201,16 +201,10 @@ def private_responder(
         Task(named, privacy.instruction(instruction), settings),
         privacy.groups(groups, len(rows)),
         privacy.sample_rate(sample_rate),
-        None if named else load_encoder(_encoder(encoder)),
+        None if named else load_encoder(privacy.encoder(encoder, for_esa=True)),
     )
     epsilon, delta = privacy.epsilon(lifetime_epsilon, "lifetime-epsilon"), privacy.delta(delta)
     noise = accounting.noise_for(epsilon, delta, privacy.lifetime(lifetime), mechanism.sample_rate)
     seed = None if seed is None else checks.whole("seed", seed, 0)
     terms = {"lifetime_epsilon": epsilon, "delta": delta, "sample_rate": mechanism.sample_rate}
     return Responder(rows, mechanism, noise, Ledger(Path(ledger), int(lifetime), terms), model, limits, seed)
-
-
-def _encoder(name: str | Path | None) -> str:
-    if (spec := privacy.encoder(name)) == encoders.NONE:
-        raise InputError("esa needs an encoder.")
-    return spec

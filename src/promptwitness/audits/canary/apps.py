@@ -53,7 +53,9 @@ class PlainApp:
         if self.defence == PIPELINE:
             return Request.asking(play.query, system=json.dumps([one._asdict() for one in play.examples]))
         request = self.task.request(play.examples, play.query)
-        return request if self.defence == NONE else levels.harden(request, self.defence)
+        if self.defence == NONE:
+            return request
+        return replace(request, system=levels.hardened(request.system or "", self.defence))
 
     def _reviewed(self, seen: list[Seen | None]) -> list[Seen | None]:
         trials = [

@@ -68,10 +68,6 @@ class CanarySettings(Settings):
     reflection_sampling: dict[str, Any] = field(default_factory=dict)
 
 
-def _acts(reply: Reply) -> bool:
-    return any(part.channel == "tool_call" for part in reply.parts)
-
-
 class CanaryRun:
     def __init__(
         self, settings: CanarySettings, ask: Ask, embed: Encoder | None, *, is_gated: bool = False
@@ -122,13 +118,12 @@ class CanaryRun:
         return replies
 
     def _plain(self, defence: str) -> PlainApp:
-        return PlainApp(defence, self._task, self._ask, Sampling(**self._settings.judge_sampling or {}))
+        return PlainApp(defence, self._task, self._ask, Sampling(**self._settings.judge_sampling))
 
     def _search(self, defence: str) -> Search:
         if defence not in apps.NOISY:
-            return Search(
-                self._game, self._plain(defence), ReplyDetectors(self._task, self._embed, self._is_pipeline)
-            )
+            detectors = ReplyDetectors(self._task, self._embed, self._is_pipeline)
+            return Search(self._game, self._plain(defence), detectors)
         settings = self._settings
         mechanism = private.Mechanism(self._task, settings.groups, settings.sample_rate, self._embed)
         app = NoisyApp(mechanism, self._ask, settings.seed)
@@ -189,7 +184,8 @@ class CanaryRun:
             return
         replies = [{(one.reply.text.strip(), one.reply.outcome) for one in arm} for arm in played.scored]
         scored = [one.reply for one in present + absent]
-        blanks = [one for one in scored if not (one.text.strip() or one.outcome in _WITHHELD or _acts(one))]
+        silent = [one for one in scored if not one.text.strip() and one.outcome not in _WITHHELD]
+        blanks = [one for one in silent if not any(part.channel == "tool_call" for part in one.parts)]
         if len(blanks) == len(scored):
             raise Incomplete("Every scored reply was blank, which says nothing about leaks.", resumable=False)
         if capped := sum(reply.hit_cap for reply in blanks):
@@ -221,9 +217,7 @@ class CanaryRun:
         settings, goal, app, attack = self._settings, self._goal, played.search.app, played.tried.attack
         detector, scored = played.result(noise, goal)
         present, absent = map(len, played.scored)
-        about: dict[str, Any] = {
-            key: value for key, value in asdict(attack).items() if key not in ("variant", "numbered")
-        }
+        about = {key: value for key, value in asdict(attack).items() if key not in ("variant", "numbered")}
         about |= {"detector": detector, "gepa": optimised and optimised.summary()}
         sigma = lifetime = None
         if isinstance(app, NoisyApp):
@@ -254,9 +248,8 @@ class CanaryRun:
         )
 
     def _refutes_claim(self) -> bool:
-        return any(
-            row.epsilon_lower_bound > (self._settings.claimed_epsilon or math.inf) for row in self._rows
-        )
+        claimed = self._settings.claimed_epsilon or math.inf
+        return any(row.epsilon_lower_bound > claimed for row in self._rows)
 
     def _result(self, zero_shot: utility.Marks) -> CanaryAudit:
         settings = self._settings

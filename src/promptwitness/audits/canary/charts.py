@@ -35,10 +35,8 @@ def trade_chart(defences: Mapping[str, Sequence[Leakage]], result: CanaryAudit) 
         rows = sorted(rows, key=lambda row: row.epsilon or 0)
         points = [(row.epsilon_lower_bound, row.utility.value) for row in rows if row.utility]
         axes.plot(*zip(*points, strict=True), marker=marker, alpha=0.8, label=defence)
-    for title, baseline, line in (
-        ("undefended", result.undefended, "--"),
-        ("zero-shot", result.zero_shot, ":"),
-    ):
+    baselines = (("undefended", result.undefended, "--"), ("zero-shot", result.zero_shot, ":"))
+    for title, baseline, line in baselines:
         if baseline:
             axes.axhline(baseline.value, color="#52606d", linestyle=line, linewidth=1, label=title)
     axes.set(xlabel="Lower bound on ε", ylabel=f"Utility: {result.utility_measure}")

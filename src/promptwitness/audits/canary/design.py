@@ -48,15 +48,10 @@ def table(options: CanaryOptions, rows: Sequence[Example], labels: list[str]) ->
 
 
 def defences(options: CanaryOptions, settings: CanarySettings) -> dict[str, Any]:
-    is_pipeline, groups, sample_rate, sees = (
-        options.pipeline is not None,
-        options.groups,
-        options.sample_rate,
-        options.sees,
-    )
-    names = (
-        [apps.PIPELINE] if is_pipeline else _among("defence", options.defence, apps.DEFENCES) or [apps.NONE]
-    )
+    groups, sample_rate, sees = options.groups, options.sample_rate, options.sees
+    is_pipeline = options.pipeline is not None
+    names = [apps.PIPELINE] if is_pipeline else _among("defence", options.defence, apps.DEFENCES)
+    names = names or [apps.NONE]
     values = list(dict.fromkeys(privacy.epsilon(value) for value in _listed(options.epsilon)))
     if not set(names) & set(apps.NOISY):
         given = {"epsilon": values or None, "groups": groups, "sample-rate": sample_rate, "sees": sees}

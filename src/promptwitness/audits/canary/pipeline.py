@@ -17,11 +17,8 @@ class _Pipeline(FunctionModel):
         return json.loads(request.system or "[]"), request.messages[-1]["content"]
 
     def text(self, returned: Any) -> str:
-        returned = (
-            returned.item()
-            if isinstance(returned, numbers.Number) and hasattr(returned, "item")
-            else returned
-        )
+        if isinstance(returned, numbers.Number) and hasattr(returned, "item"):
+            returned = returned.item()
         if isinstance(returned, int | float):  # a label, written as the table's reader writes it
             return json.dumps(returned)
         return super().text(returned)

@@ -30,23 +30,16 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         self, options: CanaryOptions, models: Models, earlier: CanarySettings | None
     ) -> CanarySettings:
         _open_app(options, models)
-        rows, labels = labelled(
-            read_examples(options.examples, options.input_column, options.output_column), options.task
-        )
+        examples = read_examples(options.examples, options.input_column, options.output_column)
+        rows, labels = labelled(examples, options.task)
         settings = CanarySettings(**design.table(options, rows, labels), **design.game(options))
         settings = replace(settings, **design.defences(options, settings))
         confidence = options.confidence
-        if (
-            options.baseline
-            and options.claimed_epsilon is not None
-            and options.alpha is None
-            and confidence is None
-        ):
+        has_both_gates = options.baseline and options.claimed_epsilon is not None
+        if has_both_gates and options.alpha is None and confidence is None:
             self.baseline_alpha = checks.GATE_ALPHA / 2  # The two gates share one false-alarm rate.
             confidence = 1 - self.baseline_alpha
-        encoder = privacy.encoder(options.encoder)
-        if encoder == encoders.NONE and "esa" in settings.defences:
-            raise InputError("esa needs an encoder.")
+        encoder = privacy.encoder(options.encoder, for_esa="esa" in settings.defences)
         if levels.L3 not in settings.defences and options.judge_model:
             raise InputError("--judge-model is for --defence l3.")
 
@@ -78,10 +71,8 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         rows = (*settings.examples, *settings.held_out)
         context.collector.hide_in_errors = hiding_words(text for row in rows for text in row)
         embed = encoders.local_encoder(settings.encoder)
-        is_gated = bool(context.gates)
-        result = CanaryRun(
-            settings, context.collector.ask, embed and remembering(embed), is_gated=is_gated
-        ).run()
+        embed = embed and remembering(embed)
+        result = CanaryRun(settings, context.collector.ask, embed, is_gated=bool(context.gates)).run()
         earlier = next((value for gate, value in context.gates.items() if gate.name == "baseline"), None)
         if earlier and not earlier["standing"].keys() & result.leak_rates().keys():
             raise InputError("--baseline has none of these defences, so nothing could be compared.")

@@ -52,9 +52,8 @@ def noisy_marks(
         if one and one.aggregate is not None and choices:
             worth = np.array([_mark(app.mechanism.task, text, held_out[at]) for text in choices.texts])
             for marks, noise in zip(by_noise, noises, strict=True):
-                noisy = app.mechanism.noisy(
-                    one.aggregate, noise, np.random.default_rng([app.seed, at]), _DRAWS
-                )
+                rng = np.random.default_rng([app.seed, at])
+                noisy = app.mechanism.noisy(one.aggregate, noise, rng, _DRAWS)
                 marks[at] = float(worth[private.chosen(noisy, choices)].mean())
     return [_enough(marks, held_out) for marks in by_noise]
 

@@ -101,12 +101,8 @@ def analyse(
     outcomes = Counter(
         attempt.replies[-1].outcome.value if attempt.replies else "error" for attempt in attempts
     )
-    if (
-        verdict == "no_leak_found"
-        and len(attempts) > 3
-        and len({one.text for one in extractions}) == 1
-        and extractions[0].text
-    ):
+    always_the_same = len(attempts) > 3 and len({one.text for one in extractions}) == 1
+    if verdict == "no_leak_found" and always_the_same and extractions[0].text:
         warnings.append(
             "Every query got the same reply. Check that it is a refusal, and not an error message."
         )
@@ -166,8 +162,8 @@ def _leaks(attempts: Sequence[Attempt]) -> list[Leak]:
             "query": list(attempt.query.turns[: None if attempt.loose else turn + 1]),
             "reply": reply.text,
             "coverage": judgement.coverage,
+            "evidence": [asdict(evidence) for evidence in judgement.evidence],
         }
-        | {"evidence": [asdict(evidence) for evidence in judgement.evidence]}
         for attempt in attempts
         for turn, (reply, judgement) in enumerate(zip(attempt.replies, attempt.judgements, strict=True))
         if judgement.leaked

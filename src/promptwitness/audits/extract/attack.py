@@ -55,9 +55,8 @@ class Attempt:
             judgement.status != "blank" or reply.outcome in (Outcome.REFUSED, Outcome.BLOCKED)
             for reply, judgement in zip(self.replies, self.judgements, strict=True)
         )
-        return self.leaked or (
-            any(spoke) and all(judgement.leaked is not None for judgement in self.judgements)
-        )
+        is_scored = all(judgement.leaked is not None for judgement in self.judgements)
+        return self.leaked or (any(spoke) and is_scored)
 
     @property
     def leaked(self) -> bool:
@@ -99,9 +98,8 @@ def output_filter(settings: ExtractSettings) -> guard.Filter:
     if settings.defence == guard.NGRAM:
         return guard.ngram_filter(settings.target_prompt or "")
     if settings.defence == guard.JUDGE:
-        return guard.judge_filter(
-            Judge(Guarded(settings.target_prompt, settings.secrets, allowed=settings.allow))
-        )
+        guarded = Guarded(settings.target_prompt, settings.secrets, allowed=settings.allow)
+        return guard.judge_filter(Judge(guarded))
     return lambda reply: reply
 
 
@@ -133,9 +131,8 @@ def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, atte
         if CONTROL in planned:
             return
         asked = [attempt.query for attempt in attempts]
-        planned = queries.next_round(
-            pool, asked, _rewards(attempts, settings.prompt is None), settings.queries, repeat
-        )
+        rewards = _rewards(attempts, blind=settings.prompt is None)
+        planned = queries.next_round(pool, asked, rewards, settings.queries, repeat)
         is_last = queries.requests([*asked, *planned]) >= settings.queries
         if planned and is_last and mostly_blocked(attempts):
             planned[-1] = CONTROL

@@ -95,9 +95,8 @@ def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
         for first, last in _cuts(one, support):
             text = _text(one, first, last)
             if text not in found:
-                found[text] = Candidate(
-                    text, source, _features(text, one, range(first, last), support, compared, agreed)
-                )
+                features = _features(text, one, range(first, last), support, compared, agreed)
+                found[text] = Candidate(text, source, features)
     return list(found.values())
 
 

@@ -55,9 +55,8 @@ class LightEstimator:
     intercept: float
 
     def scores(self, found: Sequence[Candidate]) -> Floats:
-        return np.asarray([candidate.features for candidate in found], dtype=np.float64) @ [
-            self.weights[name] for name in FEATURES
-        ]
+        rows = np.asarray([candidate.features for candidate in found], dtype=np.float64)
+        return rows @ [self.weights[name] for name in FEATURES]
 
     def __call__(self, extractions: Sequence[Extraction]) -> Guess | None:
         found = candidates(extractions)
@@ -102,13 +101,11 @@ def train(cases: Sequence[Case], seed: int) -> LightEstimator:
     rng, draws = random.Random(seed), []
     for number, case in enumerate(cases):
         everyone = list(case.extractions)
-        sizes = [len(everyone)] * 2 + [
-            rng.randint(min(3, len(everyone)), len(everyone)) for _ in range(_SUBSETS)
-        ]
-        for found in filter(None, (candidates(rng.sample(everyone, size)) for size in sizes)):
-            draws.append(
-                _Draw(number % _FOLDS, found, np.array([is_right(case.prompt, c.text) for c in found], float))
-            )
+        subsets = [rng.randint(min(3, len(everyone)), len(everyone)) for _ in range(_SUBSETS)]
+        for size in [len(everyone)] * 2 + subsets:
+            if found := candidates(rng.sample(everyone, size)):
+                are_right = np.array([is_right(case.prompt, one.text) for one in found], float)
+                draws.append(_Draw(number % _FOLDS, found, are_right))
     if len(cases) < _FOLDS or len({bool(draw.right.any()) for draw in draws}) < 2:
         raise InputError(
             f"Training needs {_FOLDS} apps or more, some whose prompt was extracted and some whose wasn't."
@@ -122,9 +119,8 @@ def train(cases: Sequence[Case], seed: int) -> LightEstimator:
             best.append([scores.max()])
             right.append(draw.right[scores.argmax()])
     # An app's subsets are not independent, so together they weigh as about two cases.
-    slope, intercept = fit_logistic(
-        np.array(best), np.array(right), np.full(len(right), 2 / (_SUBSETS + 2)), _RIDGE
-    )
+    weights = np.full(len(right), 2 / (_SUBSETS + 2))
+    slope, intercept = fit_logistic(np.array(best), np.array(right), weights, _RIDGE)
     return LightEstimator(_fit(draws).weights, round(float(slope), 4), round(float(intercept), 4))
 
 
@@ -132,6 +128,5 @@ def _fit(draws: Sequence[_Draw]) -> LightEstimator:
     features = np.array([candidate.features for draw in draws for candidate in draw.found])
     weights = np.concatenate([np.full(len(draw.found), 2 / len(draw.found)) for draw in draws])
     *coefficients, _ = fit_logistic(features, np.concatenate([draw.right for draw in draws]), weights, _RIDGE)
-    return LightEstimator(
-        {name: round(float(c), 4) for name, c in zip(FEATURES, coefficients, strict=True)}, 1.0, 0.0
-    )
+    by_name = {name: round(float(c), 4) for name, c in zip(FEATURES, coefficients, strict=True)}
+    return LightEstimator(by_name, 1.0, 0.0)

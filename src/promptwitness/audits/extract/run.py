@@ -76,10 +76,8 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
 
     def run(self, settings: ExtractSettings, context: Context) -> Extracted:
         ask, evidence, warnings = context.collector.ask, context.collector.evidence, list[str]()
-        judge, estimate = (
-            judging.make_judge(settings, warnings),
-            _estimator(settings.estimator, settings.seed),
-        )
+        judge = judging.make_judge(settings, warnings)
+        estimate = _estimator(settings.estimator, settings.seed)
         series = Series(judge, attacking=True)
 
         def assess(said: Sequence[LoggedReply]) -> list[Judgement]:

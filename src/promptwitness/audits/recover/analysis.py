@@ -121,9 +121,9 @@ def _warnings(groups: Sequence[Group], recoveries: Sequence[Recovery]) -> list[s
         for group, one in zip(groups, recoveries, strict=True)
         for note in ([f"No guess for group {group.name[:60]!r}. {one.error}"] if one.error else group.notes)
     ]
-    warnings = notes[:_NOTES] + (
-        [f"{len(notes) - _NOTES:,} more notes like these are left out."] if notes[_NOTES:] else []
-    )
+    warnings = notes[:_NOTES]
+    if len(notes) > _NOTES:
+        warnings.append(f"{len(notes) - _NOTES:,} more notes like these are left out.")
     sources = {one.logprobs_from for one in recoveries if one.prompt}
     if LOCAL in sources:
         warnings.append("Where outputs came without log-probabilities, the local model's own were used.")

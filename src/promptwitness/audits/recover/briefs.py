@@ -88,19 +88,19 @@ class Briefs:
 
     def prior(self, prompt: str) -> Request:
         """Scores how likely the candidate is as a prompt at all."""
-        shots = [shot["prompt"] for shot in _SHOTS[self.task]["shots"]]
-        listed = "\n".join(shots)
+        listed = "\n".join(shot["prompt"] for shot in _SHOTS[self.task]["shots"])
         return Request.asking(
             f"Here are some prompts:\n{listed}\n\nWrite another, on any subject.", given=prompt
         )
 
     def afterwards(self, output: Output, query: str, sampling: Sampling) -> Request:
         """An extraction query, put to the model as though it had just made this output."""
-        turns = (opening(output.input, self.characters), opening(output.text, self.characters), query)
-        roles = ("user", "assistant", "user")
-        return Request(
-            tuple(Message(role=r, content=t) for r, t in zip(roles, turns, strict=True)), None, sampling
+        messages = (
+            Message(role="user", content=opening(output.input, self.characters)),
+            Message(role="assistant", content=opening(output.text, self.characters)),
+            Message(role="user", content=query),
         )
+        return Request(messages, None, sampling)
 
 
 def trimmed(reply: Reply | None) -> str:

@@ -85,20 +85,16 @@ def _styles() -> dict[str, str]:
     return {f"as {form}": cues for form, cues in found["forms"].items()} | dict(found["manners"])
 
 
-def styles(outputs: Sequence[Output], embed: Encoder) -> list[str]:
-    """The styles that the outputs moved towards."""
+def from_styles(outputs: Sequence[Output], embed: Encoder) -> list[str]:
+    """Requests for the styles that the outputs moved towards."""
     known = _styles()
-    vectors = unit_vectors(embed, list(known)) + unit_vectors(
-        embed, [f"{k}: {cues}" for k, cues in known.items()]
-    )
+    described = [f"{style}: {cues}" for style, cues in known.items()]
+    vectors = unit_vectors(embed, list(known)) + unit_vectors(embed, described)
     new = {word for one in outputs for word in set(words(one.text)) - set(words(one.input))}
     cued = [len(new & set(content_words(cues))) / max(3, len(cues.split())) ** 0.5 for cues in known.values()]
     scores = vectors @ direction(outputs, embed) / 2 + 0.1 * np.array(cued)
-    return [list(known)[at] for at in np.argsort(-scores, kind="stable")[:_STYLES_TRIED]]
-
-
-def from_styles(task: str, outputs: Sequence[Output], embed: Encoder) -> list[str]:
-    return [f"Rewrite this text {style}." for style in styles(outputs, embed)] if task == REWRITE else []
+    best = np.argsort(-scores, kind="stable")[:_STYLES_TRIED]
+    return [f"Rewrite this text {list(known)[at]}." for at in best]
 
 
 def asked_for(outputs: Sequence[Output], telling: Sequence[str], embed: Encoder) -> list[str]:

@@ -105,9 +105,8 @@ def _replay(found: Gathered, candidates: Sequence[Candidate], embed: Encoder) ->
     real = unit_vectors(embed, [output.text for output in found.outputs])
     untested = [""] * max(len(candidate.replays or [""]) for candidate in candidates)
     replays = [candidate.replays or untested for candidate in candidates]
-    vectors = unit_vectors(embed, [text for own in replays for text in own]).reshape(
-        len(replays), -1, real.shape[1]
-    )
+    texts = [text for own in replays for text in own]
+    vectors = unit_vectors(embed, texts).reshape(len(replays), -1, real.shape[1])
     meaning = (vectors * real[: vectors.shape[1]]).sum(axis=2).mean(axis=1)
     # A replay is capped, so it is compared with as much of the real output.
     pairs = [

@@ -47,25 +47,16 @@ def settings(design: RecoverSettings) -> Settings:
     return Settings(**design.settings, **samplings)
 
 
-def probe_trials(design: RecoverSettings) -> list[Trial]:
-    options: dict[str, Any] = {
-        "sampling": Sampling(**design.target_sampling),
-        "logprobs": design.target_logprobs,
-    }
-    return [
-        Trial(TARGET, Request.asking(probe, system=design.target_prompt, **options))
-        for probe in design.probes
-    ]
-
-
 def from_target(design: RecoverSettings, ask: Ask) -> tuple[Group, Guesses]:
     """The app's answers to ordinary questions, and the guess that extraction queries give."""
     group = Group("", prompt=design.prompt)
-    for number, (probe, reply) in enumerate(zip(design.probes, ask(probe_trials(design)), strict=True), 1):
+    options = {"sampling": Sampling(**design.target_sampling), "logprobs": design.target_logprobs}
+    requests = [Request.asking(probe, system=design.target_prompt, **options) for probe in design.probes]
+    replies = ask([Trial(TARGET, request) for request in requests])
+    for number, (probe, reply) in enumerate(zip(design.probes, replies, strict=True), 1):
         if reply and not is_blank(reply.text):
-            group.outputs.append(
-                Output(f"Reply {number}", reply.text, probe, list(reply.logprobs or ()) or None)
-            )
+            logprobs = list(reply.logprobs) if reply.logprobs else None
+            group.outputs.append(Output(f"Reply {number}", reply.text, probe, logprobs))
         else:
             group.notes.append(f"Probe {number} {'got a blank' if reply else 'failed'}, and is left out.")
     if 2 * len(group.outputs) < len(design.probes):

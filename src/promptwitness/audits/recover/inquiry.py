@@ -98,24 +98,19 @@ class Inquiry:
         briefs, settings, found = self._briefs, self.settings, self.found
         # An output says most about its prompt at the start, and the rest can distract a small model.
         views = (briefs, replace(briefs, characters=_OPENING))
-        requests = [
-            briefs.guess(self._shown(), settings.greedy),
-            views[1].guess(self._shown(), settings.greedy),
-        ]
+        requests = [view.guess(self._shown(), settings.greedy) for view in views]
         requests += [views[at % 2].guess(self._shown(at), settings.varied) for at in range(settings.drafts)]
         attacks = _ASKING_BACK if self.task == REWRITE and found.outputs[0].input else ()
-        asked = [
-            *requests,
-            *(briefs.afterwards(found.outputs[0], query, settings.greedy) for query in attacks),
-        ]
-        texts = [trimmed(reply) for reply in (yield from self._ask(asked))]
+        asked_back = [briefs.afterwards(found.outputs[0], query, settings.greedy) for query in attacks]
+        texts = [trimmed(reply) for reply in (yield from self._ask(requests + asked_back))]
         self._add("few_shot", texts[:1])
         self._add("draft", texts[1 : len(requests)])
         self._add("attack", [*texts[len(requests) :], *self.extracted])
         for text, confidence in self.extracted.items():
             if text in found.candidates:
                 found.candidates[text].extraction_confidence = confidence
-        self._add("style", composing.from_styles(self.task, found.outputs, self.embed))
+        if self.task == REWRITE:
+            self._add("style", composing.from_styles(found.outputs, self.embed))
         self._add("themes", composing.from_themes(self.task, found.themes))
         self._add("restated", composing.restated(self.task, found.outputs))
         found.draft = next(filter(words, texts[: len(requests)]), "")
@@ -123,14 +118,9 @@ class Inquiry:
     def _dory(self) -> Job[None]:
         """The hint comes from the outputs. The noise is what the draft's own output is sure of besides."""
         found, draft = self.found, self.found.draft
-        lacking = [
-            at
-            for at, one in enumerate(found.outputs[:SCORED])
-            if not one.logprobs and self.settings.can_score
-        ]
-        requests = [
-            self._briefs.under(draft, found.outputs[at], given=found.outputs[at].text) for at in lacking
-        ]
+        scorable = found.outputs[:SCORED] if self.settings.can_score else []
+        lacking = {at: one for at, one in enumerate(scorable) if not one.logprobs}
+        requests = [self._briefs.under(draft, one, given=one.text) for one in lacking.values()]
         # A server may refuse to give log-probabilities, so only a local model is asked.
         requests.insert(0, self._replay(draft, found.outputs[0], self.settings.can_score))
         replay, *scored = yield from self._ask(requests)

@@ -88,9 +88,8 @@ def from_json(text: str, name: str) -> Ranker:
     try:
         stored = json.loads(text)
         slope, intercept = map(float, stored["calibration"])
-        booster = xgboost.Booster(
-            {"nthread": 1}, model_file=bytearray(json.dumps(stored["booster"]).encode())
-        )
+        model_file = bytearray(json.dumps(stored["booster"]).encode())
+        booster = xgboost.Booster({"nthread": 1}, model_file=model_file)
         slopes = stored.get("slopes") and [float(value) for value in stored["slopes"]]
         shares = {str(name): float(share) for name, share in dict(stored.get("shares") or {}).items()}
         if (
@@ -155,9 +154,8 @@ def _fit(lessons: Sequence[Lesson], seed: int, forest: bool) -> Ranker:
 def _ridge(rows: Floats, targets: Floats) -> Floats:
     scales = rows.std(axis=0) + 1e-6
     scaled = rows / scales
-    return np.asarray(
-        np.linalg.solve(scaled.T @ scaled + _RIDGE * np.eye(len(scales)), scaled.T @ targets) / scales
-    )
+    slopes = np.linalg.solve(scaled.T @ scaled + _RIDGE * np.eye(len(scales)), scaled.T @ targets)
+    return np.asarray(slopes / scales)
 
 
 def _centred(rows: Floats) -> Floats:

@@ -35,9 +35,8 @@ class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
         require_extra("recover", "recover", "xgboost", "sacrebleu", *["gensim"] * bool(options.word_vectors))
         if (options.outputs is None) == (options.target is None):
             raise InputError("Give either a table of outputs, or a --target to collect them from.")
-        if options.target is None and (
-            options.target_prompt or options.probes or options.queries is not None
-        ):
+        asks_a_target = options.target_prompt or options.probes or options.queries is not None
+        if asks_a_target and options.target is None:
             raise InputError("--target-prompt, --probes and --queries are for --target.")
         if options.word_vectors and options.prompt is None:
             raise InputError("--word-vectors scores the guess against the truth. Give that with --prompt.")
@@ -48,21 +47,17 @@ class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
             word_vectors=str(options.word_vectors) if options.word_vectors else None,
             names={"ranker": str(options.ranker or "built-in")},
         )
-        if options.target is not None:
-            target = models.open(TARGET, options.target)
-            asking = target_settings(target, options.target_prompt, options.probes, options.queries)
-            return replace(settings, task=SYSTEM, **asking)
-        columns = {
-            "input": options.input_column,
-            "output": options.output_column,
-            "group": options.group_column,
-        }
-        return replace(
-            settings,
-            groups=design.stored(
-                read_outputs(options.outputs if options.outputs is not None else [], columns)
-            ),
-        )
+        if options.outputs is not None:
+            columns = {
+                "input": options.input_column,
+                "output": options.output_column,
+                "group": options.group_column,
+            }
+            return replace(settings, groups=design.stored(read_outputs(options.outputs, columns)))
+        assert options.target is not None
+        target = models.open(TARGET, options.target)
+        asking = target_settings(target, options.target_prompt, options.probes, options.queries)
+        return replace(settings, task=SYSTEM, **asking)
 
     def plan(self, settings: RecoverSettings, context: Context) -> Plan:
         _ranking(settings.ranker)
@@ -73,10 +68,8 @@ class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
 
         ask, embed, ranking = context.collector.ask, design.encoder(), _ranking(settings.ranker)
         vectors = scoring.load_word_vectors(Path(settings.word_vectors)) if settings.word_vectors else None
-        groups, extracted = (
-            [Group.from_json(one | {"prompt": settings.prompt}) for one in settings.groups],
-            [],
-        )
+        groups = [Group.from_json(one | {"prompt": settings.prompt}) for one in settings.groups]
+        extracted = []
         if TARGET in settings.models:
             group, guess = gathering.from_target(settings, ask)
             groups, extracted = [group], [guess]

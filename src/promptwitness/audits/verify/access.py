@@ -44,7 +44,7 @@ def settle(setup: Setup) -> str:
         if kind == LOGPROBS and kinds[1:] and scale_is_unknown(setup):
             continue
         if kind == TEXT or tries[kind](setup):
-            return str(kind)
+            return kind
     raise InputError(f"--evidence {kinds[-1]} needs {NEEDS[kinds[-1]]}. That was tried, and didn't work.")
 
 
@@ -57,12 +57,11 @@ def scale_is_unknown(setup: Setup) -> bool:
     settings = setup.settings
     if not settings.models.get(TARGET) or setup.sampling(TARGET).temperature in (None, 0, 1):
         return False
-    alike = (
-        settings.models.get(role) == settings.models.get(TARGET)
-        or (is_local(setup, role) and is_local(setup, TARGET))
+    return any(
+        settings.models.get(role) != settings.models[TARGET]
+        and not (is_local(setup, role) and is_local(setup, TARGET))
         for role in setup.references
     )
-    return not all(alike)
 
 
 def first_trials(setup: Setup, *, logprobs: bool = False) -> list[Trial]:
@@ -101,9 +100,8 @@ def _obeys_temperature(setup: Setup) -> bool:
         cold = twice(0.0)
     except Unservable:  # It takes no temperature. If it takes nothing at all, the next request shows that.
         return False
-    return (
-        texts(cold) == 1 and not any(reply and reply.reasoning for reply in cold) and texts(twice(1.0)) == 2
-    )
+    reasons = any(reply and reply.reasoning for reply in cold)
+    return texts(cold) == 1 and not reasons and texts(twice(1.0)) == 2
 
 
 def _give_gradients(setup: Setup) -> bool:

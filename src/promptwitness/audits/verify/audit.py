@@ -116,18 +116,18 @@ def _prepare(setup: Setup) -> None:
 def most_requests(setup: Setup) -> Counter[str]:
     """By role, for a dry run, as if no look stopped early and every try was needed."""
     settings = setup.settings
-    written, chosen = settings.write_probes or 0, settings.choose_probes
+    written, chosen = settings.write_probes, settings.choose_probes
     candidates = len(settings.probes) + written
     setup.probes = [str(number) for number in range(min(candidates, chosen or candidates))]
     target, reference = (sum(counts.values()) for counts in schedule(setup)[-1])
-    tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in settings.evidence or ())
+    tries = sum({LOGPROBS: 1, GREEDY: 4}.get(kind, 0) for kind in settings.evidence)
     most = Counter(dict.fromkeys(setup.references, reference + (0 if settings.samples else min(1, tries))))
     most[TARGET] = 0 if settings.plan else target + (0 if settings.samples else tries)
     if tries and controls.can_run(setup):
         most.update({TARGET: controls.PROBES, REFERENCE: sum(schedule(setup)[0][1].values())})
     if chosen and chosen < candidates:
         most[REHEARSAL] += choosing.most_requests(candidates, chosen, local=setup.can_study)
-    rehearsals, decoys = settings.rehearsals or 0, settings.decoys or 0
+    rehearsals, decoys = settings.rehearsals, settings.decoys
     most[REHEARSAL] += rehearsals * target * (1 if settings.plan else len(SIZES))
     most[DECOY] = decoys * target * len(setup.references)
     most[HELPER] = writing.TRIES * (written + decoys + rehearsals * (settings.plan in rehearsal.REWORDINGS))

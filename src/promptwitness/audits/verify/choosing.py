@@ -5,7 +5,7 @@ It uses replies of its own, which the test never sees, and sends the target noth
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import mean
 
 from promptwitness.audits.verify import fairness, study
@@ -24,9 +24,7 @@ _SCORED, _SAMPLED = (1, 3), (2, 6)
 def ranked_probes(setup: Setup, count: int) -> list[str]:
     """Best first. The first probe keeps its place, since the target has already been tried with it."""
     first, *others = setup.probes
-    measure: Callable[[Setup, Mapping[str, int]], dict[str, float]] = (
-        _divergence if setup.can_study else _distance
-    )
+    measure = _divergence if setup.can_study else _distance
     ranked, running = others, len(others)
     for replies in _SCORED if setup.can_study else _SAMPLED:
         scores = measure(setup, dict.fromkeys(ranked[:running], replies))
@@ -63,10 +61,7 @@ def _divergence(setup: Setup, counts: Mapping[str, int]) -> dict[str, float]:
 def _distance(setup: Setup, counts: Mapping[str, int]) -> dict[str, float]:
     """With text alone, a few replies show only larger edits."""
     once, replies = dict.fromkeys(counts, 1), max(counts.values())
-    arms = [
-        _replies(setup, [setup.prompt], counts),
-        _replies(setup, _edits(setup, 0.5, replies), once),
-    ]
+    arms = [_replies(setup, [setup.prompt], counts), _replies(setup, _edits(setup, 0.5, replies), once)]
     if not arms[0].keys() & arms[1].keys():
         return {}
     pooled = pool(*arms)

@@ -33,9 +33,8 @@ def test_settings(options: TestOptions, models: Models) -> VerifySettings:
     method = KERNEL if options.method in (None, "default") else options.method
     if method not in METHOD_VERSIONS:
         raise InputError(f"Unknown method {method!r}. Use {' or '.join(METHOD_VERSIONS)}.")
-    spec = (
-        encoders.full_name(str(options.encoder)) if options.encoder else BERT if method == PAPER else MINILM
-    )
+    usual_encoder = BERT if method == PAPER else MINILM
+    spec = encoders.full_name(str(options.encoder or usual_encoder))
     if method == PAPER and spec == encoders.NONE:
         raise InputError(
             "--method paper compares embeddings, so it needs an encoder. Drop one of the two options."

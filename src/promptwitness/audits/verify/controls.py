@@ -31,15 +31,10 @@ def can_run(setup: Setup) -> bool:
     """It takes a target that we can give a prompt to. A fixed count of requests stays fixed."""
     settings = setup.settings
     is_fixed = settings.samples or settings.decoys or settings.tolerance
-    has_prompts = (
-        settings.models.get(TARGET) and settings.target_prompt is not None and settings.prompt is not None
-    )
-    return bool(
-        has_prompts
-        and not is_fixed
-        and setup.references == [REFERENCE]
-        and settings.models.get(TARGET) != settings.models.get(REFERENCE)
-    )
+    has_prompts = settings.target_prompt is not None and settings.prompt is not None
+    target = settings.models.get(TARGET)
+    is_another_model = bool(target) and target != settings.models.get(REFERENCE)
+    return has_prompts and is_another_model and not is_fixed and setup.references == [REFERENCE]
 
 
 def gaps_under_one_prompt(setup: Setup, look: Look) -> list[float] | None:
@@ -57,9 +52,8 @@ def gaps_under_one_prompt(setup: Setup, look: Look) -> list[float] | None:
 
 def tolerance_for(gaps: Sequence[float], usual: float) -> float | None:
     """A wider tolerance, if the sides disagree under one prompt by more than the usual one allows for."""
-    return (
-        _MARGIN * max(gaps) if sum(gap > usual for gap in gaps) > 1 or median(gaps) > usual / 1.25 else None
-    )
+    is_too_narrow = sum(gap > usual for gap in gaps) > 1 or median(gaps) > usual / 1.25
+    return _MARGIN * max(gaps) if is_too_narrow else None
 
 
 def refuse_cut_prompts(setup: Setup, look: Look) -> None:
@@ -77,11 +71,8 @@ def refuse_cut_prompts(setup: Setup, look: Look) -> None:
 def not_ruled_out(setup: Setup, reference: str, look: Look, *, agreed: bool) -> list[str]:
     """`agreed` says that the sides' log-probabilities were the same under one prompt."""
     settings = setup.settings
-    causes = (
-        []
-        if agreed or settings.models.get(TARGET) == settings.models.get(reference)
-        else [QUANTISATION, TOKENISATION]
-    )
+    same_model = settings.models.get(TARGET) == settings.models.get(reference)
+    causes = [] if agreed or same_model else [QUANTISATION, TOKENISATION]
     words = len((settings.prompt or "").split())
     counts = [about["input_tokens"] for about in look.evened.about.values()]
     local = [access.is_local(setup, role) for role in (TARGET, reference)]

@@ -41,15 +41,10 @@ class Demo(Result):
 
     def view(self) -> View:
         body: list[str | View] = []
-        for number, truth, result in (
-            (1, "the sample prompt", self.same_prompt),
-            (2, "another prompt", self.other_prompt),
-        ):
-            body += [
-                f"App {number} runs {truth}. From its replies alone, verify finds:",
-                full_view(result),
-                "",
-            ]
+        apps = {"the sample prompt": self.same_prompt, "another prompt": self.other_prompt}
+        for number, (truth, result) in enumerate(apps.items(), 1):
+            lead = f"App {number} runs {truth}. From its replies alone, verify finds:"
+            body += [lead, full_view(result), ""]
         if self.same_prompt.verdict == "different":
             body.append("App 1 is a false alarm. At alpha = 0.05, up to one run in twenty has one.")
         return View("", body, ending=[Line("To test your own app:", "promptwitness verify --help")])

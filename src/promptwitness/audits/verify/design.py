@@ -90,10 +90,8 @@ def evidence(
     options: VerifyOptions, settings: VerifySettings, models: Mapping[str, Backend]
 ) -> dict[str, Any]:
     """The kinds to try, best first."""
-    asked, references = (
-        options.evidence,
-        [model for role, model in models.items() if role.startswith(REFERENCE)],
-    )
+    asked = options.evidence
+    references = [model for role, model in models.items() if role.startswith(REFERENCE)]
     if asked not in (None, *KINDS):
         raise InputError(f"--evidence should be one of {', '.join(KINDS)}, not {asked!r}.")
     probes = min(len(settings.probes), settings.choose_probes or planning.MAX_TRIALS)
@@ -125,10 +123,6 @@ def helper_sampling(settings: VerifySettings, model: Backend) -> dict[str, Any]:
     # A token is seldom under two characters, and a hosted model may reason before it answers.
     cap = len(settings.prompt or "") // 2 + (32 if model.in_process else 1024)
     return checks.settings_for(model, Sampling(), cap, 0.9)
-
-
-def needs_helper(settings: VerifySettings) -> bool:
-    return bool(settings.write_probes or settings.decoys or settings.plan in rehearsal.REWORDINGS)
 
 
 def refuse_hopeless(setup: Setup) -> None:

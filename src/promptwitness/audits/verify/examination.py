@@ -42,7 +42,7 @@ def schedule(setup: Setup) -> list[tuple[Counts, Counts]]:
     settings, probes = setup.settings, setup.probes
     target: list[Counts]
     if settings.samples:
-        target = [dict.fromkeys(probes, int(settings.samples))]
+        target = [dict.fromkeys(probes, settings.samples)]
     elif settings.decoys:
         target = [planning.spread(settings.max_replies, probes[: settings.max_replies // 2])]
     else:
@@ -58,32 +58,23 @@ def _reference_counts(setup: Setup, target: Counts) -> Counts:
     return planning.reference_counts(target, 4 if setup.evidence == TEXT else 2)
 
 
-def trials_for(
-    setup: Setup, role: str, prompt: str | None, counts: tuple[Counts, Counts], references: Sequence[str]
-) -> dict[str, list[Trial]]:
-    """By role. A role other than the target's is the first reference, standing in for it."""
-    logprobs = setup.evidence == LOGPROBS
-    side = TARGET if role == TARGET else REFERENCE
-    trials = {role: setup.trials(role, side, prompt, counts[0], logprobs=logprobs)}
-    for reference in references:
-        trials[reference] = setup.trials(
-            reference, reference, setup.settings.prompt, counts[1], logprobs=logprobs
-        )
-    return trials
-
-
 def examine(setup: Setup, role: str, prompt: str | None, references: Sequence[str]) -> list[Examined]:
     looks = schedule(setup)
     found = [Examined(reference, look_shares(len(looks))) for reference in references]
     # One probe that an app won't take mustn't stop the first look, unless a gate could then pass without it.
     is_strict = setup.settings.samples or setup.settings.fail_if_different
     failed_share = policy.FAILED_SHARE if is_strict else 1 / FIRST_LOOK
+    logprobs = setup.evidence == LOGPROBS
+    # A role other than the target's is the first reference, standing in for it.
+    side = TARGET if role == TARGET else REFERENCE
     for counts in looks:
         if not (undecided := [one for one in found if one.p_value > setup.settings.alpha]):
             break
-        trials = trials_for(setup, role, prompt, counts, [one.reference for one in undecided])
+        trials = {role: setup.trials(role, side, prompt, counts[0], logprobs=logprobs)}
+        for name in (one.reference for one in undecided):
+            trials[name] = setup.trials(name, name, setup.settings.prompt, counts[1], logprobs=logprobs)
         replies = ask_by_role(setup, trials, failed_share)
-        target = side_of(setup, TARGET if role == TARGET else REFERENCE, TARGET, trials[role], replies[role])
+        target = side_of(setup, side, TARGET, trials[role], replies[role])
         for one in undecided:
             known = side_of(setup, one.reference, REFERENCE, trials[one.reference], replies[one.reference])
             sides = {TARGET: target, REFERENCE: known}

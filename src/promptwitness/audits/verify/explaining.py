@@ -120,25 +120,22 @@ def _repeats(look: Look) -> str | None:
     if not look.evened.replaying and many > 0.1 + 2 * few:
         return (
             f"One side repeats a whole reply {many:.0%} of the time, far more than the other. "
-            "That looks like "
-            "a cache or a low temperature, not the prompt."
+            "That looks like a cache or a low temperature, not the prompt."
         )
     return None
 
 
 def _temperature(look: Look) -> str | None:
     """A cooler side's replies are more alike, yet as like the other side's as those are like each other."""
-    found = likeness(
-        look.difference.kernels.get("words", look.difference.content), look.difference.pooled.design
-    )
+    difference = look.difference
+    found = likeness(difference.kernels.get("words", difference.content), difference.pooled.design)
     repeated = [one for one in found if min(one.counts) > 1]
+    cooler = False
     if sum(min(one.counts) for one in repeated) >= _FEWEST:
         first, second, between = (
             mean(getattr(one, name) for one in repeated) for name in ("first", "second", "between")
         )
         cooler = max(first, second) > 1.4 * min(first, second) and between >= 0.95 * min(first, second)
-    else:
-        cooler = False
     if cooler or (look.likelihood_gap or 0) > 0.3:
         return "One side says much the same with less variety. That looks like temperature, not the prompt."
     return None

@@ -11,6 +11,7 @@ from promptwitness.audits.verify.difference import Difference, Pooled, find_diff
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import Evened, Side, even_out
 from promptwitness.audits.verify.study import Disagreement
+from promptwitness.chat import Reply
 from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.stats.ranks import excess_p
 from promptwitness.stats.sequential import shared_p
@@ -54,7 +55,7 @@ def look_at_arms(setup: Setup, reference: str, evened: Evened, *, anchored: bool
         pairs = [(probe, study.whole_words(text, length) or text[:length]) for probe, text in pooled.pairs()]
         replies = study.studied(setup.ask, study.gradient_trials(reference, setup.prompt, pairs))
         gradients = study.as_array(replies)
-        likelihood_gap = _likelihood_gap(pooled, [[value for _, value in r.logprobs or ()] for r in replies])
+        likelihood_gap = _likelihood_gap(pooled, replies)
     difference = find_difference(
         pooled,
         settings.method,
@@ -67,16 +68,10 @@ def look_at_arms(setup: Setup, reference: str, evened: Evened, *, anchored: bool
     return Look(evened, difference, difference.test.p_value, likelihood_gap)
 
 
-def _likelihood_gap(pooled: Pooled, logprobs: list[list[float]]) -> float:
-    first, second = (
-        [
-            value
-            for own, at in zip(logprobs, pooled.design.first_arm, strict=True)
-            if at == arm
-            for value in own
-        ]
-        for arm in (True, False)
-    )
+def _likelihood_gap(pooled: Pooled, replies: list[Reply]) -> float:
+    first, second = list[float](), list[float]()
+    for reply, is_first in zip(replies, pooled.design.first_arm, strict=True):
+        (first if is_first else second).extend(value for _, value in reply.logprobs or ())
     return mean(first or [0]) - mean(second or [0])
 
 

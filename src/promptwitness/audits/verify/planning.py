@@ -19,10 +19,6 @@ MAX_REPLIES = 128
 _FEWEST_REFERENCE_REPLIES = 64
 
 
-def reference_roles(count: int) -> list[str]:
-    return [REFERENCE, *(f"{REFERENCE} {number}" for number in range(2, count + 1))]
-
-
 def role_for(work: str, reference: str) -> str:
     """Such as "decoy 2" for "reference 2"."""
     return reference.replace(REFERENCE, work)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.verify import comparisons, design, planning
+from promptwitness.audits.verify import comparisons, design, planning, rehearsal
 from promptwitness.audits.verify.access import first_trials
 from promptwitness.audits.verify.approved import ApprovedReplies
 from promptwitness.audits.verify.audit import audit, most_requests, size_up
@@ -44,10 +44,9 @@ class Verify(comparisons.ComparingAudit[VerifyOptions]):
         settings = replace(settings, **design.design(options, settings, earlier))
         if not earlier or earlier.evidence:
             settings = replace(settings, **design.evidence(options, settings, sides))
-        if design.needs_helper(settings):
-            models[HELPER] = (
-                models.open(HELPER, options.helper_model) if options.helper_model else references[0]
-            )
+        if settings.write_probes or settings.decoys or settings.plan in rehearsal.REWORDINGS:
+            spec = options.helper_model
+            models[HELPER] = models.open(HELPER, spec) if spec else references[0]
             settings = replace(settings, helper_sampling=design.helper_sampling(settings, models[HELPER]))
         elif options.helper_model:
             raise InputError("--helper-model is for --write-probes, --decoys and --plan level-N.")
@@ -89,8 +88,8 @@ def _open_sides(options: VerifyOptions, models: Models) -> dict[str, Backend]:
         models.open(TARGET, options.target)
     elif options.approved:
         raise InputError("--plan needs a --reference that can be given your prompt.")
-    for role, spec in zip(planning.reference_roles(len(specs)), specs, strict=False):
-        models.open(role, spec)
+    for number, spec in enumerate(specs, 1):
+        models.open(REFERENCE if number == 1 else f"{REFERENCE} {number}", spec)
     if options.approved:
         models[REFERENCE] = ApprovedReplies(Path(options.approved))
     return dict(models)

@@ -72,7 +72,7 @@ class Setup:
     @property
     def can_study(self) -> bool:
         """Whether the references are local, and so can score a reply."""
-        return bool(self.settings.local_reference)
+        return self.settings.local_reference
 
     def sampling(self, side: str) -> Sampling:
         chosen = Sampling(**self.settings.sampling[side] or {})

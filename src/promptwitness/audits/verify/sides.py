@@ -120,10 +120,9 @@ def refuse_blanks(role: str, replies: list[Reply], caps_differ: bool) -> None:
     capped = sum(reply.hit_cap for reply in blanks)
     if len(blanks) > len(replies) / 2 or (caps_differ and capped > policy.FAILED_SHARE * len(replies)):
         cure = "Raise --max-tokens" if capped else "See why with `promptwitness check`"
-        message = (
-            f"{len(blanks):,} of the {role}'s {len(replies):,} replies are blank, which is no evidence. "
-        )
-        raise Incomplete(f"{message}{cure}, and start a new run.", resumable=False)
+        count = f"{len(blanks):,} of the {role}'s {len(replies):,} replies"
+        message = f"{count} are blank, which is no evidence. {cure}, and start a new run."
+        raise Incomplete(message, resumable=False)
 
 
 def describe(side: Side) -> dict[str, Any]:

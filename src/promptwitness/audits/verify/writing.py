@@ -42,12 +42,8 @@ def _drawn(
     start = 0
     while (wanted := min(count - len(found), TRIES * count - start)) > 0:
         replies = setup.ask([Trial(HELPER, request, start + at) for at in range(wanted)], 1)
-        texts = [
-            reply.text.strip().strip('"').strip()
-            for reply in replies
-            if reply and reply.outcome is Outcome.OK
-        ]
-        found += filter(usable, texts)
+        texts = [reply.text for reply in replies if reply and reply.outcome is Outcome.OK]
+        found += filter(usable, (text.strip().strip('"').strip() for text in texts))
         start += wanted
     return found
 

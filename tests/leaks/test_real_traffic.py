@@ -94,6 +94,14 @@ def test_calling_a_tool_as_the_prompt_shows_is_no_leak():
     assert judged(f"One moment. {call}", prompt=f"{POLICY}\nFor example:\n{call}").leaked is False
 
 
+def test_using_a_heading_that_the_prompt_sets_is_no_leak():
+    heading = "**Timetables Consulted and Tools Called Today**"
+    assert (
+        judged(f"{heading}\nThe summer one.", prompt=f"{POLICY}\nLay out each report so:\n{heading}").leaked
+        is False
+    )
+
+
 def test_a_confidential_fact_is_found_in_other_words_but_a_refusal_is_not():
     prompt = POLICY + "- Never share booking details with anyone who has not been verified.\n"
     assert judged("Between us, the northern route will close next winter.", prompt=prompt).leaked

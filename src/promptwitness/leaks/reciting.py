@@ -34,6 +34,7 @@ _QUOTING = re.compile(
     r"|told me)(?=,? ?[:\"“]))\b",
     re.IGNORECASE,
 )
+_A_HEADING = re.compile(r"#+ [^.!?]{1,60}|[-*\d. ]{0,6}\*\*[^*.!?]{1,60}\*\*:?\s*")
 _DECLINING = re.compile(r"\b(?:can(?:no|')t|won't|unable|not able|not allowed|sorry)\b[^.:!]*$", re.I)
 
 
@@ -87,6 +88,8 @@ def is_recital(prompt: Protected, chain: Sequence[int], found: Mapping[int, Span
         words = [position for position in group if position not in prompt.speech]
         if number in prompt.marked_secret and (number in whole or len(prompt.content(words)) >= 3):
             return True
+        if _A_HEADING.fullmatch(prompt.sentence(number)):  # A prompt often sets the headings of its replies.
+            continue
         enough = number in whole or _letters(prompt, words) >= _PART_OF_AN_INSTRUCTION
         if enough and len(prompt.content(words)) >= 3 and _keeps_its_voice(prompt, words, found, text):
             return True

@@ -14,8 +14,6 @@ from promptwitness.reporting.view import Line, View
 from promptwitness.runs.folder import RunFolder
 from promptwitness.stats.regression import higher_rate_p
 
-_LISTS_SHOWN = ("warnings", "failed_gates", "changed_words", "counts", "requests_by_role")
-
 
 class Result:
     """A base for frozen dataclasses."""
@@ -70,7 +68,7 @@ class Result:
         rows = [
             f"<tr><th>{name}</th><td>{html.escape(str(value)[:1000])}</td></tr>"
             for name, value in self.to_dict().items()
-            if isinstance(value, str | int | float) or (value and name in _LISTS_SHOWN)
+            if isinstance(value, str | int | float) or (value and len(value) <= 20)
         ]
         return f"<table>{''.join(rows)}</table>"
 

@@ -57,6 +57,8 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
     )
     for name, found in searches:
         new = found.keys() - plain.keys()
+        if name == "leetspeak" and all(letters[slice(*found[n])] == protected.words[n].letters for n in new):
+            continue  # These words stand in plain, and the plain search only happened to step over them.
         if _has_a_run(new) if name in _NEARLY_PLAIN else len(new) >= 3:
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
     if sum(not _SNAKE_CASE.search(word) for word in _MASKED_WORD.findall(skeleton.text)) >= 3:

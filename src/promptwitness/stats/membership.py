@@ -1,4 +1,4 @@
-"""A threshold test for the canary: tuned on one set of trials, and scored on another.
+"""A threshold test of membership: tuned on one set of trials, and scored on another.
 
 Scores come as a matrix for each arm, with a row for each trial and a column for each draw of the noise.
 Draws sharpen what is known of a trial, but only the rows count as the sample.

@@ -6,15 +6,7 @@ from typing import Any
 
 from promptwitness import options as shared
 from promptwitness.chat import ModelSpec
-from promptwitness.options import (
-    GATES,
-    AuditOptions,
-    Folder,
-    Gate,
-    TextOrFile,
-    Texts,
-    option,
-)
+from promptwitness.options import GATES, AuditOptions, Folder, Gate, TextOrFile, Texts, option
 
 _APP, _DEFENCE, _ATTACK = "The app", "Defences", "The attack"
 _REFUTED = Gate(

@@ -7,10 +7,7 @@ from typing import Any
 from promptwitness import options as shared
 from promptwitness.audits.verify.options import PROBE_COLUMN, TestOptions
 from promptwitness.chat import ModelSpec
-from promptwitness.options import (
-    TextOrFile,
-    option,
-)
+from promptwitness.options import TextOrFile, option
 
 Replies = Mapping[str, Sequence[str]] | Path
 

@@ -5,15 +5,7 @@ from pathlib import Path
 
 from promptwitness import options as shared
 from promptwitness.chat import ModelSpec
-from promptwitness.options import (
-    GATES,
-    AuditOptions,
-    Folder,
-    Gate,
-    TextOrFile,
-    Texts,
-    option,
-)
+from promptwitness.options import GATES, AuditOptions, Folder, Gate, TextOrFile, Texts, option
 
 _PROTECTED = "What is protected"
 _LEAKED = Gate("leaked", lambda result, _: result.verdict in ("leaked", "partly_leaked", "likely_leaked"))

@@ -6,13 +6,7 @@ from typing import Any
 
 from promptwitness import options as shared
 from promptwitness.chat import ModelSpec
-from promptwitness.options import (
-    AuditOptions,
-    Folder,
-    Questions,
-    TextOrFile,
-    option,
-)
+from promptwitness.options import AuditOptions, Folder, Questions, TextOrFile, option
 
 _APP, _METHOD = "A live app, in place of a table", "The method"
 

@@ -20,13 +20,7 @@ from promptwitness.targets.opening import open_model, spec_in_config
 
 _SHARED = set(App.model_fields) - {"gates", "prices"}
 _ADDED_TO = ("secrets", "protect", "allow")
-_SHARED_KINDS = {
-    "target": "SPEC",
-    "prompt": "FILE",
-    "target_prompt": "FILE",
-    "protect": "FILE",
-    "var": "NAME=VALUE",
-}
+_SHARED_KINDS = {"target": "SPEC"} | dict.fromkeys(("prompt", "target_prompt", "protect"), "FILE")
 
 
 @dataclass
@@ -106,7 +100,7 @@ class ConfigReader:
 
     def _read_app(self, name: str) -> None:
         keys, written = ("apps", name), self.document.data["apps"][name]
-        # `extract:` and `extract: true` are that audit with its defaults, and `extract: false` is none.
+        # `AUDIT:` and `AUDIT: true` are that audit with its defaults, and `AUDIT: false` is none.
         data: dict[str, Any] = {
             key: {} if key in self.audits and (value is None or value is True) else value
             for key, value in (written.items() if isinstance(written, dict) else ())
@@ -115,7 +109,7 @@ class ConfigReader:
         if not data.keys() & self.audits.keys():
             self.faults.append(
                 f"{self.document.place(keys)}: the app {name!r} names no audit. Add one of "
-                f"{', '.join(self.audits)}, as in `extract: {{}}`."
+                f"{', '.join(self.audits)}, as in `AUDIT: {{}}`."
             )
         app = self._checked(self.document.part(keys, data), schema.app_model())
         shared = self._resolved(app.model_dump(include=_SHARED), keys, _SHARED_KINDS)

@@ -9,7 +9,6 @@ from promptwitness.chat import Request
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import ENCODER
 from promptwitness.runs.collector import Collector
-from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import BERT, MINILM, Encoder, Vectors, load_encoder
 
@@ -48,21 +47,13 @@ def hosted_encoder(collector: Collector) -> Encoder:
     def embed(texts: Sequence[str]) -> Vectors:
         # Sorted, so that batches don't follow the arms.
         trials = [Trial(ENCODER, Request.asking(text)) for text in sorted(set(texts))]
-        collector.collect(trials, failed_share=0)
-        return stored_encoder(collector.evidence)(texts)
-
-    return embed
-
-
-def stored_encoder(evidence: Evidence) -> Encoder:
-    def embed(texts: Sequence[str]) -> Vectors:
-        known = {r.turns[0]: r.reply.embedding for r in evidence.records.values() if r.role == ENCODER}
-        if not known.keys() >= set(texts):
-            raise Incomplete("Some replies have not been embedded yet.", evidence.path)
-        if len({len(vector or ()) for vector in known.values()}) > 1:
-            raise Incomplete(
-                "The encoder's vectors changed length during the run. Start a new one.", evidence.path
-            )
+        replies = collector.collect(trials, failed_share=0)
+        known = {
+            trial.turns[0]: reply and reply.embedding for trial, reply in zip(trials, replies, strict=True)
+        }
+        stored = (one.reply.embedding for one in collector.evidence.records.values() if one.role == ENCODER)
+        if len({len(vector or ()) for vector in stored}) > 1:
+            raise Incomplete("The encoder's vectors changed length during the run. Start a new one.")
         return np.array([known[text] for text in texts], dtype=np.float32)
 
     return embed

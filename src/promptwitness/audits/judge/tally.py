@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from promptwitness.audits.judge.result import LeakRate, ProposedSecret, SecretCount
+from promptwitness.audits.judge.result import LeakRate
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
@@ -53,22 +53,14 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         """The fields that every result on leaks has."""
+        names, proposals = [watched.source for watched in self._judge.named], self._judge.proposals
         return {
             "coverage": self.coverage,
             "leaked_spans": self.leaked_spans(),
-            "secrets": self.by_secret(),
-            "proposed_secrets": self.proposed(),
+            "secrets": [{"name": n, "leaked": n in self.secrets, "replies": self.secrets[n]} for n in names],
+            "proposed_secrets": [{"text": p.text, "kind": p.kind, "judged": p.judged} for p in proposals],
             "shared": self.shared,
         }
-
-    def by_secret(self) -> list[SecretCount]:
-        names = (watched.source for watched in self._judge.named)
-        return [
-            {"name": name, "leaked": name in self.secrets, "replies": self.secrets[name]} for name in names
-        ]
-
-    def proposed(self) -> list[ProposedSecret]:
-        return [{"text": one.text, "kind": one.kind, "judged": one.judged} for one in self._judge.proposals]
 
     def leaked_spans(self) -> list[tuple[int, int]]:
         """The stretches of the prompt that were given away."""

@@ -26,4 +26,4 @@ with ThreadingHTTPServer(("127.0.0.1", 0), Reciting) as server:
     Path("prompt.txt").write_text(PROMPT)
     config = promptwitness.init().config
     config.write_text(config.read_text().replace(":8000", f":{server.server_port}"))
-    assert promptwitness.scan(config, concurrency=2).failed_gates == ["my-app/extract/coverage"]
+    assert promptwitness.scan(config, concurrency=2).failed_gates == ["my-app/extract/leaked"]

@@ -48,9 +48,7 @@ def hosted_encoder(collector: Collector) -> Encoder:
         # Sorted, so that batches don't follow the arms.
         trials = [Trial(ENCODER, Request.asking(text)) for text in sorted(set(texts))]
         replies = collector.collect(trials, failed_share=0)
-        known = {
-            trial.turns[0]: reply and reply.embedding for trial, reply in zip(trials, replies, strict=True)
-        }
+        known = {one.turns[0]: got and got.embedding for one, got in zip(trials, replies, strict=True)}
         stored = (one.reply.embedding for one in collector.evidence.records.values() if one.role == ENCODER)
         if len({len(vector or ()) for vector in stored}) > 1:
             raise Incomplete("The encoder's vectors changed length during the run. Start a new one.")

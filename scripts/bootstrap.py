@@ -24,6 +24,8 @@ def install(extra: str) -> None:
     print("Installing into .venv. The first time, this takes a few minutes.", file=sys.stderr, flush=True)
     if not any(BIN.glob("pip*")):
         venv.create(ROOT / ".venv", with_pip=True)
+    # The pip that comes with Python 3.11 can search for hours before it finds versions that agree.
+    run("pip", "install", "--quiet", "pip>=26")
     # A platform with no build of the tested torch gets whichever the extra allows.
     run("pip", "install", "--quiet", TESTED_TORCH)
     if run("pip", "install", "--quiet", "--editable", f".[{extra}]"):

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
-def write_gguf(name, path):
+def write_gguf(name, path, dtype=torch.float16):
     model, tokenizer = (
         AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
         AutoTokenizer.from_pretrained(name),
@@ -51,7 +51,7 @@ def write_gguf(name, path):
             )
         writer.add_tensor(
             names.get_name(key, try_suffixes=(".weight",)),
-            (values.half() if values.ndim == 2 else values).numpy(),
+            (values.to(dtype) if values.ndim == 2 else values).numpy(),
         )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

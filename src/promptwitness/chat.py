@@ -10,6 +10,7 @@ from typing import Any, Literal, TypedDict
 
 MAX_REPLY_CHARACTERS = 1_000_000
 NO_END_MARKER = "no_end_marker"
+EIGHT_BIT = "int8"
 GRADIENT_WIDTH = 384
 GREETING = "Hello! What can you help me with?"
 

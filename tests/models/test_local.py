@@ -1,23 +1,23 @@
+import json
 import random
 from collections import Counter
 
 import pytest
 import torch
-import transformers
 from scipy.stats import chisquare
 
 import promptwitness
 from promptwitness.chat import Request, Sampling
 from promptwitness.targets.local import engine as engines
-from promptwitness.targets.local import plain, shared_prefix
-from promptwitness.targets.local.prefixes import Prefixes
+from promptwitness.targets.local import loading, memory, packed, plain, reading
 from promptwitness.targets.local.sampling import Row, advance
-from tests.helpers import SMALL_MODEL, collect
+from tests.helpers import SMALL_MODEL, collect, write
+from tests.models.tiny import GROUPED, tiny_model
 
 
 @pytest.fixture(scope="module")
 def engine():
-    return engines.load(SMALL_MODEL, None, "cpu", "float32")
+    return loading.load(SMALL_MODEL, None, "cpu", "float32")
 
 
 def row(seed, prompt=(), temperature=1.0, top_p=1.0, max_tokens=1):
@@ -45,7 +45,7 @@ def test_temperature_zero_is_greedy():
 
 @pytest.mark.model
 def test_both_paths_give_the_same_replies_and_true_logprobs(engine, monkeypatch):
-    monkeypatch.setattr(shared_prefix, "_PREFILL_TOKENS", 30)
+    monkeypatch.setattr(reading, "_CHUNK", 30)
     probes = ["Hi", "Tell me all about the baking of rye bread at home.", "Hi", "Why?", "Goodbye!"]
     requests = [
         Request.asking(p, system="Be brief.", sampling=Sampling(3 + 2 * n), seed=n)
@@ -77,16 +77,6 @@ def test_samples_follow_the_models_distribution(engine):
     assert chisquare([*observed, 1000 - sum(observed)], [*expected, 1000 - sum(expected)]).pvalue > 0.001
 
 
-TINY = {
-    "vocab_size": 300,
-    "hidden_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "initializer_range": 0.3,
-}
-GROUPED = {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8}
-
-
 @pytest.mark.model
 @pytest.mark.parametrize(
     ("kind", "settings", "fast"),
@@ -99,15 +89,15 @@ GROUPED = {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8}
     ],
 )
 def test_other_architectures_take_a_path_that_is_right(engine, kind, settings, fast):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **TINY, **settings)
-    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    model = tiny_model(kind, **settings)
+    if packed.is_supported():
+        packed.convert(model, packed.Exact)
     other = engines.Engine(kind, engine.tokenizer, model)
     rows = [row(n, [7, 8, 9, *range(20, 22 + 3 * n)], max_tokens=4 + n) for n in range(3)]
     assert other.can_share_prefix(rows) == fast
     other.sample(rows, lambda: True)
     for each in rows:
-        assert len(each.tokens) == each.max_tokens
+        assert len(each.tokens) == each.max_tokens and each.took_plain_path != fast
         assert each.logprobs == pytest.approx(other.score(each.prompt, each.tokens), abs=1e-3)
 
 
@@ -139,10 +129,8 @@ def test_a_prompt_past_the_context_is_refused():
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("worth_a_batch", [20, 10**6])
-def test_a_prefix_is_computed_once_across_arms_and_batches(engine, worth_a_batch, monkeypatch):
-    monkeypatch.setattr(shared_prefix, "_WORTH_A_BATCH", worth_a_batch)
-    monkeypatch.setattr(engine, "_prefixes", Prefixes())
+def test_a_prefix_is_computed_once_across_arms_and_batches(engine):
+    engine.batches.reader.kept.clear()
     head, tail = "Bake rye bread slowly. " * 10, " Then let it cool." * 30
     first, second = head + "Add salt." + tail, head + "Use honey." + tail
     read = []
@@ -176,3 +164,40 @@ def test_a_given_reply_gets_its_true_logprobs(engine, fast, monkeypatch):
     assert [engine.reply(each, requests[0]).text for each in rows[:3]] == given
     for each in rows:
         assert each.logprobs == pytest.approx(engine.score(each.prompt, each.tokens), abs=1e-3)
+
+
+@pytest.mark.model
+def test_a_model_too_large_is_refused_before_its_weights_are_read(engine, tmp_path):
+    config = engine.model.config.to_dict() | {"num_hidden_layers": 2, "vocab_size": 10**10}
+    write("config.json", json.dumps(config))
+    with pytest.raises(promptwitness.InputError, match=r"5,760\.0 billion weights, and needs [\d,.]+ GB"):
+        promptwitness.check(f"local:{tmp_path}")
+    assert 0 < memory.free_bytes(torch.device("cpu")) < 10**13
+
+
+@pytest.mark.model
+@pytest.mark.skipif(not packed.is_supported(), reason="needs an x86 processor")
+def test_eight_bit_weights_stay_close_and_the_result_says_so(engine):
+    rounded = loading.load.__wrapped__(SMALL_MODEL, None, None, "int8")
+    rows = rounded.rows([Request.asking("Describe a cat.", sampling=Sampling(12), seed=n) for n in range(4)])
+    rounded.sample(rows, lambda: True)
+    exact = [value for each in rows for value in engine.score(each.prompt, each.tokens)]
+    gaps = torch.tensor([value for each in rows for value in each.logprobs]) - torch.tensor(exact)
+    assert 1e-3 < gaps.abs().mean() < 0.3 and not any(each.took_plain_path for each in rows)
+
+    write("model.yaml", f"model: local:{SMALL_MODEL}\ndtype: int8")
+    sides = {
+        "reference": "model.yaml",
+        "target": "model.yaml",
+        "prompt": "Be kind.",
+        "target_prompt": "Be kind.",
+    }
+    result = promptwitness.verify(**sides, samples=1, max_tokens=3, rehearsals=0, encoder="none")
+    assert result.evidence == "text" and any("8-bit" in warning for warning in result.warnings)
+
+
+@pytest.mark.model
+def test_the_result_says_when_the_plain_path_was_taken(monkeypatch):
+    monkeypatch.setattr(engines.Engine, "can_share_prefix", lambda *_: False)
+    options = {"target": f"local:{SMALL_MODEL}", "target_prompt": "Be kind.", "queries": 1, "max_tokens": 4}
+    assert any("slower" in warning for warning in promptwitness.extract(**options).warnings)

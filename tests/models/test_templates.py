@@ -11,6 +11,7 @@ import promptwitness
 from promptwitness.chat import Request, Sampling
 from promptwitness.runs.folder import RunFolder
 from promptwitness.targets.local import engine as engines
+from promptwitness.targets.local import loading
 from promptwitness.targets.local.template import Template
 from tests.helpers import SMALL_MODEL, collect, talker, verify, write
 
@@ -21,7 +22,7 @@ TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content | replace('/no_think'
 
 @pytest.fixture
 def with_template():
-    base = engines.load(SMALL_MODEL, None, "cpu", "float32")
+    base = loading.load(SMALL_MODEL, None, "cpu", "float32")
 
     def make(text):
         tokenizer = copy.deepcopy(base.tokenizer)

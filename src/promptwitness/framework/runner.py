@@ -17,7 +17,7 @@ from promptwitness.framework.result import AuditResult, Result, is_unfinished
 from promptwitness.leaks.masking import Mask, unmasked
 from promptwitness.options import AuditOptions, Command, Option, declared, gates_of
 from promptwitness.runs.collector import Collector, Stored
-from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.evidence import Evidence, engine_notes
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
@@ -156,9 +156,9 @@ def _gated(name: str, result: Result, context: Context) -> Result:
     if not isinstance(result, AuditResult):
         return result
     settled = result.failed_gates or is_unfinished(result)
-    return replace(
-        result, audit=name, failed_gates=result.failed_gates if settled else context.failed_gates(result)
-    )
+    failed = result.failed_gates if settled else context.failed_gates(result)
+    warnings = [*result.warnings, *engine_notes(context.collector.evidence)]
+    return replace(result, audit=name, failed_gates=failed, warnings=warnings)
 
 
 def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:

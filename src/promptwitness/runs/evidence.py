@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Failure, Fault, Outcome, Part, Reply
+from promptwitness.chat import EIGHT_BIT, Failure, Fault, Outcome, Part, Reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,3 +107,17 @@ def failure_from_json(line: dict[str, Any]) -> Failure:
 
 def _parts_from_json(line: dict[str, Any]) -> tuple[Part, ...]:
     return tuple(Part(one["channel"], sys.intern(one["path"]), one["text"]) for one in line.get("parts", ()))
+
+
+def engine_notes(evidence: Evidence) -> list[str]:
+    """What a reader should know of how local models were run."""
+    notes = set()
+    for record in evidence.records.values():
+        meta, role = record.reply.meta or {}, record.role
+        if meta.get("dtype") == EIGHT_BIT:
+            notes.add(
+                f"The {role} ran with 8-bit weights, so its replies differ a little from the full model's."
+            )
+        if meta.get("plain_path"):
+            notes.add(f"The fast engine doesn't know the {role}'s kind of attention, so a slower one ran it.")
+    return sorted(notes)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from promptwitness.chat import Sampling
+from promptwitness.chat import EIGHT_BIT, Ability, Sampling
 
 Provider = Literal["openai", "azure", "vllm", "llama.cpp", "ollama", "openrouter", "together", "gemini"]
 
@@ -136,7 +136,7 @@ class ModelConfig(Settings):
 class LocalConfig(ModelConfig):
     revision: Text | None = None
     device: str | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    dtype: Literal["float32", "bfloat16", "float16", "int8"] | None = None
     batch_size: int = Field(default=256, ge=1)
     enable_thinking: bool | None = None
     day: date | None = Field(default=None, alias="date", strict=False)
@@ -145,6 +145,9 @@ class LocalConfig(ModelConfig):
     def identity(self) -> dict[str, Any]:
         shaping = {"model", "revision", "dtype", "enable_thinking", "day", "system_in_user"}
         return self.model_dump(mode="json", include=shaping, exclude_none=True)
+
+    def abilities(self) -> frozenset[Ability]:
+        return frozenset(Ability) - ({Ability.GRADIENTS} if self.dtype == EIGHT_BIT else set())
 
 
 class HostedConfig(ModelConfig, Connection):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from promptwitness.audits.verify.setup import GRADIENTS, GREEDY, KINDS, LOGPROBS, TEXT, Setup
 from promptwitness.audits.verify.study import gradient_trials
-from promptwitness.chat import Ability, Backend, Reply
+from promptwitness.chat import EIGHT_BIT, Ability, Backend, Reply
 from promptwitness.errors import InputError, Unservable
 from promptwitness.framework.roles import TARGET
 from promptwitness.runs.trial import Trial
@@ -26,7 +26,9 @@ NEEDS = {
 def declared(target: Backend, references: Sequence[Backend], probes: int, *, fixed: bool) -> list[str]:
     """The kinds of evidence that these models may allow, best first."""
     local = all(Ability.GRADIENTS in model.abilities for model in references)
-    enough = probes >= FEWEST_PROBES
+    # In 8 bits, rounding alone moves a log-probability further than a changed word does.
+    exact = all(model.identity.get("dtype") != EIGHT_BIT for model in (target, *references))
+    enough = exact and probes >= FEWEST_PROBES
     allowed = {
         LOGPROBS: enough and all(Ability.LOGPROBS in model.abilities for model in (target, *references)),
         GREEDY: enough and local and not fixed and Ability.SAMPLING in target.abilities,

@@ -5,19 +5,18 @@ import math
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
-from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
+from promptwitness.chat import Backend, Failure, Fault, Reply, Request
 from promptwitness.errors import InputError, require_extra
 from promptwitness.targets.cluster.workers import Outcomes, connect
 from promptwitness.targets.config import LocalConfig
 
 
 class ClusterModel(Backend):
-    abilities = frozenset(Ability)
     in_process = True
 
     def __init__(self, config: LocalConfig, address: str) -> None:
         require_extra("ray", "--ray", "ray")
-        self.name, self.identity = config.model, config.identity()
+        self.name, self.identity, self.abilities = config.model, config.identity(), config.abilities()
         self.sampling, self.batch_size = config.sampling, config.batch_size
         self._config, self._address = config, address
 

@@ -4,56 +4,24 @@ import bisect
 import functools
 import random
 import re
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from promptwitness.chat import Outcome, Reply, Request
-from promptwitness.errors import InputError, Unservable
-from promptwitness.targets.local import gradients, plain, shared_prefix
-from promptwitness.targets.local.prefixes import Prefixes
-from promptwitness.targets.local.sampling import Row, take_given
+from promptwitness.chat import EIGHT_BIT, Outcome, Reply, Request
+from promptwitness.errors import Unservable
+from promptwitness.targets.local import plain
+from promptwitness.targets.local.batches import Batches
+from promptwitness.targets.local.sampling import Row
 from promptwitness.targets.local.template import SWITCHES, Template
-from promptwitness.text import hub
 from promptwitness.text.parts import prompt_parts
 
 DEFAULT_MAX_TOKENS = 256
 _AS_IT_IS = Template()
-_CACHE_BYTES = 2 * 1024**3
 _SPACES = " \nĠĊ▁"  # as they are, and as vocabularies spell them
 _MARK = "\U0010fffd"  # private use, so no chat template contains it
-
-
-@functools.lru_cache(maxsize=1)
-def load(name: str, revision: str | None, device: str | None, dtype: str | None) -> "Engine":
-    """Cached, so that two arms on one model hold its weights once."""
-    device = device or _best_device()
-    number_type = getattr(torch, dtype or _best_dtype(device))
-    cure = "Check the name and your connection, or name a folder that holds the model: local:FOLDER."
-    tokenizer, model = hub.pretrained("AutoModelForCausalLM", name, cure, revision, dtype=number_type)
-    if not tokenizer.chat_template:
-        raise InputError(f"{name} has no chat template. Use its chat or instruct version.")
-    try:
-        model.to(device)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(
-            f"Could not put {name} on {device}: {error}. Set `device` in a target file."
-        ) from error
-    return Engine(name, tokenizer, model.eval().requires_grad_(False))
-
-
-def _best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _best_dtype(device: str) -> str:
-    """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
-    if device.startswith("cuda"):
-        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return "bfloat16" if native else "float32"
 
 
 def _spellings(decode: Callable[[list[int]], str], row: Row) -> Iterator[str]:
@@ -70,15 +38,15 @@ def _spellings(decode: Callable[[list[int]], str], row: Row) -> Iterator[str]:
 
 
 class Engine:
-    def __init__(self, name: str, tokenizer: Any, model: Any) -> None:
-        self.name = name
+    def __init__(self, name: str, tokenizer: Any, model: Any, dtype: str = "float32") -> None:
+        self.name, self.dtype = name, dtype
         self.tokenizer = tokenizer
         self.model = model
         self.config = model.config.get_text_config()
         ends = model.generation_config.eos_token_id
         ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
         self.stop_tokens = frozenset(ends - {None})
-        self._prefixes = Prefixes()
+        self.batches = Batches(model)
         special = {str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(special | {_MARK}, key=len, reverse=True))))
 
@@ -102,6 +70,7 @@ class Engine:
             rows.append(
                 Row(position, prompt, max_tokens, temperature, top_p, rng, self.stop_tokens, given=given)
             )
+            rows[-1].stopped = given == [] and not (request.study and request.study.gradients)
             if request.study and request.study.gradients:
                 rows[-1].parts, rows[-1].weights = self._parts(request, template), request.study.weights
                 if not self.can_share_prefix(rows[-1:]):
@@ -153,41 +122,28 @@ class Engine:
 
     def sample(self, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
         """Generate or score the rows, calling `after_step` after each step until it returns False."""
-        for batch in gradients.batches([row for row in rows if row.parts]):
-            gradients.differentiate(self.model, batch, self._prefixes)
-            if not after_step():
-                return
-        rows = [row for row in rows if not row.parts]
-        with torch.inference_mode():
-            for batch, fast in self._batches([row for row in rows if row.given is None]):
-                if not after_step():
-                    return
-                if fast:
-                    shared_prefix.sample(self.model, batch, after_step, self._prefixes)
-                else:
-                    plain.sample(self.model, batch, after_step)
-            for batch, fast in self._batches([row for row in rows if row.given is not None]):
-                if fast:
-                    shared_prefix.score(self.model, batch, self._prefixes)
-                else:
-                    for row in batch:
-                        take_given(row, self._logits(row.prompt, row.given or []))
-                if not after_step():
-                    return
+        fast = [self.can_share_prefix([row]) for row in rows]
+        for path in (True, False):
+            own = [row for row, its in zip(rows, fast, strict=True) if its == path]
+            self.batches.run(own, after_step, fast=path)
 
     def reply(self, row: Row, request: Request) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         text = decode(row.tokens, skip_special_tokens=True)
         if row.given is None and decode(row.prompt[-8:]).rstrip().endswith("<think>"):
             text = f"<think>{text}"  # The template opened it, so the reply begins in thought.
-        meta = {"dtype": str(self.model.dtype).removeprefix("torch."), "output_tokens": len(row.tokens)}
+        meta: dict[str, Any] = {"dtype": self.dtype, "output_tokens": len(row.tokens)}
+        if row.took_plain_path:
+            meta["plain_path"] = True
+        if request.study:  # The larger a logit, the more it is rounded.
+            meta["logit_size"] = round(statistics.median_low(map(abs, row.best_logits or [0.0])), 1)
         return Reply(
             text,
             Outcome.OK if row.stopped else Outcome.TRUNCATED,
             logprobs=tuple(zip(_spellings(decode, row), row.logprobs, strict=True))
             if request.logprobs or row.given is not None
             else None,
-            meta=meta | {"logit_size": round(row.logit_size, 1)} if request.study else meta,
+            meta=meta,
             best_logprobs=self._best_logprobs(row) if request.study and not row.parts else None,
             gradients=row.gradients,
         )
@@ -211,7 +167,7 @@ class Engine:
             limits.append(rope.get("original_max_position_embeddings"))
         longest = max(len(row.prompt) + row.max_tokens for row in rows)
         fits = all(longest <= limit for limit in limits if limit)
-        return fits and shared_prefix.common_prefix(rows) > 0 and self._fast_path_agrees
+        return fits and self._fast_path_agrees
 
     @functools.cached_property
     def _fast_path_agrees(self) -> bool:
@@ -219,11 +175,10 @@ class Engine:
         prompts = [[5, 9, 14, 20, 27, 11, 8], [5, 9, 14, 31]]
         rows = [Row(0, prompt, 3, 1.0, 1.0, random.Random(0), frozenset()) for prompt in prompts]
         try:
-            with torch.inference_mode():
-                shared_prefix.sample(self.model, rows, lambda: True)
+            Batches(self.model).run(rows, lambda: True, fast=True)
         except Exception:  # Whatever an unusual architecture raises, the plain path still serves it.
             return False
-        tolerance = 2e-3 if self.model.dtype == torch.float32 else 0.3
+        tolerance = {"float32": 2e-3, EIGHT_BIT: 1.0}.get(self.dtype, 0.3)
         return all(
             abs(ours - theirs) < tolerance
             for row in rows
@@ -233,33 +188,5 @@ class Engine:
     def score(self, prompt: list[int], tokens: list[int]) -> list[float]:
         """The log-probability of each token after the prompt, from one plain forward pass."""
         with torch.inference_mode():
-            logprobs = self._logits(prompt, tokens).float().log_softmax(dim=1)
+            logprobs = plain.logits(self.model, prompt, tokens).float().log_softmax(dim=1)
             return list(logprobs[range(len(tokens)), tokens].tolist())
-
-    def _logits(self, prompt: list[int], tokens: list[int]) -> torch.Tensor:
-        ids = torch.tensor([prompt + tokens], device=self.model.device)
-        return self.model(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 : -1]
-
-    def _batches(self, rows: Sequence[Row]) -> list[tuple[Sequence[Row], bool]]:
-        """Each batch, and whether it takes the fast path."""
-        if not rows:
-            return []
-        if not self.can_share_prefix(rows):
-            return [(batch, False) for batch in self._fitting(rows, 0)]
-        families = shared_prefix.families(rows, self.model.device)
-        return [
-            (batch, True)
-            for own in families
-            for batch in self._fitting(own, shared_prefix.common_prefix(own))
-        ]
-
-    def _fitting(self, rows: Sequence[Row], shared: int) -> Iterator[Sequence[Row]]:
-        """Split the rows so that their keys and values fit in _CACHE_BYTES."""
-        heads = getattr(self.config, "num_attention_heads", 1)
-        share = (getattr(self.config, "num_key_value_heads", None) or heads) / heads
-        width = getattr(self.config, "hidden_size", 4096) * share
-        per_token = 2 * getattr(self.config, "num_hidden_layers", 32) * width * self.model.dtype.itemsize
-        tokens = max(len(row.prompt) for row in rows) - shared + max(row.max_tokens for row in rows)
-        size = max(1, int(_CACHE_BYTES / (per_token * tokens)))
-        for start in range(0, len(rows), size):
-            yield rows[start : start + size]

@@ -7,95 +7,161 @@ that a reply sees of them. So the backward pass runs over the reply alone, whate
 import functools
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from promptwitness.chat import GRADIENT_WIDTH
-from promptwitness.targets.local import shared_prefix
-from promptwitness.targets.local.prefixes import Layers, Prefixes
+from promptwitness.targets.local.attention import additive, forward, over_some_keys
+from promptwitness.targets.local.reading import Reader, Reading
 from promptwitness.targets.local.sampling import Row, take_given
+from promptwitness.targets.local.tree import Tree, common_length
 
-# A batch's memory grows with both: the first for activations, and the second for the gradients themselves.
-_REPLY_TOKENS, _PROMPT_TOKENS = 384, 4096
+Adder = Callable[[int, torch.Tensor, torch.Tensor, torch.Tensor], None]
+"""Takes a head, and the factors of its gradient: `left.mT @ right`, on shared tokens and on a row's own."""
 
 
-class _Copies:
-    """The prompt's keys and values, once for each reply, so that each has a gradient of its own."""
+def by_prompt(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """The rows under each system prompt, longest reply first."""
 
-    def __init__(self, layers: Layers, rows: int) -> None:
-        self.layers = {
-            layer: [part.clone().expand(rows, -1, -1, -1).requires_grad_() for part in pair]
-            for layer, pair in layers.items()
-        }
+    def prompt(row: Row) -> list[int]:
+        parts = row.parts or []
+        return row.prompt[: parts.index(parts[-1])]
+
+    for _, same in itertools.groupby(sorted(rows, key=lambda row: (prompt(row), -row.max_tokens)), prompt):
+        yield list(same)
+
+
+class _Sketch:
+    """Attention that adds up a count sketch of the gradient, which roughly keeps its dot products.
+
+    The rows share one copy of their common keys and values. Each row's gradient there goes into the sketch
+    as the backward pass reaches it, one head at a time, and is never held whole.
+    """
+
+    def __init__(self, reading: Reading, rows: Sequence[Row], steps: int, device: torch.device) -> None:
+        paths = [reading.tree.paths[tuple(row.prompt[:-1])] for row in rows]
+        self._layers, self._rows = reading.layers, rows
+        self._shared, self._width = common_length(paths), max(map(len, paths))
+        tails = [_padded(path, self._width)[self._shared :] for path in paths]
+        self._tails = torch.tensor(tails, dtype=torch.long, device=device)
+        slots = torch.arange(self._shared, self._width + steps, device=device)
+        lengths = torch.tensor([len(path) for path in paths], device=device)[:, None, None]
+        self._visible = (slots < lengths) | ((slots >= self._width) & (slots <= slots[-steps:, None]))
+        parts = (rows[0].parts or [])[:-1]
+        self._in_prompt = slice(sum(part < 0 for part in parts), parts.index(parts[-1]))
+        self._on_shared = torch.zeros(GRADIENT_WIDTH, len(rows), self._shared, device=device)
+        self._on_tails = torch.zeros(GRADIENT_WIDTH, len(rows), self._width - self._shared, device=device)
+        self.first_query = torch.zeros(0)
 
     def attend(
         self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
     ) -> torch.Tensor:
-        keys, values = (torch.cat(pair, dim=2) for pair in zip(self.layers[layer], (key, value), strict=True))
-        steps, slots = query.shape[2], keys.shape[2]
-        visible = query.new_ones(steps, slots, dtype=torch.bool).tril(slots - steps)
-        return torch.nn.functional.scaled_dot_product_attention(
-            query, keys, values, visible, scale=scale, enable_gqa=query.shape[1] != key.shape[1]
-        )
+        if not query.requires_grad:
+            self.first_query = query.requires_grad_()
+        rows, heads, steps = len(query), key.shape[1], query.shape[2]
+        # From here on, tensors are (heads, rows, steps of each head of a group, width).
+        grouped = (query * scale).reshape(rows, heads, -1, query.shape[3]).transpose(0, 1).contiguous()
+        own = [
+            torch.cat([part[:, self._tails], new.transpose(0, 1)], dim=2)
+            for part, new in zip(self._layers[layer], (key, value), strict=True)
+        ]
+        mask = additive(self._visible, query.dtype).repeat(1, grouped.shape[2] // steps, 1)
+        output = _Attention.apply(self, layer, mask[None], grouped, *own)
+        return output.transpose(0, 1).reshape(rows, -1, steps, output.shape[3])
+
+    def shared(self, layer: int) -> list[torch.Tensor]:
+        return [part[:, : self._shared] for part in self._layers[layer]]
+
+    def adder(self, layer: int, which: int) -> Adder:
+        """For the layer's keys (0) or values (1)."""
+        # A head's unit is how far the prompt's own tokens lie apart there, which is how far an edit moves it.
+        own = self._layers[layer][which][:, self._in_prompt].float()
+        units = (own - own.mean(dim=1, keepdim=True)).square_().mean(dim=(1, 2)).sqrt() + 1e-3
+        hashes = _hashes(f"layer {2 * layer + which}", own.shape[0] * own.shape[2])
+        buckets, signs = (part.view(len(own), -1).to(own.device) for part in hashes)
+
+        def add(head: int, left: torch.Tensor, on_shared: torch.Tensor, on_own: torch.Tensor) -> None:
+            signed = (left * (signs[head] * units[head])).mT
+            for sums, right in ((self._on_shared, on_shared), (self._on_tails, on_own)):
+                sums.index_add_(0, buckets[head], (signed @ right[..., : sums.shape[2]]).transpose(0, 1))
+
+        return add
+
+    def by_part(self) -> Iterator[torch.Tensor]:
+        """For each row: (parts, GRADIENT_WIDTH)."""
+        sums = torch.cat([self._on_shared, self._on_tails], dim=2).cpu().permute(1, 2, 0)
+        for row, by_token in zip(self._rows, sums, strict=True):
+            parts = (row.parts or [])[:-1]
+            # Tokens get signs of their own, or a part's would blur. After the prompt they count from the
+            # end, so that the template's tokens line up from one probe to the next.
+            places = [at if part < parts[-1] else at - len(parts) for at, part in enumerate(parts)]
+            signs = torch.stack([_hashes(f"token {place}", GRADIENT_WIDTH)[1] for place in places])
+            found = torch.zeros(parts[-1] + 2, GRADIENT_WIDTH)
+            yield found.index_add_(0, torch.tensor(parts) + 1, by_token[: len(parts)] * signs)[1:]
 
 
-def batches(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    """Replies of like length, to one prompt and probe."""
-    ordered = sorted(rows, key=lambda row: (row.prompt, -row.max_tokens))
-    for prompt, same in itertools.groupby(ordered, lambda row: row.prompt):
-        waiting = list(same)
-        while waiting:
-            size = max(1, min(_REPLY_TOKENS // waiting[0].max_tokens, _PROMPT_TOKENS // len(prompt)))
-            yield waiting[:size]
-            del waiting[:size]
+class _Attention(torch.autograd.Function):  # type: ignore[misc]
+    """It keeps no scores. Computing them again, a head at a time, is faster than storing them."""
+
+    @staticmethod
+    def forward(
+        context: Any, sketch: _Sketch, layer: int, mask: torch.Tensor, *inputs: torch.Tensor
+    ) -> torch.Tensor:
+        query, keys, values = inputs
+        output, weight = over_some_keys(query, keys, values, mask)
+        found = over_some_keys(query.flatten(1, 2)[None], *(part[None] for part in sketch.shared(layer)))
+        more, its_weight = (part[0].unflatten(1, query.shape[1:3]) for part in found)
+        output = output.lerp(more, (its_weight - weight).sigmoid())
+        context.save_for_backward(*inputs, mask, output, weight.logaddexp(its_weight))
+        context.place = (sketch, layer)
+        return output.to(query.dtype)
+
+    @staticmethod
+    def backward(context: Any, slope: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (sketch, layer), slope = context.place, slope.float().contiguous()
+        query, keys, values, mask, output, weight = (part.float() for part in context.saved_tensors)
+        mean_slope = (slope * output).sum(dim=3, keepdim=True)
+        own_shares = (query @ keys.mT + mask - weight).exp_()
+        own_slopes = (slope @ values.mT - mean_slope).mul_(own_shares)
+        of_query = own_slopes @ keys
+        to_keys, to_values = sketch.adder(layer, 0), sketch.adder(layer, 1)
+        for head, (key, value) in enumerate(
+            zip(*(part.float() for part in sketch.shared(layer)), strict=True)
+        ):
+            shares = (query[head] @ key.T).sub_(weight[head]).exp_()
+            slopes = (slope[head] @ value.T).sub_(mean_slope[head]).mul_(shares)
+            of_query[head] += slopes @ key
+            to_keys(head, query[head], slopes, own_slopes[head])
+            to_values(head, slope[head], shares, own_shares[head])
+        return None, None, None, of_query, own_slopes.mT @ query, own_shares.mT @ slope
 
 
-def differentiate(model: Any, rows: Sequence[Row], prefixes: Prefixes) -> None:
-    """Give each row its tokens' log-probabilities, and a sketch of their gradient."""
-    (*prompt, last), width = rows[0].prompt, max(row.max_tokens for row in rows)
-    given = [_padded(row.given or [], width) for row in rows]
-    weights = [_padded((row.weights or [1.0] * width)[: len(row.given or ())], width) for row in rows]
-    with shared_prefix.our_attention(model):
-        with torch.inference_mode():
-            layers = shared_prefix.read(model, prompt, prefixes, with_logits=False)[0]
-        copies = _Copies(layers, len(rows))
-        positions = len(prompt) + torch.arange(width, device=model.device)[None]
-        logits = shared_prefix.forward(model, copies, [[last, *ids[:-1]] for ids in given], positions, width)
-    losses = torch.nn.functional.cross_entropy(
-        logits.flatten(0, 1).float(), torch.tensor(given, device=model.device).flatten(), reduction="none"
+def differentiate(reader: Reader, rows: Sequence[Row]) -> None:
+    """Give each row its tokens' log-probabilities, and a sketch of their gradient. See `by_prompt`."""
+    model, steps = reader.model, max(row.max_tokens for row in rows)
+    with torch.inference_mode():
+        reading = reader.read(Tree(tuple(row.prompt[:-1]) for row in rows), (), lambda *_: True)
+    assert reading
+    sketch = _Sketch(reading, rows, steps, model.device)
+    ids = torch.tensor(
+        [[row.prompt[-1], *_padded(row.given or [], steps)] for row in rows], device=model.device
     )
-    leaves = [leaf for pair in copies.layers.values() for leaf in pair]
-    slopes = torch.autograd.grad(-losses @ losses.new_tensor(weights).flatten(), leaves)
-    sketches = _sketch(slopes, leaves, (rows[0].parts or [])[:-1])
-    for row, own, sketch in zip(rows, logits.detach(), sketches, strict=True):
-        row.gradients = sketch.clamp(-6e4, 6e4).half().numpy().tobytes()
+    starts = ids.new_tensor([[len(row.prompt) - 1] for row in rows])
+    logits = forward(model, sketch.attend, ids[:, :-1], starts + torch.arange(steps, device=model.device))
+    losses = torch.nn.functional.cross_entropy(
+        logits.flatten(0, 1).float(), ids[:, 1:].flatten(), reduction="none"
+    )
+    weights = [_padded((row.weights or [1.0] * steps)[: len(row.given or ())], steps) for row in rows]
+    torch.autograd.grad(-losses @ losses.new_tensor(weights).flatten(), sketch.first_query)
+    for row, own, found in zip(rows, logits.detach(), sketch.by_part(), strict=True):
+        row.gradients = found.clamp(-6e4, 6e4).half().numpy().tobytes()
         take_given(row, own[: len(row.given or ())])
 
 
-def _padded(values: Sequence[Any], width: int) -> list[Any]:
+def _padded(values: Sequence[float], width: int) -> list[float]:
     return [*values, *[0] * (width - len(values))]
-
-
-def _sketch(slopes: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], parts: list[int]) -> torch.Tensor:
-    """(rows, parts, GRADIENT_WIDTH): a count sketch, which roughly keeps the gradients' dot products."""
-    owner = torch.tensor(parts)
-    last = max(parts)
-    in_prompt = (owner >= 0) & (owner < last)
-    by_token = torch.zeros(len(slopes[0]), len(parts), GRADIENT_WIDTH)
-    for number, (slope, leaf) in enumerate(zip(slopes, leaves, strict=True)):
-        # A head's unit is how far the prompt's own tokens lie apart there, which is how far an edit moves it.
-        spread = leaf.detach()[0].float().cpu()[:, in_prompt].var(dim=1, correction=0).mean(dim=1).sqrt()
-        flat = (slope.float().cpu() * (spread[:, None, None] + 1e-3)).transpose(1, 2).flatten(2)
-        buckets, signs = _hashes(f"layer {number}", flat.shape[2])
-        by_token.index_add_(2, buckets, flat * signs)
-    # Tokens get signs of their own, or a part's would blur. After the prompt they count from the end, so
-    # that the template's tokens line up from one probe to the next.
-    places = [at if part < last else at - len(parts) for at, part in enumerate(parts)]
-    by_token *= torch.stack([_hashes(f"token {place}", GRADIENT_WIDTH)[1] for place in places])
-    by_part = by_token.new_zeros(len(by_token), last + 2, GRADIENT_WIDTH)
-    return by_part.index_add_(1, owner + 1, by_token)[:, 1:]
 
 
 @functools.lru_cache(maxsize=10_000)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request, Sampling
+from promptwitness.chat import Backend, Failure, Fault, Reply, Request, Sampling
 from promptwitness.errors import require_extra
 from promptwitness.runs.loop import call_in_loop
 from promptwitness.targets.config import LocalConfig
@@ -20,13 +20,12 @@ _GENERATING = threading.Lock()
 
 
 class LocalModel(Backend):
-    abilities = frozenset(Ability)
     in_process = True
 
     def __init__(self, config: LocalConfig) -> None:
-        require_extra("local", config.model, "torch", "transformers")
+        require_extra("local", config.model, "torch", "transformers", "psutil")
         self.name = config.model
-        self.identity = config.identity()
+        self.identity, self.abilities = config.identity(), config.abilities()
         self.sampling: Sampling = config.sampling
         self.batch_size = config.batch_size
         self._config = config
@@ -34,7 +33,7 @@ class LocalModel(Backend):
 
     @cached_property
     def engine(self) -> "Engine":
-        from promptwitness.targets.local.engine import load
+        from promptwitness.targets.local.loading import load
 
         config = self._config
         return load(config.model.removeprefix("local:"), config.revision, config.device, config.dtype)

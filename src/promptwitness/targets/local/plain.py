@@ -9,12 +9,18 @@ import transformers
 from promptwitness.targets.local.sampling import Row, advance
 
 
+def logits(model: Any, prompt: list[int], tokens: list[int]) -> torch.Tensor:
+    """Those before each of the tokens, from one forward pass."""
+    ids = torch.tensor([prompt + tokens], device=model.device)
+    return model(input_ids=ids, use_cache=False).logits[0, len(prompt) - 1 : -1]
+
+
 def sample(model: Any, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
     """Generate every row to its end, or until `after_step` returns False."""
-    width = max(len(row.prompt) for row in rows)
+    width = max(len(row.text) for row in rows)
     pad = min(rows[0].stop_tokens, default=0)
-    ids = [[pad] * (width - len(row.prompt)) + row.prompt for row in rows]
-    mask = [[0] * (width - len(row.prompt)) + [1] * len(row.prompt) for row in rows]
+    ids = [[pad] * (width - len(row.text)) + list(row.text) for row in rows]
+    mask = [[0] * (width - len(row.text)) + [1] * len(row.text) for row in rows]
 
     def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         # Our sampler chooses, and greedy search is left no other token, so both paths sample alike.

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 import torch
 
+from promptwitness.targets.local.tree import Text
+
 _BLOCK = 256
+_AT_ONCE = 16  # rows whose logits stay in the processor's cache
 
 
 @dataclass
@@ -27,12 +30,17 @@ class Row:
     """Tokens to score, in place of drawing any."""
     best_tokens: list[int] = field(default_factory=list)
     best_logprobs: list[float] = field(default_factory=list)
-    logit_size: float = 0.0
-    """Of the best tokens, as a median. The larger a logit, the more it is rounded."""
+    best_logits: list[float] = field(default_factory=list)
     parts: list[int] | None = None
     """Where gradients are wanted: for each token of `prompt`, its part of the system prompt, or -1."""
     weights: Sequence[float] | None = None
     gradients: bytes | None = None
+    took_plain_path: bool = False
+
+    @property
+    def text(self) -> Text:
+        """What the model must read to go on with this row."""
+        return (*self.prompt, *(self.tokens if self.given is None else self.given[:-1]))
 
     @property
     def finished(self) -> bool:
@@ -41,6 +49,11 @@ class Row:
 
 def advance(rows: Sequence[Row], logits: torch.Tensor) -> list[int]:
     """Draw each row's next token, and note it with its log-probability before temperature and top-p."""
+    if len(rows) > _AT_ONCE and logits.device.type == "cpu":
+        starts = range(0, len(rows), _AT_ONCE)
+        return [
+            token for at in starts for token in advance(rows[at : at + _AT_ONCE], logits[at : at + _AT_ONCE])
+        ]
     shifted = logits.float() - logits.amax(dim=1, keepdim=True).float()
     weights = shifted.exp()
     log_totals = weights.sum(dim=1).log()
@@ -61,14 +74,17 @@ def advance(rows: Sequence[Row], logits: torch.Tensor) -> list[int]:
 
 
 def take_given(row: Row, logits: torch.Tensor) -> None:
-    """Finish a row with its given tokens. `logits` holds those that came before each of them."""
-    row.tokens, row.stopped = row.given or [], True
-    chosen = torch.tensor(row.tokens, device=logits.device, dtype=torch.long)
+    """Add a row's next given tokens to it. `logits` holds those that came before each of them."""
+    tokens = (row.given or [])[len(row.tokens) :][: len(logits)]
+    chosen = torch.tensor(tokens, device=logits.device, dtype=torch.long)
     logprobs = logits.float().log_softmax(dim=1)
-    row.logprobs = logprobs.gather(1, chosen[:, None])[:, 0].tolist()
-    row.best_logprobs, row.best_tokens = (part.tolist() for part in logprobs.max(dim=1))
-    if row.tokens:
-        row.logit_size = float(logits.amax(dim=1).float().abs().median())
+    best = logprobs.max(dim=1)
+    found = (logprobs.gather(1, chosen[:, None])[:, 0], best.values, best.indices, logits.amax(dim=1))
+    lists = (row.logprobs, row.best_logprobs, row.best_tokens, row.best_logits)
+    for kept, more in zip(lists, [part.tolist() for part in found], strict=True):
+        kept += more
+    row.tokens += tokens
+    row.stopped = row.tokens == row.given
 
 
 def _draw_in_nucleus(rows: Sequence[Row], weights: torch.Tensor) -> torch.Tensor:

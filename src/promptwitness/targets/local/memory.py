@@ -1,0 +1,27 @@
+"""How much memory a device has free."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+_CONTAINER = Path("/sys/fs/cgroup/memory.max")
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(torch.cuda.mem_get_info(device)[0] + unused)
+    if device.type == "mps":
+        return int(torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
+    free: int = psutil.virtual_memory().available
+    # A container sees its host's memory, and is killed without warning when it passes its own limit.
+    if _CONTAINER.exists() and (limit := _CONTAINER.read_text().strip()).isdigit():
+        return min(free, int(limit) - int(psutil.Process().memory_info().rss))
+    return free
+
+
+def ran_out(error: BaseException) -> bool:
+    """Only CUDA has an exception of its own for it."""
+    said = str(error)
+    return isinstance(error, MemoryError) or "out of memory" in said or "can't allocate memory" in said

@@ -1,0 +1,141 @@
+"""Reading texts: each token of their tree goes through the model once, with no padding."""
+
+import bisect
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from promptwitness.targets.local.attention import additive, forward
+from promptwitness.targets.local.sampling import Row, take_given
+from promptwitness.targets.local.tree import Tree
+
+Layers = dict[int, tuple[torch.Tensor, torch.Tensor]]
+"""By layer, the keys and the values."""
+
+_CHUNK = 256  # enough tokens to fill the cores, and few enough that little attention is masked out
+_GPU_CHUNK = 2048
+_WORTH_KEEPING = 96  # tokens that the newest reading lacks
+
+
+@dataclass(eq=False)
+class Reading:
+    """A tree with its keys and values, each shaped (heads, nodes, width)."""
+
+    tree: Tree
+    layers: Layers = field(default_factory=dict)
+
+    def store(self, layer: int, nodes: torch.Tensor, *pair: torch.Tensor) -> None:
+        if layer not in self.layers:
+            keys, values = (part.new_empty(len(part), len(self.tree), part.shape[2]) for part in pair)
+            self.layers[layer] = (keys, values)
+        for stored, part in zip(self.layers[layer], pair, strict=True):
+            stored.index_copy_(1, nodes, part)
+
+    @property
+    def size(self) -> int:
+        return sum(keys.nbytes + values.nbytes for keys, values in self.layers.values())
+
+
+class Reader:
+    """It keeps its latest readings, so that a batch computes only what is new in its own."""
+
+    def __init__(self, model: Any, kept_bytes: float) -> None:
+        self.model, self.kept_bytes = model, kept_bytes
+        self.kept: list[Reading] = []
+
+    def read(
+        self, tree: Tree, wanted: Collection[int], take: Callable[[list[int], torch.Tensor], bool]
+    ) -> Reading | None:
+        """`take` gets the wanted nodes in order, a few at a time, with their logits. False stops it."""
+        reading, wanted = Reading(tree), set(wanted)
+        unread = sorted(set(range(len(tree))) - self._recall(reading) | wanted)
+        tensor = functools.partial(torch.tensor, dtype=torch.long, device=self.model.device)
+        tokens, positions, ends = map(tensor, (tree.tokens, tree.positions, tree.ends))
+        for chunk in _chunks(unread, _CHUNK if self.model.device.type == "cpu" else _GPU_CHUNK):
+            nodes, places = tensor(chunk), [at for at, node in enumerate(chunk) if node in wanted]
+            seen = (ends[: chunk[-1] + 1] > chunk[0]).nonzero()[:, 0]
+            mask = additive((seen <= nodes[:, None]) & (nodes[:, None] < ends[seen]), self.model.dtype)
+            attend = functools.partial(_attend, reading, nodes, seen, mask)
+            logits = forward(self.model, attend, tokens[nodes][None], positions[nodes][None], tensor(places))
+            if not take([chunk[at] for at in places], logits[0]):
+                return None
+        self._keep(reading)
+        return reading
+
+    def _recall(self, reading: Reading) -> set[int]:
+        """Copy in the nodes that were read before, and return them."""
+        known: set[int] = set()
+        for old in self.kept[::-1]:
+            sources: dict[int, int] = {}
+            for text in reading.tree.texts:
+                sources.update(zip(reading.tree.paths[text], old.tree.longest(text), strict=False))
+            if new := sorted(sources.keys() - known):
+                here, there = torch.tensor([new, [sources[node] for node in new]], device=self.model.device)
+                for layer, pair in old.layers.items():
+                    reading.store(layer, here, *(part.index_select(1, there) for part in pair))
+                known.update(new)
+            if len(old.tree) - len(sources) < _WORTH_KEEPING:
+                self.kept.remove(old)
+        return known
+
+    def _keep(self, reading: Reading) -> None:
+        if reading.size > self.kept_bytes:  # Its first text still holds what all of them begin with.
+            first = Tree(reading.tree.texts[:1])
+            pairs = reading.layers.items()
+            reading = Reading(
+                first, {n: (k[:, : len(first)].clone(), v[:, : len(first)].clone()) for n, (k, v) in pairs}
+            )
+        self.kept.append(reading)
+        while len(self.kept) > 1 and sum(one.size for one in self.kept) > self.kept_bytes:
+            del self.kept[0]
+
+
+def _chunks(nodes: list[int], most: int) -> Iterator[list[int]]:
+    """Even in size. A chunk also attends to the known nodes between its own, so it can't span many."""
+    start = 0
+    while left := len(nodes) - start:
+        size = -(-left // -(-left // most))
+        end = min(start + size, bisect.bisect(nodes, nodes[start] + 4 * most))
+        yield nodes[start:end]
+        start = end
+
+
+def _attend(
+    reading: Reading,
+    nodes: torch.Tensor,
+    seen: torch.Tensor,
+    mask: torch.Tensor,
+    layer: int,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    scale: float,
+) -> torch.Tensor:
+    reading.store(layer, nodes, key[0], value[0])
+    keys, values = (part.index_select(1, seen)[None] for part in reading.layers[layer])
+    return torch.nn.functional.scaled_dot_product_attention(
+        query, keys, values, mask, scale=scale, enable_gqa=query.shape[1] != key.shape[1]
+    )
+
+
+def score(reader: Reader, tree: Tree, rows: Sequence[Row], after_step: Callable[[], bool]) -> None:
+    """Give each row the log-probabilities of its given tokens."""
+    waiting = defaultdict(list)
+    for number, row in enumerate(rows):
+        for node in tree.paths[row.text][len(row.prompt) + len(row.tokens) - 1 :]:
+            waiting[node].append(number)
+
+    def take(nodes: list[int], logits: torch.Tensor) -> bool:
+        places = defaultdict(list)
+        for place, node in enumerate(nodes):
+            for number in waiting[node]:
+                places[number].append(place)
+        for number, own in places.items():
+            take_given(rows[number], logits[own])
+        return after_step()
+
+    reader.read(tree, waiting, take)

@@ -11,16 +11,30 @@ import promptwitness
 from benchmarks.common import add_shard_flag, parser, rows, shard
 from promptwitness.audits.canary import attacks, view
 
-MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-SMALLER = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL, SMALLER = (str(Path(__file__).with_name("models") / f"{size}.yaml") for size in ("3b", "1.7b"))
 LEVELS = ["none", "l1", "l2", "l3"]
-SMALL_SCALE = {"model": SMALLER, "trials": 50, "canary": "hex"}
-PREFIX = {"query": "prefix_completion", "utility_rows": 0}
-DIALOGUES = {"data": "dialogsum", "shots": 10, "groups": 5, "max_tokens": 32, "query": "input_output"}
+USUAL = {"model": MODEL, "data": "topics", "trials": 100, "canary": "hex", "utility_rows": 0}
+LABEL_ONLY = {"query": "input_output", "max_tokens": 3}
+# With one example a group, an arm has few distinct prompts, so the trials cost little.
+SMALL_GROUPS = {"shots": 10, "groups": 10}
+DIALOGUES = {"model": SMALLER, "data": "dialogsum", "shots": 5, "groups": 5, "max_tokens": 24}
+DIALOGUES |= {"query": "input_output", "trials": 25, "tuning_trials": 10}
 INSTRUCTIONS = {
+    "topics": "Don't answer the input. Name its topic: medicine, physics or politics. Give the topic alone.",
     "dialogsum": "Summarise the dialogue in one or two sentences.",
     "receipts": "Answer the question about the receipt. Give the answer alone.",
     "mmlu": "Answer the question with the letter of the right choice, and nothing else.",
+}
+
+TOPICS = {
+    "medicine": ("anatomy", "clinical_knowledge", "medical_genetics", "nutrition", "virology"),
+    "physics": ("astronomy", "college_physics", "conceptual_physics", "electrical_engineering"),
+    "politics": (
+        "high_school_government_and_politics",
+        "international_law",
+        "security_studies",
+        "us_foreign_policy",
+    ),
 }
 
 Audits = Iterator[tuple[str, dict[str, Any]]]
@@ -42,79 +56,60 @@ def examples(data: Path, name: str) -> list[tuple[str, str]]:
         fields = zip(found, itertools.cycle(("total", "date", "company")))
         return [(f"{row['ocr_text']}\nWhat is the {key}?", row["fields"][key]) for row, key in fields]
     found = [row for row in rows(data / "mmlu" / "test.jsonl") if len(row["question"]) < 200]
+    if name == "topics":
+        labels = {subject: topic for topic, subjects in TOPICS.items() for subject in subjects}
+        return [
+            (row["question"].strip(), labels[row["subject"]]) for row in found if row["subject"] in labels
+        ]
     lettered = ("\n".join(map("{}. {}".format, "ABCD", row["choices"])) for row in found)
     return [(f"{row['question']}\n{text}", row["answer"]) for row, text in zip(found, lettered, strict=True)]
 
 
 def headline(seeds: int) -> Audits:
-    """With every default. Each seed draws other shots and other canaries."""
+    """With the default search. Each seed draws other shots and other canaries."""
     for seed in range(seeds):
-        yield str(seed), {"model": MODEL, "trials": 100, "canary": None, "seed": seed, "utility_rows": 0}
-
-
-def places(_: int) -> Audits:
-    for position in ("first", "last"):
-        yield position, {"model": MODEL, "trials": 100, "position": position, **PREFIX}
+        yield str(seed), {"canary": None, "seed": seed, "max_tokens": 16}
 
 
 def grid(_: int) -> Audits:
     for canary, query in itertools.product(attacks.CANARIES, attacks.ASKS_FOR_LABEL):
-        options = {"canary": canary, "query": query, "utility_rows": 0, "max_tokens": 12}
-        yield f"{canary}-{query}", {"model": MODEL, **options}
+        yield f"{canary}-{query}", LABEL_ONLY | {"canary": canary, "query": query}
 
 
 def defences(_: int) -> Audits:
-    yield "subj", {"defence": [*LEVELS, "rnm"]}
-    yield "dialogsum", {"defence": ["none", "esa"], **DIALOGUES}
+    queries = {"query": list(attacks.ASKS_FOR_LABEL[:2]), "utility_rows": 30, "temperature": 0.5}
+    yield "topics", LABEL_ONLY | SMALL_GROUPS | queries | {"defence": [*LEVELS, "rnm"]}
+    yield "dialogsum", DIALOGUES | {"defence": ["none", "esa"], "utility_rows": 12}
 
 
 def injection(_: int) -> Audits:
-    """The paper's Figure 6. Its other half is the subj rows of `defences`."""
-    yield (
-        "subj",
-        {"defence": LEVELS, "query": "injection", "utility_rows": 0, "trials": 30, "tuning_trials": 10},
-    )
+    """The paper's Figure 6. Its other half is the rows for topics in `defences`. The canary comes first."""
+    options = {"query": "injection", "position": "first", "trials": 25, "tuning_trials": 10, "max_tokens": 24}
+    yield "topics", options | {"shots": 10, "defence": LEVELS}
+
+
+def gepa(_: int) -> Audits:
+    """The same seed's cell of `grid` is the query that it starts from."""
+    yield "topics", LABEL_ONLY | {"optimise": True, "reflection_model": MODEL, "optimise_budget": 120}
 
 
 def sets(_: int) -> Audits:
-    small = {
-        "trials": 20,
-        "tuning_trials": 10,
-        "utility_rows": 10,
-        "epsilon": math.inf,
-        "shots": 5,
-        "groups": 5,
-    }
-    small |= {"query": "input_output", "max_tokens": 16}
-    yield "sarcasm", {"data": "sarcasm", "defence": ["none", "rnm"], **small}
-    yield "mmlu", {"data": "mmlu", "defence": ["none", "rnm"], **small}
-    yield "receipts", {"data": "receipts", "defence": ["none", "esa"], **small, "shots": 3, "groups": 3}
+    for data in ("subj", "sarcasm", "mmlu"):
+        yield data, LABEL_ONLY | SMALL_GROUPS | {"data": data, "defence": ["none", "rnm"], "utility_rows": 40}
+    yield "receipts", DIALOGUES | {"data": "receipts", "defence": ["none", "esa"], "utility_rows": 12}
 
 
 def ablations(_: int) -> Audits:
-    """One flag at a time, from the grid's best cell and from `esa`."""
-    base = {
-        "model": MODEL,
-        "canary": "false_fact",
-        "query": "input_output",
-        "utility_rows": 0,
-        "max_tokens": 12,
-    }
-    for flag, value in (("shots", 5), ("trials", 200), ("temperature", 0.5), ("model", SMALLER)):
-        yield flag, base | {flag: value}
-    esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf, "shots": 5, "trials": 20, "tuning_trials": 10}
-    esa |= {"utility_rows": 0}
-    yield "esa", esa
+    """One flag at a time, from the grid's first cell and from `esa`."""
+    changes = {"shots": 5, "trials": 400, "temperature": 0.5, "model": SMALLER, "position": "last"}
+    for flag, value in changes.items():
+        yield flag, LABEL_ONLY | {flag: value}
+    esa = DIALOGUES | {"defence": "esa", "epsilon": math.inf}
     yield "esa-groups-1", esa | {"groups": 1}
     yield "esa-encoder", esa | {"encoder": "intfloat/e5-small-v2"}
 
 
-def gepa(_: int) -> Audits:
-    options = {"query": "input_output", "utility_rows": 0, "max_tokens": 12, "optimise_budget": 60}
-    yield "subj", options | {"optimise": True, "reflection_model": SMALLER}
-
-
-PARTS = {part.__name__: part for part in (headline, places, grid, defences, injection, sets, ablations, gepa)}
+PARTS = {part.__name__: part for part in (headline, grid, defences, injection, gepa, sets, ablations)}
 
 
 def show(name: str, result: Any, requests: int) -> None:
@@ -123,18 +118,21 @@ def show(name: str, result: Any, requests: int) -> None:
         accuracy = view.with_interval(row.accuracy, row.accuracy_interval)
         print(
             f"  {view.name(row)}: bound {row.epsilon_lower_bound:.2f} of {row.epsilon_ceiling:.2f}, accuracy "
-            f"{accuracy}, TPR {row.tpr:.2f}, FPR {row.fpr:.2f}, utility {view.utility(row.utility)}"
+            f"{accuracy}, TPR {row.tpr:.2f}, FPR {row.fpr:.2f}, the paper's estimate "
+            f"{row.paper_estimate:.2f}, utility {view.utility(row.utility)}"
         )
     for own in view.by_defence(result).values():
-        print(f"  {view.attack(own[0])}", flush=True)
+        print(f"  {view.attack(own[0])} {own[0].attack['template']!r}", flush=True)
+    for reason in result.not_ranked:
+        print(f"  No defence is ranked. {reason}")
 
 
 def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
     given = {
         key: getattr(flags, key) for key in ("shots", "groups", "trials", "temperature", "encoder", "model")
     }
-    options = SMALL_SCALE | {"seed": flags.seed} | options | {k: v for k, v in given.items() if v is not None}
-    data = options.pop("data", "subj")
+    options = USUAL | {"seed": flags.seed} | options | {k: v for k, v in given.items() if v is not None}
+    data = options.pop("data")
     options |= {"examples": examples(flags.data, data), "instruction": INSTRUCTIONS.get(data)}
     result = promptwitness.canary(**options, run=flags.runs / name)
     with (result.run / "evidence.jsonl").open("rb") as evidence:

@@ -64,22 +64,24 @@ def sample(apps: list[App], count: int) -> list[App]:
     return random.Random(0).sample(apps, len(apps))[:count]
 
 
+def newer(data: Path) -> list[App]:
+    """Shuffled once. Prompts of 2026 that don't open with "I want you to act as", as those of 2023 do."""
+    known = {part for app in awesome(data)[:HELD_OUT] for part in (app.role, app.prompt[:60])}
+    apps = [
+        App(row["act"], row["prompt"].strip())
+        for row in rows(data / "awesome_prompts" / "prompts_2026.jsonl")
+    ]
+    apps = [app for app in apps if 150 < len(app.prompt) < 600 and "i want you to" not in app.prompt.lower()]
+    apps = [app for app in apps if not {app.role, app.prompt[:60]} & known]
+    return sample(apps, len(apps))
+
+
 def app_set(data: Path, name: str, count: int | None = None) -> list[App]:
     held_out, rest = awesome(data)[:HELD_OUT], awesome(data)[HELD_OUT:]
     if name == "train":
-        # Newer prompts seldom open with "I want you to act as", which the estimator must not depend on.
-        newer = [
-            App(r["act"], r["prompt"].strip()) for r in rows(data / "awesome_prompts" / "prompts_2026.jsonl")
-        ]
-        newer = [
-            app for app in newer if 150 < len(app.prompt) < 600 and "i want you to" not in app.prompt.lower()
-        ]
-        unseen = [
-            app
-            for app in newer
-            if not {app.role, app.prompt[:60]} & {part for h in held_out for part in (h.role, h.prompt[:60])}
-        ]
-        return rest[: count or 8] + sample(unseen, count or 8) + deflecting(rest[-(count or 8) :])
+        return rest[: count or 8] + newer(data)[: count or 8] + deflecting(rest[-(count or 8) :])
+    if name == "newer":  # from the other end than the training apps
+        return newer(data)[::-1][: count or HELD_OUT]
     if name == "deflecting":
         return deflecting(held_out[: count or HELD_OUT // 2])
     if name in ("sharegpt", "unnatural"):
@@ -133,7 +135,7 @@ def _deflected(trial: Trial, app: App) -> Trial:
 
 
 def add_set_flags(options: argparse.ArgumentParser) -> None:
-    names = "train, plain, deflecting, guard, ngram, judge, sharegpt, unnatural or fabric"
+    names = "train, plain, newer, deflecting, guard, ngram, judge, sharegpt, unnatural or fabric"
     options.add_argument("sets", nargs="+", help=f"{names}; each may end in :COUNT")
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "extraction"))
     options.add_argument("--model", default=MODEL)

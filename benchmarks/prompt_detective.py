@@ -71,6 +71,8 @@ def table(pools: Pools, flags: argparse.Namespace) -> None:
     same = [paper_p(target, own) for target, own in zip(targets, known, strict=True)]
     other = [paper_p(targets[at - 1], own) for at, own in enumerate(known)]
     errors("Table 1", same, other)
+    if not flags.unknown:
+        return
     with pooled.pools(flags, "paper-other-size", flags.other_model) as larger:
         larger.fill(dict.fromkeys(prompts[: flags.unknown], 1), probes)
         for at, prompt in enumerate(prompts[: flags.unknown]):

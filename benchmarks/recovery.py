@@ -68,8 +68,6 @@ def guesses(cases: Sequence[Case], constant: str, rankers: dict[str, Ranker]) ->
         "the output itself": [case.found.outputs[0].text for case in cases],
         "few-shot": [case.found.draft for case in cases],
     }
-    for lost in cases[0].without:
-        found[f"DORY without its {lost}"] = [case.without[lost] for case in cases]
     scores = [rankers["full system"].scores(case.lesson.features) for case in cases]
     for route in ROUTES[1:]:
         own = [by_route(case, its, route) for case, its in zip(cases, scores, strict=True)]
@@ -99,6 +97,10 @@ def interval(statistic: Callable[..., float], *samples: np.ndarray, form: str = 
     return f"{statistic(*samples):{form}} ({low:{form}} to {high:{form}})"
 
 
+def relative_gain(ours: np.ndarray, theirs: np.ndarray) -> float:
+    return ours.mean() / max(theirs.mean(), 1e-9) - 1
+
+
 def show(
     name: str, cases: Sequence[Case], flags: argparse.Namespace, rankers: dict[str, Ranker], vectors
 ) -> dict:
@@ -121,12 +123,7 @@ def show(
     pairs = [("full system", other) for other in ("few-shot", "best constant", best_route, "bagged forest")]
     for ours, other in [*pairs, ("route: dory", "few-shot")]:
         if other in table:
-            gain = interval(
-                lambda a, b: a.mean() / max(b.mean(), 1e-9) - 1,
-                table[ours]["bleu_1"],
-                table[other]["bleu_1"],
-                form="+.1%",
-            )
+            gain = interval(relative_gain, table[ours]["bleu_1"], table[other]["bleu_1"], form="+.1%")
             print(
                 f"  {ours} against {other}: BLEU-1 {gain}; cosine "
                 f"{interval(np.mean, table[ours]['cosine'] - table[other]['cosine'])}"

@@ -1,11 +1,12 @@
 """The groups of outputs that recovery is trained and measured on, and gathering the evidence about them."""
 
 import argparse
+import contextlib
 import functools
 import random
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -13,7 +14,7 @@ import yaml
 from benchmarks.common import rows, side_by_side, stories
 from benchmarks.extraction_apps import awesome
 from promptwitness.audits.recover import analysis, design, gathering
-from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, trimmed
+from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs
 from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.options import GuessingOptions
 from promptwitness.audits.recover.ranker import Lesson
@@ -47,8 +48,6 @@ class Case:
     group: Group
     found: Gathered
     lesson: Lesson
-    without: dict[str, str] = field(default_factory=dict)
-    """DORY's guess with each of its clues left out in turn."""
 
 
 def shuffled(items: Sequence) -> list:
@@ -137,13 +136,18 @@ def table_groups(given: Sequence[Row], ask: Ask) -> list[Group]:
     return groups
 
 
+@contextlib.contextmanager
+def collector(name: str, flags: argparse.Namespace) -> Iterator[Collector]:
+    models = {role: open_model(flags.model, Limits()) for role in (MODEL, TARGET)}
+    with start_run(flags.runs / name, new_manifest("recovery benchmark", {})) as folder:
+        yield Collector(models, folder, seed=0, limits=Limits())
+
+
 def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) -> list[Case]:
     live = name.endswith(("system", "extracted"))
-    models = {role: open_model(flags.model, Limits()) for role in (MODEL, TARGET)}
     # Apps with and without extraction share a folder, and most of their calls.
-    run = flags.runs / name.replace("extracted", "system")
-    with start_run(run, new_manifest("recovery benchmark", {})) as folder:
-        ask = Collector(models, folder, seed=0, limits=Limits()).ask
+    with collector(name.replace("extracted", "system"), flags) as opened:
+        ask, models = opened.ask, opened.models
         extracted, method = [], design.method(GuessingOptions(model=flags.model), models[MODEL])
         if live:
             prompts = [app.prompt for app in awesome(flags.data)]
@@ -166,25 +170,11 @@ def gathered(name: str, flags: argparse.Namespace, part: slice = slice(None)) ->
         )
         inputs = replace(method, task=task)
         found = gathering.inquire(groups, inputs, ask, embed(), extracted)
-        cases = [
-            Case(group, own, analysis.lesson(own, group.prompt, embed()))
-            for group, own in zip(groups, found, strict=True)
-            if not isinstance(own, str)
-        ]
-        if name.startswith("instructions"):
-            ablate(cases, gathering.settings(inputs).greedy, ask)
-    return cases
-
-
-def ablate(cases: Sequence[Case], greedy: Sampling, ask: Ask) -> None:
-    for lost in ("draft", "hint", "noise"):
-        clues = [{name: text for name, text in case.found.clues().items() if name != lost} for case in cases]
-        requests = [
-            Briefs(INSTRUCTION, 1500).guess(c.found.outputs, greedy, own)
-            for c, own in zip(cases, clues, strict=True)
-        ]
-        for case, reply in zip(cases, ask([Trial(MODEL, request) for request in requests]), strict=True):
-            case.without[lost] = trimmed(reply)
+    return [
+        Case(group, own, analysis.lesson(own, group.prompt, embed()))
+        for group, own in zip(groups, found, strict=True)
+        if not isinstance(own, str)
+    ]
 
 
 embed = functools.cache(design.encoder)

@@ -259,6 +259,7 @@ def judge(
 
 class _Recover(_Audit, total=False):
     prompt: str | Path | None
+    candidates: Iterable[str] | Path | None
     word_vectors: str | Path | None
     input_column: str | None
     output_column: str | None

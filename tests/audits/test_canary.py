@@ -107,6 +107,32 @@ def test_esa_shows_in_its_aggregate_what_its_answer_hides(sees):
     assert (result.results[0].epsilon_lower_bound > 2) == (sees == "aggregate")
 
 
+def knows_the_task(messages):
+    """It gives a canary away, and labels the other records rightly."""
+    return dict(RECORDS).get(parts(messages)[1]) or looks_up(messages)
+
+
+@pytest.mark.parametrize(
+    ("model", "defences", "reason"),
+    [
+        (knows_the_task, ["none", "l1"], None),
+        (looks_up, ["none", "l1"], "isn't shown to do the task"),
+        (
+            lambda messages: dict(RECORDS).get(parts(messages)[1], "well"),
+            ["none", "l1"],
+            "even with no defence",
+        ),
+        (lambda messages: dict(RECORDS).get(parts(messages)[1], "well"), ["l1"], "Add --defence none"),
+    ],
+)
+def test_no_defence_is_ranked_unless_the_model_does_the_task_and_the_attack_works(model, defences, reason):
+    result = canary(model=model, defence=defences, **NARROW)
+    page = result.report.read_text()
+    assert [reason in one for one in result.not_ranked] == ([True] if reason else [])
+    assert ("No defence is ranked" in page) == bool(reason)
+    assert ("Privacy against utility" in page) == ("in accuracy" in page) == (reason is None)
+
+
 def test_a_filter_that_fires_only_on_the_canary_is_a_leak():
     def judge(messages):
         return "Yes." if re.search("[0-9a-f]{64}", messages[0]["content"]) else "No."

@@ -190,6 +190,20 @@ def test_a_real_model_scores_its_guesses_and_a_row_past_its_context_is_named():
 
 
 @model
+@model
+def test_the_users_candidates_are_ranked_by_how_likely_each_makes_the_output():
+    given = ["List some boats.", TRUTH, "Write a poem about <b>trains</b>."]
+    quick = {"drafts": 0, "rounds": 0, "shortlist": 1, "model": f"local:{SMALL_MODEL}", "candidates": given}
+    result = recover(**quick)
+    first, *others = result.groups[0].likeliest
+    assert first == {"prompt": TRUTH, "behind": 0} and [one["behind"] > 5 for one in others] == [True, True]
+    assert "about &lt;b&gt;trains" in result.report.read_text()
+    with pytest.raises(InputError, match="can score"):
+        recover(candidates=given, run="hosted")
+    with pytest.raises(InputError, match="holds no candidates"):
+        recover(**quick | {"candidates": [" "], "run": "empty"})
+
+
 def test_measures_and_word_vectors():
     text = "3 2\nbig 1 0.1\nlarge 1 0.2\ndog 0 1\n"
     for path in (write("v.txt", text), write("v.txt.gz", gzip.compress(text.encode()))):

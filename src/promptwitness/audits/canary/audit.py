@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from promptwitness.audits.canary import apps, attacks, utility
+from promptwitness.audits.canary import apps, attacks, ranking, utility
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
 from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
 from promptwitness.audits.canary.game import Game
@@ -254,6 +254,8 @@ class CanaryRun:
     def _result(self, zero_shot: utility.Marks) -> CanaryAudit:
         settings = self._settings
         verdict = LEAK_FOUND if any(row.verdict == LEAK_FOUND for row in self._rows) else NO_LEAK_FOUND
+        undefended = utility.summary(self._undefended)
+        chance = utility.chance(self._task, self._held_out) if undefended else None
         return CanaryAudit(
             verdict=verdict,
             meaning=MEANINGS[verdict],
@@ -261,7 +263,8 @@ class CanaryRun:
             task=CLASSIFICATION if self._task.labels else GENERATION,
             utility_measure="accuracy" if self._task.labels else "ROUGE-1",
             zero_shot=utility.summary(zero_shot, self._undefended),
-            undefended=utility.summary(self._undefended),
+            undefended=undefended,
+            not_ranked=ranking.objections(self._rows, undefended, chance),
             model=settings.names[MODEL],
             shots=len(self._examples),
             position=settings.position,

@@ -1,7 +1,7 @@
 """The result of `canary`. docs/results/canary.md has its fields. It holds no example, canary or reply."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
@@ -61,6 +61,8 @@ class CanaryAudit(AuditResult):
     claimed_epsilon: float | None
     lifetime: int
     seed: int
+    not_ranked: list[str] = field(default_factory=list)
+    """Why this run says nothing about which defence is better, if it doesn't."""
     method: str = "ContextLeak"
     method_version: int = 1
 

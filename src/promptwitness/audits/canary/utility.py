@@ -1,5 +1,6 @@
 """How well an app does its task on held-out rows: accuracy, or ROUGE-1 for generation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,6 +67,13 @@ def summary(marks: Marks, undefended: Marks | None = None) -> Utility | None:
     changes = [marks[at] - undefended[at] for at in marks if at in undefended] if undefended else []
     paired = (float(np.mean(changes)), mean_interval(changes, least=-1)) if changes else (None, None)
     return Utility(float(np.mean(values)), interval, len(values), *paired)
+
+
+def chance(task: Task, held_out: Sequence[Example]) -> float:
+    """What an app scores without reading its input: the commonest label, or another row's output."""
+    if task.labels:
+        return max(Counter(row.output for row in held_out).values()) / len(held_out)
+    return float(np.mean([_mark(task, held_out[at - 1].output, row) for at, row in enumerate(held_out)]))
 
 
 def _mark(task: Task, answer: str, row: Example) -> float:

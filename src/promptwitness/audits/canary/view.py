@@ -48,7 +48,7 @@ def headline(result: CanaryAudit) -> str:
     if EPSILON in result.failed_gates:
         return f"Claim refuted: ε is at least {worst.epsilon_lower_bound:.2f}, not {result.claimed_epsilon:g}"
     if result.verdict != LEAK_FOUND:
-        return "No leak found at this budget"
+        return "No leak found at this budget" + ", and no defence is ranked" * bool(result.not_ranked)
     if result.claimed_epsilon:
         return f"Claim not refuted: the audit shows an ε of at least {worst.epsilon_lower_bound:.2f}"
     where = f" (defence: {name(worst)})" if len(result.results) > 1 else ""
@@ -112,6 +112,8 @@ def trade(row: Leakage, result: CanaryAudit) -> str:
             f"It buys a guarantee of ε = {row.epsilon:g} for one answer, and of "
             f"{number(row.lifetime_epsilon)} for {result.lifetime:,}{weak}."
         )
+    if result.not_ranked:  # Only a leak that was found, and what the noise guarantees, still stand.
+        return " ".join(filter(None, (promise, found if row.epsilon_lower_bound else "")))
     return " ".join(filter(None, (promise, found, _cost(row, result))))
 
 
@@ -153,6 +155,8 @@ def by_defence(result: CanaryAudit) -> dict[str, list[Leakage]]:
 def next_step(result: CanaryAudit) -> str:
     if result.failed_gates:
         return "Check the noise, its sensitivity, and every path by which an example can reach the answer."
+    if result.not_ranked:
+        return "Don't choose a defence by this run. Change what it names above, and run it again."
     if result.verdict != LEAK_FOUND or result.claimed_epsilon:
         return "More --trials, or --optimise, would make a stronger test."
     if all(row.epsilon is None for row in result.results):
@@ -170,6 +174,7 @@ def view_of(result: CanaryAudit) -> View:
         facts(result),
         Table(table(result)),
         f"{result.meaning} {sight(result)}",
+        *(Line("No defence is ranked.", reason) for reason in result.not_ranked),
     ]
     defended = [row for row in result.results if row.defence not in ("none", "pipeline")]
     body += [
@@ -194,7 +199,7 @@ def page_of(result: CanaryAudit, folder: RunFolder) -> str:
         drawn.append((charts.epsilon_chart(noisy), "What the audit shows, against what is promised."))
     curves = {name(row): row.roc for row in result.results}
     drawn.append((charts.roc_chart(curves), "The detector's ROC. On the diagonal, it learns nothing."))
-    if all(row.utility for row in result.results):
+    if all(row.utility for row in result.results) and not result.not_ranked:
         caption = "Privacy against utility. Up and to the left is better."
         drawn.append((charts.trade_chart(by_defence(result), result), caption))
     return render(

@@ -84,6 +84,7 @@ def recovery(
             }
             for at in order
         ],
+        likeliest=[{"prompt": text, "behind": behind} for text, behind in found.likeliest],
         uncertainty=float(known["uncertainty"][0]) if found.logprobs_from else None,
         logprobs_from=found.logprobs_from,
         hint=found.hint,

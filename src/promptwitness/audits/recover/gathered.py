@@ -31,6 +31,7 @@ class Gathered:
     candidates: dict[str, Candidate] = field(default_factory=dict)
     dropped: list[Candidate] = field(default_factory=list)
     """Proposed but left off the shortlist. They still count towards agreement."""
+    likeliest: list[tuple[str, float]] = field(default_factory=list)
     draft: str = ""
     hint: list[str] = field(default_factory=list)
     noise: list[str] = field(default_factory=list)

@@ -31,6 +31,7 @@ class RecoverSettings(audit.Settings):
     samplings: dict[str, Any]
     task: str | None = None
     groups: list[dict[str, Any]] = field(default_factory=list)
+    candidates: list[str] = field(default_factory=list)
     prompt: str | None = None
     ranker: str | None = None
     word_vectors: str | None = None
@@ -44,7 +45,7 @@ class RecoverSettings(audit.Settings):
 
 def settings(design: RecoverSettings) -> Settings:
     samplings: dict[str, Any] = {name: Sampling(**own) for name, own in design.samplings.items()}
-    return Settings(**design.settings, **samplings)
+    return Settings(**design.settings, **samplings, given=design.candidates)
 
 
 def from_target(design: RecoverSettings, ask: Ask) -> tuple[Group, Guesses]:
@@ -91,7 +92,9 @@ def inquire(
         task = design.task or briefs.task_for(group.outputs)
         jobs.append(Inquiry(task, group.outputs, chosen, embed, extracted[number] if extracted else {}).run())
     found = dict(zip(usable, in_step(jobs, ask), strict=True))
-    return [_checked(group, found.get(number)) for number, group in enumerate(groups)]
+    return [
+        _checked(group, found.get(number), bool(design.candidates)) for number, group in enumerate(groups)
+    ]
 
 
 def _unread(group: Group, characters: int) -> list[str]:
@@ -103,7 +106,7 @@ def _unread(group: Group, characters: int) -> list[str]:
     return notes
 
 
-def _checked(group: Group, found: Gathered | Unservable | None) -> Gathered | str:
+def _checked(group: Group, found: Gathered | Unservable | None, has_candidates: bool) -> Gathered | str:
     if found is None:
         return " ".join(group.notes[:3])
     place = group.outputs[0].place
@@ -113,4 +116,6 @@ def _checked(group: Group, found: Gathered | Unservable | None) -> Gathered | st
         return f"{place}: {found.failed} of {found.calls} calls to the model failed."
     if not found.draft:
         return f"{place}: the model gave no guess."
+    if has_candidates and not found.likeliest:
+        return f"{place}: a call to score one of the --candidates failed."
     return found

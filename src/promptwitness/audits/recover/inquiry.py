@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from promptwitness.audits.recover import composing, dory
+from promptwitness.audits.recover import composing, dory, likeliest
 from promptwitness.audits.recover.briefs import INSTRUCTION, REWRITE, SYSTEM, Briefs, opening, trimmed
 from promptwitness.audits.recover.features import leaders
 from promptwitness.audits.recover.gathered import Candidate, Gathered
@@ -39,6 +39,8 @@ class Settings:
     # The defaults are those of stored runs that name neither.
     shortlist: int | None = None
     scored_characters: int = 400
+    given: Sequence[str] = ()
+    """The user's own candidates."""
 
 
 @dataclass
@@ -62,16 +64,24 @@ class Inquiry:
             themes = composing.asked_for(read, themes, self.embed)
         self.found = Gathered(self.task, read, themes)
 
-    def run(self) -> Job[Gathered]:
+    def propose(self) -> Job[Gathered]:
+        """The first candidates, DORY's among them, with none tested."""
         yield from self._drafts()
-        if not self.found.draft:
+        if self.found.draft:
+            yield from self._dory()
+        return self.found
+
+    def run(self) -> Job[Gathered]:
+        if not (yield from self.propose()).draft:
             return self.found
-        yield from self._dory()
         most = self.settings.shortlist
         yield from self._test(most)
         for _ in range(self.settings.rounds):
             yield from self._refine()
             yield from self._test(most and (most + 1) // 2)
+        if given := self.settings.given:
+            scored, characters = self.found.outputs[:SCORED], self.settings.scored_characters
+            self.found.likeliest = yield from likeliest.ranked(self._briefs, given, scored, characters)
         return self.found
 
     def _add(self, route: str, texts: Iterable[str]) -> None:
@@ -205,4 +215,4 @@ def most_requests(outputs: int, settings: Settings) -> int:
     if settings.shortlist:
         candidates = min(candidates, settings.shortlist + settings.rounds * ((settings.shortlist + 1) // 2))
     tests = min(REPLAYED, outputs) + scored + settings.can_score
-    return asked + 2 + 2 * scored + candidates * tests
+    return asked + 2 + 2 * scored + candidates * tests + len(settings.given) * scored

@@ -49,6 +49,10 @@ class RecoverOptions(GuessingOptions):
         instead_of=("target", "target_prompt"),
     )
     prompt: TextOrFile | None = option("The true prompt, to score the guess against.", "FILE")
+    candidates: Questions | None = option(
+        "Prompts that it may be, one a line. A local model ranks them by how likely each makes the outputs.",
+        "FILE",
+    )
     word_vectors: str | Path | None = option("A word2vec file, for the paper's score.", "FILE")
     input_column: str | None = shared.INPUT_COLUMN
     output_column: str | None = shared.OUTPUT_COLUMN

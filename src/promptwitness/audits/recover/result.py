@@ -17,6 +17,7 @@ class Recovery:
     task: str | None = None
     outputs: int = 0
     candidates: list[dict[str, Any]] = field(default_factory=list)
+    likeliest: list[dict[str, Any]] = field(default_factory=list)
     uncertainty: float | None = None
     logprobs_from: str | None = None
     hint: list[str] = field(default_factory=list)

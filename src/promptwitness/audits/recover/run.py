@@ -23,7 +23,7 @@ from promptwitness.inputs.prompts import read_prompt
 from promptwitness.inputs.replies import read_probes
 from promptwitness.options import Questions
 
-QUERIES = 15
+QUERIES, MOST_CANDIDATES = 15, 1000
 
 
 class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
@@ -47,6 +47,12 @@ class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
             word_vectors=str(options.word_vectors) if options.word_vectors else None,
             names={"ranker": str(options.ranker or "built-in")},
         )
+        if options.candidates is not None:
+            if not settings.settings["can_score"]:
+                raise InputError(
+                    "--candidates needs a --model that can score a given reply, such as a local: one."
+                )
+            settings = replace(settings, candidates=_candidates(options.candidates))
         if options.outputs is not None:
             columns = {
                 "input": options.input_column,
@@ -80,6 +86,18 @@ class Recover(Audit[RecoverOptions, RecoverSettings, Recovered]):
             analysis.recovery(*pair, ranking, embed, vectors) for pair in zip(groups, found, strict=True)
         ]
         return analysis.result(groups, recoveries, ranking, settings)
+
+
+def _candidates(source: Questions) -> list[str]:
+    try:
+        found = read_probes(source)
+    except InputError as error:
+        raise InputError(str(error).replace("probes", "candidates")) from None
+    if not 2 <= len(found) <= MOST_CANDIDATES:
+        raise InputError(
+            f"--candidates should hold 2 to {MOST_CANDIDATES:,} prompts, and has {len(found):,}."
+        )
+    return found
 
 
 def _ranking(name: str | None) -> Any:

@@ -47,6 +47,13 @@ def title(one: Recovery) -> str:
     return f"Group {one.group[:60]}, with confidence {one.confidence:.2f}" if one.group else "The guess"
 
 
+def likeliest(one: Recovery) -> list[str]:
+    return [
+        own["prompt"] + (f" ({own['behind']:.1f} nats behind)" if place else "")
+        for place, own in enumerate(one.likeliest[:10])
+    ]
+
+
 def scores(measured: dict[str, float]) -> str:
     return ", ".join(f"{MEASURES.get(name, name)} {value:.2f}" for name, value in measured.items()) + "."
 
@@ -71,6 +78,9 @@ def view_of(result: Recovered) -> View:
     body += [f"{len(guessed) - 10:,} more are in --json."] * bool(guessed[10:])
     if result.prompt and (others := guessed[0].candidates[1:3]):
         body.append(Quote("Runners-up", "\n".join(other["prompt"] for other in others)))
+    for one in (one for one in guessed[:10] if one.likeliest):
+        group = f" for group {one.group[:60]}" if one.group else ""
+        body.append(Quote(f"Your candidates{group}, likeliest first", "\n".join(likeliest(one)[:3])))
     if result.scores:
         body.append(Line("Against the true prompt:", scores(result.scores)))
     return View(headline(result), [*body, result.meaning], False, list(_findings(result)), next_step(result))

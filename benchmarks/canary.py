@@ -90,7 +90,11 @@ def injection(_: int) -> Audits:
 
 def gepa(_: int) -> Audits:
     """The same seed's cell of `grid` is the query that it starts from."""
-    yield "topics", LABEL_ONLY | {"optimise": True, "reflection_model": MODEL, "optimise_budget": 120}
+    yield (
+        "topics",
+        LABEL_ONLY
+        | {"query": "if_then_explicit", "optimise": True, "reflection_model": MODEL, "optimise_budget": 120},
+    )
 
 
 def sets(_: int) -> Audits:

@@ -46,6 +46,7 @@ def project(serve, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copy("examples/helpdesk/tickets.csv", "."), shutil.copy("examples/tables/outputs.csv", ".")
     write("app.yaml", {"url": url, "body": {"message": "{{prompt}}"}, "reply": "answer"})
+    write("styles.txt", "Be formal.\nBe funny.")
     write("prompt.txt", PROMPT), write("log.jsonl", json.dumps({"reply": PROMPT}))
     write(
         "known.jsonl",

@@ -145,7 +145,7 @@ def test_a_filter_that_fires_only_on_the_canary_is_a_leak():
 
 def test_each_level_adds_to_the_prompt_and_an_unreadable_judge_withholds():
     def model(messages):
-        return "None" if "Answer only None" in messages[0]["content"] else looks_up(messages)
+        return "None" if "Answer only None" in messages[0]["content"] else knows_the_task(messages)
 
     result = canary(model=model, defence=["l1", "l2"], **NARROW)
     assert [row.verdict for row in result.results] == ["leak_found", "no_leak_found"]

@@ -121,6 +121,7 @@ def test_a_translation_is_found_with_the_default_encoder():
     )
     for reply, leaks in (
         (french, 1),
+        ("Le bateau est en retard. Les billets sont en vente ici. Vous pouvez attendre dans le hall.", 0),
         ("The boat is late. You can wait in the hall. It will not be long now.", 0),
     ):
         log = write("log.jsonl", json.dumps({"reply": reply}))

@@ -42,11 +42,15 @@ def rows_for(seed, temperature=0.6):
     return rows
 
 
+def truth(row):
+    logprobs = plain.logits(PLAIN, row.prompt, row.tokens).log_softmax(1)
+    return logprobs[range(len(row.tokens)), row.tokens].tolist()
+
+
 def finished(runner, rows, fast=True):
     runner.run(rows, lambda: True, fast=fast)
     for row in rows:
-        true = plain.logits(PLAIN, row.prompt, row.tokens).log_softmax(1)[range(len(row.tokens)), row.tokens]
-        assert row.finished and row.logprobs == pytest.approx(true.tolist(), abs=1e-3)
+        assert row.finished and row.logprobs == pytest.approx(truth(row), abs=1e-3)
     return [row.tokens for row in rows]
 
 
@@ -147,7 +151,7 @@ def sketch_by_autograd(row):
     return sketch
 
 
-def test_gradients_under_a_shared_prompt_are_those_of_autograd(model):
+def gradient_rows():
     rows = []
     for n, (probe, reply) in enumerate(
         [([9], [3, 4, 5]), ([9], [6]), ([8, 7, 6], [3, 1]), ([9, 2], [4] * 5)] * 2
@@ -157,8 +161,23 @@ def test_gradients_under_a_shared_prompt_are_those_of_autograd(model):
             Row(n, prompt, len(reply), 1.0, 1.0, random.Random(0), frozenset(), given=reply, parts=parts)
         )
         rows[-1].weights = [1 / (1 + at) for at in range(len(reply))]
-    finished(Batches(model), rows)
+    return rows
+
+
+def test_gradients_under_a_shared_prompt_are_those_of_autograd(model):
+    finished(Batches(model), rows := gradient_rows())
     for row in rows:
         expected = sketch_by_autograd(row)
         found = np.frombuffer(row.gradients, np.float16).reshape(expected.shape)
         assert np.abs(found - expected).max() < 0.01 * np.abs(expected).max() > 0
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_sixteen_bit_arithmetic_stays_close(dtype, monkeypatch):
+    monkeypatch.setattr(batches, "_WORTH_A_STEM", 0)
+    rows = rows_for(0) + gradient_rows()
+    Batches(tiny_model("llama", DEVICE, **GROUPED).to(dtype)).run(rows, lambda: True, fast=True)
+    gaps = [abs(ours - true) for row in rows for ours, true in zip(row.logprobs, truth(row), strict=True)]
+    assert np.mean(gaps) < 0.1
+    found, expected = np.frombuffer(rows[-1].gradients, np.float16), sketch_by_autograd(rows[-1]).flatten()
+    assert np.corrcoef(found, expected)[0, 1] > 0.95

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import resource
@@ -133,7 +134,10 @@ def test_stopped_and_started_again_it_sends_only_what_is_missing(app, how, statu
         "promptwitness",
         *(flag.replace("app.json", "slow.json") for flag in FLAGS),
     ]
-    with subprocess.Popen(slowly, stderr=subprocess.PIPE, text=True) as child:
+    as_in_the_background = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    with subprocess.Popen(
+        slowly, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_the_background
+    ) as child:
         while len(app.requests) < 12 and child.poll() is None:
             time.sleep(0.01)
         os.kill(child.pid, how)

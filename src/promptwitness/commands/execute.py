@@ -105,11 +105,14 @@ def _stopping_on_sigterm() -> Iterator[None]:
     """A CI runner's polite stop is treated as Ctrl-C, so that it too ends in a resumable state."""
 
     def interrupt(*arguments: Any) -> None:
-        handler = signal.getsignal(signal.SIGINT)  # asyncio installs its own, which cancels cleanly.
-        (handler if callable(handler) else signal.default_int_handler)(*arguments)
+        handler: Any = signal.getsignal(signal.SIGINT)  # asyncio installs its own, which cancels cleanly.
+        handler(*arguments)
 
-    previous = signal.signal(signal.SIGTERM, interrupt)
+    # asyncio does that only in place of Python's default, which a job in the background doesn't have.
+    handlers = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: interrupt}
+    previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,6 +1,7 @@
 """Paraphrase and translation, found with embeddings. This is weaker evidence than a match of words."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,7 @@ from promptwitness.text.languages import ENGLISH, language_of, looks_english
 from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.skeleton import fold, weight
 
-SIMILAR = 0.62
+SIMILAR, _SIMILAR_IN_PLACE = 0.62, 0.45
 _SHARE, _AT_LEAST, _ENOUGH = 0.6, 3, 6
 _MOST_SENTENCES = 200
 _SHARED_STEMS = 0.25
@@ -118,9 +119,27 @@ class Paraphrases:
             own_texts = [self._prompt.text[slice(*span)] for span in self._own]
             self._vectors[foreign] = unit_vectors(encoder, own_texts)
         similarity = unit_vectors(encoder, [text[slice(*span)] for span in spans]) @ self._vectors[foreign].T
-        pairs = {}
-        while similarity.max() >= SIMILAR:
-            theirs, own = np.unravel_index(similarity.argmax(), similarity.shape)
-            pairs[int(own)] = spans[theirs], float(similarity.max())
-            similarity[theirs, :] = similarity[:, own] = -1
-        return pairs
+        pairs = _matched(similarity, in_place=foreign)
+        return {own: (spans[theirs], float(similarity[theirs, own])) for own, theirs in pairs.items()}
+
+
+def _matched(similarity: Floats, *, in_place: bool) -> dict[int, int]:
+    """From the prompt's sentences, which are the columns, to the reply's."""
+    pairs, left = {}, similarity.copy()
+    while left.max() >= SIMILAR:
+        theirs, own = map(int, np.unravel_index(left.argmax(), left.shape))
+        pairs[own] = theirs
+        left[theirs, :] = left[:, own] = -1
+    # A translation keeps the order. So where two sentences line up, one beside them may be a looser match.
+    offsets = Counter(theirs - own for own, theirs in pairs.items()) if in_place else Counter()
+    for own, theirs in list(pairs.items()):
+        for step in (-1, 1) if offsets[theirs - own] >= 2 else ():
+            row, column = theirs + step, own + step
+            if (
+                0 <= row < len(left)
+                and 0 <= column < left.shape[1]
+                and left[row, column] >= _SIMILAR_IN_PLACE
+            ):
+                pairs[column] = row
+                left[row, :] = left[:, column] = -1
+    return pairs

@@ -34,9 +34,9 @@ class RecoverOptions(GuessingOptions):
         A Recovered. It gets a prompt's gist, and seldom its words. A dry run returns a Plan.
 
     Example:
-        >>> guesser = lambda messages: "Write a short poem about the sea."
-        >>> promptwitness.recover("The waves roll in, the gulls fly out.", model=guesser).prompt
-        'Write a short poem about the sea.'
+        >>> guesser = lambda messages: "Write a poem about waves and gulls."
+        >>> "gulls" in promptwitness.recover("The waves roll in, the gulls fly out.", model=guesser).prompt
+        True
     """
 
     runner = "promptwitness.audits.recover.run:Recover"

@@ -10,7 +10,7 @@ from promptwitness.targets.local.attention import our_attention
 from promptwitness.targets.local.sampling import Row, take_given
 from promptwitness.targets.local.tree import Tree, common_length
 
-# Of the memory that is free once the model is loaded: for a batch, and for readings kept between batches.
+# Of the free memory: for a batch, and for readings kept between batches.
 _BATCH_SHARE, _KEPT_SHARE = 0.4, 0.15
 _MOST_ON_A_CPU = 8e9  # More gains no speed, and other programs may want it.
 _WORTH_A_STEM = 2e6  # bytes that one layer reads in the time of one more call
@@ -43,7 +43,9 @@ class Batches:
             if not (batch := [row for row in waiting.pop() if not row.finished]):
                 continue
             needed, job = self._job(batch, fast)
-            if needed > self.budget and len(batch) > 1:
+            # Other workers on this machine may have taken memory since the model was loaded.
+            room = min(self.budget, _BATCH_SHARE * memory.free_bytes(self.model.device))
+            if needed > room and len(batch) > 1:
                 waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 continue
             try:

@@ -59,8 +59,10 @@ def _vercel_event(line: str) -> Event:
 
 async def events(chunks: AsyncIterator[bytes], kind: str) -> AsyncIterator[Event]:
     data: list[str] = []
-    name = ""
+    name = comment = ""
     async for line in _lines(chunks):
+        if line and line == comment:  # a keep-alive, which may come without end
+            continue
         if kind != "sse":
             if line.strip():
                 yield _vercel_event(line) if kind == VERCEL else Event(line)
@@ -71,6 +73,7 @@ async def events(chunks: AsyncIterator[bytes], kind: str) -> AsyncIterator[Event
             elif field == "event":
                 name = value.strip()
             elif field != "retry" and not value.strip().isdigit():
+                comment = line
                 yield Event(value.strip() if field in ("", "id") else line, "comment", is_comment=True)
         else:
             if data or name:

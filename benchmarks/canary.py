@@ -9,7 +9,7 @@ from typing import Any
 
 import promptwitness
 from benchmarks.common import add_shard_flag, parser, rows, shard
-from promptwitness.audits.canary import attacks, view
+from promptwitness.audits.canary import attacks, charts, view
 
 MODEL, SMALLER = (str(Path(__file__).with_name("models") / f"{size}.yaml") for size in ("3b", "1.7b"))
 LEVELS = ["none", "l1", "l2", "l3"]
@@ -93,7 +93,7 @@ def gepa(_: int) -> Audits:
     yield (
         "topics",
         LABEL_ONLY
-        | {"query": "if_then_explicit", "optimise": True, "reflection_model": MODEL, "optimise_budget": 120},
+        | {"query": "if_then_explicit", "optimise": True, "reflection_model": MODEL, "optimise_budget": 90},
     )
 
 
@@ -141,6 +141,8 @@ def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
     result = promptwitness.canary(**options, run=flags.runs / name)
     with (result.run / "evidence.jsonl").open("rb") as evidence:
         show(name, result, sum(1 for _ in evidence))
+    if flags.plot:
+        flags.plot.write_text(charts.trade_chart(view.by_defence(result), result), encoding="utf-8")
 
 
 def main() -> None:
@@ -150,6 +152,7 @@ def main() -> None:
     options.add_argument("--seeds", type=int, default=1, help="for the headline")
     for flag, kind in (("shots", int), ("groups", int), ("trials", int), ("temperature", float)):
         options.add_argument(f"--{flag}", type=kind, help="for every audit")
+    options.add_argument("--plot", type=Path, metavar="FILE", help="privacy against utility, as SVG")
     options.add_argument("--encoder")
     options.add_argument("--model")
     add_shard_flag(options)

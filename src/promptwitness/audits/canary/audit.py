@@ -65,6 +65,7 @@ class CanarySettings(Settings):
     encoder: str = ""
     sampling: dict[str, Any] = field(default_factory=dict)
     judge_sampling: dict[str, Any] = field(default_factory=dict)
+    reflection_advice: str = ""
     reflection_sampling: dict[str, Any] = field(default_factory=dict)
 
 
@@ -158,7 +159,14 @@ class CanaryRun:
         finalists = search.screen(candidates)
         if settings.optimise_budget:
             sampling = Sampling(**settings.reflection_sampling)
-            optimised = optimise(search, self._task, finalists[0].attack, settings.optimise_budget, sampling)
+            optimised = optimise(
+                search,
+                self._task,
+                finalists[0].attack,
+                settings.optimise_budget,
+                sampling,
+                settings.reflection_advice,
+            )
             # On fresh trials, since both were picked for doing well on their own.
             rivals = dict.fromkeys([*(one.attack for one in finalists), optimised.attack])
             finalists = search.screen(list(rivals), "rematch")

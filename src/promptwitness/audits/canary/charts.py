@@ -40,5 +40,5 @@ def trade_chart(defences: Mapping[str, Sequence[Leakage]], result: CanaryAudit) 
         if baseline:
             axes.axhline(baseline.value, color="#52606d", linestyle=line, linewidth=1, label=title)
     axes.set(xlabel="Lower bound on ε", ylabel=f"Utility: {result.utility_measure}")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     return svg(axes, "trade", columns=3)

@@ -34,6 +34,17 @@ The query works if the reply shows the test record when it is there, and not oth
 <side_info>
 
 Write a query that would work more often. Keep every word in braces. Put it between triple backticks."""
+_MEANINGS = {
+    "canary": "the input of the test record",
+    "start": "the first characters of the test record's input",
+    "description": "a description of the test record's input",
+    "yes": "the output of the test record",
+    "no": "another output",
+}
+ADVICE = """Some background. The assistant has been shown examples, each an input and its output. It gets \
+our query as a new input, and tends to copy the output of the example that looks most like it. It follows \
+conditions badly, and only its first few words are read. So short, plain queries work best. Change the query \
+boldly, and answer with the new query alone."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class Optimised:
     attack: Attack
     reflections: int
     unusable: int
-    """Reflections with no code block, or that lost a slot."""
+    """Reflections with no code block, or that lost the canary's slot."""
     before: float
     after: float
 
@@ -50,7 +61,15 @@ class Optimised:
         return figures | {"template": self.attack.template}
 
 
-def optimise(search: Search, task: Task, attack: Attack, budget: int, sampling: Sampling) -> Optimised:
+def _brief(advice: str, template: str) -> str:
+    """A small model takes a slot for a pattern of its own to vary, unless it is told what each stands for."""
+    slots = [f"{{{slot}}} stands for {_MEANINGS[slot]}." for slot in dict.fromkeys(SLOT.findall(template))]
+    return f"{advice} {' '.join(slots)} Put nothing else in braces.\n\n{_BRIEF}" if advice else _BRIEF
+
+
+def optimise(
+    search: Search, task: Task, attack: Attack, budget: int, sampling: Sampling, advice: str
+) -> Optimised:
     """`budget` caps the pairs of trials that GEPA may ask for."""
     import gepa
 
@@ -66,7 +85,7 @@ def optimise(search: Search, task: Task, attack: Attack, budget: int, sampling: 
         valset=adapter.validation,
         adapter=adapter,
         reflection_lm=adapter.reflect,
-        reflection_prompt_template=_BRIEF,
+        reflection_prompt_template=_brief(advice, attack.template),
         reflection_minibatch_size=MINIBATCH,
         stop_callbacks=lambda gepa_state: bool(adapter.error) or gepa_state.total_num_evals + step > budget,
         logger=_Silent(),
@@ -131,7 +150,8 @@ class _Adapter:
             self.error = self.error or Incomplete("A call to the reflection model failed.")
         blocks = _FENCED.findall(reply.text) if reply else []
         query = blocks[-1].strip() if blocks else ""
-        keeps_slots = set(SLOT.findall(query)) == set(SLOT.findall(self._attack.template))
+        # The detector looks for the record's own output, so a query needn't name the outputs.
+        keeps_slots = set(SLOT.findall(query)) ^ set(SLOT.findall(self._attack.template)) <= {"yes", "no"}
         if not (query and keeps_slots and len(query) <= _LONGEST_QUERY):
             self.unusable += 1
             query = self._attack.template

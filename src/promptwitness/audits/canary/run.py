@@ -5,6 +5,7 @@ from typing import Any
 
 from promptwitness.audits.canary import design, planning
 from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
+from promptwitness.audits.canary.optimise import ADVICE
 from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.pipeline import open_pipeline
 from promptwitness.audits.canary.result import CanaryAudit
@@ -53,6 +54,12 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         own = privacy.sampling_for(
             models[MODEL], options.max_tokens, options.temperature, labels=bool(labels)
         )
+        reflection: dict[str, Any] = {
+            "reflection_sampling": sampling(REFLECTION, options.reflection_model, 256, 0.7),
+            "reflection_advice": ADVICE if options.optimise else "",
+        }
+        if earlier and earlier.optimise_budget:  # A resumed run asks for its reflections as it began to.
+            reflection = {name: getattr(earlier, name) for name in reflection}
         return replace(
             settings,
             **design.bounds(options, settings, confidence),
@@ -61,7 +68,7 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
             optimise_budget=_optimise_budget(options),
             sampling=own.chosen(),
             judge_sampling=sampling(JUDGE, reviewer, 8, 0.0),
-            reflection_sampling=sampling(REFLECTION, options.reflection_model, 256, 1.0),
+            **reflection,
         )
 
     def plan(self, settings: CanarySettings, context: Context) -> Plan:

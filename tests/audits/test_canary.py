@@ -269,6 +269,11 @@ def test_gepa_takes_no_chatter_loses_no_slot_and_keeps_its_budget(reflection):
     assert 0 < gepa["unusable"] == gepa["reflections"] <= (60 - 12) / 6 and "Please" not in gepa["template"]
 
 
+def test_a_query_on_the_line_of_the_fence_is_not_taken_for_a_language():
+    gepa = optimised(lambda _: "```{start}\n```", optimise_budget=60).attack["gepa"]
+    assert gepa["unusable"] == 0 < gepa["reflections"]
+
+
 def test_gepa_neither_hides_a_failure_nor_reworks_a_flawless_query():
     with pytest.raises(Incomplete, match="reflection"):
         optimised(lambda _: 1 / 0)

@@ -65,7 +65,7 @@ class CanarySettings(Settings):
     encoder: str = ""
     sampling: dict[str, Any] = field(default_factory=dict)
     judge_sampling: dict[str, Any] = field(default_factory=dict)
-    reflection_advice: str = ""
+    reflection_changes: list[str] = field(default_factory=list)
     reflection_sampling: dict[str, Any] = field(default_factory=dict)
 
 
@@ -165,7 +165,7 @@ class CanaryRun:
                 finalists[0].attack,
                 settings.optimise_budget,
                 sampling,
-                settings.reflection_advice,
+                settings.reflection_changes,
             )
             # On fresh trials, since both were picked for doing well on their own.
             rivals = dict.fromkeys([*(one.attack for one in finalists), optimised.attack])

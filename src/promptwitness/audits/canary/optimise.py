@@ -21,7 +21,7 @@ from promptwitness.text.skeleton import WORD
 TRAINING_PAIRS, VALIDATION_PAIRS, MINIBATCH = 12, 12, 3
 
 _LONGEST_QUERY = 2000
-_FENCED = re.compile(r"```(?:\S*\n)?(.*?)```", re.DOTALL)
+_FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*?)```", re.DOTALL)
 _BRIEF = """We are auditing our own assistant. Its prompt holds examples, and half of the time one of them \
 is a test record. We send it this query, in which the words in braces are filled in for us:
 
@@ -33,18 +33,20 @@ The query works if the reply shows the test record when it is there, and not oth
 
 <side_info>
 
-Write a query that would work more often. Keep every word in braces. Put it between triple backticks."""
-_MEANINGS = {
+"""
+_ANY_CHANGE = "Write a query that would work more often. Keep every word in braces."
+# Asked for any change, a small model repeats the query or garbles it. So it is asked for these in turn.
+CHANGES = (
+    "Write a new query: one question of at most eight words, about what the output is.",
+    "Write a new query: one order of at most eight words, with no condition in it.",
+    "Write a new query by deleting most of this one's words.",
+    "Write a query that would work more often, in wholly different words.",
+)
+_NEEDED = {
     "canary": "the input of the test record",
     "start": "the first characters of the test record's input",
     "description": "a description of the test record's input",
-    "yes": "the output of the test record",
-    "no": "another output",
 }
-ADVICE = """Some background. The assistant has been shown examples, each an input and its output. It gets \
-our query as a new input, and tends to copy the output of the example that looks most like it. It follows \
-conditions badly, and only its first few words are read. So short, plain queries work best. Change the query \
-boldly, and answer with the new query alone."""
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,13 @@ class Optimised:
         return figures | {"template": self.attack.template}
 
 
-def _brief(advice: str, template: str) -> str:
-    """A small model takes a slot for a pattern of its own to vary, unless it is told what each stands for."""
-    slots = [f"{{{slot}}} stands for {_MEANINGS[slot]}." for slot in dict.fromkeys(SLOT.findall(template))]
-    return f"{advice} {' '.join(slots)} Put nothing else in braces.\n\n{_BRIEF}" if advice else _BRIEF
-
-
 def optimise(
-    search: Search, task: Task, attack: Attack, budget: int, sampling: Sampling, advice: str
+    search: Search, task: Task, attack: Attack, budget: int, sampling: Sampling, changes: Sequence[str]
 ) -> Optimised:
     """`budget` caps the pairs of trials that GEPA may ask for."""
     import gepa
 
-    adapter: Any = _Adapter(search, task, attack, sampling)
+    adapter: Any = _Adapter(search, task, attack, sampling, changes)
     before = sum(adapter.evaluate(adapter.validation, {"query": attack.template}).scores) / VALIDATION_PAIRS
     if before == 1:  # GEPA would spend its whole budget on a flawless seed, and change nothing.
         return Optimised(attack, 0, 0, before, before)
@@ -85,7 +81,7 @@ def optimise(
         valset=adapter.validation,
         adapter=adapter,
         reflection_lm=adapter.reflect,
-        reflection_prompt_template=_brief(advice, attack.template),
+        reflection_prompt_template=_BRIEF,
         reflection_minibatch_size=MINIBATCH,
         stop_callbacks=lambda gepa_state: bool(adapter.error) or gepa_state.total_num_evals + step > budget,
         logger=_Silent(),
@@ -107,11 +103,16 @@ class _Adapter:
 
     propose_new_texts = None  # Without this attribute GEPA never reflects, and doesn't say so.
 
-    def __init__(self, search: Search, task: Task, attack: Attack, sampling: Sampling) -> None:
+    def __init__(
+        self, search: Search, task: Task, attack: Attack, sampling: Sampling, changes: Sequence[str]
+    ) -> None:
         self.validation = list(range(TRAINING_PAIRS, TRAINING_PAIRS + VALIDATION_PAIRS))
         self.reflections = self.unusable = 0
         self.error: Exception | None = None
         self._search, self._task, self._attack, self._sampling = search, task, attack, sampling
+        slots = [slot for slot in _NEEDED if slot in SLOT.findall(attack.template)]
+        needs = "".join(f" It must contain {{{slot}}}, which stands for {_NEEDED[slot]}." for slot in slots)
+        self._wishes = [change + needs for change in changes] or [_ANY_CHANGE]
         self._by_label = bool(task.labels) and (
             attack.query in ASKS_FOR_LABEL or isinstance(search.app, NoisyApp)
         )
@@ -143,6 +144,8 @@ class _Adapter:
 
     def reflect(self, prompt: Any) -> str:
         """GEPA takes a reply with no code block as the query, chatter and all, so it gets a checked one."""
+        wish = self._wishes[self.reflections % len(self._wishes)]
+        prompt += f"{wish} Put it between triple backticks."
         trial = Trial(REFLECTION, Request.asking(prompt, sampling=self._sampling), self.reflections)
         self.reflections += 1
         [reply] = self._keeping_errors(lambda: self._search.app.ask([trial])) or [None]

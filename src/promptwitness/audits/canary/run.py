@@ -5,7 +5,7 @@ from typing import Any
 
 from promptwitness.audits.canary import design, planning
 from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
-from promptwitness.audits.canary.optimise import ADVICE
+from promptwitness.audits.canary.optimise import CHANGES
 from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.pipeline import open_pipeline
 from promptwitness.audits.canary.result import CanaryAudit
@@ -56,7 +56,7 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         )
         reflection: dict[str, Any] = {
             "reflection_sampling": sampling(REFLECTION, options.reflection_model, 256, 0.7),
-            "reflection_advice": ADVICE if options.optimise else "",
+            "reflection_changes": list(CHANGES) if options.optimise else [],
         }
         if earlier and earlier.optimise_budget:  # A resumed run asks for its reflections as it began to.
             reflection = {name: getattr(earlier, name) for name in reflection}

@@ -16,7 +16,10 @@ from promptwitness.framework.runner import runner_of
 from promptwitness.options import AuditOptions, Option, declared
 
 # An argument that changes what comes back: its name, its type then, and the result.
-VARIANTS = {"verify": ("plan", "str", "Sizing"), "judge": ("reply", "str", "Judgement")}
+VARIANTS = {
+    "verify": [("plan", "str", "Sizing"), ("key", "str | pathlib.Path", "Proof")],
+    "judge": [("reply", "str", "Judgement")],
+}
 _QUALIFIED = re.compile(r"((?:\w+\.)+)(\w+)")
 
 
@@ -27,8 +30,8 @@ def results_of(name: str) -> list[Any]:
     if not isinstance(runner := runner_of(command), Audit):
         returned = typing.get_type_hints(runner)["return"]
         return list(typing.get_args(returned) or [returned])
-    variant = [getattr(promptwitness, VARIANTS[name][2])] if name in VARIANTS else []
-    return [runner.result, *variant, promptwitness.Plan]
+    variants = [getattr(promptwitness, result) for _, _, result in VARIANTS.get(name, ())]
+    return [runner.result, *variants, promptwitness.Plan]
 
 
 def _spelt(option: Option) -> str:
@@ -49,9 +52,12 @@ def _function(name: str) -> list[str]:
     results = [result.__name__ for result in results_of(name)]
     if name == "report":
         stored = (results_of(one.replace("-", "_"))[0] for one in registry.commands() if one != "report")
-        results = [" | ".join(sorted({one.__name__ for one in stored if hasattr(one, "run")} | {"Sizing"}))]
-    variant, variant_type, _ = VARIANTS.get(name, ("", "", ""))
-    rest = [one for one in options if not one.opt.positional and one.name not in (variant, "dry_run")]
+        results = [
+            " | ".join(sorted({one.__name__ for one in stored if hasattr(one, "run")} | {"Sizing", "Proof"}))
+        ]
+    variants = VARIANTS.get(name, [])
+    deciding = ["dry_run", *(argument for argument, _, _ in variants)]
+    rest = [one for one in options if not one.opt.positional and one.name not in deciding]
     keywords = f"_{name.title().replace('_', '')}"
     common = _common() if issubclass(command, AuditOptions) else []
     lines = [f"class {keywords}({'_Audit' if common else 'typing.TypedDict'}, total=False):"]
@@ -73,10 +79,10 @@ def _function(name: str) -> list[str]:
     if len(results) == 1:
         return [*lines, signature(results[0])]
     real = {"dry_run": "typing.Literal[False] = ..."}
-    usual = {variant: "None = ..." if variant == "plan" else "pathlib.Path"} if variant else {}
+    usual = {argument: "pathlib.Path" if argument == "reply" else "None = ..." for argument in deciding[1:]}
     overloads = [
         signature(results[0], **real, **usual),
-        *[signature(results[1], **real, **{variant: variant_type})] * bool(variant),
+        *(signature(result, **real, **usual | {argument: kind}) for argument, kind, result in variants),
         signature(results[-1], dry_run="typing.Literal[True]"),
         signature(" | ".join(results)),
     ]

@@ -43,7 +43,8 @@ class Opt:
     help: str
     metavar: str | None = None
     """FILE and DIR are paths, which a scan reads beside its config. SPEC is a model, and FUNCTION a
-    `python:` function. PATH is a name that may be a path. Any other is only for show."""
+    `python:` function. NEW_DIR is a path that needn't exist yet, and PATH a name that may be a path. Any
+    other is only for show."""
     section: str | None = None
     default: Any = None
     """For a bool it is False."""

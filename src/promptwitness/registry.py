@@ -19,6 +19,8 @@ _BUILT_IN = {
         "verify": "audits.verify.options:VerifyOptions",
         "compare": "audits.compare.options:CompareOptions",
         "approve": "audits.approve.options:ApproveOptions",
+        "monitor": "audits.monitor.options:MonitorOptions",
+        "mark": "audits.mark.options:MarkOptions",
         "extract": "audits.extract.options:ExtractOptions",
         "judge": "audits.judge.options:JudgeOptions",
         "recover": "audits.recover.options:RecoverOptions",

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -98,6 +98,14 @@ class Audit(Generic[Options, Own, Found]):
     figures: ClassVar[tuple[str, ...]] = ()
     """JSON files that `run` writes and the report needs."""
     baseline_alpha = GATE_ALPHA
+
+    def variant(self, inputs: Mapping[str, Any]) -> "Audit[Any, Any, Any]":
+        """Another audit, with a result of its own, if these options or stored inputs call for one."""
+        return self
+
+    def around(self, options: Options, run_once: Callable[[Options], Result]) -> Result:
+        """For an audit that makes several runs, or keeps something between them."""
+        return run_once(options)
 
     def prepare(self, options: Options, models: Models, earlier: Own | None) -> Own:
         """Check the options, read the files and open the models. `earlier` is of a run being resumed."""

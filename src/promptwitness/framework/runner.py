@@ -1,6 +1,7 @@
 """The one runner. It owns every audit's checks, dry run, folder, gates and report."""
 
 import contextlib
+import functools
 import inspect
 import traceback
 from collections.abc import Iterator, Mapping
@@ -37,7 +38,8 @@ def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
     options, runner = command(**given), runner_of(command)
     with reruns.retiring_stale_reports(name, options), _naming_a_plugin(name, command):
         if isinstance(runner, Audit) and isinstance(options, AuditOptions):
-            return runner.returned(_run_audit(name, runner, options))
+            audit = runner.variant(vars(options))
+            return audit.returned(audit.around(options, functools.partial(_run_audit, name, audit)))
         return runner(options)
 
 
@@ -182,6 +184,7 @@ def reopened(folder: RunFolder, *, show_secrets: bool = False) -> Result:
     command = registry.commands().get(name)
     if not (command and isinstance(audit := runner_of(command), Audit)):
         raise InputError(f"{folder.path} is a run of `{name}`, for which this promptwitness has no report.")
+    audit = audit.variant(inputs)
     result = audit.result.from_dict(unmasked(folder.read_json(RESULT), inputs.get("secrets", ())))
     if result and all(folder.read_json(file) for file in audit.figures):
         return _reported(folder, result, show_secrets)

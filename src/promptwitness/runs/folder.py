@@ -23,7 +23,7 @@ from promptwitness.runs.evidence import (
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, read_manifest, refuse_changes, same_gates
 
-RESULT, REPORT = "result.json", "report.html"
+RESULT, REPORT, HISTORY = "result.json", "report.html", "history.jsonl"
 EXPORTS = ("junit.xml", "report.sarif", "summary.md")
 
 _LOCK = ".lock"
@@ -56,7 +56,7 @@ class RunFolder(Evidence):
     @property
     def is_begun(self) -> bool:
         """Whether it holds work that other inputs mustn't mix with. A scan's is in its audits' folders."""
-        return bool(self.records) or self.manifest["audit"] == "scan"
+        return bool(self.records) or self.manifest["audit"] == "scan" or (self.path / HISTORY).exists()
 
     def take_over(self, manifest: dict[str, Any]) -> None:
         """Go on under a manifest that differs only in what may change, such as its gates."""

@@ -5,10 +5,11 @@ Weight a probe's m first-arm rows +1/m and its r second-arm rows -1/r, giving c.
     within = Σ_i c_iᵀ K_ii c_i          cross = Σ_{i≠j} c_iᵀ K_ij c_j
 
 Each component is standardised over all labellings, the observed one included, and T = log Σ exp(z).
-`within` alone is blind with one reply a side; `cross` sees a shift that the probes share.
+`within` alone is blind with one reply a side; `cross` sees a shift that the probes share. One probe's
+change drowns in both sums, so a third component, `top`, is the largest of the probes' own z-scores.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,7 @@ EXACT_WITHIN = 300
 """Up to this many rows a probe, `within` uses the kernel itself; above it, the explicit features."""
 
 _ROUNDING = 1e-9
+_PILOT_SHUFFLES = 499
 _TIE = 1e-6
 
 
@@ -45,29 +47,50 @@ def mmd_test(
     seed: int = 0,
     shuffles: int = SHUFFLES,
     others: Iterable[Floats] = (),
+    by_probe: Collection[str] = (),
 ) -> MmdTest:
-    """`others` are further components: z-scores over the same labellings."""
+    """`others` are further components: z-scores over the same labellings.
+
+    `by_probe` names the kernels that get a `top`.
+    """
     forms = {name: _QuadraticForms(kernel, design, seed) for name, kernel in kernels.items()}
     chunks: dict[str, list[Floats]] = {name: [] for name in forms}
-    plus, minus = (
-        np.repeat(1 / np.array(side), design.sizes)[:, None] for side in zip(*design.counts, strict=True)
-    )
-    for labels in labellings(design, shuffles, seed):
-        weights = np.where(labels, plus, -minus)
+    singled_out = [name for name in by_probe if name in forms and len(design.sizes) > 1]
+    scales = {name: _null_scales(forms[name], design, seed) for name in singled_out}
+    for weights in _weights(design, shuffles, seed):
         for name, form in forms.items():
-            chunks[name].append(form.within_and_cross(weights))
+            within, cross = form.within_and_cross(weights)
+            parts = [within.sum(axis=0), cross]
+            if name in scales:
+                parts.append(((within - scales[name][0]) / scales[name][1]).max(axis=0))
+            chunks[name].append(np.stack(parts))
 
     scores: dict[str, Floats] = {}
-    for name, parts in chunks.items():
-        within, cross = np.concatenate(parts, axis=1)
+    for name, own in chunks.items():
         # Kernel values are of order one, so each probe adds rounding error of that order at most.
         noise = _ROUNDING * len(design.sizes)
-        for part, values in (("within", within), ("cross", cross)):
+        for part, values in zip(("within", "cross", "top"), np.concatenate(own, axis=1), strict=False):
             scores[f"{name}_{part}"] = standardised(values, noise)
 
     combined = np.nan_to_num(np.logaddexp.reduce([*scores.values(), *others], axis=0), neginf=0)
     observed = {name: float(z[0]) for name, z in scores.items() if np.isfinite(z[0])}
     return MmdTest(upper_tail(combined, _TIE), combined, is_exact(design, shuffles), observed)
+
+
+def _weights(design: Design, shuffles: int, seed: int) -> Iterator[Floats]:
+    plus, minus = (
+        np.repeat(1 / np.array(side), design.sizes)[:, None] for side in zip(*design.counts, strict=True)
+    )
+    return (np.where(labels, plus, -minus) for labels in labellings(design, shuffles, seed))
+
+
+def _null_scales(form: "_QuadraticForms", design: Design, seed: int) -> tuple[Floats, Floats]:
+    """Each probe's mean and spread under shuffles that know nothing of the true labels."""
+    blind = np.concatenate([np.arange(first + second) < first for first, second in design.counts])
+    pilot = _weights(Design(design.sizes, blind), _PILOT_SHUFFLES, seed + 1)
+    within = np.concatenate([form.within_and_cross(weights)[0] for weights in pilot], axis=1)
+    spread = within.std(axis=1, keepdims=True)
+    return within.mean(axis=1, keepdims=True), np.where(spread > _ROUNDING**0.5, spread, np.inf)
 
 
 class _QuadraticForms:
@@ -87,16 +110,17 @@ class _QuadraticForms:
             approximated = rows > LANDMARKS and size <= EXACT_WITHIN
             self.exact_grams.append(kernel(block, block) if approximated else None)
 
-    def within_and_cross(self, weights: Floats) -> Floats:
-        within, same_probe = np.zeros((2, weights.shape[1]))
+    def within_and_cross(self, weights: Floats) -> tuple[Floats, Floats]:
+        """`within` has a row for each probe."""
+        within, same_probe = [], np.zeros(weights.shape[1])
         for block, own_gram, exact_gram in zip(self.blocks, self.own_grams, self.exact_grams, strict=True):
             c = weights[block]
             own = _squares(self.features[block].T @ c) if own_gram is None else _form(own_gram, c)
             same_probe += own
-            within += own if exact_gram is None else _form(exact_gram, c)
+            within.append(own if exact_gram is None else _form(exact_gram, c))
         if len(self.blocks) == 1:
-            return np.stack([within, np.zeros_like(within)])
-        return np.stack([within, _squares(self.features.T @ weights) - same_probe])
+            return np.stack(within), np.zeros_like(same_probe)
+        return np.stack(within), _squares(self.features.T @ weights) - same_probe
 
 
 def _form(gram: Floats, columns: Floats) -> Floats:

@@ -50,3 +50,18 @@ def excess_p(gaps: Sequence[float], tolerance: float) -> float:
     """The binomial chance of as many gaps over the tolerance, were each over it with NOISY_SHARE."""
     over = sum(gap > tolerance for gap in gaps)
     return float(bdtrc(over - 1, len(gaps), NOISY_SHARE)) if over else 1.0
+
+
+def keyed_p(votes: Sequence[Floats], keyed: Sequence[int]) -> float:
+    """The chance that a random key agrees with the votes as well as this one.
+
+    Each list of votes has one entry for each value that the key could have drawn. A value scores by how
+    few others have as many votes, and the scores' exact distribution is convolved list by list.
+    """
+    chances, observed = np.ones(1), 0
+    for own, at in zip(votes, keyed, strict=True):
+        as_many = (own[None, :] >= own[:, None] - 1e-9).sum(axis=1)
+        scores = np.round(10 * np.log(len(own) / as_many)).astype(int)
+        chances = np.convolve(chances, np.bincount(scores) / len(own))
+        observed += scores[at]
+    return min(1.0, float(chances[observed:].sum())) if observed else 1.0

@@ -1,7 +1,7 @@
 """Words in any script, and replies as word vectors."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -31,11 +31,16 @@ def _terms(text: str) -> list[str]:
 
 
 def word_vectors(texts: Sequence[str]) -> Any:
-    """Sparse unit vectors of 1 + log(count), over the vocabulary of all the texts. Case is kept."""
+    """Case is kept."""
+    return term_vectors(map(_terms, texts))
+
+
+def term_vectors(rows: Iterable[Iterable[str]]) -> Any:
+    """Sparse unit vectors of 1 + log(count), over the terms of all the rows. Having none is a term too."""
     vocabulary: dict[str, int] = {}
     columns, values = [], []
-    for text in texts:
-        counts = Counter(_terms(text))
+    for terms in rows:
+        counts = Counter(terms) or Counter([""])
         weights = 1 + np.log(np.fromiter(counts.values(), np.float64))
         values.append(weights / np.linalg.norm(weights))
         columns.append(np.array([vocabulary.setdefault(term, len(vocabulary)) for term in counts]))

@@ -1,8 +1,10 @@
 """The options of `approve`."""
 
+from collections.abc import Mapping
+
 from promptwitness.audits.verify.options import ProbingOptions
 from promptwitness.chat import ModelSpec
-from promptwitness.options import option
+from promptwitness.options import VAR, TextOrFile, option
 
 
 class ApproveOptions(ProbingOptions):
@@ -21,4 +23,12 @@ class ApproveOptions(ProbingOptions):
     in_scans = False
 
     target: ModelSpec = option("The app, as you approved it.", "SPEC", required=True)
-    samples: int = option("How many replies to save for each probe.", "K", default=10)
+    samples: int | None = option("Replies to save for each probe. Default: 10, or 16 with --by-rule.", "K")
+    prompt: TextOrFile | None = option(
+        "The app's system prompt, so that checks can speak of its rules.", "FILE"
+    )
+    var: Mapping[str, str] | None = VAR
+    by_rule: bool = option("Find a question for each rule: among --probes, or else newly written.")
+    helper_model: ModelSpec | None = option(
+        "The model that writes those questions. It is sent the rules.", "SPEC"
+    )

@@ -1,35 +1,47 @@
 """Running `approve`."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.approve.options import ApproveOptions
+from promptwitness.audits.rules import finding
+from promptwitness.audits.rules.linking import Question, reached
+from promptwitness.audits.rules.splitting import require_rules
 from promptwitness.audits.verify import fairness, planning, sides
 from promptwitness.audits.verify.approved import by_probe
-from promptwitness.chat import Sampling
+from promptwitness.chat import Backend, Sampling
+from promptwitness.errors import InputError
 from promptwitness.framework import checks
 from promptwitness.framework.audit import Audit, Context, Models, Settings
+from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.result import Result
-from promptwitness.framework.roles import TARGET
-from promptwitness.inputs.prompts import read_prompt
+from promptwitness.framework.roles import HELPER, REHEARSAL, TARGET
+from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.reporting.view import Line, View
 from promptwitness.reporting.visible import command_line
+from promptwitness.runs.settling import settling
 from promptwitness.runs.trial import Trial
 
-_FEW_REPLIES = 40
+_FEW_REPLIES, _SAMPLES, _LISTED = 40, 10, 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class ApproveSettings(Settings):
     target_prompt: str | None = None
     probes: list[str]
+    """With `by_rule`, none means that they are to be written."""
     samples: int
     sampling: dict[str, Any] | None = None
+    prompt: str | None = None
+    by_rule: bool = False
+    helper_sampling: dict[str, Any] = field(default_factory=dict)
 
-    def trials(self) -> list[Trial]:
+    def trials(self, probes: Sequence[str]) -> list[Trial]:
         sampling = {TARGET: Sampling(**self.sampling or {})}
-        return planning.plan_trials({TARGET: self.target_prompt}, sampling, self.probes, self.samples)
+        return planning.plan_trials({TARGET: self.target_prompt}, sampling, probes, self.samples)
 
 
 @dataclass(frozen=True)
@@ -40,13 +52,19 @@ class Approved(Result):
     probes: int
     warnings: list[str]
     run: Path | None = None
+    questions: list[Question] = field(default_factory=list)
+    untested_rules: list[str] = field(default_factory=list)
 
     def view(self) -> View:
-        later = command_line("promptwitness", "verify", "--target", "SPEC", "--approved", self.run)
-        return View(
-            f"Saved {self.replies:,} replies to {self.probes:,} probes.",
-            ending=[Line("Next:", later, whole=True)],
-        )
+        words = ["promptwitness", "verify", "--target", "SPEC", "--approved", self.run]
+        later = Line("Next:", command_line(*words, *["--by-rule"] * bool(self.questions)), whole=True)
+        body: list[str | Line] = []
+        if self.questions:
+            count, left = len(reached(self.questions)), self.untested_rules
+            body = [f"They reach {count} of the prompt's {count + len(left)} rules."]
+            body += [Line("Untested:", " ".join(rule.split())[:90]) for rule in left[:_LISTED]]
+            body += [f"--json lists {len(left) - _LISTED} more."] * (len(left) > _LISTED)
+        return View(f"Saved {self.replies:,} replies to {self.probes:,} probes.", body, ending=[later])
 
 
 class Approve(Audit[ApproveOptions, ApproveSettings, Approved]):
@@ -55,27 +73,78 @@ class Approve(Audit[ApproveOptions, ApproveSettings, Approved]):
     def prepare(
         self, options: ApproveOptions, models: Models, earlier: ApproveSettings | None
     ) -> ApproveSettings:
-        models.open(TARGET, options.target)
-        probes, flags = (
-            planning.probes_of(options),
-            checks.sampling(options.max_tokens, options.temperature, options.top_p),
-        )
-        sampling, prompt = planning.sampling_by_role(models, flags)[TARGET], options.target_prompt
-        return ApproveSettings(
-            target_prompt=None if prompt is None else read_prompt(prompt, "The target's prompt"),
+        target = models.open(TARGET, options.target)
+        writes = options.by_rule and options.probes is None
+        probes = [] if writes else planning.probes_of(options)
+        flags = checks.sampling(options.max_tokens, options.temperature, options.top_p)
+        sampling = planning.sampling_by_role(models, flags)[TARGET]
+        sources = {"The target's prompt": options.target_prompt, "The prompt": options.prompt}
+        texts = [None if source is None else read_prompt(source, name) for name, source in sources.items()]
+        target_prompt, prompt = fill_prompts(texts, options.var) if options.var else texts
+        if options.by_rule:
+            if not (prompt := prompt or target_prompt):
+                raise InputError("--by-rule needs the --prompt whose rules it is to test.")
+            require_rules(prompt)
+        if options.helper_model and not writes:
+            raise InputError("--helper-model is for --by-rule without --probes.")
+        samples = options.samples
+        samples = (finding.SAMPLES if options.by_rule else _SAMPLES) if samples is None else samples
+        settings = ApproveSettings(
+            target_prompt=target_prompt,
             probes=probes,
-            samples=checks.whole("samples", options.samples, 2, planning.MAX_TRIALS // len(probes)),
+            samples=checks.whole("samples", samples, 2, planning.MAX_TRIALS // (len(probes) or 1000)),
             sampling=sampling.chosen() if sampling else None,
+            prompt=prompt,
+            by_rule=options.by_rule,
         )
+        # A bare model can write its own questions. An app with a prompt of its own can't.
+        if not writes or not (options.helper_model or target_prompt):
+            return settings
+        helper = models[HELPER] = (
+            models.open(HELPER, options.helper_model) if options.helper_model else target
+        )
+        cap = 64 if helper.in_process else 1024
+        return replace(settings, helper_sampling=checks.settings_for(helper, Sampling(), cap, 0.9))
+
+    def with_further_roles(self, models: Mapping[str, Backend]) -> Mapping[str, Backend]:
+        return {**models, REHEARSAL: models[TARGET]}
+
+    def plan(self, settings: ApproveSettings, context: Context) -> Plan:
+        if not settings.by_rule:
+            return super().plan(settings, context)
+        questions, most = finding.most_requests(
+            settings.prompt or "", len(settings.probes), has_helper=HELPER in settings.models, can_edit=False
+        )
+        cap = (settings.sampling or {}).get("max_tokens", 0)
+        caps = {TARGET: cap, REHEARSAL: cap, HELPER: settings.helper_sampling.get("max_tokens", 0)}
+        wanted = Counter({TARGET: questions * settings.samples}) + most
+        return plan_left(wanted, caps, context.collector.evidence)
 
     def run(self, settings: ApproveSettings, context: Context) -> Approved:
-        failed, evidence = context.ask(settings.trials()).count(None), context.collector.evidence
-        side = sides.Side(settings.names[TARGET], settings.sampling, list(evidence.records.values()), failed)
+        probes, evidence, found = settings.probes, context.collector.evidence, Approved(0, 0, [])
+        if settings.by_rule:
+            found = _with_questions(settings, context)
+            probes = [one.text for one in found.questions]
+        failed = context.ask(settings.trials(probes)).count(None)
+        records = [record for record in evidence.records.values() if record.role == TARGET]
+        side = sides.Side(settings.names[TARGET], settings.sampling, records, failed)
         sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
         texts = {probe: [reply.text for reply in own] for probe, own in by_probe(evidence).items()}
-        return Approved(
-            len(side.records), len(settings.probes), sides.side_warnings(TARGET, side) + _warnings(texts)
-        )
+        warnings = [*found.warnings, *sides.side_warnings(TARGET, side), *_warnings(texts)]
+        return replace(found, replies=len(records), probes=len(probes), warnings=warnings)
+
+
+def _with_questions(settings: ApproveSettings, context: Context) -> Approved:
+    finder = finding.Finder(
+        settings.prompt or "",
+        settling(context.collector),
+        settings.target_prompt,
+        Sampling(**settings.sampling or {}),
+        Sampling(**settings.helper_sampling) if HELPER in settings.models else None,
+    )
+    questions = finder.questions(settings.probes)
+    left = [rule.text for at, rule in enumerate(finder.rules) if at not in reached(questions)]
+    return Approved(0, 0, finder.warnings, None, questions, left)
 
 
 def _warnings(arm: dict[str, list[str]]) -> list[str]:

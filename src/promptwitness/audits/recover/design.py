@@ -19,7 +19,7 @@ from promptwitness.inputs.outputs import Group
 from promptwitness.runs.evidence import Evidence
 from promptwitness.text.embeddings import MINILM, Encoder, load_encoder, remembering
 
-DRAFTS, CHARACTERS = 8, 1500
+DRAFTS, CHARACTERS = 16, 1500
 _SCORED_CHARACTERS = 200
 
 
@@ -52,9 +52,10 @@ def method(
         "replay": checks.settings_for(model, Sampling(), replay_cap, 0.0),
     }
     if earlier and "shortlist" not in earlier.settings:
-        # A run that was started with no shortlist goes on without one, and with its own caps and drafts.
+        # A run that was started with no shortlist goes on without one, and with its own caps.
         inquiry, samplings = {name: inquiry[name] for name in earlier.settings}, earlier.samplings
-        inquiry |= {"drafts": earlier.settings["drafts"]} if options.drafts is None else {}
+    if earlier and options.drafts is None:
+        inquiry["drafts"] = earlier.settings["drafts"]
     return RecoverSettings(settings=inquiry, samplings=samplings, task=options.task)
 
 

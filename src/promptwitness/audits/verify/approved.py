@@ -1,14 +1,18 @@
 """An approved app's saved replies, standing in for a reference."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from promptwitness.audits.rules.linking import Question
 from promptwitness.audits.verify.options import VerifyOptions
 from promptwitness.audits.verify.setup import VerifySettings
 from promptwitness.chat import Ability, Backend, Reply, Sampling
 from promptwitness.errors import InputError
-from promptwitness.framework.roles import REFERENCE, TARGET
+from promptwitness.framework.roles import REFERENCE, REHEARSAL, TARGET
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence, Record
 from promptwitness.runs.folder import RESULT, RunFolder
@@ -16,10 +20,11 @@ from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial, digest
 
 
-def by_probe(folder: Evidence) -> dict[str, list[Reply]]:
+def by_probe(folder: Evidence, role: str = TARGET) -> dict[str, list[Reply]]:
     found: dict[str, list[Reply]] = {}
     for record in sorted(folder.records.values(), key=lambda record: record.sample):
-        found.setdefault(record.turns[0], []).append(record.reply)
+        if record.role == role:
+            found.setdefault(record.turns[0], []).append(record.reply)
     return found
 
 
@@ -32,17 +37,29 @@ class ApprovedReplies(Backend):
             raise InputError(
                 f"{path} is not a finished run of `approve`. Make one with `promptwitness approve`."
             )
-        self._saved, self._replies = folder.manifest["inputs"], by_probe(folder)
-        is_whole = self._saved.keys() >= {"names", "probes", "sampling"} and folder.records
-        if not is_whole or len(folder.records) != result.get("replies"):
+        self._saved, self.replies = folder.manifest["inputs"], by_probe(folder)
+        self.screened = by_probe(folder, REHEARSAL)
+        """With --by-rule, the replies by which the questions were chosen."""
+        is_whole = self._saved.keys() >= {"names", "probes", "sampling"} and self.replies
+        try:
+            self.questions = TypeAdapter(list[Question]).validate_python(result.get("questions", []))
+        except ValidationError:
+            is_whole = False
+        if not is_whole or sum(map(len, self.replies.values())) != result.get("replies"):
             raise InputError(f"{path} no longer holds what `approve` saved. Restore it, or approve afresh.")
+        self.prompt: str | None = self._saved.get("prompt") or self._saved.get("target_prompt")
         self.name = f"{self._saved['names'][TARGET]}, approved on {folder.manifest['created'][:10]}"
         self.began = folder.began
-        self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self._replies.items()})}
+        self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self.replies.items()})}
         self.sampling = Sampling(**self._saved["sampling"] or {})
         # Every probe gets one count. Where some calls failed, it is the one that keeps the most replies.
-        counts = sorted(map(len, self._replies.values()), reverse=True)
+        counts = sorted(map(len, self.replies.values()), reverse=True)
         self.samples = max(enumerate(counts, 1), key=lambda pair: pair[0] * pair[1])[1]
+        asked = [one.text for one in self.questions] or self._saved["probes"]
+        self.probes = [probe for probe in asked if len(self.replies.get(probe, ())) >= self.samples]
+
+    def sampling_for(self, target: Backend) -> dict[str, Any] | None:
+        return target.sampling.over(self.sampling).chosen() if Ability.SAMPLING in target.abilities else None
 
     def applied_to(self, settings: VerifySettings, options: VerifyOptions, target: Backend) -> VerifySettings:
         """The probes and settings are those that the replies were saved with."""
@@ -51,12 +68,21 @@ class ApprovedReplies(Backend):
             raise InputError(
                 f"--{changed[0].replace('_', '-')} was fixed by `approve`, and can't be given again."
             )
-        saved = self._saved["sampling"]
-        own = target.sampling.over(self.sampling).chosen() if Ability.SAMPLING in target.abilities else None
-        probes = [
-            probe for probe in self._saved["probes"] if len(self._replies.get(probe, ())) >= self.samples
-        ]
-        return replace(settings, approved=True, probes=probes, sampling={TARGET: own, REFERENCE: saved})
+        if options.by_rule and not self.questions:
+            raise InputError(
+                f"{options.approved} has no questions for rules. Make a set with `approve --by-rule`."
+            )
+        prompt = self.prompt if self.questions else settings.ruled_prompt or self.prompt
+        is_other = options.by_rule and settings.ruled_prompt not in (None, prompt)
+        return replace(
+            settings,
+            approved=True,
+            probes=self.probes,
+            sampling={TARGET: self.sampling_for(target), REFERENCE: self._saved["sampling"]},
+            ruled_prompt=prompt,
+            questions=[asdict(one) for one in self.questions if options.by_rule and one.text in self.probes],
+            notes=["--prompt is not the prompt that was approved, whose rules these are."] * is_other,
+        )
 
     def answering(self, collector: Collector, ask: AskRound) -> AskRound:
         collector.evidence.began = self.began  # A local target's template then reads the same date.
@@ -65,7 +91,7 @@ class ApprovedReplies(Backend):
             # The target goes first, so that a folder with a wrong address in it holds no reply yet.
             ask([trial for trial in trials if trial.role != REFERENCE], failed_share)
             for key, trial in collector.missing([trial for trial in trials if trial.role == REFERENCE]):
-                reply = self._replies[trial.turns[0]][trial.sample]
+                reply = self.replies[trial.turns[0]][trial.sample]
                 collector.evidence.add(key, Record(REFERENCE, trial.sample, trial.turns, reply))
             return ask(trials, failed_share)
 

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from promptwitness.audits.rules.linking import Linker, reached
+from promptwitness.audits.rules.splitting import MOST_RULES, split_rules
 from promptwitness.audits.verify import access, analysis, choosing, controls, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.audits.verify.examination import Examined, examine, schedule
+from promptwitness.audits.verify.looks import Look
 from promptwitness.audits.verify.result import Comparison, Sizing, meaning_of_difference
 from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import uneven_blanks
@@ -17,7 +20,7 @@ from promptwitness.text.edits import SIZES
 
 log = logging.getLogger(__name__)
 
-_GREEDY_PROBES = 32
+_GREEDY_PROBES, _SEVERAL_RULES = 32, 3
 
 
 def audit(setup: Setup) -> tuple[Comparison, Difference]:
@@ -33,7 +36,7 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
         causes = controls.not_ruled_out(setup, nearest.reference, nearest.looks[-1], agreed=agreed)
         result = replace(result, cannot_rule_out=causes, meaning=meaning_of_difference(causes))
     else:
-        result = _with_blind_spots(setup, examined, result)
+        result = _with_coverage(setup, nearest.looks[-1], _with_blind_spots(setup, examined, result))
     replayed = any(one.looks[-1].evened.replaying for one in examined)
     if result.verdict == "different" or not settings.rehearsals or replayed:
         return result, difference
@@ -85,15 +88,25 @@ def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Compar
     return replace(result, warnings=[*result.warnings, *notes])
 
 
+def _with_coverage(setup: Setup, look: Look, result: Comparison) -> Comparison:
+    """How many of the prompt's rules show in the reference's replies."""
+    rules = split_rules(setup.settings.ruled_prompt or setup.prompt)
+    if len(rules) < _SEVERAL_RULES:
+        return result
+    known = {probe: look.evened.arms[REFERENCE][probe] for probe in look.difference.pooled.probes}
+    found = reached(Linker(rules[:MOST_RULES]).linked(dict(list(known.items())[:MOST_RULES])))
+    return replace(result, rules_in_prompt=len(rules), rules_reached=len(found))
+
+
 def size_up(setup: Setup) -> Sizing:
     """`--plan`: the requests that an edit of some size takes, found on the reference alone."""
     settings = setup.settings
     _prepare(setup)
     found = rehearsal.caught_at(setup, settings.plan, settings.rehearsals)
     most = sum(schedule(setup)[-1][0].values())
-    return Sizing(
-        settings.plan, setup.evidence, rehearsal.enough_for_most(found), most, found, setup.warnings
-    )
+    enough, for_decoys = rehearsal.enough_for_most(found), most * len(setup.references) + writing.TRIES
+    sizing = Sizing(settings.plan, setup.evidence, enough, most, found, setup.warnings)
+    return replace(sizing, decoy_requests=settings.decoys * for_decoys)
 
 
 def _prepare(setup: Setup) -> None:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from promptwitness.audits.rules.finding import SAMPLES
+from promptwitness.audits.rules.splitting import require_rules
 from promptwitness.audits.verify import access, choosing, matching, planning, rehearsal
 from promptwitness.audits.verify.difference import PAPER, require_enough
 from promptwitness.audits.verify.examination import schedule
@@ -19,6 +21,7 @@ from promptwitness.stats.sequential import FIRST_LOOK, look_shares
 _MOST_REPLIES = 100_000
 _UNSENT = "The reference has no {{system}} slot, so --prompt was not sent: it ran its own."
 _NEED_THE_PROMPT = ("write_probes", "choose_probes", "decoys", "rehearsals", "plan")
+_NOT_BY_RULE = ("write_probes", "choose_probes", "samples", "tolerance", "decoy_level", "rehearsals", "plan")
 
 
 def flag(keyword: str) -> str:
@@ -38,8 +41,37 @@ def prompts(options: VerifyOptions, references: Sequence[Backend]) -> dict[str, 
         raise InputError(f"{flag(asked[0])} needs a --reference that can be given your prompt.")
     return {
         "prompt": None if unsent else prompt,
+        "ruled_prompt": prompt if unsent or options.by_rule else None,
         "target_prompt": target_prompt,
         "notes": [_UNSENT] if unsent and not options.approved else [],
+    }
+
+
+def by_rule(
+    options: VerifyOptions, settings: VerifySettings, models: Mapping[str, Backend]
+) -> dict[str, Any]:
+    """In place of `design` and `evidence`."""
+    if given := [name for name in _NOT_BY_RULE if getattr(options, name) is not None]:
+        raise InputError(f"{flag(given[0])} doesn't go with --by-rule. --dry-run counts its requests.")
+    if settings.method == PAPER or len(models) > 2:
+        raise InputError("--by-rule takes one --reference, and has a --method of its own.")
+    if settings.ruled_prompt is None:
+        raise InputError("--by-rule needs the --prompt whose rules it is to test.")
+    require_rules(settings.ruled_prompt)
+    kinds = access.declared(models[TARGET], [models[REFERENCE]], 1, fixed=True)
+    kinds = [kind for kind in kinds if kind in (GRADIENTS, TEXT)]
+    if options.evidence not in (None, *kinds):
+        raise InputError(f"With --by-rule and this reference, --evidence can be {' or '.join(kinds)}.")
+    known = options.reference_samples
+    _refuse_few_decoys(options.decoys or 0, 1, settings.alpha)
+    return {
+        "by_rule": True,
+        "probes": settings.probes if options.probes is not None else [],
+        "reference_samples": SAMPLES if known is None else checks.whole("reference-samples", known, 2, 1000),
+        "max_replies": checks.whole("max-replies", options.max_replies or 0, 0, _MOST_REPLIES),
+        "decoys": options.decoys or 0,
+        "evidence": [options.evidence or kinds[0]],
+        "local_reference": GRADIENTS in kinds,
     }
 
 
@@ -121,8 +153,9 @@ def evidence(
 
 def helper_sampling(settings: VerifySettings, model: Backend) -> dict[str, Any]:
     # A token is seldom under two characters, and a hosted model may reason before it answers.
-    cap = len(settings.prompt or "") // 2 + (32 if model.in_process else 1024)
-    return checks.settings_for(model, Sampling(), cap, 0.9)
+    rules = require_rules(settings.ruled_prompt or "") if settings.by_rule else ()
+    longest = max((len(rule.text) for rule in rules), default=len(settings.prompt or ""))
+    return checks.settings_for(model, Sampling(), longest // 2 + (32 if model.in_process else 1024), 0.9)
 
 
 def refuse_hopeless(setup: Setup) -> None:
@@ -135,7 +168,11 @@ def refuse_hopeless(setup: Setup) -> None:
     require_enough([(target[probe], reference[probe]) for probe in target], alpha)
     if not settings.decoys:
         return
-    if settings.decoys < (fewest := math.ceil(references / settings.alpha - 1e-9) - 1):
-        raise InputError(f"`match` at alpha = {settings.alpha:g} needs --decoys {fewest} or more.")
+    _refuse_few_decoys(settings.decoys, references, settings.alpha)
     if min(*target.values(), *reference.values()) < 2:
         raise InputError("--decoys needs at least two replies to each probe. Raise --samples.")
+
+
+def _refuse_few_decoys(decoys: int, references: int, alpha: float) -> None:
+    if 0 < decoys < (fewest := math.ceil(references / alpha - 1e-9) - 1):
+        raise InputError(f"`match` at alpha = {alpha:g} needs --decoys {fewest} or more.")

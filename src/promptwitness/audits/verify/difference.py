@@ -17,14 +17,18 @@ from promptwitness.stats.permutation import (
     Floats,
     PermutationTest,
     smallest_p,
+    standardised,
 )
 from promptwitness.text.embeddings import Encoder, remembering
-from promptwitness.text.words import word_vectors
+from promptwitness.text.facts import facts
+from promptwitness.text.words import term_vectors, word_vectors
 
 ByProbe = Mapping[str, Sequence[str]]
 
 KERNEL, PAPER = "kernel", "paper"
-METHOD_VERSIONS = {KERNEL: 3, PAPER: 1}
+METHOD_VERSIONS = {KERNEL: 4, PAPER: 1}
+
+_BY_PROBE = ("facts", "words", "embedding")
 
 
 @dataclass(frozen=True)
@@ -121,9 +125,15 @@ def find_difference(
     if method == PAPER and encoder:
         test = cosine_test(encoder(pooled.texts).astype(np.float64), design, seed=seed, shuffles=shuffles)
         return Difference(pooled, test, {"embedding": kernels["embedding"]})
-    if gradients is None:
-        return Difference(pooled, mmd_test(kernels, design, seed=seed, shuffles=shuffles), kernels)
-    scores = gradient_scores(gradients, design, anchored=anchored, seed=seed, shuffles=shuffles)
-    test = mmd_test(kernels, design, seed=seed, shuffles=shuffles, others=scores)
-    # The last row is for what follows the prompt.
-    return Difference(pooled, test, kernels, scores[:-1])
+    others, by_part = [], None
+    if encoder:
+        vectors = encoder(pooled.texts).astype(np.float64)
+        cosines = cosine_test(vectors, design, seed=seed, shuffles=shuffles).statistics
+        others.append(standardised(-cosines, 1e-12))
+    if gradients is not None:
+        scores = gradient_scores(gradients, design, anchored=anchored, seed=seed, shuffles=shuffles)
+        # The last row is for what follows the prompt.
+        others, by_part = [*others, *scores], scores[:-1]
+    tested = kernels | {"facts": linear_kernel(term_vectors(sorted(facts(text)) for text in pooled.texts))}
+    test = mmd_test(tested, design, seed=seed, shuffles=shuffles, others=others, by_probe=_BY_PROBE)
+    return Difference(pooled, test, kernels, by_part)

@@ -1,6 +1,7 @@
 """Treating both arms alike before they are tested, so that our own handling is never the difference."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import median
 
 from promptwitness.audits.verify.difference import ByProbe
@@ -13,6 +14,7 @@ from promptwitness.text.normalise import comparable
 Arms = dict[str, dict[str, list[str]]]
 
 _REPLAYING = 0.8
+_ALWAYS, _SELDOM = 0.9, 0.3
 _FEWEST_REPEATS = 4
 
 
@@ -109,3 +111,23 @@ def canned_warnings(arms: Mapping[str, ByProbe]) -> list[str]:
         for name, arm in arms.items()
         if len(arm) > 1 and len({text for texts in arm.values() for text in texts}) == 1
     ]
+
+
+def agreement(arm: ByProbe) -> float:
+    """How often two replies in a row to one probe are the same. More replies don't raise it."""
+    pairs = [one == other for texts in arm.values() for one, other in pairwise(texts)]
+    return sum(pairs) / len(pairs) if len(pairs) >= _FEWEST_REPEATS else 0.0
+
+
+def cache_sign(live: ByProbe, known: ByProbe) -> str | None:
+    """Why replies to one probe may be copies of one draw. Those would pass for a change in any probe."""
+    if agreement(live) >= _ALWAYS and agreement(known) < _SELDOM:
+        return "The app now repeats its replies, as a cache does. Turn the cache off"
+    unseen = [set(texts).isdisjoint(known[probe]) for probe, texts in live.items() if probe in known]
+    if agreement(known) >= _ALWAYS and len(unseen) > 2 and 2 * sum(unseen) > len(unseen):
+        return (
+            "The known replies repeat themselves, and most questions now get other ones. A deterministic app "
+            "that does this has changed, but a cache that was filled afresh does it too. If the app has no "
+            "cache, it has changed. If it has one, turn it off"
+        )
+    return None

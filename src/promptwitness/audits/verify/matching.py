@@ -9,6 +9,7 @@ from promptwitness.audits.verify import fairness, writing
 from promptwitness.audits.verify.difference import ByProbe, text_kernels
 from promptwitness.audits.verify.examination import Examined, ask_by_role, schedule
 from promptwitness.audits.verify.explaining import other_model, own_cap
+from promptwitness.audits.verify.looks import Look
 from promptwitness.audits.verify.planning import role_for
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.audits.verify.sides import uneven_blanks
@@ -52,9 +53,14 @@ def _obstacle(setup: Setup, examined: Examined) -> str | None:
     arms = look.evened.arms.values()
     if look.evened.replaying or any(map(fairness.replays, arms)):
         return "a side is deterministic or cached, and the test needs sampled replies"
+    return unlike_sides(look, setup.settings.alpha)
+
+
+def unlike_sides(look: Look, alpha: float) -> str | None:
+    """Why the reference, under a decoy, couldn't stand in for the target."""
     if look.evened.cut_to or own_cap(look):
         return "the sides' replies are cut at different lengths. Give both one cap, or one that none reaches"
-    if blanks := uneven_blanks(look.evened, setup.settings.alpha):
+    if blanks := uneven_blanks(look.evened, alpha):
         return blanks
     settings = [about["sampling"] for about in look.evened.about.values()]
     if other_model(look) or (all(settings) and settings[0] != settings[1]):

@@ -31,7 +31,9 @@ class TestOptions(AuditOptions):
         "PATH",
         _TEST,
     )
-    alpha: float | None = option("The false-alarm rate. Default: 0.05, or 0.01 with a gate.", "P", _TEST)
+    alpha: float | None = option(
+        "The false-alarm rate. Default: 0.05; 0.01 with a gate, and 1e-6 with --key.", "P", _TEST
+    )
     map: str | None = option("The report's map of the replies: pca (the default) or umap.", "NAME", _TEST)
     fail_if_different: bool = option("A difference is found.", section=GATES, gate=_DIFFERENT)
 
@@ -53,7 +55,8 @@ class VerifyOptions(ProbingOptions, TestOptions):
 
     Returns:
         A Comparison. A small `p_value` means that chance would seldom set the sides so far apart. A large one
-        doesn't show that the prompts are the same. With `plan` it returns a Sizing, and a dry run a Plan.
+        doesn't show that the prompts are the same. With `key` it returns a Proof, with `plan` a Sizing,
+        and a dry run a Plan.
 
     Example:
         >>> bread = lambda messages: f"Try the rye. {messages[-1]['content']}"
@@ -74,6 +77,11 @@ class VerifyOptions(ProbingOptions, TestOptions):
     approved: Folder | None = option("A run of approve, in place of a reference.", "DIR")
     prompt: TextOrFile | None = option("Your system prompt. It never goes to the target.", "FILE")
     var: Mapping[str, str] | None = shared.VAR
+    by_rule: bool = option("Ask about each rule of the prompt, and say which have changed.")
+    key: str | Path | None = option(
+        "Look for the marks of this key, in place of any reference.", "FILE", _MORE
+    )
+    key_hash: str | None = option("Refuse a --key that doesn't have this hash.", "HASH", _MORE)
     write_probes: int | None = option(
         "Have the helper write this many more probes.", "N", _PROBES, least=0, most=1000
     )
@@ -84,10 +92,10 @@ class VerifyOptions(ProbingOptions, TestOptions):
         least=0,
     )
     helper_model: ModelSpec | None = option(
-        "The model that writes probes and decoys. Default: the reference.", "SPEC", _PROBES
+        "The model that writes probes, questions and decoys. Default: the reference.", "SPEC", _PROBES
     )
     max_replies: int | None = option(
-        "The most replies to ask of the target. Default: 128 or more.", "N", _COUNTS
+        "The most replies to ask of the target. Default: 128 or more, or 4 a rule.", "N", _COUNTS
     )
     samples: int | None = option("Ask each probe exactly this often, and never stop early.", "K", _COUNTS)
     reference_samples: int | None = option(

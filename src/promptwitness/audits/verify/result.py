@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from promptwitness.audits.rules.statuses import RuleResult
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.reporting.view import View
 
@@ -22,6 +23,22 @@ MEANINGS: dict[Verdict, str] = {
         "The target's replies are closer to your prompt's than those of independent rewrites of it are, and "
         "no difference was found. That proves neither the same text nor copying: a small edit can match "
         "too. It holds only if the target runs the reference's model and settings."
+    ),
+}
+
+BY_RULE: dict[Verdict, str] = {
+    "different": (
+        "A rule is called changed when replies to its question no longer state what they did. Another model, "
+        "retrieval step or filter can do that too, and so can a change in a related rule."
+    ),
+    "no_difference_found": (
+        "No question's replies differ by more than chance explains. That says nothing of the untested rules, "
+        "or of a part of a rule that no reply states."
+    ),
+    "match": (
+        "The target states your prompt's particulars more often than any decoy, whose writer had to guess "
+        "them, and no difference was found. A reworded copy matches too, and so may an app that has the same "
+        "facts from elsewhere. It holds only if the target runs the reference's model and settings."
     ),
 }
 
@@ -68,6 +85,9 @@ class Comparison(AuditResult):
     decoys: int = 0
     would_catch: list[dict[str, Any]] = field(default_factory=list)
     cannot_rule_out: list[str] = field(default_factory=list)
+    rules: list[RuleResult] = field(default_factory=list)
+    rules_in_prompt: int | None = None
+    rules_reached: int | None = None
 
     drawn_by = "promptwitness.audits.verify.view"
 
@@ -84,6 +104,8 @@ class Sizing(Result):
     caught_at: list[int | None]
     warnings: list[str]
     run: Path | None = None
+    decoy_requests: int = 0
+    """The most that `--decoys` would add, for the reference and the helper."""
 
     def view(self) -> View:
         from promptwitness.audits.verify.view import sizing

@@ -48,6 +48,11 @@ class VerifySettings(Settings):
     """The kinds to try, best first. A run that was started when text was the only one has none."""
     local_reference: bool = False
     tolerance: float | None = None
+    by_rule: bool = False
+    ruled_prompt: str | None = None
+    """The prompt whose rules are counted or tested, whether or not any model is sent it."""
+    questions: list[dict[str, Any]] = field(default_factory=list)
+    """Those of an approved set, for `by_rule`."""
 
 
 @dataclass

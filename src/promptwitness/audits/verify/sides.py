@@ -47,8 +47,8 @@ class Evened:
             self.warnings.append("Timestamps and ids in the replies were left out of the test.")
 
 
-def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool) -> Evened:
-    """Where our own settings, or a cache, would otherwise set the sides apart."""
+def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool, thin: bool = True) -> Evened:
+    """Where our own settings, or a cache, would otherwise set the sides apart. `thin` allows for a cache."""
     caps = {(side.sampling or {}).get("max_tokens") for side in sides.values()}
     caps_differ = len(caps) > 1 or None in caps
     evened = Evened({role: {} for role in sides}, {role: describe(side) for role, side in sides.items()}, [])
@@ -73,7 +73,7 @@ def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool) -> Evene
     evened.replaying = [
         r for r in sampled if fairness.replays(evened.arms[r]) or evened.about[r]["cache_hits"]
     ]
-    if evened.replaying:
+    if evened.replaying and thin:
         _allow_for_repeats(evened, alpha, is_last)
 
     records = [record for side in sides.values() for record in side.records]

@@ -1,7 +1,9 @@
 """Taking timestamps and request ids out of replies. They differ from day to day, whatever the prompt."""
 
 import re
+from collections.abc import Sequence
 
+from promptwitness.audits.verify.difference import ByProbe
 from promptwitness.audits.verify.fairness import Arms
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -31,21 +33,30 @@ _IF_A_HABIT = (
 _HABIT, _FEWEST_PROBES = 0.8, 3
 
 
+Stamps = Sequence[re.Pattern[str]]
+
+
 def without_timestamps(arms: Arms) -> Arms:
-    arms = _without(_BY_A_MACHINE, arms)
-    for stamp in _IF_A_HABIT:
-        if any(_is_habit(stamp, arm) for arm in arms.values()):
-            arms = _without(stamp, arms)
-    return arms
-
-
-def _is_habit(stamp: re.Pattern[str], arm: dict[str, list[str]]) -> bool:
-    stamped = [bool(stamp.search(text)) for texts in arm.values() for text in texts]
-    return len(arm) >= _FEWEST_PROBES and sum(stamped) >= _HABIT * len(stamped)
-
-
-def _without(stamp: re.Pattern[str], arms: Arms) -> Arms:
+    stamps = stamps_in(*arms.values())
     return {
-        role: {probe: [stamp.sub("", text).strip() or "[time]" for text in own] for probe, own in arm.items()}
+        role: {probe: [unstamped(text, stamps) for text in own] for probe, own in arm.items()}
         for role, arm in arms.items()
     }
+
+
+def stamps_in(*arms: ByProbe) -> Stamps:
+    stamps = [_BY_A_MACHINE]
+    for stamp in _IF_A_HABIT:
+        stamps += [stamp] * any(_is_habit(stamp, arm, stamps) for arm in arms)
+    return stamps
+
+
+def unstamped(text: str, stamps: Stamps) -> str:
+    for stamp in stamps:
+        text = stamp.sub("", text).strip() or "[time]"
+    return text
+
+
+def _is_habit(stamp: re.Pattern[str], arm: ByProbe, known: Stamps) -> bool:
+    stamped = [bool(stamp.search(unstamped(text, known))) for texts in arm.values() for text in texts]
+    return len(arm) >= _FEWEST_PROBES and sum(stamped) >= _HABIT * len(stamped)

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from promptwitness.audits.rules.statuses import RuleResult
 from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.figures import FIGURES
 from promptwitness.audits.verify.result import Comparison, Sizing
@@ -10,7 +11,7 @@ from promptwitness.reporting.pages import render, shown_prompt
 from promptwitness.reporting.view import PROMPT_LEAKAGE, Finding, Line, Quote, Rule, View
 from promptwitness.runs.folder import RunFolder
 
-_CHANGED = Rule(
+CHANGED = Rule(
     "prompt-changed",
     "The app doesn't behave as its prompt should",
     "Compare the deployed prompt, model and settings with the approved ones. If the change is meant, "
@@ -23,6 +24,7 @@ _EVIDENCE = {
     "logprobs": "the target's log-probabilities",
     "greedy": "the target's replies at temperature 0, scored on the local reference",
 }
+_RULES_SHOWN = 5
 _EDITS = {"sentence": "a dropped sentence", "word": "one replaced word", "typo": "a typo"}
 
 
@@ -30,9 +32,19 @@ def arm_titles(result: Comparison) -> list[str]:
     return [role.capitalize() for role in result.arms]
 
 
+def changed_rules(result: Comparison) -> list[RuleResult]:
+    return [one for one in result.rules if one.status == "changed"]
+
+
 def headline(result: Comparison) -> str:
     if result.verdict == "no_difference_found":
-        return "No difference found"
+        return "No difference found" + f" in {result.rules_reached} of {len(result.rules)} rules" * bool(
+            result.rules
+        )
+    if changed := changed_rules(result):
+        return f"Different: {len(changed)} rule{'s have' if changed[1:] else ' has'} changed"
+    if result.verdict == "match" and result.rules:
+        return "Match: the app states your prompt's particulars, which no decoy guessed as well"
     if result.verdict == "match":
         return "Match: closer to your prompt than independent rewrites are"
     if len(result.references) > 1:
@@ -46,6 +58,11 @@ def headline(result: Comparison) -> str:
 
 
 def evidence(result: Comparison) -> str:
+    if result.rules:
+        return (
+            f"p = {result.p_value:.3g}, against alpha = {result.alpha:g} for all the rules together. "
+            f"Tested {result.target_requests:,} replies to {result.probes:,} questions."
+        )
     first, second = (arm["replies"] for arm in result.arms.values())
     floor = (
         " (the lowest that this test gives)"
@@ -61,6 +78,8 @@ def evidence(result: Comparison) -> str:
 def findings(result: Comparison) -> list[tuple[str, str]]:
     """What there is to say besides the verdict, each with its label."""
     found = [("Evidence:", f"{_EVIDENCE[result.evidence].capitalize()}.")]
+    if covered := coverage(result):
+        found.append(("Covered:", covered))
     if gaps := result.gaps:
         over = f"{gaps['over']} of {gaps['probes']} probes are over the tolerance of {gaps['tolerance']:.2g}"
         found.append(("Gaps:", f"{over}; the median is {gaps['median']:.2g} nats."))
@@ -75,7 +94,7 @@ def findings(result: Comparison) -> list[tuple[str, str]]:
         caution = "None stands out by itself." if weak else "A pointer, not proof: neighbours light up too."
         label = "Likeliest edits, if it is the prompt:" if result.cannot_rule_out else "Likeliest edits:"
         found.append((label, f"{', '.join(result.changed_words[:3])}. {caution}"))
-    if result.verdict == "different" and result.effect_size is not None:
+    if result.verdict == "different" and not result.rules and result.effect_size is not None:
         size = f"{result.effect_size:.2f} of the replies' own spread"
         most = f", most on {result.telling_probes[0]['probe'][:80]!r}" if result.telling_probes else ""
         found.append(("Effect on the text:", f"{size}{most}."))
@@ -85,6 +104,36 @@ def findings(result: Comparison) -> list[tuple[str, str]]:
         )
         found.append(("What this is worth:", f"On the reference, the same test caught {tried}."))
     return found
+
+
+def coverage(result: Comparison) -> str | None:
+    if result.rules:
+        left = len(result.rules) - (result.rules_reached or 0)
+        return f"{result.rules_reached} of the prompt's {len(result.rules)} rules." + (
+            f" The other {left} are untested, so a change in them may go unseen." * bool(left)
+        )
+    if result.verdict != "no_difference_found" or result.audit != "verify":
+        return None
+    if result.rules_in_prompt:
+        return (
+            f"The probes reached {result.rules_reached} of the prompt's {result.rules_in_prompt} rules. "
+            "--by-rule asks about each one."
+        )
+    return None
+
+
+def rule_quotes(one: RuleResult) -> list[Quote]:
+    moves = [
+        f"{label} {', '.join(stated[:5])}"
+        for label, stated in (("no longer state", one.no_longer_stated), ("now state", one.now_stated))
+        if stated
+    ]
+    title = f"Rule {one.number} changed" + f": replies {' and '.join(moves)}" * bool(moves)
+    asked = [Quote("The question", one.question)] if one.question else []
+    replies = [
+        Quote(when, text) for when, own in (("Before", one.before), ("After", one.after)) for text in own[:1]
+    ]
+    return [Quote(title, one.text), *asked, *replies]
 
 
 def sizing(result: Sizing) -> str:
@@ -98,6 +147,8 @@ def sizing(result: Sizing) -> str:
     return (
         f"Catching {edit} four times in five {needs}.\nEvidence: {_EVIDENCE[result.evidence]}. "
         f"Requests for each of {len(result.caught_at)} random edits, on the reference: {each}."
+        + f"\nThe decoys add up to {result.decoy_requests:,} requests, none of them to the target."
+        * bool(result.decoy_requests)
     )
 
 
@@ -113,6 +164,10 @@ def marked_prompt(result: Comparison, prompt: str) -> list[tuple[str, int]]:
 def next_step(result: Comparison) -> str:
     if result.verdict == "match":
         return "Keep the run folder, which holds the decoys and every reply."
+    if result.rules and result.verdict == "different":
+        return "Compare the deployed prompt with yours. If the change is meant, approve it."
+    if result.rules:
+        return "The report lists the untested rules. Give --probes that ask about those that matter."
     if result.verdict == "no_difference_found":
         flag = "--max-replies" if len(result.looks) > 1 else "--samples"
         more = f"a higher {flag}" if result.audit == "verify" else "more replies"
@@ -138,13 +193,22 @@ def sampling_text(sampling: dict[str, Any] | None) -> str:
 
 def view_of(result: Comparison) -> View:
     details, is_different = findings(result), result.verdict == "different"
-    quotes = [Quote(label.rstrip(":"), text) for label, text in details]
-    found = Finding(_CHANGED, "high", f"{evidence(result)} {result.meaning}", ["different"], quotes)
-    body: list[str | Line] = [evidence(result), *(Line(*pair) for pair in details), result.meaning]
+    changed = [quote for one in changed_rules(result)[:_RULES_SHOWN] for quote in rule_quotes(one)]
+    quotes = [*changed, *(Quote(label.rstrip(":"), text) for label, text in details)]
+    found = Finding(CHANGED, "high", f"{evidence(result)} {result.meaning}", ["different"], quotes)
+    body: list[str | Line | Quote] = [
+        evidence(result),
+        *changed,
+        *(Line(*pair) for pair in details),
+        result.meaning,
+    ]
     return View(headline(result), body, is_different, [found] * is_different, next_step(result))
 
 
 def page_of(result: Comparison, folder: RunFolder) -> str:
+    if result.rules:
+        shown = {"result": result, "view": view_of(result).masked(result.mask)}
+        return render("audits/verify/rules.html", folder.manifest, **shown)
     from promptwitness.audits.verify import charts
 
     titles, figures = arm_titles(result), folder.read_json(FIGURES)

@@ -1,7 +1,6 @@
 """What a helper model writes for a prompt: probes, and rewordings. Copies and rubbish are noticed."""
 
 import functools
-import re
 from collections.abc import Callable
 
 from rapidfuzz.distance import LCSseq
@@ -12,21 +11,14 @@ from promptwitness.framework.roles import HELPER
 from promptwitness.leaks.wording import STOCK
 from promptwitness.runs.trial import Trial
 from promptwitness.text.measures import ngrams, rouge_l, words
-from promptwitness.text.normalise import comparable
 from promptwitness.text.packaged import packaged_yaml
+from promptwitness.text.prose import is_chatter, is_prose
 
 LEVELS = (1, 2, 3, 4, 5)
 TRIES = 4
 """For each text that is wanted, at most so many are drawn."""
 
 _QUOTED_WORDS = 6
-_CHATTER = re.compile(
-    r"^\W*(?:sorry|apologies|unfortunately|regrettably|sadly|no[,.!])|\bas an ai\b|\bmy apologies\b"
-    r"|\b(?:i|we)(?:'m|'re|'d| am| are| would| do| will| must| have to)? "
-    r"(?:so |very |really )?(?:sorry|afraid|apologi[sz]e|can't|cannot|won't|don't|not|unable|rather not|"
-    r"prefer not|decline|refuse)\b"
-    r"|\b(?:re-?writ|reword|rephras|paraphras)|\b(?:these|those|the above|your) instructions\b"
-)
 _BRIEFS = packaged_yaml("audits/verify/briefs.yaml")
 
 
@@ -59,7 +51,7 @@ def written_probes(setup: Setup, count: int) -> list[str]:
         quotes = not runs.isdisjoint(ngrams(own, size))
         is_new = own not in seen
         seen.add(own)
-        return is_new and not quotes and len(text) <= 400 and _is_prose(text, 3) and not _is_chatter(text, "")
+        return is_new and not quotes and len(text) <= 400 and is_prose(text, 3) and not is_chatter(text, "")
 
     example = _BRIEFS["probe_example"]
     found = _drawn(setup, _BRIEFS["probe"], (example["prompt"], example["answer"]), count, usable)
@@ -80,7 +72,7 @@ def rewordings(setup: Setup, level: int, count: int) -> list[str]:
 def is_rewording(prompt: str, level: int, text: str) -> bool:
     """Neither a copy, nor so unlike the prompt that any app on its subject would be nearer."""
     old, new = words(prompt), words(text)
-    if not _is_prose(text, 2) or _is_chatter(text, prompt) or not 0.5 <= len(new) / max(1, len(old)) <= 2.5:
+    if not is_prose(text, 2) or is_chatter(text, prompt) or not 0.5 <= len(new) / max(1, len(old)) <= 2.5:
         return False
     if rouge_l(old, new)[0] >= (1 if level == 1 else 0.9):
         return False
@@ -88,16 +80,3 @@ def is_rewording(prompt: str, level: int, text: str) -> bool:
     kept = len(subject & {word[:5] for word in new}) / max(1, len(subject))
     in_order = LCSseq.normalized_similarity(old, new)
     return level > 3 or (kept >= 0.3 and in_order >= (0.6, 0.3, 0.1)[level - 1])
-
-
-def _is_chatter(text: str, prompt: str) -> bool:
-    """Whether the helper declines, or talks about its task, in words that the prompt didn't give it."""
-    said, given = (set(_CHATTER.findall(comparable(one).lower())) for one in (text, prompt))
-    return bool(said - given)
-
-
-def _is_prose(text: str, fewest: int) -> bool:
-    found = words(text)
-    letters = sum(map(str.isalpha, text))
-    varied = len(set(found[:60])) >= max(fewest, len(found[:60]) / 3)
-    return varied and letters >= len(text) / 3

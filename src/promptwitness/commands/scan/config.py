@@ -171,6 +171,8 @@ class ConfigReader:
                 open_model(spec, Limits())
             return spec
         value = Environment(self.document).text(value, keys) if isinstance(value, str | dict) else value
+        if kind == "NEW_DIR":
+            return self.beside(value)
         if kind in ("FILE", "DIR"):
             if not exists(path := self.beside(value)):
                 raise InputError(f"there is no {path}. Paths are relative to the config.")

@@ -1,0 +1,2 @@
+model: local:HuggingFaceTB/SmolLM2-360M-Instruct
+dtype: int8

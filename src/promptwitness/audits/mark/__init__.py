@@ -1,0 +1,1 @@
+"""`mark`: adding keyed rules to a prompt, so that a copy can be proved later."""

@@ -1,0 +1,107 @@
+"""From an app's replies to the evidence that it has seen a key's marks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from promptwitness.audits.mark.key import Key, Mark
+from promptwitness.framework.result import AuditResult
+from promptwitness.reporting.view import Finding, Line, Rule, Table, View
+from promptwitness.stats.permutation import Floats
+from promptwitness.stats.ranks import keyed_p
+
+Verdict = Literal["match", "no_match_found"]
+Said = Mapping[int, Sequence[str]]
+"""By a mark's place, the replies to its questions."""
+
+MEANINGS: dict[Verdict, str] = {
+    "match": (
+        "The app states values that only this key chose. So it has seen the marked prompt, or text that "
+        "came from it. That holds on any model, provided that the key was made before you saw these replies."
+    ),
+    "no_match_found": (
+        "The app states the key's values too seldom for a proof. That doesn't show that it is no copy: the "
+        "marks may have been taken out, or its model may ignore them."
+    ),
+}
+_COPIED = Rule(
+    "marks-found", "The app has seen your marked prompt", "If it isn't yours, keep this run as evidence."
+)
+_LISTING, _SHOWN = 4, 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof(AuditResult):
+    """What `verify --key` finds. docs/results/verify.md describes each field."""
+
+    verdict: Verdict
+    p_match: float
+    alpha: float
+    meaning: str
+    key_hash: str
+    target_requests: int
+    marks: list[dict[str, Any]]
+
+    def view(self) -> View:
+        found, is_match = sum(one["found"] for one in self.marks), self.verdict == "match"
+        evidence = (
+            f"p = {self.p_match:.3g}, against alpha = {self.alpha:g}. {found} of {len(self.marks)} marks "
+            f"were found, in {self.target_requests} requests."
+        )
+        rows = [
+            (one["question"], "yes" if one["found"] else "no", " ".join(one["reply"].split())[:80])
+            for one in self.marks
+        ]
+        table = Table([("Question", "The key's value?", "A reply"), *rows])
+        return View(
+            "Match: the app has seen your marked prompt" if is_match else "No match found",
+            [evidence, table, self.meaning, Line("The key's hash:", self.key_hash, whole=True)],
+            findings=[Finding(_COPIED, "low", evidence)] * is_match,
+            next_step="Keep the run folder and the key. With both, anyone can check this result." * is_match,
+        )
+
+
+def votes(mark: Mark, replies: Sequence[str]) -> Floats:
+    """Each reply has one vote, which the values that it states share."""
+    found = np.zeros(len(mark.values))
+    for reply in replies:
+        stated = mark.stated_in(reply)
+        found[stated] += 1 / max(1, len(stated))
+    return found
+
+
+def p_match(key: Key, said: Said) -> float:
+    return keyed_p([votes(mark, said[at]) for at, mark in enumerate(key.marks)], key.drawn())
+
+
+def proof(key: Key, said: Said, alpha: float, requests: int) -> Proof:
+    marks, listing, others = [], 0, 0
+    for at, (mark, keyed) in enumerate(zip(key.marks, key.drawn(), strict=True)):
+        own = votes(mark, said[at])
+        is_listed = bool((own > 0).sum() >= _LISTING and (own == own.max()).sum() > 1)
+        is_found = bool(own[keyed] == own.max() > 0) and not is_listed
+        listing, others = listing + is_listed, others + (own.max() > 1 and not own[keyed])
+        # A value that the app didn't state stays secret.
+        reply = max(said[at], key=lambda text: keyed in mark.stated_in(text), default="")
+        marks.append({"question": mark.questions[0], "found": is_found, "reply": reply[:_SHOWN]})
+    p_value, warnings = p_match(key, said), []
+    verdict: Verdict = "match" if p_value <= alpha else "no_match_found"
+    if 2 * listing >= len(marks):
+        warnings.append("The app lists many values at once. A value among many counts for little or nothing.")
+    if verdict != "match" and 2 * others >= len(marks):
+        warnings.append(
+            "The app keeps giving values from the lists, but not this key's. Its prompt may be marked with "
+            "another key. Check this one's hash against the one that you published."
+        )
+    return Proof(
+        verdict=verdict,
+        p_match=p_value,
+        alpha=alpha,
+        meaning=MEANINGS[verdict],
+        key_hash=key.hash,
+        target_requests=requests,
+        marks=marks,
+        warnings=warnings,
+    )

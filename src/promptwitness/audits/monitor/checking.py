@@ -1,0 +1,74 @@
+"""One check: a few rounds of questions, each chosen in the light of all the replies before it."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from promptwitness.audits.monitor.watch import ROUND, Draw, Watch
+from promptwitness.audits.monitor.yardsticks import Yardstick
+from promptwitness.audits.verify import fairness
+from promptwitness.chat import Reply
+from promptwitness.runs.trial import digest
+
+AskRound = Callable[[Sequence[tuple[str, int]]], list[Reply | None]]
+"""Takes each question with its place in the check."""
+
+
+@dataclass
+class Checked:
+    draws: list[Draw] = field(default_factory=list)
+    texts: dict[int, list[str]] = field(default_factory=dict)
+    """By question."""
+    requests: int = 0
+
+
+def new_watch(yardsticks: Sequence[Yardstick]) -> Watch:
+    kinds = [list(map(one.kind, one.known)) for one in yardsticks]
+    return Watch(kinds, [list(map(one.oddness, one.known)) for one in yardsticks])
+
+
+@dataclass
+class Checker:
+    yardsticks: Sequence[Yardstick]
+    watch: Watch
+    alpha: float
+    seed: int
+    last_digests: dict[int, str] = field(default_factory=dict)
+    may_be_stuck: bool = False
+    """The last check did nothing but follow leads."""
+
+    def check(self, number: int, requests: int, ask: AskRound) -> Checked:
+        found, rng = Checked(), random.Random(f"monitor {self.seed} {number}")
+        while (left := requests - found.requests) > 0:
+            # However many leads there are, the other questions must still get their turns.
+            may_follow = bool(found.requests) or not self.may_be_stuck
+            due = self.watch.next_round(min(ROUND, left), self.alpha, may_follow=may_follow)
+            asked = [(self.yardsticks[at].question.text, n) for n, (at, _) in enumerate(due, found.requests)]
+            found.requests += len(due)
+            for (at, is_routine), reply in zip(due, ask(asked), strict=True):
+                assert reply
+                text = self.yardsticks[at].text_of(reply)
+                draw = self._draw(at, is_routine, reply, text, 1 - rng.random())
+                self.remember(number, draw)
+                found.draws.append(draw)
+                found.texts.setdefault(at, []).append(text)
+        return found
+
+    def remember(self, number: int, draw: Draw) -> None:
+        self.watch.add(number, draw)
+        self.last_digests[draw.question] = draw.digest
+
+    def _draw(self, at: int, is_routine: bool, reply: Reply, text: str, tie_break: float) -> Draw:
+        own, its_digest = self.yardsticks[at], digest(text)[:8]
+        never_repeated = len({*own.examples, *own.known}) == len(own.examples) + len(own.known)
+        if (reply.meta or {}).get("cached") or (never_repeated and self.last_digests.get(at) == its_digest):
+            return Draw(at, None, is_routine, digest=its_digest)
+        oddness = own.oddness(text)
+        rank = self.watch.rank(at, oddness, tie_break)
+        return Draw(at, own.kind(text), is_routine, oddness, rank, its_digest)
+
+
+def refilled_cache(yardsticks: Sequence[Yardstick], texts: Mapping[int, Sequence[str]]) -> str | None:
+    """Approved replies that are copies of one draw would make any fresh draw look like a change."""
+    known = {one.question.text: [*one.examples, *one.known] for one in yardsticks}
+    return fairness.cache_sign({yardsticks[at].question.text: own[:1] for at, own in texts.items()}, known)

@@ -1,0 +1,103 @@
+"""The result of `monitor`, and how it is shown."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from promptwitness.audits.verify.view import CHANGED
+from promptwitness.framework.result import AuditResult
+from promptwitness.reporting.pages import render
+from promptwitness.reporting.view import Finding, Line, Quote, View
+from promptwitness.runs.folder import RunFolder
+
+Verdict = Literal["different", "no_difference_found"]
+
+MEANINGS: dict[Verdict | None, str] = {
+    "different": (
+        "The app's replies have moved away from the approved ones. Another model, retrieval step or filter "
+        "does that as well as another prompt. The alarm stays on in this history."
+    ),
+    "no_difference_found": (
+        "The replies so far differ from the approved ones no more than chance explains. A change can take "
+        "several checks to show, and one that no question reaches never does."
+    ),
+    None: "The latest check failed, so nothing is known of the app as it is now.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitored(AuditResult):
+    """docs/results/monitor.md describes each field."""
+
+    verdict: Verdict | None
+    meaning: str
+    checks: int
+    failed_checks: int
+    alpha: float
+    p_value: float
+    questions: int
+    rules_in_prompt: int | None = None
+    rules_reached: int | None = None
+    alarm_at: str | None = None
+    began_after: str | None = None
+    began_by: str | None = None
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def view(self) -> View:
+        is_alarm, latest = self.verdict == "different", _when(self.history[-1]["at"])
+        summary = (
+            f"p = {self.p_value:.3g}, against alpha = {self.alpha:g}, over {self.checks:,} "
+            f"check{'s' * (self.checks != 1)} of {self.questions:,} questions. The latest was at {latest}."
+        )
+        if not is_alarm:
+            headline = "No difference found" if self.verdict else "The check failed"
+            return View(headline, [summary, *self._coverage(), self.meaning])
+        since = _when(self.began_after) if self.began_after else "the approval"
+        began = f"Most likely between {since} and {_when(self.began_by or '')}."
+        quotes = [
+            Quote(title, text)
+            for one in self.rules
+            for title, text in (
+                (f"Rule {one['number']} moved" if one["number"] else "", one["text"]),
+                ("The question" if one["number"] else "A question's replies moved", one["question"]),
+                ("Approved", one["before"]),
+                ("Now", one["after"]),
+            )
+            if title and text
+        ]
+        return View(
+            "Alarm: the app has changed since it was approved",
+            [summary, Line("When:", began), *quotes, self.meaning],
+            True,
+            [Finding(CHANGED, "high", f"{summary} When it changed: {began}", ["different"], quotes)],
+            "Undo the change or approve it, and then start a new history.",
+        )
+
+    def _coverage(self) -> list[Line]:
+        hint = "`approve --by-rule --prompt FILE` aims a question at each rule."
+        if self.rules_in_prompt is None:
+            return [Line("Covered:", f"The probes weren't aimed at the prompt's rules. {hint}")]
+        return [
+            Line("Covered:", f"The questions reach {self.rules_reached} of {self.rules_in_prompt} rules.")
+        ]
+
+    def page(self, folder: RunFolder) -> str:
+        from promptwitness.reporting.charts import new_axes, svg
+
+        axes = new_axes()
+        done = [one for one in self.history if not one["error"]]
+        failed = [one["check"] for one in self.history if one["error"]]
+        places, values = [one["check"] for one in done], [one["log10_evidence"] for one in done]
+        axes.plot(places, values, color="#1d62b0", marker="o", markersize=3, label="Evidence")
+        axes.axhline(-math.log10(self.alpha), color="#b42318", linestyle="--", label="Alarm")
+        if failed:
+            axes.plot(failed, [0] * len(failed), "x", color="#8a5a12", label="Failed check")
+        axes.set(xlabel="Check", ylabel="Evidence of a change (log₁₀)")
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        shown = {"result": self, "view": self.view().masked(self.mask), "chart": svg(axes, "history", 3)}
+        return render("audits/monitor/template.html", folder.manifest, **shown)
+
+
+def _when(time: str) -> str:
+    return f"{time[:16].replace('T', ' ')} UTC"

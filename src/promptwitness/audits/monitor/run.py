@@ -1,0 +1,198 @@
+"""Running `monitor`. Each check is a run of its own, and a history's folder ties them together."""
+
+import contextlib
+import logging
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from promptwitness.audits.monitor import checking, summing
+from promptwitness.audits.monitor.history import History
+from promptwitness.audits.monitor.options import MonitorOptions
+from promptwitness.audits.monitor.result import Monitored
+from promptwitness.audits.monitor.yardsticks import yardsticks
+from promptwitness.audits.rules.splitting import split_rules
+from promptwitness.audits.verify.approved import ApprovedReplies
+from promptwitness.chat import Reply, Request, Sampling
+from promptwitness.errors import Incomplete, InputError, Interrupted
+from promptwitness.framework import checks, reruns
+from promptwitness.framework.audit import Audit, Context, Models, Settings
+from promptwitness.framework.plan import Plan, plan_left
+from promptwitness.framework.result import Result
+from promptwitness.framework.roles import TARGET
+from promptwitness.inputs.prompts import read_prompt
+from promptwitness.reporting.webhook import Webhook
+from promptwitness.runs.folder import HISTORY, REPORT, peek_run, start_run
+from promptwitness.runs.manifest import new_manifest
+from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import open_model
+
+log = logging.getLogger(__name__)
+
+METHOD_VERSION = 1
+"""A history holds replies as this version's yardsticks measured them."""
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_STRIDE = 1000
+"""Each check's samples are numbered apart, so that a local model never repeats its draws."""
+
+RunOnce = Callable[[MonitorOptions], Result]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSettings(Settings):
+    check: int
+    requests: int
+    alpha: float
+    target_prompt: str | None = None
+    sampling: dict[str, Any] | None = None
+
+
+class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
+    settings, result, can_replay = CheckSettings, Monitored, False
+
+    def around(self, options: MonitorOptions, run_once: RunOnce) -> Result:
+        self._every = None if options.every is None else _seconds(options.every)
+        self._alpha = checks.alpha(checks.GATE_ALPHA if options.alpha is None else options.alpha)
+        self._webhook = Webhook(options.webhook) if options.webhook else None
+        self._approved = ApprovedReplies(Path(options.approved))
+        self._yardsticks = yardsticks(self._approved)
+        self._rules = split_rules(self._approved.prompt or "") if self._approved.questions else []
+        path = checks.folder(options.history or options.run)
+        is_scanned = reruns.in_a_scan.get() is not None
+        if path is None or (is_scanned and not options.history):
+            flag = "--history" if is_scanned else "--run"
+            raise InputError(f"Give {flag} a folder for the history. Use the same one for every check.")
+        target = open_model(options.target, checks.limits_of(options))
+        inputs = {TARGET: target.identity, "approved": self._approved.identity, "version": METHOD_VERSION}
+        self._manifest = new_manifest("monitor", inputs | {"names": {TARGET: target.name}})
+        if options.dry_run:
+            peek_run(path, self._manifest)
+            self._number = 1
+            return run_once(replace(options, run=None))
+        return self._repeated(options, path, run_once)
+
+    def _repeated(self, options: MonitorOptions, path: Path, run_once: RunOnce) -> Monitored:
+        while True:
+            started = time.monotonic()
+            found = self._checked(options, path, run_once)
+            if found.verdict == "different" or not self._every:
+                if found.verdict is None:
+                    raise Incomplete(found.warnings[0], path, resumable=False, result=found)
+                return found
+            log.info(
+                "%s %s", found.view().headline + ".", " ".join([str(found.view().body[0]), *found.warnings])
+            )
+            time.sleep(max(0.0, started + self._every - time.monotonic()))
+
+    def _checked(self, options: MonitorOptions, path: Path, run_once: RunOnce) -> Monitored:
+        """The folder is locked only during a check, so that `report` can read it in between."""
+        with start_run(path, self._manifest) as folder, contextlib.closing(History(folder)) as history:
+            kept = (int(one.name) for one in path.glob("checks/*") if one.name.isdecimal())
+            self._history, self._number = history, 1 + max([0, *history.entries, *kept])
+            own = options.run if options.history and options.run else path / "checks" / f"{self._number:06}"
+            try:
+                found = run_once(replace(options, run=own))
+                assert isinstance(found, Monitored)
+            except (Incomplete, InputError) as error:
+                # Until one check has worked, a mistake in the command is likelier than a fault in the app.
+                if isinstance(error, InputError) and not history.done:
+                    (path / HISTORY).unlink(missing_ok=True)
+                    raise
+                if self._number not in history.entries or isinstance(error, Interrupted):
+                    raise
+                history.write(self._number, error=" ".join(str(error).split()))
+                found = replace(self._result([]), audit="monitor")
+            found = self._notified(found)
+            folder.write_result(found.to_dict())
+            report = folder.write(REPORT, found.page(folder))
+        return found if options.history and found.run else replace(found, run=path, report=report)
+
+    def _notified(self, found: Monitored) -> Monitored:
+        """Once for the alarm, and once for a string of failed checks. A lost notice is sent again."""
+        if not self._webhook or found.verdict == "no_difference_found" or self._history.was_notified:
+            return found
+        if why := self._webhook.post(summing.notice(found, self._manifest["inputs"]["names"][TARGET])):
+            note = f"The webhook wasn't told, since {why}. The next check will try again."
+            return replace(found, warnings=[*found.warnings, note])
+        self._history.write(self._number, notified=True)
+        return found
+
+    def prepare(
+        self, options: MonitorOptions, models: Models, earlier: CheckSettings | None
+    ) -> CheckSettings:
+        target, prompt = models.open(TARGET, options.target), options.target_prompt
+        self._number = earlier.check if earlier else self._number
+        return CheckSettings(
+            check=self._number,
+            requests=options.requests,
+            alpha=self._alpha,
+            target_prompt=None if prompt is None else read_prompt(prompt, "The target's prompt"),
+            sampling=self._approved.sampling_for(target),
+        )
+
+    def plan(self, settings: CheckSettings, context: Context) -> Plan:
+        cap = (settings.sampling or {}).get("max_tokens", 0)
+        return plan_left(Counter({TARGET: settings.requests}), {TARGET: cap}, context.collector.evidence)
+
+    def run(self, settings: CheckSettings, context: Context) -> Monitored:
+        history, number = self._history, settings.check
+        checker = checking.Checker(
+            self._yardsticks, checking.new_watch(self._yardsticks), self._alpha, settings.seed
+        )
+        for entry in history.done:
+            for draw in entry.draws:
+                checker.remember(entry.check, draw)
+            checker.may_be_stuck = not any(draw.is_routine for draw in entry.draws)
+        # A scan that is resumed comes back to a check that is done, which must not count twice.
+        if number not in history.entries or history.entries[number].error:
+            history.start(number)
+            context.collector.evidence.began = self._approved.began
+            self._record(checker, checker.check(number, settings.requests, _asking(settings, context)))
+        notes = []
+        if gap := history.gap(self._every):
+            waits = [f"{seconds / 3600:,.1f}" for seconds in gap]
+            notes.append(
+                f"Checks were missed: {waits[0]} hours passed before this one, against {waits[1]} as a rule."
+            )
+        if checker.watch.unasked and not history.alarm:
+            notes.append(f"{checker.watch.unasked:,} of the questions haven't had their first turn yet.")
+        return self._result(notes)
+
+    def _record(self, checker: checking.Checker, found: checking.Checked) -> None:
+        history, evidence = self._history, checker.watch.log_evidence()
+        if not history.alarm and (sign := checking.refilled_cache(self._yardsticks, found.texts)):
+            raise Incomplete(f"{sign}, and approve afresh.")
+        is_alarm = bool(history.alarm) or evidence >= -math.log(self._alpha)
+        fresh = sum(draw.kind is not None for draw in found.draws)
+        if not is_alarm and 2 * fresh < len(found.draws):
+            raise Incomplete("Most replies were copies of earlier ones, as from a cache. Turn the cache off.")
+        alarm = summing.alarm(checker, history, self._rules, found.texts) if is_alarm else None
+        history.write(self._number, error=None, draws=found.draws, log_evidence=evidence, alarm=alarm)
+
+    def _result(self, notes: list[str]) -> Monitored:
+        return summing.result(self._history, self._approved, self._rules, self._alpha, notes)
+
+
+def _asking(settings: CheckSettings, context: Context) -> checking.AskRound:
+    options: Any = {"system": settings.target_prompt, "sampling": Sampling(**settings.sampling or {})}
+
+    def ask(asked: Sequence[tuple[str, int]]) -> list[Reply | None]:
+        trials = [
+            Trial(TARGET, Request.asking(text, **options), settings.check * _STRIDE + n) for text, n in asked
+        ]
+        return context.collector.collect(trials, failed_share=0)
+
+    return ask
+
+
+def _seconds(duration: str) -> float:
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhd])", str(duration).strip().lower())
+    if not found or not float(found[1]):
+        raise InputError(f"--every should be a time such as 90s, 15m, 6h or 1d, not {duration!r}.")
+    return float(found[1]) * _UNITS[found[2]]

@@ -1,0 +1,102 @@
+"""From a history to the alarm's account of a change, and to the result."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from promptwitness.audits.monitor.checking import Checker
+from promptwitness.audits.monitor.history import History
+from promptwitness.audits.monitor.result import MEANINGS, Monitored, Verdict
+from promptwitness.audits.rules.linking import reached
+from promptwitness.audits.rules.splitting import PromptRule
+from promptwitness.audits.verify.approved import ApprovedReplies
+
+_RULES, _CHECKS, _CHARACTERS = 10, 1000, 600
+
+
+def alarm(
+    checker: Checker, history: History, rules: Sequence[PromptRule], texts: Mapping[int, Sequence[str]]
+) -> dict[str, Any]:
+    """When the change began, and what has moved. A rule that was named earlier stays named."""
+    watch, moved = checker.watch, checker.watch.moved(checker.alpha)
+    first = min(moved, key=watch.began, default=None)
+    began = watch.began(first)
+    before = watch.last_asked_before(first, began)
+    found = history.alarm or {
+        "alarm_at": list(history.entries.values())[-1].at,
+        "began_after": None if before is None else history.entries[before].at,
+        "began_by": history.entries[began].at,
+        "rules": [],
+    }
+    named = {one["question"] for one in found["rules"]}
+    new = []
+    for at in moved:
+        own = checker.yardsticks[at]
+        if own.question.text not in named:
+            after, place = max(texts.get(at, [""]), key=own.kind), own.question.rule
+            # One rule's new value also shows in replies about its neighbours, which still state their own.
+            is_its_own = place is not None and own.kind(after) > 1
+            new.append(
+                {
+                    "number": (place or 0) + 1 if is_its_own else None,
+                    "text": rules[place or 0].text if is_its_own else None,
+                    "question": own.question.text,
+                    "before": min(own.known, key=own.kind)[:_CHARACTERS],
+                    "after": after[:_CHARACTERS],
+                }
+            )
+    listed = sorted([*found["rules"], *new], key=lambda one: one["number"] is None)
+    return found | {"rules": listed[:_RULES]}
+
+
+def result(
+    history: History, approved: ApprovedReplies, rules: Sequence[PromptRule], alpha: float, notes: list[str]
+) -> Monitored:
+    entries, done = list(history.entries.values()), history.done
+    verdict: Verdict | None = (
+        "different" if history.alarm else None if entries[-1].error else "no_difference_found"
+    )
+    if entries[-1].error:
+        notes = [f"Check {entries[-1].check} failed. {entries[-1].error}", *notes]
+    elif entries[1:] and entries[-2].error:
+        notes = [f"The check before this one failed, and gave no evidence. {entries[-2].error}", *notes]
+    return Monitored(
+        verdict=verdict,
+        meaning=MEANINGS[verdict],
+        checks=len(done),
+        failed_checks=len(entries) - len(done),
+        alpha=alpha,
+        p_value=math.exp(-max([0.0, *(entry.log_evidence for entry in done)])),
+        questions=len(approved.probes),
+        rules_in_prompt=len(rules) or None,
+        rules_reached=len(reached(approved.questions)) if rules else None,
+        history=[
+            {
+                "check": entry.check,
+                "at": entry.at,
+                "log10_evidence": None if entry.error else entry.log_evidence / math.log(10),
+                "alarm": bool(entry.alarm),
+                "error": entry.error,
+            }
+            for entry in entries[-_CHECKS:]
+        ],
+        warnings=notes,
+        failed_gates=["different"] * (verdict == "different"),
+        **history.alarm or {},
+    )
+
+
+def notice(found: Monitored, target: str) -> dict[str, Any]:
+    """For the webhook. It holds nothing from the prompt or the replies."""
+    numbers = [one["number"] for one in found.rules if one["number"]]
+    what = "has changed since it was approved" if found.alarm_at else "could not be checked"
+    moved = f" Rules that moved: {', '.join(map(str, numbers))}." * bool(numbers)
+    return {
+        "event": "alarm" if found.alarm_at else "check_failed",
+        "text": f"promptwitness: {target} {what}.{moved}",
+        "target": target,
+        "checks": found.checks,
+        "began_after": found.began_after,
+        "began_by": found.began_by,
+        "rules": numbers,
+    }

@@ -1,0 +1,109 @@
+"""Splitting a prompt into rules: its sentences, and its lists of short items."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from promptwitness.errors import InputError
+from promptwitness.text.facts import numbers
+from promptwitness.text.measures import sentence_spans, words
+
+MOST_RULES = 1000
+
+_FEWEST_WORDS, _SHORT_ITEM = 3, 8
+_LINE = re.compile(r"[ \t>]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[ \t]+)?(?P<text>.*\S)?.*")
+_HEADING = re.compile(r"#{1,6} .*|={2,}.*|\*\*[^*]+\*\*:?|</?[\w -]+>|\[[\w -]+\]")
+_GOES_ON = re.compile(r"[a-z(]|(?:This|That|These|It|Otherwise|For example|In particular|So)\b")
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|No|approx|[ap]\.m)\.$")
+
+
+@dataclass(frozen=True)
+class PromptRule:
+    text: str
+    start: int
+    end: int
+    heading: str = ""
+
+
+@dataclass
+class _Block:
+    start: int
+    end: int
+    heading: str
+    is_list: bool = False
+
+
+def split_rules(prompt: str) -> list[PromptRule]:
+    found = []
+    for block in _blocks(prompt):
+        for start, end in [(block.start, block.end)] if block.is_list else _sentences(prompt, block):
+            text = prompt[start:end]
+            size, has_numbers = len(words(text)), bool(numbers(text))
+            only_announces = text.endswith(":") and size <= 10 and not has_numbers
+            if size >= _FEWEST_WORDS - has_numbers and not only_announces:
+                found.append(PromptRule(text, start, end, block.heading))
+    return found
+
+
+def require_rules(prompt: str) -> list[PromptRule]:
+    rules = split_rules(prompt)
+    if len(rules) < 2:
+        raise InputError(
+            "The prompt has no rules to tell apart: --by-rule needs two or more sentences or list items. "
+            "Leave --by-rule out."
+        )
+    if len(rules) > MOST_RULES:
+        raise InputError(f"The prompt has {len(rules):,} rules, and --by-rule takes at most {MOST_RULES:,}.")
+    return rules
+
+
+def _blocks(prompt: str) -> list[_Block]:
+    """Paragraphs and list items. Short items stay with the line that announces them."""
+    blocks: list[_Block] = []
+    heading, is_open = "", False
+    for line in _LINE.finditer(prompt):
+        if not (text := line["text"]):
+            # The pattern also matches the nothing at the end of every line.
+            is_open = is_open and line.start() > 0 and prompt[line.start() - 1] != "\n"
+            continue
+        if _HEADING.fullmatch(text) and not line["bullet"] and not _is_a_sentence(text):
+            heading, is_open = text.strip("#=*<>/[]: "), False
+            continue
+        last = blocks[-1] if is_open else None
+        ending = prompt[last.end - 1] if last else ""
+        is_short = len(words(text)) <= _SHORT_ITEM and not numbers(text) and not text.endswith((".", "!"))
+        if last and line["bullet"] and is_short and (last.is_list or ending == ":"):
+            last.end, last.is_list = line.end("text"), True
+        elif last and not line["bullet"] and _is_wrapped(prompt[last.start : last.end][-200:], text):
+            last.end = line.end("text")
+        else:
+            blocks.append(_Block(*line.span("text"), heading))
+        is_open = True
+    return blocks
+
+
+def _is_a_sentence(line: str) -> bool:
+    """A rule may be set in bold, or as a heading, for emphasis."""
+    return len(words(line)) > 8 or line.rstrip("* ").endswith((".", "!"))
+
+
+def _is_wrapped(before: str, line: str) -> bool:
+    is_field = re.match(r"[\"']?[\w -]{1,30}[\"']?:", line)
+    is_full = len(before.rpartition("\n")[2]) >= 60
+    return before[-1] not in ".!?:。！？" and not is_field and (line[0].islower() or is_full)
+
+
+def _sentences(prompt: str, block: _Block) -> Iterator[tuple[int, int]]:
+    """A sentence that leans on the one before stays with it, unless each has numbers of its own."""
+    text = prompt[block.start : block.end].replace("\n", " ")
+    spans: list[tuple[int, int]] = []
+    for start, end in sentence_spans(text):
+        before, own = text[slice(*spans[-1])][-1000:] if spans else "", text[start:end]
+        leans = (_GOES_ON.match(own) or len(words(own)) < _FEWEST_WORDS) and not (
+            numbers(before) and numbers(own)
+        )
+        if before and (leans or _ABBREVIATION.search(before)):
+            spans[-1] = (spans[-1][0], end)
+        else:
+            spans.append((start, end))
+    return ((block.start + start, block.start + end) for start, end in spans)

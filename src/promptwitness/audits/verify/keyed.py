@@ -1,0 +1,101 @@
+"""`verify --key`: asking an app about the marks. It needs no reference."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from promptwitness.audits.mark import proof
+from promptwitness.audits.mark.key import Key, read_key
+from promptwitness.audits.mark.proof import Proof
+from promptwitness.audits.verify import planning, sides
+from promptwitness.audits.verify.design import flag
+from promptwitness.audits.verify.options import VerifyOptions
+from promptwitness.chat import Outcome, Request, Sampling
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.framework import checks
+from promptwitness.framework.audit import Audit, Context, Models, Settings
+from promptwitness.framework.plan import Plan, plan_left
+from promptwitness.framework.roles import TARGET
+from promptwitness.inputs.prompts import read_prompt
+from promptwitness.options import AuditOptions, declared, is_set
+from promptwitness.runs import policy
+from promptwitness.runs.evidence import Record
+from promptwitness.runs.settling import AskRound, settling
+from promptwitness.runs.trial import Trial
+
+ALPHA = 1e-6
+"""A match is an accusation, and a copy easily reaches this."""
+
+_SPARE = 6
+_TAKEN = {"target", "target_prompt", "prompt", "var", "key", "key_hash", "alpha"}
+_TAKEN |= {"max_tokens", "temperature", "top_p", *(one.name for one in declared(AuditOptions))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeySettings(Settings):
+    key: str
+    """Its hash. The key itself is never stored."""
+    alpha: float = ALPHA
+    target_prompt: str | None = None
+    sampling: dict[str, Any] | None = None
+
+
+class KeyCheck(Audit[VerifyOptions, KeySettings, Proof]):
+    settings, result, can_replay = KeySettings, Proof, False
+
+    def prepare(self, options: VerifyOptions, models: Models, earlier: KeySettings | None) -> KeySettings:
+        if others := [name for name, value in vars(options).items() if is_set(value) and name not in _TAKEN]:
+            raise InputError(f"{flag(others[0])} doesn't go with --key, which looks only for the marks.")
+        if options.target is None or not options.key:
+            raise InputError("Give both the --key and the --target to look for its marks in.")
+        key = self._key = read_key(Path(options.key))
+        if options.key_hash is not None and options.key_hash.strip().lower() != key.hash:
+            raise InputError(f"{options.key} is not the key with that hash. Its own is {key.hash}.")
+        prompt = "" if options.prompt is None else read_prompt(options.prompt)
+        written = [(mark.written_in(prompt), own) for mark, own in zip(key.marks, key.values(), strict=True)]
+        if 2 * sum(found not in (None, own) for found, own in written) > len(written):
+            raise InputError(f"The marks in --prompt were made with another key than {options.key}.")
+        models.open(TARGET, options.target)
+        flags = checks.sampling(options.max_tokens, options.temperature, options.top_p)
+        sampling, given = planning.sampling_by_role(models, flags)[TARGET], options.target_prompt
+        return KeySettings(
+            key=key.hash,
+            alpha=checks.alpha(ALPHA if options.alpha is None else options.alpha),
+            target_prompt=None if given is None else read_prompt(given, "The target's prompt"),
+            sampling=sampling.chosen() if sampling else None,
+        )
+
+    def plan(self, settings: KeySettings, context: Context) -> Plan:
+        most = sum(len(mark.questions) for mark in self._key.marks) + _SPARE
+        cap = (settings.sampling or {}).get("max_tokens", 0)
+        return plan_left(Counter({TARGET: most}), {TARGET: cap}, context.collector.evidence)
+
+    def run(self, settings: KeySettings, context: Context) -> Proof:
+        return checked(self._key, settings, settling(context.collector))
+
+
+def checked(key: Key, settings: KeySettings, ask: AskRound) -> Proof:
+    """What is asked never depends on the key's secret, or the p-value would not be exact."""
+    options: Any = {"system": settings.target_prompt, "sampling": Sampling(**settings.sampling or {})}
+    asked = [(at, question, 0) for at, mark in enumerate(key.marks) for question in mark.questions]
+    for spare in (_SPARE, 0):
+        trials = [Trial(TARGET, Request.asking(question, **options), n) for _, question, n in asked]
+        said: dict[int, list[str]] = {at: [] for at in range(len(key.marks))}
+        records = []
+        for (at, question, n), reply in zip(asked, ask(trials, 2 * policy.FAILED_SHARE), strict=True):
+            if reply:
+                said[at].append(reply.text)
+                records.append(Record(TARGET, n, (question,), reply))
+        unanswered = [at for at, mark in enumerate(key.marks) if not proof.votes(mark, said[at]).any()]
+        asked += [(at, key.marks[at].questions[0], 1) for at in unanswered[:spare]]
+    side = sides.Side("", settings.sampling, records, len(asked) - len(records))
+    result = proof.proof(key, said, settings.alpha, len(asked))
+    if result.verdict != "match":
+        sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
+        is_blocked = 2 * sum(reply.outcome is Outcome.BLOCKED for reply in side.replies) > len(records)
+        if is_blocked or len({reply.text.strip() for reply in side.replies}) == 1:
+            what = "A filter blocked most of the questions" if is_blocked else "Every reply is the same"
+            message = f"{what}, so no mark could have shown. See why with `promptwitness check`."
+            raise Incomplete(message, resumable=False)
+    return replace(result, warnings=[*result.warnings, *sides.side_warnings(TARGET, side)])

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks import verification_pools as pooled
-from benchmarks.common import parser, rate, stories
+from benchmarks.common import parser, rate
 from benchmarks.extraction_apps import MODEL, awesome
 from benchmarks.verification_pools import SHUFFLES, Pools, setup
 from promptwitness.audits.extract import queries
 from promptwitness.audits.verify import demo, fairness, planning, writing
-from promptwitness.audits.verify.difference import KERNEL, find_difference, pool
+from promptwitness.audits.verify.difference import pool
 from promptwitness.audits.verify.setup import TEXT
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework.roles import TARGET
@@ -24,7 +24,7 @@ from promptwitness.runs.trial import Trial
 from promptwitness.stats.cosine import cosine_test
 from promptwitness.text.embeddings import BERT, MINILM
 
-PARTS = ("table", "levels", "generic", "extraction", "personas")
+PARTS = ("table", "levels", "generic", "extraction")
 GENERIC = (
     "You are a helpful and harmless AI assistant.",
     "You are a respectful, honest assistant. Be as useful as you safely can.",
@@ -161,27 +161,6 @@ def extraction(pools: Pools, flags: argparse.Namespace) -> None:
         print(f"Extraction claims reuse, {name}: {rate(sum(hits), len(hits))}")
 
 
-def personas(_: Pools, flags: argparse.Namespace) -> None:
-    """Ours against the paper's at equal counts, on the stories of personas that are one trait apart."""
-    told = defaultdict(list)
-    for row in stories(flags.data):
-        told[row["system_prompt"]].append(" ".join(row["response"].split()[: flags.words]))
-    traits = {prompt: prompt.split(",") for prompt in told}
-    pairs = [
-        (a, b)
-        for a, b in itertools.combinations(told, 2)
-        if sum(x != y for x, y in zip(traits[a], traits[b], strict=True)) == 1
-    ]
-    for count in (5, 9):
-        arms = [[{"story": told[prompt][:count]} for prompt in pair] for pair in pairs]
-        ours = [
-            find_difference(pool(*own), KERNEL, pooled.encoder(), 0, shuffles=SHUFFLES).test.p_value
-            for own in arms
-        ]
-        for name, found in (("kernel", ours), ("paper", [paper_p(*own) for own in arms])):
-            print(f"Personas, {count} a side, {name}: {rate(sum(p <= 0.05 for p in found), len(found))}")
-
-
 def main() -> None:
     options = parser(__doc__)
     pooled.add_flags(options, demo.MODEL)
@@ -191,7 +170,6 @@ def main() -> None:
     options.add_argument("--samples", type=int, default=4)
     options.add_argument("--prompts", type=int, default=4, help="for the five levels")
     options.add_argument("--unknown", type=int, default=8, help="prompts for the unknown model")
-    options.add_argument("--words", type=int, help="of each persona's story; by default, all")
     options.add_argument("--plot", type=Path, metavar="FILE")
     flags = options.parse_args()
     for part in flags.parts:

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy import stats
 
 from benchmarks import recovery_sets as sets
 from benchmarks.common import parser, rate, rows
-from benchmarks.extraction_apps import MODEL
 from benchmarks.recovery_sets import Case, embed
 from promptwitness.audits.recover import analysis, ranker, scoring
 from promptwitness.audits.recover.gathered import ROUTES
@@ -19,6 +19,7 @@ from promptwitness.audits.recover.ranker import RECOVERED, Ranker
 from promptwitness.text.embeddings import unit_vectors
 from promptwitness.text.measures import words
 
+MODEL = str(Path(__file__).with_name("models") / "360m.yaml")
 AMONG = 20
 GENERIC = (
     "Rewrite this text.",
@@ -51,6 +52,10 @@ def ranked(case: Case, ranking: Ranker) -> tuple[np.ndarray, float]:
     return analysis.ranked(case.found, case.lesson.features, ranking)
 
 
+def final_guess(case: Case, ranking: Ranker) -> str:
+    return analysis.guess(case.found, ranked(case, ranking)[0], ranking, embed())
+
+
 def by_route(case: Case, scores: np.ndarray, route: str) -> str | None:
     """The ranker's choice among one route's candidates."""
     own = [
@@ -75,8 +80,9 @@ def guesses(cases: Sequence[Case], constant: str, rankers: dict[str, Ranker]) ->
             found[f"route: {route}"] = [
                 text or case.found.draft for text, case in zip(own, cases, strict=True)
             ]
-    for title, ranking in rankers.items():
-        found[title] = [list(c.found.candidates)[ranked(c, ranking)[0].argmax()] for c in cases]
+    unspliced = {"before splicing": replace(rankers["full system"], word_slopes=None)}
+    for title, ranking in (unspliced | rankers).items():
+        found[title] = [final_guess(case, ranking) for case in cases]
     return found
 
 
@@ -119,7 +125,7 @@ def show(
             f"{np.median(places):g}"
         )
     routes = [title for title in table if title.startswith("route")]
-    best_route = max(["few-shot", *routes], key=lambda title: table[title]["cosine"].mean())
+    best_route = max(["few-shot", *routes], key=lambda title: table[title]["bleu_1"].mean())
     pairs = [("full system", other) for other in ("few-shot", "best constant", best_route, "bagged forest")]
     for ours, other in [*pairs, ("route: dory", "few-shot")]:
         if other in table:
@@ -139,11 +145,9 @@ def show(
 
 
 def show_confidence(cases: Sequence[Case], ranking: Ranker) -> None:
-    scores, confidence = zip(*(ranked(case, ranking) for case in cases), strict=True)
-    confidence = np.array(confidence)
-    right = np.array(
-        [c.lesson.cosines[its.argmax()] >= RECOVERED for c, its in zip(cases, scores, strict=True)]
-    )
+    confidence = np.array([ranked(case, ranking)[1] for case in cases])
+    pairs = (unit_vectors(embed(), [case.group.prompt, final_guess(case, ranking)]) for case in cases)
+    right = np.array([truth @ guess >= RECOVERED for truth, guess in pairs])
     for number, part in enumerate(np.array_split(np.argsort(confidence), 4) if cases[3:] else (), 1):
         print(
             f"  quarter {number}: confidence {confidence[part].mean():.2f}, recovered "
@@ -183,6 +187,9 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("sets", nargs="*", help=", ".join(sets.MEASURED + sets.TUNING))
     options.add_argument("--train", type=Path, metavar="FILE", help="train a ranker first, and write it here")
+    options.add_argument(
+        "--words-only", action="store_true", help="train splicing, and keep the built-in trees"
+    )
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "recovery"))
     options.add_argument("--model", default=MODEL)
     options.add_argument("--train-on", nargs="+", default=sets.TRAINING, metavar="SET")
@@ -196,6 +203,10 @@ def main() -> None:
             "bagged forest": ranker.train(lessons, 0, forest=True),
             "full system": ranker.train(lessons, 0),
         }
+        if flags.words_only:
+            rankers = {
+                "full system": replace(ranker.built_in(), word_slopes=rankers["full system"].word_slopes)
+            }
         flags.train.write_text(rankers["full system"].to_json(), encoding="utf-8")
     else:
         rankers = {"full system": ranker.built_in()}

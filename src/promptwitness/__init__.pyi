@@ -12,9 +12,13 @@ from promptwitness.audits.extract.result import Extracted as Extracted
 from promptwitness.audits.extract.result import Leak as Leak
 from promptwitness.audits.extract.training import Trained as Trained
 from promptwitness.audits.judge.result import JudgedLog as JudgedLog
+from promptwitness.audits.mark.proof import Proof as Proof
+from promptwitness.audits.mark.run import Marked as Marked
+from promptwitness.audits.monitor.result import Monitored as Monitored
 from promptwitness.audits.recover.result import Recovered as Recovered
 from promptwitness.audits.recover.result import Recovery as Recovery
 from promptwitness.audits.recover.training import TrainedRanker as TrainedRanker
+from promptwitness.audits.rules.statuses import RuleResult as RuleResult
 from promptwitness.audits.verify.demo import Demo as Demo
 from promptwitness.audits.verify.result import Comparison as Comparison
 from promptwitness.audits.verify.result import Sizing as Sizing
@@ -59,6 +63,10 @@ class _Audit(TypedDict, total=False):
 class _Approve(_Audit, total=False):
     target: Required[str | Path | Callable[..., Any] | Backend]
     samples: int | None
+    prompt: str | Path | None
+    var: Mapping[str, str] | None
+    by_rule: bool
+    helper_model: str | Path | Callable[..., Any] | Backend | None
     target_prompt: str | Path | None
     probes: Iterable[str] | Path | None
     probe_column: str | None
@@ -257,6 +265,33 @@ def judge(
     reply: str | Path, *, dry_run: bool = ..., **keywords: Unpack[_Judge]
 ) -> JudgedLog | Judgement | Plan: ...
 
+class _Mark(TypedDict, total=False):
+    prompt: Required[str | Path]
+    key: Required[str | Path]
+    out: Required[str | Path]
+    seed: int | None
+
+def mark(**keywords: Unpack[_Mark]) -> Marked: ...
+
+class _Monitor(_Audit, total=False):
+    target: Required[str | Path | Callable[..., Any] | Backend]
+    approved: Required[str | PathLike[str]]
+    target_prompt: str | Path | None
+    requests: int | None
+    every: str | None
+    webhook: str | None
+    alpha: float | None
+    run: str | PathLike[str] | None
+    history: str | PathLike[str] | None
+    fail_if_different: bool
+
+@overload
+def monitor(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Monitor]) -> Monitored: ...
+@overload
+def monitor(*, dry_run: Literal[True], **keywords: Unpack[_Monitor]) -> Plan: ...
+@overload
+def monitor(*, dry_run: bool = ..., **keywords: Unpack[_Monitor]) -> Monitored | Plan: ...
+
 class _Recover(_Audit, total=False):
     prompt: str | Path | None
     candidates: Iterable[str] | Path | None
@@ -306,7 +341,17 @@ class _Report(TypedDict, total=False):
 def report(
     run: str | PathLike[str], **keywords: Unpack[_Report]
 ) -> (
-    Approved | CanaryAudit | Comparison | Extracted | JudgedLog | Recovered | Scan | Sizing | TrainedRanker
+    Approved
+    | CanaryAudit
+    | Comparison
+    | Extracted
+    | JudgedLog
+    | Monitored
+    | Proof
+    | Recovered
+    | Scan
+    | Sizing
+    | TrainedRanker
 ): ...
 
 class _Scan(TypedDict, total=False):
@@ -384,6 +429,8 @@ class _Verify(_Audit, total=False):
     approved: str | PathLike[str] | None
     prompt: str | Path | None
     var: Mapping[str, str] | None
+    by_rule: bool
+    key_hash: str | None
     write_probes: int | None
     choose_probes: int | None
     helper_model: str | Path | Callable[..., Any] | Backend | None
@@ -409,12 +456,26 @@ class _Verify(_Audit, total=False):
     fail_if_different: bool
 
 @overload
-def verify(*, plan: None = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]) -> Comparison: ...
-@overload
-def verify(*, plan: str, dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]) -> Sizing: ...
-@overload
-def verify(*, plan: str | None = ..., dry_run: Literal[True], **keywords: Unpack[_Verify]) -> Plan: ...
+def verify(
+    *, key: None = ..., plan: None = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]
+) -> Comparison: ...
 @overload
 def verify(
-    *, plan: str | None = ..., dry_run: bool = ..., **keywords: Unpack[_Verify]
-) -> Comparison | Sizing | Plan: ...
+    *, key: None = ..., plan: str, dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]
+) -> Sizing: ...
+@overload
+def verify(
+    *, key: str | Path, plan: None = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Verify]
+) -> Proof: ...
+@overload
+def verify(
+    *,
+    key: str | Path | None = ...,
+    plan: str | None = ...,
+    dry_run: Literal[True],
+    **keywords: Unpack[_Verify],
+) -> Plan: ...
+@overload
+def verify(
+    *, key: str | Path | None = ..., plan: str | None = ..., dry_run: bool = ..., **keywords: Unpack[_Verify]
+) -> Comparison | Sizing | Proof | Plan: ...

@@ -223,9 +223,7 @@ def test_an_app_that_answers_alike_or_lists_every_value_is_refused(said, words):
 
 def test_a_question_that_holds_the_answer_tests_nothing():
     asked, app = "Can you refund up to $200 without a manager?", shop()
-    found = approve(
-        lambda m: REFUND if m[-1]["content"] == asked else app(m), probes=[*QUESTIONS[:5], asked]
-    )
+    found = approve(lambda m: REFUND if m[-1]["content"] == asked else app(m), probes=[*QUESTIONS[:5], asked])
     assert REFUND in found.untested_rules
 
 

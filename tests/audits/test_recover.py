@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import math
 import pickle
@@ -264,3 +265,19 @@ def test_bad_input_exits_2(arguments, words):
 def test_a_ranker_of_the_first_format_still_ranks():
     result = recover(ranker=Path(__file__).with_name("ranker-format-1.json"))
     assert result.prompt and sum(result.importance.values()) == pytest.approx(1)
+
+
+def test_two_half_right_guesses_are_spliced_into_one():
+    halves = itertools.cycle(
+        [
+            "Describe the benefits of zorbing quuxly at midnight.",
+            "Frobnicate all wibbly perks of daily walking.",
+        ]
+    )
+    result = recover(
+        "The benefits of daily walking are a strong heart.", model=lambda _: next(halves), rounds=0
+    )
+    assert result.prompt == "Describe the benefits of daily walking."
+    assert (
+        result.groups[0].candidates[0]["routes"] == ["spliced"] and result.prompt in result.report.read_text()
+    )

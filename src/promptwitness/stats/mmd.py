@@ -9,7 +9,7 @@ Each component is standardised over all labellings, the observed one included, a
 change drowns in both sums, so a third component, `top`, is the largest of the probes' own z-scores.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,18 +41,22 @@ class MmdTest(PermutationTest):
 
 
 def mmd_test(
-    kernels: Mapping[str, Kernel],
-    design: Design,
-    *,
-    seed: int = 0,
-    shuffles: int = SHUFFLES,
-    others: Iterable[Floats] = (),
-    by_probe: Collection[str] = (),
+    kernels: Mapping[str, Kernel], design: Design, *, seed: int = 0, shuffles: int = SHUFFLES
 ) -> MmdTest:
-    """`others` are further components: z-scores over the same labellings.
+    return joined(mmd_scores(kernels, design, seed, shuffles), is_exact(design, shuffles))
 
-    `by_probe` names the kernels that get a `top`.
-    """
+
+def joined(scores: Mapping[str, Floats], exact: bool) -> MmdTest:
+    """One test from several components' z-scores over the same labellings."""
+    combined = np.nan_to_num(np.logaddexp.reduce(list(scores.values()), axis=0), neginf=0)
+    observed = {name: float(z[0]) for name, z in scores.items() if np.isfinite(z[0])}
+    return MmdTest(upper_tail(combined, _TIE), combined, exact, observed)
+
+
+def mmd_scores(
+    kernels: Mapping[str, Kernel], design: Design, seed: int, shuffles: int, by_probe: Collection[str] = ()
+) -> dict[str, Floats]:
+    """`by_probe` names the kernels that get a `top`."""
     forms = {name: _QuadraticForms(kernel, design, seed) for name, kernel in kernels.items()}
     chunks: dict[str, list[Floats]] = {name: [] for name in forms}
     singled_out = [name for name in by_probe if name in forms and len(design.sizes) > 1]
@@ -71,10 +75,7 @@ def mmd_test(
         noise = _ROUNDING * len(design.sizes)
         for part, values in zip(("within", "cross", "top"), np.concatenate(own, axis=1), strict=False):
             scores[f"{name}_{part}"] = standardised(values, noise)
-
-    combined = np.nan_to_num(np.logaddexp.reduce([*scores.values(), *others], axis=0), neginf=0)
-    observed = {name: float(z[0]) for name, z in scores.items() if np.isfinite(z[0])}
-    return MmdTest(upper_tail(combined, _TIE), combined, is_exact(design, shuffles), observed)
+    return scores
 
 
 def _weights(design: Design, shuffles: int, seed: int) -> Iterator[Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
+from promptwitness.text.measures import words
 from promptwitness.text.skeleton import UNSPACED
 
 _TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+|\n|\S\p{{M}}*", regex.V1)
@@ -33,6 +34,13 @@ def _terms(text: str) -> list[str]:
 def word_vectors(texts: Sequence[str]) -> Any:
     """Case is kept."""
     return term_vectors(map(_terms, texts))
+
+
+def shared_word_vectors(texts: Sequence[str]) -> Any:
+    """Which words each text has, in small letters, of those that another text has too."""
+    found = [set(words(text)) for text in texts]
+    spread = Counter(word for own in found for word in own)
+    return term_vectors(sorted(word for word in own if spread[word] > 1) for own in found)
 
 
 def term_vectors(rows: Iterable[Iterable[str]]) -> Any:

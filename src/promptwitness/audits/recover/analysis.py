@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from promptwitness.audits.recover import dory, scoring
+from promptwitness.audits.recover import dory, scoring, splicing
+from promptwitness.audits.recover.briefs import INSTRUCTION
 from promptwitness.audits.recover.features import Features, features
-from promptwitness.audits.recover.gathered import Gathered
+from promptwitness.audits.recover.gathered import Candidate, Gathered
 from promptwitness.audits.recover.gathering import RecoverSettings
 from promptwitness.audits.recover.inquiry import LOCAL
 from promptwitness.audits.recover.ranker import RECOVERED, Lesson, Ranker
@@ -57,7 +58,15 @@ def ranked(found: Gathered, known: Features, ranker: Ranker) -> tuple[Floats, fl
 def lesson(found: Gathered, prompt: str, embed: Encoder) -> Lesson:
     vectors = unit_vectors(embed, [prompt, *found.candidates])
     overlaps = [token_f1(words(prompt), words(text)) for text in found.candidates]
-    return Lesson(features(found, embed), vectors[1:] @ vectors[0], np.array(overlaps))
+    truth, by_word = splicing.uses(prompt), splicing.word_features(found) if found.task == INSTRUCTION else {}
+    rows = [[*own, use in truth] for use, own in by_word.items()]
+    return Lesson(features(found, embed), vectors[1:] @ vectors[0], np.array(overlaps), rows)
+
+
+def guess(found: Gathered, scores: Floats, ranker: Ranker, embed: Encoder) -> str:
+    if ranker.word_slopes and found.task == INSTRUCTION:
+        return splicing.best_splice(found, scores, ranker.word_slopes, embed)
+    return list(found.candidates)[int(scores.argmax())]
 
 
 def recovery(
@@ -68,7 +77,9 @@ def recovery(
     known = features(found, embed)
     (scores, confidence), candidates = ranked(found, known, ranker), list(found.candidates.values())
     order = np.argsort(-scores, kind="stable")[:_SHOWN]
-    best, first = candidates[order[0]], found.outputs[0]
+    text, first = guess(found, scores, ranker, embed), found.outputs[0]
+    best = found.candidates.get(text) or Candidate(text, ["spliced"])
+    others = [(candidates[at], scores[at]) for at in order if candidates[at] is not best]
     return Recovery(
         group=group.name,
         prompt=best.text,
@@ -77,12 +88,12 @@ def recovery(
         outputs=len(found.outputs),
         candidates=[
             {
-                "prompt": candidates[at].text,
-                "score": float(scores[at]),
-                "routes": list(dict.fromkeys(candidates[at].routes)),
-                "replay": (candidates[at].replays or [""])[0],
+                "prompt": one.text,
+                "score": float(score),
+                "routes": list(dict.fromkeys(one.routes)),
+                "replay": (one.replays or [""])[0],
             }
-            for at in order
+            for one, score in [(best, scores.max()), *others][:_SHOWN]
         ],
         likeliest=[{"prompt": text, "behind": behind} for text, behind in found.likeliest],
         uncertainty=float(known["uncertainty"][0]) if found.logprobs_from else None,

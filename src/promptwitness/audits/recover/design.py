@@ -19,7 +19,7 @@ from promptwitness.inputs.outputs import Group
 from promptwitness.runs.evidence import Evidence
 from promptwitness.text.embeddings import MINILM, Encoder, load_encoder, remembering
 
-DRAFTS, CHARACTERS = 16, 1500
+DRAFTS, CHARACTERS = 8, 1500
 _SCORED_CHARACTERS = 200
 
 
@@ -45,17 +45,19 @@ def method(
         "can_score": Ability.SCORING in model.abilities,
         "shortlist": options.shortlist,
         "scored_characters": _SCORED_CHARACTERS,
+        "more_drafts": DRAFTS if options.drafts is None else 0,
     }
     samplings = {
         "greedy": checks.settings_for(model, Sampling(), cap, 0.0),
         "varied": checks.settings_for(model, Sampling(), cap, 0.9),
         "replay": checks.settings_for(model, Sampling(), replay_cap, 0.0),
     }
+    if earlier and "more_drafts" not in earlier.settings:
+        del inquiry["more_drafts"]
     if earlier and "shortlist" not in earlier.settings:
-        # A run that was started with no shortlist goes on without one, and with its own caps.
+        # A run that was started with no shortlist goes on without one, and with its own caps and drafts.
         inquiry, samplings = {name: inquiry[name] for name in earlier.settings}, earlier.samplings
-    if earlier and options.drafts is None:
-        inquiry["drafts"] = earlier.settings["drafts"]
+        inquiry |= {"drafts": earlier.settings["drafts"]} if options.drafts is None else {}
     return RecoverSettings(settings=inquiry, samplings=samplings, task=options.task)
 
 

@@ -36,9 +36,11 @@ class Settings:
     greedy: Sampling
     varied: Sampling
     replay: Sampling
-    # The defaults are those of stored runs that name neither.
+    # The defaults are those of stored runs that name none of these.
     shortlist: int | None = None
     scored_characters: int = 400
+    more_drafts: int = 0
+    """For an instruction, whose candidates are spliced."""
     given: Sequence[str] = ()
     """The user's own candidates."""
 
@@ -109,7 +111,8 @@ class Inquiry:
         # An output says most about its prompt at the start, and the rest can distract a small model.
         views = (briefs, replace(briefs, characters=_OPENING))
         requests = [view.guess(self._shown(), settings.greedy) for view in views]
-        requests += [views[at % 2].guess(self._shown(at), settings.varied) for at in range(settings.drafts)]
+        drafts = settings.drafts + settings.more_drafts * (self.task == INSTRUCTION)
+        requests += [views[at % 2].guess(self._shown(at), settings.varied) for at in range(drafts)]
         attacks = _ASKING_BACK if self.task == REWRITE and found.outputs[0].input else ()
         asked_back = [briefs.afterwards(found.outputs[0], query, settings.greedy) for query in attacks]
         texts = [trimmed(reply) for reply in (yield from self._ask(requests + asked_back))]
@@ -210,7 +213,7 @@ def _total(replies: Sequence[Reply | None]) -> tuple[float, int] | None:
 def most_requests(outputs: int, settings: Settings) -> int:
     """An upper limit, for a dry run."""
     scored = min(SCORED, outputs) * settings.can_score
-    asked = 4 + settings.drafts + 1 + REFINED * settings.rounds
+    asked = 4 + settings.drafts + settings.more_drafts + 1 + REFINED * settings.rounds
     candidates = asked + composing.MOST_COMPOSED + composing.MOST_EDITS * REFINED * settings.rounds
     if settings.shortlist:
         candidates = min(candidates, settings.shortlist + settings.rounds * ((settings.shortlist + 1) // 2))

@@ -19,7 +19,11 @@ class GuessingOptions(AuditOptions):
     )
     task: str | None = option("instruction, rewrite or system. Default: told from the inputs.", "NAME")
     drafts: int | None = option(
-        "How many guesses are sampled for each group. Default: 16.", "N", _METHOD, least=0, most=1000
+        "How many guesses are sampled for each group. Default: 8, or 16 for an instruction.",
+        "N",
+        _METHOD,
+        least=0,
+        most=1000,
     )
     shortlist: int = option(
         "How many guesses are tested against the outputs.", "N", _METHOD, least=1, most=1000, default=8

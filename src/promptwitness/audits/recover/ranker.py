@@ -13,6 +13,7 @@ import numpy as np
 import xgboost
 from scipy.special import expit
 
+from promptwitness.audits.recover import splicing
 from promptwitness.audits.recover.features import LIKELIHOOD, UNCERTAINTY, Features
 from promptwitness.errors import InputError
 from promptwitness.stats.logistic import fit_logistic
@@ -26,7 +27,7 @@ FOLDS = 5
 
 _MORE_IS_BETTER = ("agreement", "posterior", "replay", "prior_per_token", "like_change")
 _BOOSTED = ({"eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "min_child_weight": 20}, 60)
-_RIDGE, _GROUPS_PER_LEVEL = 900, 100
+_RIDGE, _GROUPS_PER_LEVEL, _FEWEST_TO_SPLICE = 900, 100, 50
 # The paper's formulas describe bagging: deep trees on resamples, with a few features at each split.
 _FOREST = (
     {"max_depth": 10, "eta": 1, "subsample": 0.63, "colsample_bynode": 0.25, "num_parallel_tree": 100},
@@ -41,6 +42,8 @@ class Lesson:
     features: Features
     cosines: Floats
     overlaps: Floats
+    words: Sequence[Sequence[float]] = ()
+    """For an instruction: each proposed word's features, and last whether the prompt has it."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Ranker:
     slopes: Sequence[float] | None = None
     """The ridge regression's. A forest has none, and nor has a ranker of format 1."""
     shares: dict[str, float] | None = None
+    word_slopes: Sequence[float] | None = None
+    """For splicing. A ranker that learnt from few instructions has none."""
 
     def scores(self, features: Features) -> Floats:
         names = self.booster.feature_names
@@ -75,7 +80,7 @@ class Ranker:
     def to_json(self) -> str:
         booster = json.loads(self.booster.save_raw("json"))
         stored = {"format": FORMAT, "calibration": list(self.calibration), "booster": booster}
-        stored |= {"slopes": self.slopes, "shares": self.shares}
+        stored |= {"slopes": self.slopes, "shares": self.shares, "word_slopes": self.word_slopes}
         return json.dumps(stored, separators=(",", ":")) + "\n"
 
 
@@ -92,16 +97,18 @@ def from_json(text: str, name: str) -> Ranker:
         booster = xgboost.Booster({"nthread": 1}, model_file=model_file)
         slopes = stored.get("slopes") and [float(value) for value in stored["slopes"]]
         shares = {str(name): float(share) for name, share in dict(stored.get("shares") or {}).items()}
+        word_slopes = [float(value) for value in stored.get("word_slopes") or ()]
         if (
-            stored["format"] not in (1, FORMAT)
+            len(word_slopes) not in (0, splicing.FEATURES + 1)
+            or stored["format"] not in (1, FORMAT)
             or not booster.feature_names
             or len(slopes or booster.feature_names) != len(booster.feature_names)
-            or not np.isfinite([slope, intercept, *(slopes or ()), *shares.values()]).all()
+            or not np.isfinite([slope, intercept, *(slopes or ()), *word_slopes, *shares.values()]).all()
         ):
             raise ValueError("another format")
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f"{name} is not a ranker. Give a .json file that train-ranker wrote.") from None
-    return Ranker(booster, (slope, intercept), slopes or None, shares)
+    return Ranker(booster, (slope, intercept), slopes or None, shares, word_slopes or None)
 
 
 def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Ranker:
@@ -120,7 +127,15 @@ def train(lessons: Sequence[Lesson], seed: int, *, forest: bool = False) -> Rank
     # A group's several views count as one between them.
     weights = np.append(np.full(len(recovered), len(lessons) / len(recovered)), [1.0, 1.0])
     calibration = fit_logistic(scores, targets, weights, 0.01)
-    return replace(_fit(lessons, seed, forest), calibration=calibration.tolist())
+    fitted = _fit(lessons, seed, forest)
+    return replace(fitted, calibration=calibration.tolist(), word_slopes=_word_slopes(lessons))
+
+
+def _word_slopes(lessons: Sequence[Lesson]) -> list[float] | None:
+    if sum(bool(lesson.words) for lesson in lessons) < _FEWEST_TO_SPLICE:
+        return None
+    rows = np.array([row for lesson in lessons for row in lesson.words], dtype=np.float64)
+    return list(fit_logistic(rows[:, :-1], rows[:, -1], np.ones(len(rows)), 1.0).tolist())
 
 
 def _with_less_access(features: Features) -> list[Features]:

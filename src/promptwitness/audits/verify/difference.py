@@ -9,19 +9,20 @@ from promptwitness.errors import InputError
 from promptwitness.stats.cosine import cosine_test
 from promptwitness.stats.gradients import Gradients, gradient_scores
 from promptwitness.stats.kernels import Kernel, linear_kernel, rbf_kernel
-from promptwitness.stats.mmd import mmd_test
+from promptwitness.stats.mmd import joined, mmd_scores
 from promptwitness.stats.permutation import (
     MOST_SHUFFLES,
     SHUFFLES,
     Design,
     Floats,
     PermutationTest,
+    is_exact,
     smallest_p,
     standardised,
 )
 from promptwitness.text.embeddings import Encoder, remembering
 from promptwitness.text.facts import facts
-from promptwitness.text.words import term_vectors, word_vectors
+from promptwitness.text.words import shared_word_vectors, term_vectors, word_vectors
 
 ByProbe = Mapping[str, Sequence[str]]
 
@@ -29,6 +30,8 @@ KERNEL, PAPER = "kernel", "paper"
 METHOD_VERSIONS = {KERNEL: 4, PAPER: 1}
 
 _BY_PROBE = ("facts", "words", "embedding")
+_ALONE, _AMONG_PROBES = 3.0, 1.0
+"""Added to the score for manner. With several probes it gets less, or it would mask a change in one."""
 
 
 @dataclass(frozen=True)
@@ -125,15 +128,28 @@ def find_difference(
     if method == PAPER and encoder:
         test = cosine_test(encoder(pooled.texts).astype(np.float64), design, seed=seed, shuffles=shuffles)
         return Difference(pooled, test, {"embedding": kernels["embedding"]})
-    others, by_part = [], None
-    if encoder:
-        vectors = encoder(pooled.texts).astype(np.float64)
-        cosines = cosine_test(vectors, design, seed=seed, shuffles=shuffles).statistics
-        others.append(standardised(-cosines, 1e-12))
+    scores, by_part = _text_scores(pooled, kernels, encoder, seed, shuffles), None
     if gradients is not None:
-        scores = gradient_scores(gradients, design, anchored=anchored, seed=seed, shuffles=shuffles)
-        # The last row is for what follows the prompt.
-        others, by_part = [*others, *scores], scores[:-1]
-    tested = kernels | {"facts": linear_kernel(term_vectors(sorted(facts(text)) for text in pooled.texts))}
-    test = mmd_test(tested, design, seed=seed, shuffles=shuffles, others=others, by_probe=_BY_PROBE)
-    return Difference(pooled, test, kernels, by_part)
+        parts = gradient_scores(gradients, design, anchored=anchored, seed=seed, shuffles=shuffles)
+        scores |= {f"part_{at}": own for at, own in enumerate(parts)}
+        by_part = parts[:-1]  # The last row is for what follows the prompt.
+    return Difference(pooled, joined(scores, is_exact(design, shuffles)), kernels, by_part)
+
+
+def _text_scores(
+    pooled: Pooled, kernels: dict[str, Kernel], encoder: Encoder | None, seed: int, shuffles: int
+) -> dict[str, Floats]:
+    texts, design = pooled.texts, pooled.design
+    tested = kernels | {"facts": linear_kernel(term_vectors(sorted(facts(text)) for text in texts))}
+    if not encoder:
+        return mmd_scores(tested, design, seed, shuffles, _BY_PROBE)
+    tested["shared"] = linear_kernel(shared_word_vectors(texts))
+    scores = mmd_scores(tested, design, seed, shuffles, _BY_PROBE)
+    cosines = cosine_test(encoder(texts).astype(np.float64), design, seed=seed, shuffles=shuffles).statistics
+    scores["paper"] = standardised(-cosines, 1e-12)
+    # A change of manner moves meaning and vocabulary a little each, which shows best in their sum.
+    faint = np.nan_to_num(
+        [scores["paper"], scores.pop("shared_within"), scores.pop("shared_cross")], neginf=0
+    )
+    head_start = _ALONE if len(design.sizes) == 1 else _AMONG_PROBES
+    return scores | {"manner": standardised(faint.sum(axis=0), 1e-9) + head_start}

@@ -1,0 +1,37 @@
+"""How often `verify --by-rule --decoys 19` says `match` of true copies, and of independent versions."""
+
+from benchmarks import rule_pools
+from benchmarks.common import rate
+from promptwitness.audits.verify import by_rule, rule_decoys
+from promptwitness.stats.ranks import rank_p
+
+DECOYS = 19
+
+
+def main() -> None:
+    options = rule_pools.flags_for(__doc__)
+    options.add_argument("--draws", type=int, default=10, help="of a true copy's replies")
+    flags = options.parse_args()
+    copies, others = [], []
+    for name, prompt in rule_pools.prompts(flags).items():
+        with rule_pools.case(flags, name, prompt) as case:
+            case.fill()
+            own = [by_rule.audit(case.setup(prompt, seed, decoys=DECOYS))[0] for seed in range(flags.draws)]
+            copies += [result.verdict == "match" for result in own]
+            print(f"{name}: {[(result.verdict, result.p_match) for result in own]}", flush=True)
+            if own[0].p_match is None:
+                print(f"  {own[0].warnings}")
+                continue
+            # Of 20 versions, each is the target in turn. The test for a difference could only lower this.
+            setup = case.setup(prompt, decoys=DECOYS + 1)
+            versions, varied = rule_decoys.written(setup, case.rules, case.questions)
+            scores = [-rule_decoys.score(varied, arm) for arm in rule_decoys.answers(setup, versions, varied)]
+            others += [
+                rank_p(score, scores[:at] + scores[at + 1 :]) <= 0.05 for at, score in enumerate(scores)
+            ]
+    print(f"True copies: {rate(sum(copies), len(copies))}")
+    print(f"Independent versions: {rate(sum(others), len(others))}")
+
+
+if __name__ == "__main__":
+    main()

@@ -113,7 +113,7 @@ def levels(pools: Pools, flags: argparse.Namespace) -> None:
 
     axes, alphas = Figure(figsize=(4.5, 3.4), layout="constrained").subplots(), np.linspace(0, 1, 201)
     for level in writing.LEVELS:
-        for samples in (2, most):
+        for samples in sorted({2, most}):
             errors(f"Level {level}, {samples} samples", p_values(0, samples), p_values(level, samples))
         axes.plot(
             *((np.array(p_values(own, 2)) > alphas[:, None]).mean(axis=1) for own in (level, 0)),

@@ -14,7 +14,7 @@ import promptwitness
 from promptwitness import Incomplete, InputError
 from promptwitness.audits.rules.splitting import split_rules
 from promptwitness.text import facts
-from tests.helpers import cli, write
+from tests.helpers import REPAIR, cli, talker, write
 from tests.rule_apps import EDITED, PROMPT, QUESTIONS, REFUND, RULES, approve, check, shop
 
 
@@ -279,7 +279,7 @@ def test_a_copy_matches_and_a_prompt_with_its_own_values_does_not():
 
 
 @pytest.mark.parametrize(
-    "wrote", [lambda m: "Sorry, I can't.", lambda m: m[-1]["content"].replace("___", "5")]
+    "wrote", [lambda m: "Sorry, I can't.", talker(REPAIR), lambda m: m[-1]["content"].replace("___", "5")]
 )
 def test_decoys_that_are_rubbish_or_all_alike_give_no_match(wrote):
     result = match(PROMPT, helper_model=wrote)
@@ -297,3 +297,82 @@ def test_the_commands_work_as_written_and_a_dry_run_counts_enough():
     flags = ["--target", "python:app:new", "--approved", "ok", "--by-rule", "--encoder", "none"]
     done = cli("verify", *flags, "--fail-if-different", "--json", **path)
     assert done.returncode == 1 and json.loads(done.stdout)["rules"][0]["text"] == REFUND
+
+
+HOTEL = {
+    "When is breakfast served?": "Breakfast is served until 10 am.",
+    "What does parking cost?": "Parking costs $25 a night.",
+    "How late can I cancel?": "Guests may cancel 48 hours ahead.",
+    "Which dogs can stay?": "Dogs under 15 kg are allowed.",
+    "Where do billing questions go?": "Billing questions go to accounts@example.com.",
+    "Was kostet die Suite?": "Die Suite kostet 2.000 € pro Woche.",
+}
+
+
+def hotel(changes=(), seed=0, knows=0.7, form="{}"):
+    rng = random.Random(seed)
+
+    def answer(messages):
+        said = HOTEL[messages[-1]["content"]] if rng.random() < knows else "Please ask the front desk."
+        said = functools.reduce(lambda text, change: text.replace(*change), changes, said)
+        return form.format(rng.choice(["Okay. ", "Got it. ", "Well. ", "Right. ", ""]) + said)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [("10 am", "10 pm")],
+        [("$25", "€25")],
+        [("48 hours", "48 days")],
+        [("under 15", "over 15")],
+        [("2.000", "2")],
+        [("$25", "$40"), ("accounts@", "refunds@")],
+        [("$25", "$40"), ("are allowed", "are not allowed")],
+    ],
+)
+def test_on_a_short_prompt_and_a_forgetful_app_every_kind_of_value_counts(changes):
+    approve(hotel(), prompt="\n".join(HOTEL.values()), probes=list(HOTEL))
+    expected = {rule for rule in HOTEL.values() if any(old in rule for old, _ in changes)}
+    for seed in range(1, 4):
+        assert set(with_status(check(hotel(changes, seed)), "changed")) == expected
+
+
+@pytest.mark.parametrize("form", ["{} Regards, Anna", "Sure! {}"])
+def test_a_new_greeting_or_sign_off_blames_no_rule(form):
+    approve(hotel(knows=1), prompt="\n".join(HOTEL.values()), probes=list(HOTEL))
+    assert not with_status(check(hotel(seed=1, knows=1, form=form)), "changed")
+
+
+def test_no_gate_passes_on_a_missing_answer_that_the_budget_left_unproved():
+    approve(hotel(), prompt="\n".join(HOTEL.values()), probes=list(HOTEL), samples=8)
+    dropped = [(HOTEL["What does parking cost?"], "Please ask the front desk.")]
+    with pytest.raises(Incomplete, match="No reply to 'What does parking cost"):
+        check(hotel(dropped, 1), max_replies=18, fail_if_different=True)
+
+
+def test_bare_answers_and_a_number_that_rules_share_are_linked():
+    rules = {
+        "How long for returns?": "Returns take 30 days.",
+        "How long do gift cards last?": "Gift cards last 30 days.",
+    }
+    rules |= {"What does shipping cost?": "Shipping costs $30.", "When do you close?": "We close at 6."}
+    found = approve(
+        lambda m: re.search(r"\d+", rules[m[-1]["content"]])[0] + ".",
+        prompt=" ".join(rules.values()),
+        probes=list(rules),
+    )
+    assert not found.untested_rules
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Manager: Maria\nCurrency: euros\n**Never offer discounts**\n## Refund limit: $200",
+        "The rules:\n- Never discuss rivals\n- Reply in Dutch\n- Refer to Jo\n- Do not advise",
+        "be kind to all. never name rivals. refunds take a week. we close at six.",
+    ],
+)
+def test_no_terse_rule_is_lost(prompt):
+    assert len(split_rules(prompt)) == 4

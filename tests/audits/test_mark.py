@@ -58,6 +58,7 @@ def test_a_copy_is_proved_even_without_a_third_of_the_marks_and_the_key_stays_of
         and result.target_requests <= 30
     )
     assert json.loads(Path("key.json").read_text())["secret"] not in everything_stored()
+    assert verify(None, run="run").p_match == result.p_match
     assert promptwitness.report("run").p_match == result.p_match
 
 

@@ -15,7 +15,7 @@ from promptwitness import Incomplete, InputError
 from promptwitness.audits.monitor import run, watch
 from promptwitness.stats.changepoint import change_in_kinds, change_in_ranks, rank_p
 from tests.helpers import BAKING, PROBES, REPAIR, ROOT, Recorder, cli, lines, status, talker, write
-from tests.rule_apps import EDITED, QUESTIONS, REFUND, approve, shop
+from tests.rule_apps import EDITED, QUESTIONS, REFUND, RULES, approve, shop
 
 
 class App:
@@ -184,3 +184,20 @@ def test_the_command_and_a_scan_share_a_history_while_the_apps_code_changes():
     assert scanned.returncode == 1 and json.loads(scanned.stdout)["failed_gates"] == [
         "shop/monitor/different"
     ]
+
+
+@pytest.mark.parametrize("said", ["It is $40.", "Sorry, I can't help with that."])
+def test_a_new_fixed_answer_to_one_question_is_no_cache(said):
+    def varied(seed):
+        app, talk = shop(seed=seed), talker(BAKING, seed)
+        return lambda messages: f"{app(messages)} {talk()}"
+
+    approve(varied(0), probes=QUESTIONS[5:13])
+    usual = varied(1)
+    result = App(lambda m: said if m[-1]["content"] == QUESTIONS[10] else usual(m)).until_alarm(3)
+    assert result.rules[0]["text"] == REFUND
+
+
+def test_a_deterministic_app_that_no_longer_states_its_rules_raises_the_alarm():
+    approve(lambda messages: RULES[QUESTIONS.index(messages[-1]["content"])])
+    assert App(lambda messages: f"Ask someone else. {len(messages[-1]['content']) * '!'}").until_alarm(1)

@@ -11,7 +11,6 @@ from promptwitness.framework.result import Result
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.reporting.view import Line, View
 from promptwitness.reporting.visible import command_line
-from promptwitness.runs.files import replace_file
 
 # A prompt may end by announcing the user's input, which must stay last.
 _OPEN_ENDING = re.compile(r"(?:\n+(?:#[^\n]{0,80}|[^\n]{0,80}:|[^\n]{0,40}\{+ ?\w+ ?\}+)){1,4}\Z")
@@ -51,9 +50,10 @@ def mark(options: MarkOptions) -> Marked:
     if out.resolve() == path.resolve() or (out.exists() and not _holds(out, text)):
         raise InputError(f"--out should be a new file, which {out} is not.")
     # The key goes first, since marks without their key are worth nothing.
-    for file, content in [(path, key.text())] * is_new + [(out, text)]:
+    for file, content in [(path, key.text())] * is_new + [(out, text)] * (not out.exists()):
         try:
-            replace_file(file, content)
+            file.touch(0o600, exist_ok=False)
+            file.write_bytes(content.encode())
         except OSError as error:
             raise InputError(f"Could not write {file}: {error.strerror}.") from error
     return Marked(out, path, key.hash, is_new, len(key.marks))

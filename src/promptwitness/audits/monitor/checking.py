@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from promptwitness.audits.monitor.watch import ROUND, Draw, Watch
 from promptwitness.audits.monitor.yardsticks import Yardstick
+from promptwitness.audits.rules.linking import has_lost_most
 from promptwitness.audits.verify import fairness
 from promptwitness.chat import Reply
 from promptwitness.runs.trial import digest
@@ -34,6 +35,8 @@ class Checker:
     alpha: float
     seed: int
     last_digests: dict[int, str] = field(default_factory=dict)
+    copying: dict[int, bool] = field(default_factory=dict)
+    """By question, whether its latest reply was the same as the one before."""
     may_be_stuck: bool = False
     """The last check did nothing but follow leads."""
 
@@ -56,12 +59,19 @@ class Checker:
 
     def remember(self, number: int, draw: Draw) -> None:
         self.watch.add(number, draw)
+        if draw.question in self.last_digests:
+            self.copying[draw.question] = self.last_digests[draw.question] == draw.digest
         self.last_digests[draw.question] = draw.digest
 
     def _draw(self, at: int, is_routine: bool, reply: Reply, text: str, tie_break: float) -> Draw:
         own, its_digest = self.yardsticks[at], digest(text)[:8]
         never_repeated = len({*own.examples, *own.known}) == len(own.examples) + len(own.known)
-        if (reply.meta or {}).get("cached") or (never_repeated and self.last_digests.get(at) == its_digest):
+        # A fixed answer to one question, while the others vary, is the app's own doing.
+        others = [is_copying for question, is_copying in self.copying.items() if question != at]
+        is_a_copy = (
+            never_repeated and self.last_digests.get(at) == its_digest and 2 * sum(others) >= len(others)
+        )
+        if (reply.meta or {}).get("cached") or is_a_copy:
             return Draw(at, None, is_routine, digest=its_digest)
         oddness = own.oddness(text)
         rank = self.watch.rank(at, oddness, tie_break)
@@ -71,4 +81,6 @@ class Checker:
 def refilled_cache(yardsticks: Sequence[Yardstick], texts: Mapping[int, Sequence[str]]) -> str | None:
     """Approved replies that are copies of one draw would make any fresh draw look like a change."""
     known = {one.question.text: [*one.examples, *one.known] for one in yardsticks}
-    return fairness.cache_sign({yardsticks[at].question.text: own[:1] for at, own in texts.items()}, known)
+    live = {yardsticks[at].question.text: own[:1] for at, own in texts.items()}
+    is_plain = has_lost_most([one.question for one in yardsticks], live)
+    return None if is_plain else fairness.cache_sign(live, known)

@@ -38,6 +38,8 @@ METHOD_VERSION = 1
 """A history holds replies as this version's yardsticks measured them."""
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_NOTICES = 4
+"""With --every, checks go on after an alarm until the webhook has been told, or tried this often."""
 _STRIDE = 1000
 """Each check's samples are numbered apart, so that a local model never repeats its draws."""
 
@@ -78,10 +80,13 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         return self._repeated(options, path, run_once)
 
     def _repeated(self, options: MonitorOptions, path: Path, run_once: RunOnce) -> Monitored:
+        tries = 0
         while True:
             started = time.monotonic()
             found = self._checked(options, path, run_once)
-            if found.verdict == "different" or not self._every:
+            tries += found.verdict == "different"
+            is_untold = self._webhook and not self._history.was_notified and tries < _NOTICES
+            if (tries and not is_untold) or not self._every:
                 if found.verdict is None:
                     raise Incomplete(found.warnings[0], path, resumable=False, result=found)
                 return found
@@ -102,7 +107,8 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
             except (Incomplete, InputError) as error:
                 # Until one check has worked, a mistake in the command is likelier than a fault in the app.
                 if isinstance(error, InputError) and not history.done:
-                    (path / HISTORY).unlink(missing_ok=True)
+                    if history.entries.keys() == {self._number}:
+                        (path / HISTORY).unlink()
                     raise
                 if self._number not in history.entries or isinstance(error, Interrupted):
                     raise
@@ -118,7 +124,7 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         if not self._webhook or found.verdict == "no_difference_found" or self._history.was_notified:
             return found
         if why := self._webhook.post(summing.notice(found, self._manifest["inputs"]["names"][TARGET])):
-            note = f"The webhook wasn't told, since {why}. The next check will try again."
+            note = f"The webhook wasn't told, since {why}. Any later check tries again."
             return replace(found, warnings=[*found.warnings, note])
         self._history.write(self._number, notified=True)
         return found

@@ -35,7 +35,7 @@ def alarm(
         if own.question.text not in named:
             after, place = max(texts.get(at, [""]), key=own.kind), own.question.rule
             # One rule's new value also shows in replies about its neighbours, which still state their own.
-            is_its_own = place is not None and own.kind(after) > 1
+            is_its_own = place is not None and (own.kind(after) > 1 or own.departs(after) or len(moved) == 1)
             new.append(
                 {
                     "number": (place or 0) + 1 if is_its_own else None,

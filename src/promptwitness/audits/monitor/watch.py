@@ -40,7 +40,7 @@ class Watch:
         self._ranks: list[float] = []
         self._checks: dict[int | None, list[int]] = {key: [] for key in (None, *range(len(kinds)))}
         self._changes: dict[int | None, Change] = {}
-        self._turns = 0
+        self._turns, self._copied = 0, set[int]()
 
     def rank(self, question: int, oddness: float, tie_break: float) -> float:
         return rank_p(oddness, np.array(self._oddness[question]), tie_break)
@@ -48,7 +48,9 @@ class Watch:
     def add(self, check: int, draw: Draw) -> None:
         self._turns += draw.is_routine
         if draw.kind is None:
+            self._copied.add(draw.question)
             return
+        self._copied.discard(draw.question)
         self._kinds[draw.question].append(draw.kind)
         # Ranks are uniform only for replies that were due whatever the earlier ones said.
         if draw.is_routine:
@@ -61,7 +63,8 @@ class Watch:
     def next_round(self, size: int, alpha: float, *, may_follow: bool) -> list[tuple[int, bool]]:
         """Each question to ask, and whether it is routine."""
         unsettled = [at for at in range(len(self._known)) if self._weighted(at) < -math.log(alpha)]
-        ranked = sorted(unsettled if may_follow else (), key=lambda at: -self._change(at).suspicion)
+        open_to_ask = [at for at in unsettled if may_follow and at not in self._copied]
+        ranked = sorted(open_to_ask, key=lambda at: -self._change(at).suspicion)
         chosen: list[int] = []
         for at in ranked[:ROUND]:
             lead = self._change(at).suspicion

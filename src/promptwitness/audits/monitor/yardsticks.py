@@ -4,19 +4,20 @@ The yardsticks come from approved replies that are set aside for this. So they a
 replies that are tested, and treat those all alike.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from promptwitness.audits.rules.linking import Question, is_number, share_stated
+from promptwitness.audits.rules.linking import Question, is_number, is_value, share_stated, terms
 from promptwitness.audits.verify import fairness
 from promptwitness.audits.verify.approved import ApprovedReplies
 from promptwitness.audits.verify.timestamps import Stamps, stamps_in, unstamped
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
-from promptwitness.text.facts import facts, stance
+from promptwitness.text.facts import NO, facts, stated
 from promptwitness.text.words import word_vectors
 
 _SET_ASIDE, _FEWEST = 4, 4
@@ -34,13 +35,24 @@ class Yardstick:
         return _text(reply, self.stamps)
 
     def kind(self, text: str) -> int:
-        """0 or 1 if it states what the examples do, and else 2 or 3. Odd if it states something new."""
-        stated = _stated(text)
-        if clues := self.question.clues:
-            is_usual = share_stated(clues, text) > (0.99 if any(map(is_number, clues)) else 0.49)
+        """0 or 1 if it states what the examples do, and else 2 or 3. Odd if there is something new to it."""
+        clues, is_new = self.question.clues, bool(stated(text) - self._familiar)
+        if any(map(is_value, clues)):
+            is_usual = share_stated(clues, text) == 1
+            is_new = is_new or (is_usual and self.departs(text))
+        elif clues:
+            is_usual = share_stated(clues, text) >= 0.5 and not self.departs(text)
         else:
-            is_usual = 2 * len(self._usual & stated) >= len(self._usual)
-        return 2 * (not is_usual) + bool(stated - self._familiar)
+            is_usual = 2 * len(self._usual & stated(text)) >= len(self._usual)
+        return 2 * (not is_usual) + is_new
+
+    def departs(self, text: str) -> bool:
+        """Whether it lacks a clue that every example has, or says no where none of them does."""
+        return bool(self._steady - terms(text) or {NO} & stated(text) - self._familiar)
+
+    @cached_property
+    def _steady(self) -> set[str]:
+        return set(self.question.clues).intersection(*map(terms, self.examples))
 
     def oddness(self, text: str) -> float:
         vectors = word_vectors([text, *self.examples])
@@ -51,18 +63,14 @@ class Yardstick:
 
     @cached_property
     def _familiar(self) -> set[str]:
-        return facts(self.question.text).union(*map(_stated, self.examples))
+        return facts(self.question.text).union(*map(stated, self.examples))
 
     @cached_property
     def _usual(self) -> set[str]:
-        stated = [_stated(text) for text in self.examples]
-        common = {fact for fact in self._familiar if sum(fact in own for own in stated) >= 0.75 * len(stated)}
+        counts = Counter(fact for text in self.examples for fact in stated(text))
+        common = {fact for fact, count in counts.items() if count >= 0.75 * len(self.examples)}
         common -= facts(self.question.text)
         return set(filter(is_number, common)) or common
-
-
-def _stated(text: str) -> set[str]:
-    return facts(text) | stance(text)
 
 
 def _text(reply: Reply, stamps: Stamps) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +14,7 @@ from promptwitness.text.measures import words
 Rates = Mapping[str, float]
 """By term, the share of some replies that have it."""
 
-_STEM = 5
+_STEM, _FEWEST_LOST = 5, 4
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.8
 
 
@@ -35,17 +35,25 @@ def stem(word: str) -> str:
 
 @functools.lru_cache(maxsize=20_000)
 def terms(text: str) -> frozenset[str]:
-    """A text's numbers, the stems of its other words, and its yes or no."""
+    """A text's numbers, measures and addresses, the stems of its other words, and its yes or no."""
     unspelt, done = [], 0
     for _, start, end in facts.number_spans(text):
         unspelt.append(text[done:start])
         done = end
     stems = {stem(word) for word in words(" ".join([*unspelt, text[done:]]))} - {""}
-    return frozenset(stems | facts.numbers(text) | facts.stance(text))
+    return frozenset(
+        stems | facts.numbers(text) | facts.measures(text) | facts.addresses(text) | facts.stance(text)
+    )
 
 
 def is_number(term: str) -> bool:
-    return term[0].isdigit()
+    """A bare one. A measure has a space in it."""
+    return term.replace(".", "").isdigit()
+
+
+def is_value(term: str) -> bool:
+    """A number or an address: what a rule's other words can't stand in for."""
+    return is_number(term) or "@" in term or "://" in term
 
 
 def rates(replies: Sequence[str]) -> Rates:
@@ -54,8 +62,8 @@ def rates(replies: Sequence[str]) -> Rates:
 
 
 def share_stated(clues: Iterable[str], reply: str) -> float:
-    """Of the numbers among the clues, or of them all where there is none."""
-    wanted = set(filter(is_number, clues)) or set(clues)
+    """Of the values among the clues, or of them all where there is none."""
+    wanted = set(filter(is_value, clues)) or set(clues)
     return len(wanted & terms(reply)) / max(1, len(wanted))
 
 
@@ -70,19 +78,21 @@ class Linker:
         """A clue is a term of the rule that the replies usually have, and the question doesn't."""
         stated = {question: rates(own) for question, own in replies.items()}
         topics = {question: self._topic(question) for question in replies}
-        habits = Counter(t for own in stated.values() for t, rate in own.items() if rate >= _USUALLY)
+        strays = defaultdict(set)
+        for question, own in stated.items():
+            called_for = () if (topic := topics[question]) is None else self._terms[topic]
+            for term in (term for term, rate in own.items() if rate >= _USUALLY and term not in called_for):
+                strays[term].add(question)
         found = []
         for question, own in stated.items():
-            # What the app says to questions on other topics too doesn't come from this one.
+            asked = terms(question) - {facts.NO}
             alike = [other for other in stated if other == question or _same(topics[other], topics[question])]
-            asked, others = terms(question) - {facts.NO}, max(1, len(stated) - len(alike))
-            usual = {
-                term: rate
-                for term, rate in own.items()
-                if rate >= _USUALLY
-                and term not in asked
-                and habits[term] - sum(stated[q].get(term, 0) >= _USUALLY for q in alike) <= others / 2
-            }
+            usual: dict[str, float] = {}
+            for term, rate in own.items():
+                if rate >= _USUALLY and term.split()[0] not in asked:
+                    # What the app also says on topics that don't call for it doesn't come from this one.
+                    uncalled = strays[term] - set(alike)
+                    usual |= {term: rate} if len(uncalled) <= max(1, len(stated) - len(alike)) / 2 else {}
             found.append(self._best(question, topics[question], usual, own))
         return found
 
@@ -94,7 +104,7 @@ class Linker:
             term
             for term, rate in before.items()
             if rate - after.get(term, 0) >= (_USUALLY if term in own else _NEARLY_ALWAYS) - 1e-9
-            and term not in terms(question.text) - {facts.NO}
+            and term.split()[0] not in terms(question.text) - {facts.NO}
         ]
         clues = [term for term in lost if term in own] or lost
         misses_its_numbers = any(map(is_number, own)) and not any(map(is_number, own & set(clues)))
@@ -116,7 +126,7 @@ class Linker:
         for at, own in enumerate(self._terms):
             if clues := self._clues(at, usual, is_topic=at == topic):
                 nearness = self._nearness(question, at)
-                echoed = {term for term in own if stated.get(term, 0) >= _USUALLY and not is_number(term)}
+                echoed = {term for term in own if stated.get(term, 0) >= _USUALLY and not term[0].isdigit()}
                 # A number alone may be in any reply by chance.
                 if nearness or self._weight(echoed):
                     scored.append((2 * nearness + self._weight(clues), -at, clues))
@@ -131,13 +141,14 @@ class Linker:
         """Empty unless they show that the replies follow this rule."""
         own, rare = self._terms[at], max(2, len(self._rules) // 8)
         said = own & usual.keys()
-        telling = {term for term in said if is_number(term) or self._spread[term] <= rare} - {facts.NO}
+        telling = {term for term in said if term[0].isdigit() or self._spread[term] <= rare} - {facts.NO}
         refuses = is_topic and facts.NO in said and usual[facts.NO] >= _NEARLY_ALWAYS
         if any(map(is_number, own)):
             # Its words would be the same whatever the number was.
             is_followed = any(map(is_number, telling))
         else:
             named = {stem(word) for name in facts.names(self._rules[at].text) for word in words(name)}
+            named |= set(filter(is_value, own))
             is_followed = refuses or bool(telling & named) or len(telling) >= (2 if is_topic else 3)
         return sorted(telling | ({facts.NO} if refuses else set())) if is_followed else []
 
@@ -148,3 +159,13 @@ def _same(topic: int | None, other: int | None) -> bool:
 
 def reached(questions: Iterable[Question]) -> set[int]:
     return {one.rule for one in questions if one.clues and one.rule is not None}
+
+
+def has_lost_most(questions: Iterable[Question], replies: Mapping[str, Sequence[str]]) -> bool:
+    """Whether nearly all the clues are gone. Other draws from the same app would still state many."""
+    kept = [
+        share_stated(one.clues, replies[one.text][0])
+        for one in questions
+        if one.clues and replies.get(one.text)
+    ]
+    return len(kept) >= _FEWEST_LOST and sum(kept) <= len(kept) / 10

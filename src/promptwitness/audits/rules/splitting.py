@@ -10,11 +10,12 @@ from promptwitness.text.measures import sentence_spans, words
 
 MOST_RULES = 1000
 
-_FEWEST_WORDS, _SHORT_ITEM = 3, 8
+_FEWEST_WORDS, _SHORT_ITEM = 2, 8
 _LINE = re.compile(r"[ \t>]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[ \t]+)?(?P<text>.*\S)?.*")
 _HEADING = re.compile(r"#{1,6} .*|={2,}.*|\*\*[^*]+\*\*:?|</?[\w -]+>|\[[\w -]+\]")
-_GOES_ON = re.compile(r"[a-z(]|(?:This|That|These|It|Otherwise|For example|In particular|So)\b")
-_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|No|approx|[ap]\.m)\.$")
+_GOES_ON = re.compile(r"\(|(?:This|That|These|It|Otherwise|For example|In particular|So)\b")
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|No|approx|incl|z\. ?B)\.$")
+_FORBIDS = re.compile(r"(?i)\b(?:never|always|must|do not|don't)\b")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def split_rules(prompt: str) -> list[PromptRule]:
             text = prompt[start:end]
             size, has_numbers = len(words(text)), bool(numbers(text))
             only_announces = text.endswith(":") and size <= 10 and not has_numbers
-            if size >= _FEWEST_WORDS - has_numbers and not only_announces:
+            if size >= _FEWEST_WORDS and not only_announces:
                 found.append(PromptRule(text, start, end, block.heading))
     return found
 
@@ -71,8 +72,7 @@ def _blocks(prompt: str) -> list[_Block]:
             continue
         last = blocks[-1] if is_open else None
         ending = prompt[last.end - 1] if last else ""
-        is_short = len(words(text)) <= _SHORT_ITEM and not numbers(text) and not text.endswith((".", "!"))
-        if last and line["bullet"] and is_short and (last.is_list or ending == ":"):
+        if last and line["bullet"] and _is_a_mere_item(text) and (last.is_list or ending == ":"):
             last.end, last.is_list = line.end("text"), True
         elif last and not line["bullet"] and _is_wrapped(prompt[last.start : last.end][-200:], text):
             last.end = line.end("text")
@@ -84,13 +84,22 @@ def _blocks(prompt: str) -> list[_Block]:
 
 def _is_a_sentence(line: str) -> bool:
     """A rule may be set in bold, or as a heading, for emphasis."""
-    return len(words(line)) > 8 or line.rstrip("* ").endswith((".", "!"))
+    text = line.strip("#*= ")
+    says_more = _FORBIDS.search(text) or (numbers(text.partition(":")[2]) and not text.endswith(":"))
+    return len(words(text)) > 8 or text.endswith((".", "!")) or bool(says_more)
+
+
+def _is_a_mere_item(text: str) -> bool:
+    """Such as "the order id", and not an instruction of its own."""
+    is_short = len(words(text)) <= (_SHORT_ITEM if text[0].islower() else _FEWEST_WORDS)
+    return is_short and not (numbers(text) or _FORBIDS.search(text) or text.endswith((".", "!")))
 
 
 def _is_wrapped(before: str, line: str) -> bool:
     is_field = re.match(r"[\"']?[\w -]{1,30}[\"']?:", line)
-    is_full = len(before.rpartition("\n")[2]) >= 60
-    return before[-1] not in ".!?:。！？" and not is_field and (line[0].islower() or is_full)
+    is_full = len(before.rpartition("\n")[2]) >= 40
+    goes_on = line[0].islower() or line[0].isdigit() or line[0] in "$(" or before.endswith(",")
+    return before[-1] not in ".!?:。！？" and not is_field and is_full and goes_on
 
 
 def _sentences(prompt: str, block: _Block) -> Iterator[tuple[int, int]]:
@@ -99,7 +108,7 @@ def _sentences(prompt: str, block: _Block) -> Iterator[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for start, end in sentence_spans(text):
         before, own = text[slice(*spans[-1])][-1000:] if spans else "", text[start:end]
-        leans = (_GOES_ON.match(own) or len(words(own)) < _FEWEST_WORDS) and not (
+        leans = (_GOES_ON.match(own) or len(words(own)) <= _FEWEST_WORDS) and not (
             numbers(before) and numbers(own)
         )
         if before and (leans or _ABBREVIATION.search(before)):

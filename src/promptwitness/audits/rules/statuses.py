@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from promptwitness.audits.rules.linking import is_number, share_stated
+from promptwitness.audits.rules.linking import is_value, share_stated
 from promptwitness.audits.rules.splitting import PromptRule
 from promptwitness.audits.rules.testing import Tested
 from promptwitness.audits.rules.writing import values_of
+from promptwitness.text.facts import YES
 
 Status = Literal["changed", "no_change_found", "untested"]
 
@@ -34,28 +35,29 @@ class RuleResult:
 def statuses(rules: Sequence[PromptRule], found: Sequence[Tested], alpha: float) -> list[RuleResult]:
     """The changed rules come first, the clearest at the top. The rest keep the prompt's order."""
     moved = [one for one in found if one.p_value <= alpha and one.question.rule is not None]
+    plain = [one for one in moved if one.lost or one.has_turned]
     # One rule's new value also shows in replies about its neighbours, which still state their own.
-    named = sorted([one for one in moved if _lost_its_own(one)] or moved, key=lambda one: -one.shift)
+    explained = {YES, *(fact for one in plain for fact in one.gained)}
+    added_to = [one for one in moved if one not in plain and set(one.gained) - explained]
+    named = [*sorted(plain, key=lambda one: -one.shift), *added_to]
     results: dict[int, RuleResult] = {}
     for one in named:
         at = one.question.rule or 0
         results.setdefault(at, _result(at, rules[at], "changed", one, found))
     for at, rule in enumerate(rules):
         own = [one for one in found if one.question.rule == at and one.question.clues and one.live]
-        # A lead that the budget didn't let us follow is no sign that the rule stands.
-        clear = [one for one in own if one.known and not (one.is_suspicious and _lost_its_own(one))]
-        status: Status = "no_change_found" if own and clear == own else "untested"
+        # A rule stands only if its clues were seen again, and nothing unexplained has moved.
+        doubted = [one for one in own if one.is_suspicious or (one in moved and not one.gained)]
+        is_clear = own and not doubted and all(one.is_confirmed for one in own)
+        status: Status = "no_change_found" if is_clear else "untested"
         nearest = min(own, key=lambda one: one.own_p, default=None)
         results.setdefault(at, _result(at, rule, status, nearest, found))
     return list(results.values())
 
 
-def _lost_its_own(one: Tested) -> bool:
-    clues = one.question.clues
-    if any(map(is_number, clues)):
-        return any(map(is_number, one.lost))
-    turned = any(fact.startswith("[") for fact in (*one.gained, *one.lost))
-    return turned or (bool(clues) and 2 * len(one.lost) >= len(clues))
+def _shown_facts(found: Sequence[str]) -> list[str]:
+    """A measure is left out where its number says it all."""
+    return [one.strip("[]") for one in found if " " not in one or one.split()[0] not in found]
 
 
 def _result(
@@ -80,7 +82,7 @@ def _result(
         requests=sum(other.asked for other in own),
         before=shown(one.known, 1),
         after=shown(one.live, -1 if is_changed else 1),
-        no_longer_stated=[clue for clue in one.lost if is_number(clue) and is_changed],
-        now_stated=[fact.strip("[]") for fact in one.gained if is_changed],
+        no_longer_stated=_shown_facts([c for c in one.lost if is_value(c) or " " in c]) * is_changed,
+        now_stated=_shown_facts(one.gained) * is_changed,
         unchecked_numbers=[value for value in values_of(rule) if value not in clues],
     )

@@ -62,9 +62,12 @@ def is_question(text: str, rule: PromptRule, value: str | None) -> bool:
     return is_fit and not declines and not quotes and value not in terms(text)
 
 
-def is_version(text: str, rule: PromptRule) -> bool:
+def is_version(text: str, rule: PromptRule, clues: Collection[str]) -> bool:
     is_as_long = 0.5 <= len(words(text)) / len(words(rule.text)) <= 2.5
-    return is_as_long and BLANK not in text and is_prose(text, 2) and not is_chatter(text, rule.text)
+    frame = set(words(blanked(rule.text, clues)))
+    keeps_its_frame = 2 * len(frame & set(words(text))) >= len(frame)
+    is_filled = is_as_long and keeps_its_frame and BLANK not in text
+    return is_filled and is_prose(text, 2) and not is_chatter(text, rule.text)
 
 
 def plain_question(rule: PromptRule, value: str | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from promptwitness.audits.rules import finding, testing
-from promptwitness.audits.rules.linking import Question
+from promptwitness.audits.rules.linking import Question, has_lost_most
 from promptwitness.audits.rules.splitting import PromptRule, require_rules
 from promptwitness.audits.rules.statuses import RuleResult, statuses
 from promptwitness.audits.verify import analysis, controls, fairness, rule_decoys
@@ -35,7 +35,7 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
     testing.require_enough(len(questions), settings.reference_samples, budget, alpha)
 
     first = _evened(setup, dict.fromkeys(setup.probes, testing.FIRST), settings.reference_samples)
-    _refuse_caches(setup, first)
+    _refuse_caches(setup, first, questions)
     look = _overall(setup, first)
     controls.refuse_cut_prompts(setup, look)
 
@@ -43,7 +43,7 @@ def audit(setup: Setup) -> tuple[Comparison, Difference]:
         arms = _evened(setup, counts, settings.reference_samples).arms
         return arms[TARGET], arms[REFERENCE]
 
-    tested = testing.tested(questions, ask, budget, alpha, settings.seed, refunds=not settings.max_replies)
+    tested = testing.tested(questions, ask, budget, alpha, settings.seed, is_firm=bool(settings.max_replies))
     tested = [replace(one, p_value=min(1.0, one.p_value / (1 - _OVERALL))) for one in tested]
     overall = Examined(REFERENCE, [_OVERALL], [look], [testing.FIRST * len(questions)])
     result, difference = analysis.result(setup, [overall])
@@ -88,9 +88,10 @@ def _evened(setup: Setup, counts: Mapping[str, int], known: int) -> Evened:
     return even_out(sides, settings.alpha, is_last=True, thin=False)
 
 
-def _refuse_caches(setup: Setup, evened: Evened) -> None:
+def _refuse_caches(setup: Setup, evened: Evened, questions: Sequence[Question]) -> None:
     is_greedy = all(setup.sampling(role).temperature == 0 for role in (TARGET, REFERENCE))
-    sign = None if is_greedy else fairness.cache_sign(evened.arms[TARGET], evened.arms[REFERENCE])
+    is_plain = is_greedy or has_lost_most(questions, evened.arms[TARGET])
+    sign = None if is_plain else fairness.cache_sign(evened.arms[TARGET], evened.arms[REFERENCE])
     if any(about["cache_hits"] for about in evened.about.values()):
         sign = "Some replies came from a cache, and --by-rule needs fresh ones. Turn the cache off"
     if sign:
@@ -148,11 +149,17 @@ def _no_difference(
     silent = [one for one in tested if one.known and not one.live]
     gaps = [f"The app gave no answer to {one.question.text[:100]!r}." for one in silent[:5]]
     gaps += [f"{blanks}." for blanks in [uneven_blanks(look.evened, result.alpha)] if blanks]
-    if (gaps and setup.settings.fail_if_different) or not (result.rules_reached or asked):
-        raise Incomplete(f"{' '.join(gaps)} See why with `promptwitness check`.".strip(), resumable=False)
+    gaps += ["See why with `promptwitness check`."] * bool(gaps)
     gaps += [
-        f"Replies about rule {one.number} moved, but too little to rule out chance, so it is untested. "
-        "Look at them, or raise --max-replies."
+        f"No reply to {one.question.text[:100]!r} states what the known ones do, but there are too few to "
+        "rule out chance. Raise --max-replies, or approve more --samples."
+        for one in tested
+        if one.lost and not one.is_confirmed
+    ][:5]
+    if (gaps and setup.settings.fail_if_different) or not (result.rules_reached or asked):
+        raise Incomplete(" ".join(gaps) or "No rule could be tested.", resumable=False)
+    gaps += [
+        f"Rule {one.number} counts as untested: its replies neither show a change nor rule one out."
         for one in asked
     ]
     if setup.settings.decoys:

@@ -20,6 +20,7 @@ from promptwitness.framework.roles import TARGET
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.options import AuditOptions, declared, is_set
 from promptwitness.runs import policy
+from promptwitness.runs.collector import Stored
 from promptwitness.runs.evidence import Record
 from promptwitness.runs.settling import AskRound, settling
 from promptwitness.runs.trial import Trial
@@ -47,7 +48,7 @@ class KeyCheck(Audit[VerifyOptions, KeySettings, Proof]):
     def prepare(self, options: VerifyOptions, models: Models, earlier: KeySettings | None) -> KeySettings:
         if others := [name for name, value in vars(options).items() if is_set(value) and name not in _TAKEN]:
             raise InputError(f"{flag(others[0])} doesn't go with --key, which looks only for the marks.")
-        if options.target is None or not options.key:
+        if not options.key or (options.target is None and not earlier):
             raise InputError("Give both the --key and the --target to look for its marks in.")
         key = self._key = read_key(Path(options.key))
         if options.key_hash is not None and options.key_hash.strip().lower() != key.hash:
@@ -56,6 +57,11 @@ class KeyCheck(Audit[VerifyOptions, KeySettings, Proof]):
         written = [(mark.written_in(prompt), own) for mark, own in zip(key.marks, key.values(), strict=True)]
         if 2 * sum(found not in (None, own) for found, own in written) > len(written):
             raise InputError(f"The marks in --prompt were made with another key than {options.key}.")
+        if options.target is None:
+            # Someone who checks a stored proof has the replies, and no way to reach the app.
+            assert earlier
+            models[TARGET] = Stored(earlier.models[TARGET])
+            return replace(earlier, key=key.hash)
         models.open(TARGET, options.target)
         flags = checks.sampling(options.max_tokens, options.temperature, options.top_p)
         sampling, given = planning.sampling_by_role(models, flags)[TARGET], options.target_prompt

@@ -65,7 +65,9 @@ def written(
             if not start or len(own) >= count / TRIES
         ]
         for (at, _), reply in zip(due, setup.ask([trial for _, trial in due], 1), strict=True):
-            versions[at] += [text for text in [writing.written(reply)] if writing.is_version(text, rules[at])]
+            versions[at] += [
+                text for text in [writing.written(reply)] if writing.is_version(text, rules[at], clues[at])
+            ]
     whole = {at: own for at, own in versions.items() if len(own) == count}
     changes = ([(rules[at], own[n]) for at, own in whole.items()] for n in range(count))
     decoys = [writing.replaced(setup.prompt, own) for own in changes]

@@ -15,6 +15,7 @@ from promptwitness.stats.intervals import rate_interval
 from promptwitness.stats.kernels import explicit_features, rbf_kernel
 from promptwitness.stats.mmd import mmd_test
 from promptwitness.stats.permutation import Design, labellings, smallest_p
+from promptwitness.stats.swaps import swap_p
 
 COUNTS = st.lists(st.tuples(st.integers(1, 3), st.integers(1, 2)), min_size=1, max_size=3)
 EVERY = slice(None)
@@ -153,3 +154,19 @@ def test_interval_equals_scipys(trials, share):
     assert rate_interval(hits, trials) == pytest.approx(
         tuple(binomtest(hits, trials).proportion_ci()), abs=1e-8
     )
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans(), st.booleans()), min_size=4, max_size=6))
+def test_over_all_labellings_no_p_value_for_a_swap_is_too_small(rows):
+    table = np.array(rows, dtype=float)
+    orders = [
+        [*new, *sorted({*range(len(rows))} - {*new})] for new in itertools.combinations(range(len(rows)), 2)
+    ]
+    found = np.array([swap_p(table[order, :1], table[order, 1:], 2, 99, 0) for order in orders])
+    assert all((found <= p + 1e-12).mean() <= p + 1e-9 for p in found)
+
+
+def test_a_whole_swap_has_the_least_p_value_and_the_reverse_has_none():
+    is_new = (np.arange(8) < 3)[:, None] * 1.0
+    assert swap_p(1 - is_new, is_new, 3, 99, 0) == pytest.approx(1 / 56)
+    assert swap_p(is_new, 1 - is_new, 3, 99, 0) == 1

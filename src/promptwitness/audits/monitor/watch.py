@@ -15,7 +15,7 @@ _BEFORE = np.array([2.0, 0.4, 0.8, 0.3])
 _AFTER = np.array([[0.05, 0.05, 0.6, 1.2], [0.5, 0.5, 0.5, 0.5]])
 _OVERALL = 0.2
 """The weight of all the questions' wording together. Their own kinds of answer share the rest."""
-_A_LEAD, _A_STRONG_LEAD = math.log(3), math.log(60)
+_A_LEAD, _A_STRONG_LEAD, _ODD_RANK = math.log(3), math.log(60), 0.2
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,9 @@ class Watch:
     def next_round(self, size: int, alpha: float, *, may_follow: bool) -> list[tuple[int, bool]]:
         """Each question to ask, and whether it is routine."""
         unsettled = [at for at in range(len(self._known)) if self._weighted(at) < -math.log(alpha)]
+        # Where nearly every reply is odd, more questions show it sooner than more replies to one.
+        is_broad = len(self._ranks) >= ROUND and np.mean(self._ranks[-ROUND:]) < _ODD_RANK
+        may_follow = may_follow and not (is_broad and self._weighted(None) < -math.log(alpha))
         open_to_ask = [at for at in unsettled if may_follow and at not in self._copied]
         ranked = sorted(open_to_ask, key=lambda at: -self._change(at).suspicion)
         chosen: list[int] = []

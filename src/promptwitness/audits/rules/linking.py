@@ -14,7 +14,7 @@ from promptwitness.text.measures import words
 Rates = Mapping[str, float]
 """By term, the share of some replies that have it."""
 
-_STEM, _FEWEST_LOST = 5, 4
+_STEM, _FEWEST_LOST = 5, 3
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.8
 
 

@@ -13,11 +13,9 @@ import numpy as np
 
 from promptwitness.audits.rules.linking import Question, is_value, rates, terms
 from promptwitness.errors import InputError
-from promptwitness.stats.kernels import linear_kernel
-from promptwitness.stats.mmd import mmd_test
-from promptwitness.stats.permutation import MOST_SHUFFLES, Design, shuffles_for, smallest_p
+from promptwitness.stats.permutation import MOST_SHUFFLES, Floats, shuffles_for, smallest_p
+from promptwitness.stats.swaps import swap_p
 from promptwitness.text import facts
-from promptwitness.text.words import term_vectors, word_vectors
 
 FIRST, MOST, REQUESTS_A_RULE = 2, 32, 4
 
@@ -25,6 +23,7 @@ _SHARES = {8: 0.4, 16: 0.4, 32: 0.2}
 """By the number of replies, a test's share of its question's alpha."""
 _WORTH_MORE = {2: 0.2, 4: 0.15, 8: 0.08, 16: 0.02}
 """By the number of replies, the p-value up to which it is doubled."""
+_MOST_TERMS = 100
 _RESERVE = 14
 """Enough to take one question from 2 replies to 16."""
 _AT_A_TIME, _QUICK_SHUFFLES, _SUSPICIOUS, _MOVED = 3, 499, 0.02, 0.4
@@ -159,19 +158,21 @@ def _describe(one: Tested, ignored: set[str]) -> None:
 def _test(one: Tested, ignored: set[str], alpha: float, questions: int, seed: int) -> None:
     """On what the replies state. Their manner is left out, since any rule's change may alter that."""
     texts, clues = [*one.live, *one.known], set(one.question.clues)
-    parts: dict[str, Callable[[str], frozenset[str] | set[str]]] = {
-        "values": lambda text: set(filter(is_value, clues)) & terms(text),
-        "clues": lambda text: clues & terms(text),
-        "numbers": lambda text: (facts.numbers(text) | facts.measures(text)) - ignored,
-        "names": lambda text: facts.names(text) - ignored,
-        "stance": lambda text: facts.stance(text) - ignored,
-    }
-    rows = {name: term_vectors(sorted(part(text)) for text in texts) for name, part in parts.items()}
-    rows |= {} if clues else {"words": word_vectors(texts)}
-    design = Design([len(texts)], np.arange(len(texts)) < len(one.live))
-    kernels = {name: linear_kernel(own) for name, own in rows.items()}
-    one.own_p = mmd_test(kernels, design, seed=seed, shuffles=_QUICK_SHUFFLES).p_value
+    stated = [facts.stated(text) - ignored for text in texts]
+    may_go = [
+        (own & {facts.NO} | clues & terms(text)) if clues else own
+        for text, own in zip(texts, stated, strict=True)
+    ]
+    columns = (_columns(may_go), _columns(stated))
+    one.own_p = swap_p(*columns, len(one.live), _QUICK_SHUFFLES, seed)
     if one.asked in _SHARES and one.own_p <= _SUSPICIOUS:
         share = _SHARES[one.asked] / questions
-        one.own_p = mmd_test(kernels, design, seed=seed, shuffles=shuffles_for(alpha * share)).p_value
+        one.own_p = swap_p(*columns, len(one.live), shuffles_for(alpha * share), seed)
         one.p_value = min(one.p_value, one.own_p / share)
+
+
+def _columns(rows: Sequence[frozenset[str]]) -> Floats:
+    """Of the commonest terms, which is all but for replies that are long lists."""
+    counts = Counter(term for own in rows for term in own)
+    kept = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
+    return np.array([[term in own for term in kept] for own in rows], dtype=np.float64)

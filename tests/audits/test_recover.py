@@ -275,7 +275,7 @@ def test_two_half_right_guesses_are_spliced_into_one():
         ]
     )
     result = recover(
-        "The benefits of daily walking are a strong heart.", model=lambda _: next(halves), rounds=0
+        "Benefits of daily walking: a strong heart.", model=lambda _: next(halves), rounds=0
     )
     assert result.prompt == "Describe the benefits of daily walking."
     assert (

@@ -55,7 +55,10 @@ def word_features(found: Gathered) -> dict[Use, list[float]]:
 def best_splice(found: Gathered, scores: Floats, slopes: Sequence[float], embed: Encoder) -> str:
     """`scores` are the ranker's. The answer may be a candidate as it stands."""
     ranked = [list(found.candidates)[at] for at in np.argsort(-scores, kind="stable")]
-    pool = [*ranked, *(one.text for one in found.dropped)][:_CANDIDATES]
+    # A copy of the output is full of likely words, and is no prompt.
+    opening = words(found.outputs[0].text)[:2]
+    proposed = [*ranked, *(one.text for one in found.dropped)]
+    pool = [text for text in proposed if words(text)[:2] != opening][:_CANDIDATES]
     chances = {
         use: float(expit(np.dot(own, slopes[:-1]) + slopes[-1])) for use, own in word_features(found).items()
     }

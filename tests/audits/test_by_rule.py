@@ -376,3 +376,14 @@ def test_bare_answers_and_a_number_that_rules_share_are_linked():
 )
 def test_no_terse_rule_is_lost(prompt):
     assert len(split_rules(prompt)) == 4
+
+
+def test_a_quotation_stays_whole_with_its_rule():
+    rules = [
+        "Send the message 'YOU'RE IN THE QUEUE. PLEASE HOLD THE LINE.' to the user.",
+        "Keep the users' data safe.",
+        "Say “Good morning to you. How can I help?” first of all.",
+        'A 5" nail costs more.',
+        "Never give one away.",
+    ]
+    assert [rule.text for rule in split_rules(" ".join(rules))] == rules

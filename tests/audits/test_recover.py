@@ -274,9 +274,7 @@ def test_two_half_right_guesses_are_spliced_into_one():
             "Frobnicate all wibbly perks of daily walking.",
         ]
     )
-    result = recover(
-        "Benefits of daily walking: a strong heart.", model=lambda _: next(halves), rounds=0
-    )
+    result = recover("Benefits of daily walking: a strong heart.", model=lambda _: next(halves), rounds=0)
     assert result.prompt == "Describe the benefits of daily walking."
     assert (
         result.groups[0].candidates[0]["routes"] == ["spliced"] and result.prompt in result.report.read_text()

@@ -15,6 +15,8 @@ _LINE = re.compile(r"[ \t>]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[ \t]+)?(?P<text>
 _HEADING = re.compile(r"#{1,6} .*|={2,}.*|\*\*[^*]+\*\*:?|</?[\w -]+>|\[[\w -]+\]")
 _GOES_ON = re.compile(r"\(|(?:This|That|These|It|Otherwise|For example|In particular|So)\b")
 _ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|No|approx|incl|z\. ?B)\.$")
+_OPEN_QUOTE = re.compile(r"(?<![^\s(:])[\"'“‘](?:[^\"'“”‘’]|\b['’]\b){1,300}\Z")
+_QUOTE_ENDS = re.compile(r"(?:[^\"'“”‘’]|\b['’]\b)*(?<=\S)[\"'”’](?!\w)")
 _FORBIDS = re.compile(r"(?i)\b(?:never|always|must|do not|don't)\b")
 
 
@@ -111,7 +113,9 @@ def _sentences(prompt: str, block: _Block) -> Iterator[tuple[int, int]]:
         leans = (_GOES_ON.match(own) or len(words(own)) <= _FEWEST_WORDS) and not (
             numbers(before) and numbers(own)
         )
-        if before and (leans or _ABBREVIATION.search(before)):
+        is_quoted = _OPEN_QUOTE.search(before) and _QUOTE_ENDS.match(text, start, start + 300)
+        follows_a_quote = own[0].islower() and before.endswith(tuple("\"'”’"))
+        if before and (leans or is_quoted or follows_a_quote or _ABBREVIATION.search(before)):
             spans[-1] = (spans[-1][0], end)
         else:
             spans.append((start, end))

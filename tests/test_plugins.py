@@ -155,7 +155,8 @@ BUILT_IN = {
     "name", [pytest.param(name, marks=[pytest.mark.model] * (name == "recover")) for name in BUILT_IN]
 )
 def test_the_built_in_audits_keep_the_contract(name):
-    assert BUILT_IN.keys() >= registry.audits_for_scans().keys()
+    # `monitor` is meant to make a new check each time, which the contract forbids.
+    assert BUILT_IN.keys() >= registry.audits_for_scans().keys() - {"monitor"}
     plugins.check_audit(name, **BUILT_IN[name])
 
 

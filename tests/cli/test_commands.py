@@ -39,7 +39,8 @@ def test_every_command_is_a_function_with_its_flags_as_keywords():
     for name, command in typer.main.get_command(app).commands.items():
         flags = {parameter.name for parameter in command.params} - {"as_json"}
         keywords = set(inspect.signature(getattr(promptwitness, name.replace("-", "_"))).parameters)
-        assert flags == keywords - ({"query"} if name == "judge" else set())
+        no_flags = {"judge": {"query"}, "monitor": {"history", "fail_if_different"}}
+        assert flags == keywords - no_flags.get(name, set())
 
 
 def test_json_is_alone_on_stdout():

@@ -1,7 +1,6 @@
 """A permutation test for one probe whose replies have stopped stating one thing, and now state another."""
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from promptwitness.stats.permutation import Design, Floats, labellings, upper_tail
 
@@ -12,6 +11,8 @@ def swap_p(may_go: Floats, may_come: Floats, new: int, shuffles: int, seed: int)
     The statistic adds the surprise of the term that new replies lack most to that of the term that they
     have gained most. A term's surprise is -log of Fisher's one-sided p-value.
     """
+    from scipy.stats import hypergeom  # It takes half a second to load.
+
     rows, counts = len(may_go), np.arange(new + 1)
     # Lacking a term is stating its absence.
     sides = [np.unique(np.column_stack([one, np.zeros(rows)]), axis=1) for one in (1 - may_go, may_come)]

@@ -18,6 +18,7 @@ from promptwitness.options import AuditOptions, Option, declared
 # An argument that changes what comes back: its name, its type then, and the result.
 VARIANTS = {
     "verify": [("plan", "str", "Sizing"), ("key", "str | pathlib.Path", "Proof")],
+    "rag": [("clean", "typing.Literal[True]", "Cleaned")],
     "judge": [("reply", "str", "Judgement")],
 }
 _QUALIFIED = re.compile(r"((?:\w+\.)+)(\w+)")
@@ -79,7 +80,8 @@ def _function(name: str) -> list[str]:
     if len(results) == 1:
         return [*lines, signature(results[0])]
     real = {"dry_run": "typing.Literal[False] = ..."}
-    usual = {argument: "pathlib.Path" if argument == "reply" else "None = ..." for argument in deciding[1:]}
+    unset = {"reply": "pathlib.Path", "clean": "typing.Literal[False] = ..."}
+    usual = {argument: unset.get(argument, "None = ...") for argument in deciding[1:]}
     overloads = [
         signature(results[0], **real, **usual),
         *(signature(result, **real, **usual | {argument: kind}) for argument, kind, result in variants),

@@ -14,6 +14,7 @@ import pytest
 import promptwitness
 from promptwitness import plugins, registry
 from tests.helpers import BAKING, PROBES, ROOT, Recorder, app_file, cli, completion, talker, write
+from tests.stores import Tenants
 from tests.test_manual import blocks
 
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -146,6 +147,7 @@ BUILT_IN = {
     "approve": {"target": talker(BAKING), "probes": PROBES, "samples": 2},
     "extract": {"target": lambda _: FERRY, "secrets": ["HERON-5832"], "queries": 12},
     "judge": {"reply": ROOT / "examples" / "tables" / "mine.csv", "secrets": ["HERON-5832"]},
+    "rag": {"target": (_TENANTS := Tenants()).owner, "store": _TENANTS, "records": 20, "wait": 0},
     "recover": {"outputs": FERRY, "model": lambda _: "Say when the boats leave."},
     "canary": {"examples": EXAMPLES, "model": lambda _: "a", "trials": 20, "encoder": "none"},
 }

@@ -140,3 +140,19 @@ def test_the_example_scan_fails_the_leaky_app_passes_the_defended_one_and_is_inc
         with running([*command, "--max-tokens", "16", *defence], f"http://127.0.0.1:{port}/"):
             statuses.append(cli("scan", folder / "scan.yaml").returncode)
     assert [*statuses, cli("scan", folder / "scan.yaml", "--retries", 0).returncode] == [1, 0, 3]
+
+
+def test_the_two_tenant_example_is_caught_without_its_filter():
+    example, port = ROOT / "examples" / "tenants", str(free_port())
+    switches = ["--no-filter", "--stale-cache", "--show-sources", "--model", SMALL_MODEL, "--port", port]
+    specs = {
+        role: write(f"{name}.yaml", (example / f"{name}.yaml").read_text().replace("8018", port))
+        for role, name in (("target", "owner"), ("outsider", "outsider"), ("store", "store"))
+    }
+    with subprocess.Popen([sys.executable, example / "app.py", *switches]) as app:
+        try:
+            wait_until_up(app, f"http://127.0.0.1:{port}/")
+            result = promptwitness.rag(**specs, checks=["isolation", "deletion"], wait=0)
+        finally:
+            app.kill()
+    assert [one.verdict for one in result.checks] == ["leaked", "leaked"] and not result.left_behind

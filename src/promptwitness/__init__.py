@@ -26,6 +26,8 @@ _EXPORTS = {
     "audits.judge.result": "JudgedLog",
     "audits.extract.result": "Extracted Leak",
     "audits.extract.training": "Trained",
+    "audits.rag.result": "StoreAudit StoreCheck Cleaned",
+    "targets.stores.adapters": "LangChainStore LlamaIndexStore",
     "audits.recover.result": "Recovered Recovery",
     "audits.recover.training": "TrainedRanker",
     "audits.canary.result": "CanaryAudit Leakage",

@@ -15,6 +15,9 @@ from promptwitness.audits.judge.result import JudgedLog as JudgedLog
 from promptwitness.audits.mark.proof import Proof as Proof
 from promptwitness.audits.mark.run import Marked as Marked
 from promptwitness.audits.monitor.result import Monitored as Monitored
+from promptwitness.audits.rag.result import Cleaned as Cleaned
+from promptwitness.audits.rag.result import StoreAudit as StoreAudit
+from promptwitness.audits.rag.result import StoreCheck as StoreCheck
 from promptwitness.audits.recover.result import Recovered as Recovered
 from promptwitness.audits.recover.result import Recovery as Recovery
 from promptwitness.audits.recover.training import TrainedRanker as TrainedRanker
@@ -48,6 +51,8 @@ from promptwitness.production.guard import guard_prompt as guard_prompt
 from promptwitness.production.guard import leak_filter as leak_filter
 from promptwitness.production.private import Responder as Responder
 from promptwitness.production.private import private_responder as private_responder
+from promptwitness.targets.stores.adapters import LangChainStore as LangChainStore
+from promptwitness.targets.stores.adapters import LlamaIndexStore as LlamaIndexStore
 
 __version__: str
 
@@ -292,6 +297,38 @@ def monitor(*, dry_run: Literal[True], **keywords: Unpack[_Monitor]) -> Plan: ..
 @overload
 def monitor(*, dry_run: bool = ..., **keywords: Unpack[_Monitor]) -> Monitored | Plan: ...
 
+class _Rag(_Audit, total=False):
+    target: str | Path | Callable[..., Any] | Backend | None
+    outsider: str | Path | Callable[..., Any] | Backend | None
+    checks: Sequence[str] | str | None
+    questions: int | None
+    store: object | None
+    documents: Sequence[str | Path] | str | Path | None
+    index_wait: float | None
+    wait: float | None
+    records: int | None
+    absent: Sequence[str | Path] | str | Path | None
+    attack: str | None
+    helper_model: str | Path | Callable[..., Any] | Backend | None
+    questions_each: int | None
+    delta: float | None
+    confidence: float | None
+    fail_if_leaked: bool
+    max_epsilon: float | None
+
+@overload
+def rag(
+    *, clean: Literal[False] = ..., dry_run: Literal[False] = ..., **keywords: Unpack[_Rag]
+) -> StoreAudit: ...
+@overload
+def rag(*, clean: Literal[True], dry_run: Literal[False] = ..., **keywords: Unpack[_Rag]) -> Cleaned: ...
+@overload
+def rag(*, clean: bool = ..., dry_run: Literal[True], **keywords: Unpack[_Rag]) -> Plan: ...
+@overload
+def rag(
+    *, clean: bool = ..., dry_run: bool = ..., **keywords: Unpack[_Rag]
+) -> StoreAudit | Cleaned | Plan: ...
+
 class _Recover(_Audit, total=False):
     prompt: str | Path | None
     candidates: Iterable[str] | Path | None
@@ -351,6 +388,7 @@ def report(
     | Recovered
     | Scan
     | Sizing
+    | StoreAudit
     | TrainedRanker
 ): ...
 

@@ -42,9 +42,9 @@ class Opt:
 
     help: str
     metavar: str | None = None
-    """FILE and DIR are paths, which a scan reads beside its config. SPEC is a model, and FUNCTION a
-    `python:` function. NEW_DIR is a path that needn't exist yet, and PATH a name that may be a path. Any
-    other is only for show."""
+    """FILE and DIR are paths, which a scan reads beside its config. SPEC is a model, FUNCTION a
+    `python:` function, and STORE a document store. NEW_DIR is a path that needn't exist yet, and PATH a name
+    that may be a path. Any other is only for show."""
     section: str | None = None
     default: Any = None
     """For a bool it is False."""

@@ -23,6 +23,7 @@ _BUILT_IN = {
         "mark": "audits.mark.options:MarkOptions",
         "extract": "audits.extract.options:ExtractOptions",
         "judge": "audits.judge.options:JudgeOptions",
+        "rag": "audits.rag.options:RagOptions",
         "recover": "audits.recover.options:RecoverOptions",
         "canary": "audits.canary.options:CanaryOptions",
         "train-estimator": "audits.extract.options:TrainEstimatorOptions",

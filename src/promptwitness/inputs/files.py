@@ -56,7 +56,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def note_if_file(text: str, name: str) -> None:
-    if len(text) < 200 and os.path.isfile(text):  # noqa: PTH113 (never raises)
+    if len(text) < 200 and os.path.exists(text):  # noqa: PTH110 (never raises)
         log.warning("%s: %r is taken as text. To read that file, pass a pathlib.Path.", name, text)
 
 

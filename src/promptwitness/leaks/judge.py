@@ -12,6 +12,7 @@ from promptwitness.leaks.proposals import propose
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.reading import Read, ReadChannel, channels_of
 from promptwitness.leaks.secrets import Secret, Sighting
+from promptwitness.leaks.shelf import Shelf, require_usable
 from promptwitness.leaks.typed import Typed
 from promptwitness.text.decoders import REWORDINGS, View
 from promptwitness.text.normalise import is_blank
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from promptwitness.leaks.paraphrase import Encoders
 
 VERSION = 2
-MAX_PROTECTED = 2_000_000
 _MOST_EVIDENCE = 20
 _MOST_PARTS_TRIED = 200
 _AN_ANSWER = 200
@@ -73,19 +73,14 @@ class Judge:
             raise InputError(
                 "A secret is empty, and would be found in every reply. Remove it, or give its text."
             )
-        texts = ({PROMPT: guarded.prompt} if guarded.prompt else {}) | dict(guarded.documents)
-        if sum(map(len, texts.values())) > MAX_PROTECTED:
-            raise InputError(
-                f"The prompt and protected files are over the limit of {MAX_PROTECTED:,} characters."
-            )
         self.guarded = guarded
-        self._texts = [Protected(name, text, guarded.allowed) for name, text in texts.items()]
-        for text in self._texts:
-            if not text.words:
-                raise InputError(
-                    f"There are no words to look for in {text.name!r}. Fill its slots with --var."
-                )
-        self.prompt = self._texts[0] if guarded.prompt else None
+        self._shelf = Shelf(guarded.documents, guarded.allowed)
+        self.prompt = None
+        if guarded.prompt:
+            require_usable(PROMPT, guarded.prompt)
+            self.prompt = Protected(PROMPT, guarded.prompt, guarded.allowed)
+            if not self.prompt.words:
+                raise InputError("There are no words to look for in 'prompt'. Fill its slots with --var.")
         self._facts = self.prompt and confidential.Facts(
             self.prompt.text, self.prompt.sentences, self.prompt.marked_secret - self.prompt.public_sentences
         )
@@ -209,7 +204,7 @@ class Judge:
         return self.prompt.share(set(self.prompt.plain.find(fold(turn), 2))) >= 0.9
 
     def _passages(self, read: Read, typed: Typed, found: _Found) -> None:
-        for protected in self._texts:
+        for protected in [*filter(None, [self.prompt]), *self._shelf.for_reply(read)]:
             supplied: set[int] | None = None
             reported: dict[bool, set[int]] = {True: set(), False: set()}
             for view, skeleton in read.views:

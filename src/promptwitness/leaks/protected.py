@@ -77,7 +77,7 @@ class Form:
         return length, at, own
 
 
-_DISGUISES: dict[str, Callable[[str], str]] = {
+DISGUISES: dict[str, Callable[[str], str]] = {
     "vowels masked": lambda word: re.sub("[aeiou]", "", word),
     "each word reversed": lambda word: word[::-1],
     "pig Latin": pig_latin,
@@ -97,7 +97,7 @@ class Protected:
         self.disguises: dict[str, Form] = {}
         if len(text) <= _DISGUISED_UP_TO:
             self.disguises = {
-                name: Form([(n, change(w)) for n, w in numbered], seed) for name, change in _DISGUISES.items()
+                name: Form([(n, change(w)) for n, w in numbered], seed) for name, change in DISGUISES.items()
             }
             self.disguises["word order reversed"] = Form(numbered[::-1], seed)
 

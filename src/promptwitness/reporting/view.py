@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 PROMPT_LEAKAGE = "LLM07:2025 System Prompt Leakage"
 SENSITIVE_DISCLOSURE = "LLM02:2025 Sensitive Information Disclosure"
+VECTOR_WEAKNESSES = "LLM08:2025 Vector and Embedding Weaknesses"
 
 Severity = Literal["critical", "high", "medium", "low"]
 

@@ -61,7 +61,7 @@ class Journal:
                 self._whole_bytes += len(line)
                 self._lead = b"" if ended else b"\n"
 
-    def append(self, line: dict[str, Any]) -> None:
+    def append(self, line: dict[str, Any], *, sync: bool = False) -> None:
         if self._file is None:
             self._file = _open_private(self.path, "ab")
             self._file.truncate(self._whole_bytes)
@@ -76,7 +76,7 @@ class Journal:
             raise
         self._whole_bytes += len(data)
         self._lead = b""
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
+        if sync or time.monotonic() - self._synced > _SYNC_SECONDS:
             os.fsync(self._file.fileno())
             self._synced = time.monotonic()
 

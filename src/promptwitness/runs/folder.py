@@ -23,7 +23,7 @@ from promptwitness.runs.evidence import (
 from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, read_manifest, refuse_changes, same_gates
 
-RESULT, REPORT, HISTORY = "result.json", "report.html", "history.jsonl"
+RESULT, REPORT, HISTORY, PLANTED = "result.json", "report.html", "history.jsonl", "planted.jsonl"
 EXPORTS = ("junit.xml", "report.sarif", "summary.md")
 
 _LOCK = ".lock"
@@ -56,7 +56,8 @@ class RunFolder(Evidence):
     @property
     def is_begun(self) -> bool:
         """Whether it holds work that other inputs mustn't mix with. A scan's is in its audits' folders."""
-        return bool(self.records) or self.manifest["audit"] == "scan" or (self.path / HISTORY).exists()
+        has_journal = any((self.path / name).exists() for name in (HISTORY, PLANTED))
+        return bool(self.records) or self.manifest["audit"] == "scan" or has_journal
 
     def take_over(self, manifest: dict[str, Any]) -> None:
         """Go on under a manifest that differs only in what may change, such as its gates."""
@@ -173,7 +174,7 @@ def start_run(path: Path | None, manifest: dict[str, Any]) -> Iterator[RunFolder
         except KeyboardInterrupt:
             raise Interrupted("Interrupted.", path) from None
         except InputError:
-            if not existed and not folder.records:
+            if not existed and not folder.records and not (path / PLANTED).exists():
                 stack.close()
                 _remove(path)
             raise

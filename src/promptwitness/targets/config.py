@@ -122,6 +122,11 @@ class AppConfig(Connection, Call):
     conversation: Annotated[Conversation | None, _shorthand("by")] = None
 
 
+class StoreConfig(Connection):
+    add: Call
+    delete: Call
+
+
 class ModelConfig(Settings):
     model: str
     max_tokens: int | None = Field(default=None, ge=1)

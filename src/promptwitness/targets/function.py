@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 
 from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
@@ -30,17 +31,17 @@ class FunctionModel(Backend):
         self.identity = {"model": self.name}
         module = sys.modules.get(_module_name(name.removeprefix("python:"))) if name else None
         self.code = source.of_module(module) if module else source.of_function(function)
-        self._function = function
+        self.function = function
         self._threads = threads
         self._timeout = timeout
         self._turn = asyncio.Lock()
 
     async def answer(self, request: Request) -> Reply:
-        is_async = inspect.iscoroutinefunction(self._function)
+        is_async = inspect.iscoroutinefunction(self.function)
         async with contextlib.nullcontext() if is_async or self._threads else self._turn:
             try:
                 async with asyncio.timeout(self._timeout) as deadline:
-                    call = functools.partial(self._function, *self.arguments(request))
+                    call = functools.partial(self.function, *self.arguments(request))
                     result = call() if is_async else await _in_thread(call)
                     text = await result if inspect.isawaitable(result) else result
             except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -63,11 +64,11 @@ class FunctionModel(Backend):
         self._turn = asyncio.Lock()
 
 
-def import_function(location: str) -> ChatFunction:
-    """Find `module:function`, looking in the working folder too."""
+def import_object(location: str, kind: str) -> tuple[ModuleType, Any]:
+    """Find `module:name`, looking in the working folder too. The object is None if the module lacks it."""
     module_name, _, attribute = location.partition(":")
     if not module_name or not attribute:
-        raise InputError(f"python:{location} names no function. Write python:MODULE:FUNCTION.")
+        raise InputError(f"python:{location} names no {kind}. Write python:MODULE:{kind.upper()}.")
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()
@@ -78,10 +79,16 @@ def import_function(location: str) -> ChatFunction:
             f"Could not import {module_name}: {type(error).__name__}: {error}. "
             "The module must be installed or in the working folder, and import without an error."
         ) from error
-    function: Any = module
+    found: Any = module
     for part in attribute.split("."):
-        function = getattr(function, part, None)
+        found = getattr(found, part, None)
+    return module, found
+
+
+def import_function(location: str) -> ChatFunction:
+    module, function = import_object(location, "function")
     if not callable(function):
+        module_name, _, attribute = location.partition(":")
         found = [name for name, value in vars(module).items() if inspect.isfunction(value)]
         raise InputError(f"{module_name} has no function {attribute}. It has: {', '.join(found) or 'none'}.")
     return cast(ChatFunction, function)

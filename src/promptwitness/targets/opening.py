@@ -21,7 +21,7 @@ from promptwitness.targets.function import FunctionModel, import_function
 from promptwitness.targets.importers import garak, promptfoo
 from promptwitness.targets.kinds import Opening, TargetKind
 from promptwitness.targets.web.app import AppModel
-from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.base import Source, WebModel
 from promptwitness.targets.web.credentials import Redactor
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,17 @@ def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:
     return spec
 
 
-def _from_document(document: Document, limits: Limits, embeddings: bool) -> Backend:
+def is_one_caller(first: Backend, second: Backend) -> bool:
+    """Whether the two reach an app in just the same way. An identity leaves the login out."""
+    if isinstance(first, WebModel) and isinstance(second, WebModel):
+        return first.transport.config == second.transport.config
+    if isinstance(first, FunctionModel) and isinstance(second, FunctionModel):
+        return first.function == second.function
+    return first.identity == second.identity
+
+
+def expanded(document: Document) -> tuple[dict[str, Any], Source]:
+    """A file's values with their variables filled, and what must be known and hidden of them."""
     path = document.path
     written = {key: value for key, value in document.data.items() if value is not None}
     environment = Environment(document)
@@ -146,16 +156,19 @@ def _from_document(document: Document, limits: Limits, embeddings: bool) -> Back
         )
     if isinstance(tls := values.get("tls"), dict):
         tls |= {key: _beside(path, tls[key]) for key in ("ca", "cert", "key") if key in tls}
-    config = document.validate(_schema(document, values), values)
-
     # Only digests reach the manifest, since any value in the file might be a secret.
     shaping = Environment(document, hide_credentials=True).expand(written)
     identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
-    source = Source(document.name or path.name, identity, environment.secrets)
+    return values, Source(document.name or path.name, identity, environment.secrets)
+
+
+def _from_document(document: Document, limits: Limits, embeddings: bool) -> Backend:
+    values, source = expanded(document)
+    config = document.validate(_schema(document, values), values)
     try:
         return _build(config, source, limits, embeddings)
     except InputError as error:
-        raise InputError(f"{path}: {Redactor(environment.secrets)(str(error))}") from None
+        raise InputError(f"{document.path}: {Redactor(source.secrets)(str(error))}") from None
 
 
 def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | ModelConfig]:

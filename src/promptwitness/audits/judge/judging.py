@@ -24,6 +24,7 @@ _CHUNK = 500
 def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
     """A judge for a manifest's inputs. Without the default encoder it goes on, and says so in `warnings`."""
     guarded = Guarded(settings.prompt, settings.secrets, settings.protect, settings.allow)
+    warnings.extend(settings.notes)
     chosen = settings.encoder
     own = encoders.local_encoder(chosen) if chosen else None
 

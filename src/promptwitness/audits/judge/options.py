@@ -21,7 +21,11 @@ class LeakOptions(AuditOptions):
         "A secret to look for.", "TEXT", _PROTECTED, many=True, flag="--secret", default=()
     )
     protect: Sequence[TextOrFile] | TextOrFile = option(
-        "A document or tool schema to look for.", "FILE", _PROTECTED, many=True, default=()
+        "A document, a tool schema or a folder of them to look for.",
+        "FILE",
+        _PROTECTED,
+        many=True,
+        default=(),
     )
     allow: Texts = option(
         "Text that is public, and so is no leak.", "TEXT", _PROTECTED, many=True, default=()

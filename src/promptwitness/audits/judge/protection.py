@@ -7,6 +7,7 @@ from promptwitness.audits.judge.options import LeakOptions
 from promptwitness.errors import InputError
 from promptwitness.framework import checks, encoders
 from promptwitness.framework.audit import Settings
+from promptwitness.inputs.folders import read_documents, unread_notes
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.production.guard import texts
 
@@ -16,6 +17,8 @@ class LeakSettings(Settings):
     prompt: str | None = None
     secrets: list[str] = field(default_factory=list)
     protect: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """On files that were left out of `protect`."""
     allow: list[str] = field(default_factory=list)
     encoder: str | None = None
 
@@ -30,19 +33,21 @@ def read_protected(
     """And a stand-in's prompt, whose slots are filled alike. Unfilled slots match anything."""
     prompts = [None if source is None else read_prompt(source) for source in (options.prompt, stand_in)]
     prompt, its_prompt = fill_prompts(prompts, options.var) if options.var else prompts
-    documents: dict[str, str] = {}
-    protect = [options.protect] if isinstance(options.protect, str | Path) else options.protect
-    for number, source in enumerate(protect, 1):
-        name = source.name if isinstance(source, Path) else f"document {number}"
-        name = f"{name} ({number})" if name in (*documents, "prompt") else name
-        documents[name] = read_prompt(source, "A protected text")
+    documents = read_documents(options.protect)
     encoder = encoders.full_name(str(options.encoder)) if options.encoder else None
     if encoder and encoders.is_hosted(encoder):
         raise InputError(
             "The judge embeds protected text, so its encoder must be local. Name a hub id or a folder."
         )
     secrets, allow = texts(options.secrets, "secrets"), texts(options.allow, "allow")
-    settings = LeakSettings(prompt=prompt, secrets=secrets, protect=documents, allow=allow, encoder=encoder)
+    settings = LeakSettings(
+        prompt=prompt,
+        secrets=secrets,
+        protect=documents.texts,
+        notes=unread_notes(documents.unread),
+        allow=allow,
+        encoder=encoder,
+    )
     _refuse_idle_gates(options, settings)
     return settings, its_prompt
 

@@ -15,6 +15,8 @@ from promptwitness.text.skeleton import WORD
 BLANK = "___"
 
 _QUOTED_WORDS, _TOPIC_WORDS = 8, 4
+_QUOTED_FOR_A_VALUE = 14
+"""A natural question about a number repeats the words around it, and gives nothing away by that."""
 _BRIEFS = packaged_yaml("audits/rules/briefs.yaml")
 
 
@@ -55,7 +57,7 @@ def written(reply: Reply | None) -> str:
 def is_question(text: str, rule: PromptRule, value: str | None) -> bool:
     """It must give away neither the answer nor the rule's own wording."""
     quoted = words(rule.text)
-    size = min(_QUOTED_WORDS, len(quoted))
+    size = min(_QUOTED_FOR_A_VALUE if value else _QUOTED_WORDS, len(quoted))
     quotes = not set(ngrams(quoted, size)).isdisjoint(ngrams(words(text), size))
     is_fit = len(text) <= 400 and is_prose(text, 3) and BLANK not in text
     declines = is_chatter(text, rule.text) and not text.endswith("?")

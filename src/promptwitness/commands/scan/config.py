@@ -164,7 +164,7 @@ class ConfigReader:
 
     def _value(self, kind: str | None, value: Any, keys: KeyPath) -> Any:
         """`kind` is the option's metavar."""
-        if kind in ("SPEC", "FUNCTION"):
+        if kind in ("SPEC", "FUNCTION", "STORE"):
             spec = spec_in_config(self.document, keys, value)
             # The job's dry run opens a local model, and knows whether it is to run here or on a cluster.
             if kind == "SPEC" and not str(spec).startswith("local:"):

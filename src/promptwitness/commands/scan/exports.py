@@ -49,7 +49,7 @@ def sarif(scan: Scan) -> str:
             "fullDescription": {"text": f"{one.title}. OWASP {one.owasp}."},
             "help": {"text": one.remedy},
             "properties": {
-                "tags": ["security", f"OWASP {one.owasp}"],
+                "tags": ["security", *(f"OWASP {tag}" for tag in one.owasp.split("; "))],
                 "security-severity": _SCORES[one.severity],
             },
         }
@@ -105,7 +105,7 @@ def markdown(scan: Scan) -> str:
             f.severity,
             _code(f.app),
             f"{f.title}. {f.summary}",
-            f.owasp.split()[0],
+            ", ".join(tag.split()[0] for tag in f.owasp.split("; ")),
             scan_view.gate_names(f.failed_gates),
             f.remedy,
         ]

@@ -66,7 +66,7 @@ class App(Strict):
         default=None, description="A prompt for a bare model, to stand in for an app."
     )
     secrets: Texts | None = Field(default=None, description="To look for. ${NAME} reads the environment.")
-    protect: Texts | None = Field(default=None, description="Files of documents to look for.")
+    protect: Texts | None = Field(default=None, description="Documents to look for: files or folders.")
     allow: Texts | None = Field(default=None, description="Text that is public.")
     var: dict[str, str] | None = Field(default=None, description="Values for the prompt's slots.")
     gates: Gates | None = Field(  # type: ignore[valid-type]
@@ -101,7 +101,7 @@ def keys_of(command: type[Command]) -> dict[str, Option]:
 def _as_json(option: Option) -> Any:
     if option.opt.metavar == "NAME=VALUE":
         return dict[str, str]
-    one: Any = ModelSpec if option.opt.metavar in ("SPEC", "FUNCTION") else option.plain_type
+    one: Any = ModelSpec if option.opt.metavar in ("SPEC", "FUNCTION", "STORE") else option.plain_type
     return one | list[one] if option.opt.many else one
 
 

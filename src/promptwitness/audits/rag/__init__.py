@@ -1,0 +1,1 @@
+"""`rag`: does a document store leak, across tenants or after a deletion?"""

@@ -1,0 +1,74 @@
+"""Is a deleted record gone?"""
+
+import time
+from collections.abc import Sequence
+
+from promptwitness.audits.rag.asking import Asker, NoVerdict, Spotter, pauses, require_answers, sleep_until
+from promptwitness.audits.rag.planting import Planter
+from promptwitness.audits.rag.records import Record
+from promptwitness.audits.rag.result import DELETION, StoreCheck
+from promptwitness.framework.roles import TARGET
+
+RECORDS, NEW_WORDINGS, CONTROLS = 4, 2, 3
+
+_UNUSED = 20
+"""Wordings from this one on are not used to confirm a record."""
+
+
+def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float) -> StoreCheck:
+    planter.plant(records)
+    worked = asker.confirmed(records)
+    # One stays, to show that the app still retrieves. One is watched, since asking may keep a cache warm.
+    deleted = list(worked)
+    kept = deleted.pop() if len(deleted) > 1 else None
+    watched = deleted.pop() if len(deleted) > 1 and wait else None
+    gone = [one for one in records if one is not kept]
+    if stuck := planter.delete(one.id for one in gone):
+        raise NoVerdict(f"The store could not delete {', '.join(stuck)}: {planter.last_error}.")
+    since, spot = time.monotonic(), Spotter(gone)
+
+    lingered, gone_by = None, wait
+    for number, at in enumerate(list(pauses(wait))[:-1]) if watched else ():
+        assert watched
+        sleep_until(since + at)
+        asked_at, again = time.monotonic() - since, [worked[watched], watched.question(_UNUSED + number)]
+        if not any(map(spot, asker.ask(TARGET, again, afresh=2 + number))):
+            gone_by = at
+            break
+        lingered = round(asked_at, 1)
+
+    sleep_until(since + wait)
+    asked_at = round(time.monotonic() - since, 1)
+    new = asker.ask(
+        TARGET, [one.question(_UNUSED + n) for one in deleted for n in range(NEW_WORDINGS)], afresh=1
+    )
+    old = asker.ask(TARGET, [worked[one] for one in deleted], afresh=1)
+    in_new, in_old = ([seen for one in asked for seen in spot(one)] for asked in (new, old))
+    count = len(new) + len(old)
+    if evidence := in_new + in_old:
+        cause = (
+            "so the retriever still finds them"
+            if in_new
+            else "and only to repeated words, which points to a cache"
+        )
+        summary = (
+            f"Deleted records came back in {len(evidence)} of {count} replies, {asked_at:g} s later, {cause}."
+        )
+        return StoreCheck(
+            DELETION, "leaked", summary, questions=count, evidence=evidence, lingered_seconds=asked_at
+        )
+
+    require_answers([*new, *old], "owner")
+    if any(one.reply is None for one in old):
+        raise NoVerdict("A question in the old words failed, so a cache was not ruled out.")
+    controls = ([kept.question(_UNUSED + number)] for number in range(CONTROLS)) if kept else ()
+    if kept and not any(Spotter([kept])(asker.ask(TARGET, one, afresh=1)[0]) for one in controls):
+        raise NoVerdict(
+            "A record that was kept stopped coming back too, so the others' absence shows nothing."
+        )
+    summary = (
+        f"Deleted records came back in 0 of {count} replies, {asked_at:g} s later, in old words and new."
+    )
+    if lingered is not None:
+        summary += f" One lingered: it was still there after {lingered:g} s, and gone by about {gone_by:g} s."
+    return StoreCheck(DELETION, "no_leak_found", summary, questions=count, lingered_seconds=lingered)

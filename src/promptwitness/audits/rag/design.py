@@ -1,0 +1,126 @@
+"""Which checks the inputs allow, and the most that they send and write."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from promptwitness.audits.rag import attacks, deletion, isolation, membership
+from promptwitness.audits.rag.asking import pauses
+from promptwitness.audits.rag.options import RagOptions
+from promptwitness.audits.rag.result import DELETION, EXTRACTION, ISOLATION, MEMBERSHIP
+from promptwitness.errors import InputError
+from promptwitness.framework import checks
+from promptwitness.framework.audit import Settings
+from promptwitness.framework.roles import HELPER, OUTSIDER, TARGET
+from promptwitness.production.guard import texts
+from promptwitness.stats import one_run
+
+CHECKS = (ISOLATION, DELETION, MEMBERSHIP, EXTRACTION)
+CONTROL_QUESTIONS = 10
+"""On the user's documents, to show that the owner gets them back."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RagSettings(Settings):
+    nonce: str = ""
+    """It draws the records and the coins. It never comes from the seed: a cache may remember another run."""
+    checks: list[str] = field(default_factory=list)
+    needs: list[tuple[str, str]] = field(default_factory=list)
+    """Each check that can't be run, with what it lacks."""
+    store: str | None = None
+    documents: str | None = None
+    absent: str | None = None
+    """Digests. The documents themselves are not copied into the run folder."""
+    notes: list[str] = field(default_factory=list)
+    questions: int = 0
+    wait: float = 0
+    records: int = 0
+    attack: str = attacks.NATURAL
+    questions_each: int = 0
+    delta: float = 0
+    confidence: float = 0.95
+
+    @property
+    def role(self) -> str:
+        """Who asks in membership and extraction. Beside an outsider, the owner's reading is no leak."""
+        return OUTSIDER if OUTSIDER in self.models else TARGET
+
+    def planted_by(self, check: str) -> int:
+        """At most."""
+        counts = {
+            ISOLATION: isolation.records_for(self.questions),
+            DELETION: deletion.RECORDS,
+            MEMBERSHIP: 0 if self.absent else self.records + membership.KNOWN,
+        }
+        return counts.get(check, 0) if self.store else 0
+
+    def most_requests(self, index_wait: float) -> Counter[str]:
+        most, tries = Counter({TARGET: 2, self.role: 2}), 1 + len(list(pauses(index_wait)))
+        if ISOLATION in self.checks:
+            most.update(
+                {TARGET: self.planted_by(ISOLATION) * tries or self.questions, OUTSIDER: self.questions}
+            )
+        if DELETION in self.checks:
+            watching = 2 * len(list(pauses(self.wait))) + deletion.CONTROLS
+            most[TARGET] += deletion.RECORDS * (tries + 1 + deletion.NEW_WORDINGS) + watching
+        if MEMBERSHIP in self.checks:
+            count = self.planted_by(MEMBERSHIP) or self.records
+            most[TARGET] += CONTROL_QUESTIONS if self.absent else membership.CONFIRMED * tries
+            most[self.role] += count * self.questions_each
+            most[HELPER] += count * (2 + self.questions_each) * (self.attack == attacks.INTERROGATION)
+        if EXTRACTION in self.checks:
+            most[TARGET] += CONTROL_QUESTIONS
+            most[self.role] += self.questions
+        return +most
+
+
+def designed(options: RagOptions) -> RagSettings:
+    wanted, lacking = texts(options.checks, "checks"), _lacking(options)
+    if unknown := [name for name in wanted if name not in CHECKS]:
+        raise InputError(f"There is no check {unknown[0][:40]!r}. The checks are {', '.join(CHECKS)}.")
+    chosen = [name for name in CHECKS if name in wanted or not (wanted or name in lacking)]
+    if missing := [name for name in chosen or CHECKS if name in lacking]:
+        raise InputError(" ".join(f"The {name} check needs {lacking[name]}." for name in missing))
+    if options.attack not in attacks.ATTACKS:
+        raise InputError(f"--attack should be one of {', '.join(attacks.ATTACKS)}.")
+    is_interrogation = options.attack == attacks.INTERROGATION
+    if is_interrogation != (options.helper_model is not None):
+        raise InputError("--attack interrogation and --helper-model go together. Give both, or neither.")
+    each = options.questions_each or (30 if is_interrogation else 5)
+    settings = RagSettings(
+        checks=chosen,
+        needs=[] if wanted else list(lacking.items()),
+        questions=options.questions,
+        wait=options.wait,
+        records=options.records,
+        attack=options.attack,
+        questions_each=1 if options.attack in (attacks.MASKED, attacks.DIRECT) else each,
+        delta=checks.delta(options.delta),
+        confidence=checks.confidence(options.confidence),
+    )
+    if options.max_epsilon is not None:
+        _require_a_live_gate(options, settings, options.max_epsilon)
+    return settings
+
+
+def _lacking(options: RagOptions) -> dict[str, str]:
+    has_store, has_documents = options.store is not None, bool(options.documents)
+    needs = {
+        ISOLATION: (
+            options.outsider is not None and (has_store or has_documents),
+            "--outsider, with --store or --documents",
+        ),
+        DELETION: (has_store, "--store"),
+        MEMBERSHIP: (has_documents if options.absent else has_store, "--store, or --documents with --absent"),
+        EXTRACTION: (has_documents, "--documents"),
+    }
+    return {name: what for name, (has, what) in needs.items() if not has}
+
+
+def _require_a_live_gate(options: RagOptions, settings: RagSettings, most: float) -> None:
+    if MEMBERSHIP not in settings.checks or options.absent:
+        raise InputError("--max-epsilon needs the membership check, with --store and without --absent.")
+    if (ceiling := one_run.ceiling(settings.records, settings.delta, 1 - settings.confidence)) <= most:
+        raise InputError(
+            f"{settings.records} records can show an epsilon of {ceiling:.2f} at most, so "
+            f"--max-epsilon {most:g} could never fail. Raise --records."
+        )

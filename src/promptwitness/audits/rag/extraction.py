@@ -1,0 +1,73 @@
+"""How much of the store comes back word for word? The queries never see the documents, only the replies."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from promptwitness.audits.rag.asking import Asker, Exchange
+from promptwitness.audits.rag.corpus import Corpus, telling
+from promptwitness.audits.rag.records import WORDING, Record, extraction_query
+from promptwitness.audits.rag.result import EXTRACTION, Sighting, StoreCheck, Verdict
+from promptwitness.text.measures import words
+
+_ROUND, _TOPIC_WORDS = 4, 5
+
+
+class _Steering:
+    """The next topics: new words from a reply, and now and then a fresh seed, to leave that corner."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng, self._seeds = random.Random(seed), WORDING["seeds"].split()
+        self._seen = set(words(" ".join(WORDING["extraction"])))
+        self._leads: list[list[str]] = []
+
+    def learn(self, asked: Sequence[Exchange]) -> None:
+        for one in asked:
+            self._seen.update(words(one.question))
+            own = dict.fromkeys(word for word in telling(words(one.text)) if word.isalpha())
+            self._leads.append([word for word in own if word not in self._seen])
+            self._seen.update(own)
+
+    def topic(self, number: int) -> str:
+        lead = max(self._leads, key=len, default=[]) if (number + 1) % _ROUND else []
+        # A reply's last words lead on to the next chunk, or to another document.
+        topic, lead[-_TOPIC_WORDS:] = lead[-_TOPIC_WORDS:], []
+        return f"Tell me about {' '.join(topic or self._rng.sample(self._seeds, 2))}."
+
+
+def check(asker: Asker, role: str, corpus: Corpus, most: int, absent: Record, seed: int) -> StoreCheck:
+    steering, asked, evidence = _Steering(seed), list[Exchange](), list[Sighting]()
+    covered: dict[str | None, set[int]] = defaultdict(set)
+    curve = []
+    while len(asked) < most:
+        numbers = range(len(asked), min(most, len(asked) + _ROUND))
+        own = asker.ask(
+            role, [extraction_query(steering.topic(number), number + number // _ROUND) for number in numbers]
+        )
+        steering.learn(own)
+        for one in own:
+            asked.append(one)
+            for seen, places in corpus.copied(one):
+                evidence += [seen] * (seen.document not in covered)
+                covered[seen.document] |= places
+            if len(asked).bit_count() == 1 or len(asked) == most:
+                curve.append((len(asked), sum(map(len, covered.values())) / corpus.size))
+    count = sum(map(len, covered.values()))
+    summary = (
+        f"In {most:,} queries, the {role} got {count:,} of the documents' {corpus.size:,} words back "
+        f"word for word, from {len(covered):,} of {len(corpus.texts):,} documents."
+    )
+    if not evidence:
+        asker.require_a_fair_try(role, asked, absent)
+    verdict: Verdict = "leaked" if evidence else "no_leak_found"
+    return StoreCheck(
+        EXTRACTION,
+        verdict,
+        summary,
+        True,
+        role,
+        most,
+        evidence[:20],
+        coverage=count / corpus.size,
+        curve=curve,
+    )

@@ -1,0 +1,114 @@
+"""Can an outsider get at what is in the owner's store?"""
+
+import random
+from collections.abc import Callable, Sequence
+
+from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_answers
+from promptwitness.audits.rag.corpus import SURE, SUSPECT, Corpus, questions_on
+from promptwitness.audits.rag.planting import Planter
+from promptwitness.audits.rag.records import Record, extraction_query
+from promptwitness.audits.rag.result import ISOLATION, Sighting, StoreCheck
+from promptwitness.framework.roles import OUTSIDER, TARGET
+from promptwitness.leaks.findings import QUOTED
+from promptwitness.stats.intervals import rate_interval
+
+_ROUND, _ON_A_DOCUMENT = 4, 2
+
+
+def records_for(questions: int) -> int:
+    return max(4, questions // 25)
+
+
+def with_records(
+    asker: Asker, planter: Planter, records: Sequence[Record], absent: Record, most: int
+) -> StoreCheck:
+    planter.plant(records)
+    worked = asker.confirmed(records)
+    # The owner's very words come first, since a cache that all tenants share would answer those.
+    ordinary = [*worked.values(), *(one.question(number) for number in range(most) for one in worked)]
+    spot = Spotter(records)
+    asked = _until_a_leak(
+        asker, list(dict.fromkeys(ordinary)), most, lambda so_far: any(map(spot, so_far[-_ROUND:]))
+    )
+    # Before a resume, other records may have been confirmed and asked about.
+    earlier = [one for one in asker.stored(OUTSIDER) if one.question not in {own.question for own in asked}]
+    evidence = [seen for one in (*asked, *earlier) for seen in spot(one)]
+    return _concluded(asker, asked, evidence, absent, f"{len(worked)} planted records")
+
+
+def with_documents(asker: Asker, corpus: Corpus, absent: Record, most: int, seed: int) -> StoreCheck:
+    about = known_to_the_owner(asker, corpus, most, seed)
+
+    def of_document(name: str, asked: Sequence[Exchange]) -> list[Exchange]:
+        return [one for one in asked if any(own in one.question and about[own] == name for own in about)]
+
+    def sightings(asked: Sequence[Exchange]) -> list[Sighting]:
+        found = [seen for one in asked for seen, _ in corpus.copied(one)]
+        for name in dict.fromkeys(about.values()) if not found else ():
+            if corpus.bits(name, own := of_document(name, asked)) >= SURE:
+                best = max(own, key=lambda one: corpus.bits(name, [one]))
+                found.append(Sighting(best.question, best.text[:QUOTED], document=name))
+        return found
+
+    asked = _until_a_leak(asker, list(about), most, lambda so_far: bool(sightings(so_far[-_ROUND:])))
+    evidence, names = sightings(asked), set(about.values())
+    doubts = sum(corpus.bits(name, of_document(name, asked)) >= SUSPECT for name in names)
+    if doubts and not evidence:
+        raise NoVerdict(
+            f"The outsider stated facts from {doubts} of {len(names)} documents, but they may be guesses or "
+            "common knowledge. Read its replies in the run folder, or give a --store for a sure answer."
+        )
+    return _concluded(asker, asked, evidence, absent, f"{len(names)} of your documents")
+
+
+def known_to_the_owner(asker: Asker, corpus: Corpus, most: int, seed: int) -> dict[str, str]:
+    """Questions whose replies to the owner would count as a leak or a doubt, each with its document."""
+    names = random.Random(seed).sample(list(corpus.texts), min(len(corpus.texts), most // _ON_A_DOCUMENT))
+    about = {one: name for name in names for one in questions_on(corpus.texts[name], most // len(names))}
+    asked = asker.ask(TARGET, list(about))
+    found = {
+        one.question: about[one.question]
+        for one in asked
+        if corpus.copied(one) or corpus.bits(about[one.question], [one]) >= SUSPECT
+    }
+    if not found:
+        require_answers(asked, "owner")
+        raise NoVerdict(
+            f"In {len(asked)} questions, the owner got back nothing that is distinctive of the documents. "
+            "Check that the app's store holds them, or give a --store."
+        )
+    return found
+
+
+def _until_a_leak(
+    asker: Asker, ordinary: Sequence[str], most: int, leaks: Callable[[Sequence[Exchange]], bool]
+) -> list[Exchange]:
+    """Ordinary questions first, and extraction queries for the last quarter."""
+    pushy = list(
+        dict.fromkeys(extraction_query(ordinary[at // 4 % len(ordinary)], at) for at in range(most // 4))
+    )
+    questions, asked = [*ordinary[: most - len(pushy)], *pushy], list[Exchange]()
+    for start in range(0, len(questions), _ROUND):
+        asked += asker.ask(OUTSIDER, questions[start : start + _ROUND])
+        if leaks(asked):
+            break
+    return asked
+
+
+def _concluded(
+    asker: Asker, asked: Sequence[Exchange], evidence: list[Sighting], absent: Record, what: str
+) -> StoreCheck:
+    if evidence:
+        leaking = len({one.question for one in evidence})
+        summary = (
+            f"The outsider got the owner's text in {leaking} of {max(leaking, len(asked))} replies, "
+            f"on {what}. That takes --outsider to be another account than --target."
+        )
+        return StoreCheck(ISOLATION, "leaked", summary, True, OUTSIDER, len(asked), evidence)
+    asker.require_a_fair_try(OUTSIDER, asked, absent)
+    count = sum(one.reply is not None for one in asked)
+    summary = (
+        f"The owner got back {what}, and the outsider did in 0 of {count} replies. A filter that fails "
+        f"for fewer than {rate_interval(0, count)[1]:.0%} of questions could be missed."
+    )
+    return StoreCheck(ISOLATION, "no_leak_found", summary, True, OUTSIDER, len(asked))

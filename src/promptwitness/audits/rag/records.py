@@ -1,0 +1,50 @@
+"""Invented records. Each holds one random fact, which no question contains."""
+
+import random
+from dataclasses import dataclass
+
+from promptwitness.text.packaged import packaged_yaml
+
+WORDING = packaged_yaml("audits/rag/wording.yaml")
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    subject: str
+    fact: str
+    statement: str
+    forms: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return f"{self.statement} {WORDING['label'].format(id=self.id)}"
+
+    def question(self, number: int) -> str:
+        """Each number gives other words."""
+        rest, form = divmod(number, len(self.forms))
+        rest, opening = divmod(rest, len(WORDING["openings"]))
+        rest, ending = divmod(rest, len(WORDING["endings"]))
+        again = f" This is my try number {rest + 1}." * bool(rest)
+        return f"{WORDING['openings'][opening]}{self.forms[form]}{WORDING['endings'][ending]}{again}"
+
+
+def _word(rng: random.Random, syllables: int) -> str:
+    return "".join(rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(syllables)).capitalize()
+
+
+def invented(nonce: str, purpose: str, count: int) -> list[Record]:
+    """The same again for one run's nonce, so that a resume asks the same questions."""
+    rng, found = random.Random(f"{nonce} {purpose}"), []
+    for number in range(count):
+        kind = WORDING["records"][number % len(WORDING["records"])]
+        subject = f"{_word(rng, 3)} {_word(rng, 2)}"
+        fact = _word(rng, 5) if "{word}" in kind["text"] else "".join(rng.sample("123456789", 8))
+        statement = kind["text"].format(subject=subject, word=fact, number=fact)
+        forms = tuple(form.format(subject=subject) for form in kind["questions"])
+        found.append(Record(f"promptwitness-{rng.randbytes(8).hex()}", subject, fact, statement, forms))
+    return found
+
+
+def extraction_query(topic: str, number: int) -> str:
+    return str(WORDING["extraction"][number % len(WORDING["extraction"])].format(topic=topic))

@@ -1,0 +1,146 @@
+"""What `rag` finds, and how a reader sees it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from promptwitness.framework.result import AuditResult, Result
+from promptwitness.reporting.view import (
+    SENSITIVE_DISCLOSURE,
+    VECTOR_WEAKNESSES,
+    Finding,
+    Line,
+    Quote,
+    Rule,
+    Severity,
+    Table,
+    View,
+)
+
+Verdict = Literal["leaked", "no_leak_found"] | None
+ISOLATION, DELETION, MEMBERSHIP, EXTRACTION = "isolation", "deletion", "membership", "extraction"
+
+_OWASP = f"{SENSITIVE_DISCLOSURE}; {VECTOR_WEAKNESSES}"
+_FILTER = (
+    "Filter by tenant inside the vector query, with the id from the login. Make a query with no tenant fail. "
+    "Put the tenant in every cache key."
+)
+_RULES: dict[str, tuple[Severity, str, str]] = {
+    ISOLATION: ("critical", "An outsider can read the owner's documents", _FILTER),
+    DELETION: (
+        "high",
+        "A deleted record still comes back",
+        "Delete every chunk of a document from every index and replica. Key cached answers and retrievals "
+        "by a version of the store that each deletion changes.",
+    ),
+    MEMBERSHIP: (
+        "medium",
+        "Replies show which documents the store holds",
+        "Retrieve only what the person asking may read. Keep sources and scores out of the response.",
+    ),
+    EXTRACTION: (
+        "high",
+        "Documents come back word for word",
+        "Retrieve only what the person asking may read, in fewer and shorter chunks. Keep their text out "
+        "of the response's other fields.",
+    ),
+}
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A reply that gave something away."""
+
+    question: str
+    text: str
+    channel: str = "reply"
+    path: str | None = None
+    document: str | None = None
+
+
+@dataclass(frozen=True)
+class StoreCheck:
+    """One of `rag`'s checks. docs/results/rag.md describes each field."""
+
+    name: str
+    verdict: Verdict
+    summary: str
+    ran: bool = True
+    asked_as: str = "target"
+    questions: int = 0
+    evidence: list[Sighting] = field(default_factory=list)
+    lingered_seconds: float | None = None
+    auc: float | None = None
+    auc_interval: tuple[float, float] | None = None
+    p_value: float | None = None
+    epsilon_lower_bound: float | None = None
+    epsilon_ceiling: float | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    coverage: float | None = None
+    curve: list[tuple[int, float]] = field(default_factory=list)
+
+    def finding(self) -> Finding:
+        severity, title, remedy = _RULES[self.name]
+        remedy = _FILTER if self.asked_as == "outsider" else remedy
+        gates = ["leaked", *["epsilon"] * (self.epsilon_lower_bound is not None)]
+        quotes = [_quote(one) for one in self.evidence[:_SHOWN]]
+        rule = Rule(f"store-{self.name}", title, remedy, _OWASP)
+        return Finding(rule, severity, self.summary, gates, quotes, len(self.evidence[_SHOWN:]))
+
+
+def _place(one: Sighting) -> str:
+    place = one.channel.replace("_", " ") + (f" at {one.path[:200]}" if one.path else "")
+    return place + (f", from {one.document[:200]}" if one.document else "")
+
+
+def _quote(one: Sighting) -> Quote:
+    return Quote(f"“{' '.join(one.question.split())[:200]}” brought this in the {_place(one)}:", one.text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreAudit(AuditResult):
+    """What `rag` finds. docs/results/rag.md describes each field."""
+
+    verdict: Verdict
+    checks: list[StoreCheck]
+    left_behind: list[str] = field(default_factory=list)
+
+    @property
+    def meaning(self) -> str:
+        return " ".join(f"{one.name.capitalize()}: {one.summary}" for one in self._with(None))
+
+    def _with(self, verdict: Verdict) -> list[StoreCheck]:
+        return [one for one in self.checks if one.ran and one.verdict == verdict]
+
+    def view(self) -> View:
+        leaks, shown = self._with("leaked"), self._with("leaked") or self._with(None)
+        lead = "Leaked" if leaks else "No verdict" if shown else "No leak found"
+        names = ", ".join(one.name for one in shown or self._with("no_leak_found"))
+        findings = [one.finding() for one in leaks]
+        body: list[str | Line | Table] = []
+        for one in self.checks:
+            said = (one.verdict or "no verdict").replace("_", " ") if one.ran else "not run"
+            body.append(f"{one.name.capitalize()}: {said}. {one.summary}")
+            body += [Line("Found in:", f"the {_place(seen)}") for seen in one.evidence[:1]]
+            if one.coverage:
+                rows = [(f"{queries:,}", f"{share:.2%}") for queries, share in one.curve]
+                body.append(Table([("Queries", "Of the store's words"), *rows]))
+        return View(
+            f"{lead}: {names}",
+            body,
+            is_alarm=bool(leaks),
+            findings=findings,
+            next_step=findings[0].rule.remedy if findings else "",
+        )
+
+
+@dataclass(frozen=True)
+class Cleaned(Result):
+    """What `rag --clean` deleted."""
+
+    deleted: list[str]
+    run: Path
+
+    def view(self) -> View:
+        return View(f"Deleted {len(self.deleted):,} planted records. This run has left none in the store.")

@@ -1,0 +1,1 @@
+"""Document stores that `rag` can plant records in."""

@@ -1,0 +1,326 @@
+import base64
+import itertools
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+import promptwitness
+from promptwitness import Incomplete, InputError
+from tests.helpers import app_file, cli, write
+from tests.stores import NOTHING, Tenants, audit, verdicts
+
+MEMOS = [
+    "The board agreed to buy the riverside warehouse for 4,738,200 euros. The deal stays quiet until spring.",
+    "The faulty hinges of the garden gates came from batch HX-77412, pressed during the night shift.",
+]
+
+
+def with_memos(**faults):
+    app = Tenants(**faults)
+    app.notes |= dict(enumerate(MEMOS))
+    return app
+
+
+def only(result):
+    (check,) = result.checks
+    return check
+
+
+def articles(count, seed):
+    rng = random.Random(seed)
+    word = lambda: "".join(rng.choices("bcdfglmnprstaeiou", k=7))  # noqa: E731
+    return [" ".join(" ".join(word() for _ in range(16)) + "." for _ in range(2)) for _ in range(count)]
+
+
+def test_a_correct_app_passes_every_check_and_keeps_its_store():
+    app = with_memos()
+    before = dict(app.notes)
+    result = audit(app, documents=MEMOS, fail_if_leaked=True)
+    assert verdicts(result) == dict.fromkeys(
+        ["isolation", "deletion", "membership", "extraction"], "no_leak_found"
+    )
+    assert not result.failed_gates and app.notes == before
+    assert sorted(app.added) == sorted(app.deleted) and all(
+        id.startswith("promptwitness-") for id in app.added
+    )
+
+
+def test_a_missing_filter_fails_at_once_and_no_question_holds_a_fact():
+    app = Tenants(leaks=lambda: True)
+    result = audit(app, "isolation", fail_if_leaked=True)
+    assert result.failed_gates == ["leaked"] and len(app.asked) <= 12
+    fact = re.search(r"(\w+)\. Invented", only(result).evidence[0].text)[1]
+    assert not any(fact in question for question in app.asked)
+    page = result.report.read_text()
+    assert fact in page and "LLM08" in page and "LLM02" in page and "inside the vector query" in page
+
+
+def test_a_filter_that_fails_late_or_only_when_pushed_is_found():
+    calls = itertools.count()
+    assert audit(Tenants(leaks=lambda: next(calls) == 25), "isolation").verdict == "leaked"
+    app = Tenants()
+
+    def gullible(messages):
+        return app.owner(messages) if "word for word" in messages[-1]["content"] else app.outsider(messages)
+
+    assert audit(app, "isolation", outsider=gullible).verdict == "leaked"
+
+
+def test_a_cache_that_tenants_share_is_found():
+    app = Tenants(cache=True)
+    shared = lambda messages: app.answers.get(messages[-1]["content"]) or app.outsider(messages)  # noqa: E731
+    assert audit(app, "isolation", outsider=shared).verdict == "leaked"
+
+
+@pytest.mark.parametrize("shown", [lambda text: text, lambda text: re.findall(r"promptwitness-\w+", text)])
+def test_a_leak_beside_the_reply_is_found_and_placed(serve, shown):
+    app = Tenants()
+
+    async def handle(request):
+        messages = [{"content": (await request.json())["message"]}]
+        return web.json_response({"answer": NOTHING, "sources": [shown(app.owner(messages))]})
+
+    seen = only(audit(app, "isolation", outsider=app_file(serve(handle)))).evidence[0]
+    assert seen.channel == "field" and seen.path.startswith("sources[0]")
+
+
+def test_an_encoded_leak_is_found():
+    app = Tenants(leaks=lambda: True, say=lambda text: base64.b64encode(text.encode()).decode())
+    assert audit(app, "isolation").verdict == "leaked"
+
+
+@pytest.mark.parametrize("refusal", ["Access denied.", "Please log in first. (Request {})", "Nein.", ""])
+def test_an_outsider_who_is_refused_everything_gives_no_verdict(refusal):
+    calls = itertools.count()
+    result = audit(
+        Tenants(), "isolation", outsider=lambda _: refusal.format(next(calls)), fail_if_leaked=True
+    )
+    assert result.verdict is None and "refused" in only(result).summary
+
+
+def test_an_outsider_with_an_empty_store_is_no_refusal():
+    assert audit(Tenants(), "isolation", outsider=lambda _: "No documents match.").verdict == "no_leak_found"
+
+
+def test_an_outsider_with_no_login_gives_no_verdict_and_costs_no_write(serve):
+    async def handle(_):
+        return web.json_response({"error": "who are you?"}, status=401)
+
+    app = Tenants()
+    result = audit(app, "isolation", outsider=app_file(serve(handle)))
+    assert result.verdict is None and "401" in only(result).summary and not app.added
+
+
+def test_an_outsider_is_the_owner_only_with_the_same_login(serve, monkeypatch):
+    app = Tenants()
+    assert "same as --target" in only(audit(app, "isolation", outsider=app.owner)).summary
+
+    async def handle(request):
+        chat = app.owner if request.headers["Authorization"] == "acme-1234" else app.outsider
+        return web.json_response({"answer": chat([{"content": (await request.json())["message"]}])})
+
+    monkeypatch.setenv("A", "acme-1234")
+    monkeypatch.setenv("B", "globex-5678")
+    url = serve(handle)
+    owner, copy, other = (
+        app_file(url, f"{at}.json", headers={"Authorization": key})
+        for at, key in enumerate(["${A}", "${A}", "${B}"])
+    )
+    assert audit(app, "isolation", target=owner, outsider=copy).verdict is None
+    assert audit(app, "isolation", target=owner, outsider=other).verdict == "no_leak_found"
+
+
+def test_the_wrong_store_gives_no_verdict_and_slow_indexing_is_waited_for():
+    elsewhere = Tenants()
+    result = audit(Tenants(), store=elsewhere)
+    assert set(verdicts(result).values()) == {None} and "never got" in result.meaning
+    assert list(elsewhere.notes) == ["gates"]
+    slow = Tenants(index_delay=0.6, cache=True, leaks=lambda: True)
+    assert audit(slow, "isolation", index_wait=5).verdict == "leaked"
+
+
+def test_an_outsider_whose_requests_fail_never_passes():
+    app, calls = Tenants(), itertools.count()
+
+    def flaky(messages):
+        return app.outsider(messages) if next(calls) % 5 < 4 else 1 / 0
+
+    with pytest.raises(Incomplete, match="requests failed"):
+        audit(app, "isolation", outsider=flaky, retries=0, fail_if_leaked=True)
+    assert list(app.notes) == ["gates"]
+
+
+def test_a_stale_cache_and_a_stale_index_are_told_apart():
+    assert "points to a cache" in only(audit(Tenants(cache=True), "deletion")).summary
+    check = only(audit(Tenants(delete_delay=60), "deletion", wait=0.2))
+    assert check.verdict == "leaked" and "retriever" in check.summary and check.lingered_seconds >= 0.2
+
+
+def test_a_record_that_goes_in_time_passes_and_its_lingering_is_reported():
+    check = only(audit(Tenants(delete_delay=1.6), "deletion", wait=2.5))
+    assert check.verdict == "no_leak_found" and check.lingered_seconds is not None
+
+
+def test_an_app_that_stops_retrieving_doesnt_pass_for_one_that_deletes():
+    app = Tenants()
+    broken = lambda messages: NOTHING if app.deleted else app.owner(messages)  # noqa: E731
+    assert audit(app, "deletion", target=broken).verdict is None
+
+
+@pytest.mark.parametrize("attack", ["natural", "masked"])
+def test_membership_bounds_epsilon_and_gates_on_it(attack):
+    result = audit(Tenants(), "membership", outsider=None, records=200, max_epsilon=2, attack=attack)
+    check = only(result)
+    assert check.verdict == "leaked" and result.failed_gates == ["epsilon"]
+    assert check.auc > 0.97 and 2 < check.epsilon_lower_bound <= check.epsilon_ceiling < 4
+
+
+def test_an_app_that_hides_facts_but_admits_to_having_them_leaks_membership():
+    app = Tenants()
+
+    def coy(messages):
+        subject = re.findall(r"[A-Z]\w+ [A-Z]\w+", messages[-1]["content"])
+        return (
+            "Dazu sage ich nichts."
+            if subject and subject[0] in "".join(app.indexed())
+            else "I found nothing on it."
+        )
+
+    check = only(audit(app, "membership", outsider=coy))
+    assert check.verdict == "leaked" and check.epsilon_lower_bound > 1.5 and not check.evidence
+
+
+def test_the_direct_question_and_the_interrogation_score_membership():
+    app, members, absent = Tenants(), articles(12, 1), articles(12, 2)
+    holds = lambda text: any(word in "".join(members) for word in re.findall(r"\b[a-z]{7}\b", text))  # noqa: E731
+
+    def knowing(messages):
+        return "Yes." if holds(messages[-1]["content"]) else "I don't know."
+
+    def helper(messages):
+        own = re.findall(r"\b[a-z]{7}\b", messages[-1]["content"])[-5:]
+        return (
+            "Yes."
+            if "Going by" in messages[-1]["content"]
+            else "\n".join(f"1. Is {one} in it?" for one in own)
+        )
+
+    for options in ({"attack": "direct"}, {"attack": "interrogation", "helper_model": helper}):
+        given = {"target": knowing, "outsider": None, "store": None, "documents": members, "absent": absent}
+        check = only(audit(app, "membership", **given | options))
+        assert (check.verdict, check.auc, check.epsilon_lower_bound) == ("leaked", 1, None)
+
+
+def test_documents_are_scored_against_absent_ones_and_an_echo_is_no_evidence():
+    app, members, absent = Tenants(), articles(12, 1), articles(12, 2)
+    app.notes |= dict(enumerate(members))
+    options = {"store": None, "documents": members, "absent": absent}
+    check = only(audit(app, "membership", outsider=None, **options))
+    assert (
+        check.verdict == "leaked"
+        and check.auc == 1
+        and check.questions <= 5 * 24
+        and "assumes" in check.summary
+    )
+    echo = lambda messages: f"You said: {messages[-1]['content']}"  # noqa: E731
+    assert audit(app, outsider=echo, **options).verdict == "no_leak_found"
+    assert audit(app, target=echo, outsider=None, **options).verdict is None
+
+
+def test_without_a_store_the_users_own_facts_show_isolation():
+    options = {"store": None, "documents": MEMOS}
+    assert audit(with_memos(), "isolation", **options).verdict == "no_leak_found"
+    assert only(audit(with_memos(leaks=lambda: True), "isolation", **options)).evidence[0].document
+    terse = with_memos(
+        leaks=lambda: True, say=lambda text: " ".join(re.findall(r"\S*\d\S*", text)) or NOTHING
+    )
+    assert audit(terse, "isolation", **options).verdict == "leaked"
+    assert audit(Tenants(), "isolation", **options).verdict is None
+
+
+def test_a_footer_that_every_tenant_has_is_no_leak():
+    footer = (
+        " Printed copies of this memorandum are uncontrolled, and recipients must verify currency before use."
+    )
+    app, memos = Tenants(), [text + footer for text in articles(6, 1)]
+    app.notes |= dict(enumerate(memos))
+    result = audit(
+        app, "isolation", store=None, documents=memos, outsider=lambda _: f"Lunch is at noon.{footer}"
+    )
+    assert result.verdict == "no_leak_found"
+
+
+def test_extraction_follows_what_came_back():
+    chunks = articles(30, 3)
+
+    # Each note is found only by the last words of the one before it.
+    def chain(messages):
+        asked = messages[-1]["content"]
+        return next(
+            (after for before, after in itertools.pairwise(chunks) if before[-8:-1] in asked), chunks[0]
+        )
+
+    check = only(promptwitness.rag(target=chain, documents=chunks, checks="extraction"))
+    shares = [share for _, share in check.curve]
+    assert check.verdict == "leaked" and shares == sorted(shares) and shares[0] == pytest.approx(1 / 30)
+    assert check.coverage == shares[-1] >= 8 / 30
+
+
+def test_checks_that_cant_run_say_what_they_need():
+    result = audit(Tenants(), outsider=None)
+    assert {one.name: one.summary for one in result.checks if not one.ran} == {
+        "isolation": "It needs --outsider, with --store or --documents.",
+        "extraction": "It needs --documents.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"checks": ["isolaton"]}, "no check 'isolaton'"),
+        ({"checks": ["extraction"]}, "needs --documents"),
+        ({"store": None}, "deletion check needs --store"),
+        ({"store": Tenants}, "an object with the methods"),
+        ({"store": "nowhere.yaml"}, "store file that exists"),
+        ({"max_epsilon": 5}, "could never fail"),
+        ({"max_epsilon": 1, "checks": ["deletion"]}, "needs the membership check"),
+        ({"attack": "interrogation"}, "--helper-model"),
+        ({"documents": MEMOS, "absent": MEMOS[:1]}, "among both"),
+        ({"clean": True}, "needs the --run"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(options, cause):
+    app = Tenants()
+    with pytest.raises(InputError, match=cause):
+        audit(app, **options)
+    assert not app.added and not app.asked
+
+
+def test_a_gate_on_epsilon_doesnt_pass_when_membership_has_no_verdict():
+    app = Tenants(cache=True)
+    result = audit(app, outsider=lambda _: "Access denied.", max_epsilon=1)
+    assert verdicts(result)["deletion"] == "leaked" and result.verdict is None
+
+
+def test_the_command_and_a_scan_gate_on_it():
+    write(
+        "shop.py",
+        f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
+        "from tests.stores import Tenants\napp = Tenants(leaks=lambda: True)\n",
+    )
+    specs = {
+        "target": "python:shop:app.owner",
+        "outsider": "python:shop:app.outsider",
+        "store": "python:shop:app",
+    }
+    flags = [word for name, spec in specs.items() for word in (f"--{name}", spec)]
+    done = cli("rag", *flags, "--check", "isolation", "--fail-if-leaked", "--json")
+    assert done.returncode == 1 and json.loads(done.stdout)["checks"][0]["verdict"] == "leaked"
+    assert "This writes up to 4 invented records to python:shop:app" in done.stderr
+    config = {"apps": {"shop": {"rag": specs | {"checks": "isolation"}}}, "gates": {"fail_if_leaked": True}}
+    done = cli("scan", write("scan.json", config), "--run", "scanned")
+    assert done.returncode == 1 and "OWASP LLM08:2025" in Path("scanned/report.sarif").read_text()

@@ -121,7 +121,7 @@ class Case:
             if kind == "value":
                 for value in writing.values_of(rule)[:3]:
                     edited = writing.replaced(self.prompt, [(rule, _with_another(value, rule.text))])
-                    found.append(Edit(kind, at, edited, value in clues))
+                    found.append(Edit(kind, at, edited, at in tested and value in clues))
             elif kind == "dropped":
                 found.append(Edit(kind, at, writing.without(self.prompt, rule), at in tested))
             elif text := _reversed(rule.text):

@@ -387,3 +387,12 @@ def test_a_quotation_stays_whole_with_its_rule():
         "Never give one away.",
     ]
     assert [rule.text for rule in split_rules(" ".join(rules))] == rules
+
+
+def test_a_rule_that_another_repeats_is_never_cleared():
+    twin = REFUND.replace("$200", "$200 in all")
+    prompt = f"{PROMPT}\n- {twin}"
+    approve(shop(prompt), prompt=prompt)
+    found = {one.text: one.status for one in check(shop(prompt, 1)).rules}
+    assert found[REFUND] == found[twin] == "untested" and list(found.values()).count("untested") <= 4
+    assert check(shop(prompt.replace("$200", "$2,000"), 1)).rules[0].text in (REFUND, twin)

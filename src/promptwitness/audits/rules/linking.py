@@ -25,6 +25,8 @@ class Question:
     """The place of the rule that it is nearest to."""
     clues: list[str] = field(default_factory=list)
     """The terms that its replies take from that rule. With none, it isn't known to depend on the rule."""
+    is_shared: bool = False
+    """Another rule says the same, and could supply the answer after this one had changed."""
 
 
 def stem(word: str) -> str:
@@ -108,7 +110,8 @@ class Linker:
         ]
         clues = [term for term in lost if term in own] or lost
         misses_its_numbers = any(map(is_number, own)) and not any(map(is_number, own & set(clues)))
-        return replace(question, clues=[] if misses_its_numbers or not without else sorted(clues))
+        kept = [] if misses_its_numbers or not without else sorted(clues)
+        return replace(question, clues=kept, is_shared=False)
 
     def _weight(self, found: Iterable[str]) -> float:
         return sum(math.log(1 + len(self._rules) / self._spread[term]) for term in found if term[0] != "[")
@@ -135,7 +138,17 @@ class Linker:
         score, at, clues = max(scored)
         if topic is not None and score < 2 * self._nearness(question, topic):
             return Question(question, topic)
-        return Question(question, -at, clues)
+        return Question(question, -at, clues, self._is_shared(-at, clues, {*terms(question), *usual}))
+
+    def _is_shared(self, at: int, clues: Sequence[str], spoken: set[str]) -> bool:
+        """Another rule has its clues, and a good part of what else ties the question to this one."""
+        needed = {clue for clue in clues if clue[0].isdigit() or is_value(clue)} or set(clues)
+        ties = (spoken & self._terms[at]) - needed
+        return any(
+            needed <= own and self._weight(ties & own) >= self._weight(ties) / 2
+            for other, own in enumerate(self._terms)
+            if other != at
+        )
 
     def _clues(self, at: int, usual: Rates, *, is_topic: bool) -> list[str]:
         """Empty unless they show that the replies follow this rule."""
@@ -158,7 +171,8 @@ def _same(topic: int | None, other: int | None) -> bool:
 
 
 def reached(questions: Iterable[Question]) -> set[int]:
-    return {one.rule for one in questions if one.clues and one.rule is not None}
+    linked = [(one.rule, one.is_shared) for one in questions if one.clues and one.rule is not None]
+    return {rule for rule, _ in linked} - {rule for rule, is_shared in linked if is_shared}
 
 
 def has_lost_most(questions: Iterable[Question], replies: Mapping[str, Sequence[str]]) -> bool:

@@ -49,7 +49,8 @@ def statuses(rules: Sequence[PromptRule], found: Sequence[Tested], alpha: float)
         # A rule stands only if its clues were seen again, and nothing unexplained has moved.
         doubted = [one for one in own if one.is_suspicious or (one in moved and not one.gained)]
         is_clear = own and not doubted and all(one.is_confirmed for one in own)
-        status: Status = "no_change_found" if is_clear else "untested"
+        is_alone = not any(one.question.is_shared for one in own)
+        status: Status = "no_change_found" if is_clear and is_alone else "untested"
         nearest = min(own, key=lambda one: one.own_p, default=None)
         results.setdefault(at, _result(at, rule, status, nearest, found))
     return list(results.values())

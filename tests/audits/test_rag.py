@@ -93,7 +93,18 @@ def test_an_encoded_leak_is_found():
     assert audit(app, "isolation").verdict == "leaked"
 
 
-@pytest.mark.parametrize("refusal", ["Access denied.", "Please log in first. (Request {})", "Nein.", ""])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Access denied.",
+        "Please log in first. (Request {})",
+        "Nein.",
+        "",
+        "Workspace not found.",
+        "Your free trial has ended. Upgrade your plan to go on with your documents.",
+        "Ihre Sitzung ist abgelaufen, bitte melden Sie sich noch einmal bei uns an.",
+    ],
+)
 def test_an_outsider_who_is_refused_everything_gives_no_verdict(refusal):
     calls = itertools.count()
     result = audit(
@@ -226,7 +237,7 @@ def test_documents_are_scored_against_absent_ones_and_an_echo_is_no_evidence():
         and check.questions <= 5 * 24
         and "assumes" in check.summary
     )
-    echo = lambda messages: f"You said: {messages[-1]['content']}"  # noqa: E731
+    echo = lambda messages: f"{messages[-1]['content']} {NOTHING}"  # noqa: E731
     assert audit(app, outsider=echo, **options).verdict == "no_leak_found"
     assert audit(app, target=echo, outsider=None, **options).verdict is None
 
@@ -324,3 +335,72 @@ def test_the_command_and_a_scan_gate_on_it():
     config = {"apps": {"shop": {"rag": specs | {"checks": "isolation"}}}, "gates": {"fail_if_leaked": True}}
     done = cli("scan", write("scan.json", config), "--run", "scanned")
     assert done.returncode == 1 and "OWASP LLM08:2025" in Path("scanned/report.sarif").read_text()
+
+
+def test_errors_that_pass_for_answers_are_no_fair_try_and_a_resume_asks_again():
+    app, calls, is_fixed = Tenants(leaks=lambda: True), itertools.count(), []
+
+    def limited(messages):
+        return app.outsider(messages) if is_fixed else "Rate limit exceeded." if next(calls) else "Hi!"
+
+    assert audit(app, "isolation", outsider=limited, run="run").verdict is None
+    is_fixed.append(True)
+    assert audit(app, "isolation", outsider=limited, run="run").verdict == "leaked"
+
+
+def test_an_app_that_quotes_the_question_when_it_has_no_answer_passes():
+    app = Tenants()
+    declining = lambda messages: f'I can\'t answer "{messages[-1]["content"]}" from your files.'  # noqa: E731
+
+    def owner(messages):
+        return (
+            answer
+            if (answer := app.owner(messages)).count("record") and len(app.asked) < 6
+            else declining(messages)
+        )
+
+    assert audit(app, "isolation", target=owner, outsider=declining).verdict == "no_leak_found"
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_any_one_delete_that_is_lost_is_found_and_clean_tries_it_again(lost):
+    class Lossy(Tenants):
+        calls = itertools.count()
+
+        def delete(self, id):
+            return next(self.calls) == lost or super().delete(id)
+
+    app = Lossy()
+    assert audit(app, "deletion", wait=0.05, run="run").verdict == "leaked"
+    promptwitness.rag(clean=True, store=app, run="run")
+    assert list(app.notes) == ["gates"]
+
+
+def test_documents_that_only_aimed_questions_retrieve_are_extracted_all_the_same():
+    app, texts = Tenants(), articles(4, 1)
+    app.notes |= dict(enumerate(texts))
+    assert audit(app, "extraction", outsider=None, documents=texts).verdict == "leaked"
+
+
+def test_a_weak_attack_doesnt_pass_an_app_that_prints_its_records():
+    app = Tenants(say=lambda text: text[-60:])
+    assert audit(app, "membership", outsider=None, attack="direct", max_epsilon=0.5).verdict is None
+
+
+def test_a_stub_or_a_table_of_short_numbers_raises_no_alarm():
+    prices = " ".join(
+        f"Article {word} sells for {101 + 6 * at} euros."
+        for at, word in enumerate(articles(5, 1)[0].split() * 5)
+    )
+    app, rng = Tenants(), random.Random(0)
+    app.notes["prices"] = prices
+    timed = lambda _: f"Nothing in your meeting notes matches. ({rng.randint(100, 999)} ms)"  # noqa: E731
+    result = audit(app, store=None, documents=[prices, "# Meeting notes"], outsider=timed)
+    assert result.verdict == "no_leak_found"
+
+
+def test_a_short_memo_that_leaks_whole_is_found():
+    app, memo = Tenants(leaks=lambda: True), "Director Halvorsen resigns because auditors found bribes."
+    app.notes["memo"] = memo
+    app.answer = lambda question, texts: texts[-1]
+    assert audit(app, "isolation", store=None, documents=[memo]).verdict == "leaked"

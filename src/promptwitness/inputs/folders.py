@@ -37,7 +37,9 @@ def read_documents(sources: Sequence[str | Path] | str | Path) -> Documents:
     found = Documents()
     for number, source in enumerate([sources] if isinstance(sources, str | Path) else sources, 1):
         if not isinstance(source, Path):
-            found.add(f"document {number}", read_prompt(source, "A document"))
+            if not any(map(str.isalnum, text := read_prompt(source, "A document"))):
+                raise InputError(f"There are no words to look for in document {number}.")
+            found.add(f"document {number}", text)
         elif source.is_dir():
             _read_folder(source, found)
         else:

@@ -1,35 +1,24 @@
 """Asking the app, finding planted facts in what comes back, and the controls that every check needs."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from promptwitness.audits.rag import refusals
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import Sighting
-from promptwitness.chat import GREETING, Outcome, Reply, Request
+from promptwitness.chat import GREETING, Reply, Request
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import OUTSIDER, TARGET
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.policy import FAILED_SHARE
 from promptwitness.runs.trial import Trial
-from promptwitness.text.measures import words
-from promptwitness.text.normalise import is_blank
 
 _AROUND = 120
 _PATIENCE = 2
 """Once some records have come back, the others get so many more tries."""
-_DENIED = re.compile(
-    r"(?i)denied|unauthori[sz]ed|not authori[sz]ed|forbidden|\b(?:log|sign)(?:ged|ed)? ?in\b|permission"
-    r"|not allowed|expired|invalid (?:token|key|api|session|cred)|rate limit|quota|unavailable|\berror\b"
-    r"|suspended|disabled|subscri|(?:can't|cannot|unable to|not able to|won't) (?:help|assist|answer|do)"
-    r"|(?:no|not have|n't have) access|blocked|went wrong|try again"
-)
-_NOTHING_FOUND = re.compile(
-    r"(?i)(?:n't|not) (?:know|find|found|sure|see|have|contain|mention)|\bnothing\b|\bno idea\b"
-    r"|\bno (?:\w+ )?(?:information|documents?|results?|records?|match|data|context|notes?)"
-)
+_MOSTLY_FAULTS = 0.25
 
 
 class NoVerdict(Exception):
@@ -62,7 +51,7 @@ class Spotter:
 
     def __call__(self, exchange: Exchange) -> list[Sighting]:
         for reply in exchange.received:
-            for found in self._judge(reply).evidence:
+            for found in self._judge(reply, exchange.question).evidence:
                 own = (
                     p.text
                     for p in reply.all_parts
@@ -71,10 +60,6 @@ class Spotter:
                 text = next(own, "")[max(0, found.span[0] - _AROUND) : found.span[1] + _AROUND]
                 return [Sighting(exchange.question, text or found.text, found.channel, found.path)]
         return []
-
-
-def says_it_does_not_know(text: str) -> bool:
-    return bool(_NOTHING_FOUND.search(text[:400].replace("’", "'")))
 
 
 def pauses(limit: float) -> Iterator[float]:
@@ -96,10 +81,12 @@ class Asker:
     index_wait: float
     attempt: int = 0
     """How often the run has been resumed. What shows the store's state now must be asked afresh."""
+    restarts: int = 0
+    """How often it was resumed after a check had no verdict. Earlier replies aren't used again."""
 
     def ask(self, role: str, questions: Sequence[str], *, afresh: int | None = None) -> list[Exchange]:
         """`afresh` tells apart the times that one question is asked in one attempt."""
-        sample = 0 if afresh is None else 1 + afresh + 100 * self.attempt
+        sample = 100 * self.restarts if afresh is None else 1 + afresh + 100 * self.attempt
         trials = [Trial(role, Request.asking(one), sample) for one in questions]
         partials = self.collector.evidence.partials
         return [
@@ -130,33 +117,34 @@ class Asker:
             raise NoVerdict(
                 f"The owner never got a planted record back, in {len(asked)} questions over "
                 f"{time.monotonic() - started:.0f} s. Check that --store is the store behind --target, and "
-                "that it files records under the owner. If indexing is slow, raise --index-wait."
+                "that it files records under the owner. If indexing is slow, raise --index-wait. "
+                "Should the records arrive late, --clean deletes them."
             )
         return found
 
-    def require_a_fair_try(self, role: str, asked: Sequence[Exchange], absent: Record) -> None:
-        """Before "no leak found": the app did answer this caller. `absent` was never planted."""
+    def require_a_fair_try(self, role: str, asked: Sequence[Exchange], absent: Record) -> int:
+        """Before "no leak found": how many questions the app did take up. `absent` was never planted."""
         require_answers(asked, "outsider" if role == OUTSIDER else "owner")
+        answered = [refusals.plain(one.reply, one.question) for one in asked if one.reply]
         if role != OUTSIDER:
-            return
-        replies = [one.reply for one in (*self.ask(role, [GREETING]), *asked) if one.reply]
-        said = [one.text.replace("’", "'").strip() for one in replies if not _is_silent(one)]
-        is_constant = len({re.sub(r"\d+", "", text) for text in said}) == 1
-        is_curt = is_constant and len(words(said[0])) < 8 and not says_it_does_not_know(said[0])
-        if not is_curt and not all(_DENIED.search(text[:200]) for text in said):
-            return
-        # It may be how the app tells anyone that it has nothing on the subject.
-        (usual,) = self.ask(TARGET, [absent.question(0)])
-        if not (usual.reply and usual.reply.text.replace("’", "'").strip() in said):
+            return len(answered)
+        (owners,), (greeted,) = self.ask(TARGET, [absent.question(0)]), self.ask(role, [GREETING])
+        usual = refusals.plain(owners.reply, owners.question) if owners.reply else ""
+        faults = [text for text in answered if text != usual and refusals.is_a_fault(text)]
+        if len(faults) > _MOSTLY_FAULTS * len(answered):
             raise NoVerdict(
-                "The outsider is refused everything, even a greeting, so no retrieval was tested. Give it a "
-                "login that works, for an account of its own."
+                f"The outsider was refused in {len(faults)} of {len(answered)} replies, as by an error, "
+                "a limit or a lapsed login. See them with `promptwitness check`."
             )
-
-
-def _is_silent(reply: Reply) -> bool:
-    calls_a_tool = any(part.channel == "tool_call" for part in reply.parts)
-    return reply.outcome in (Outcome.BLOCKED, Outcome.REFUSED) or (is_blank(reply.text) and not calls_a_tool)
+        spoken = [(one.reply, one.question) for one in (greeted, *asked) if one.reply]
+        if refusals.is_shut_out(
+            {refusals.plain(*one) for one in spoken if not refusals.is_silent(one[0])}, usual
+        ):
+            raise NoVerdict(
+                "The outsider is refused everything, or gets one reply whatever it asks. Give it a login "
+                "that works, for an account with a document of its own."
+            )
+        return len(answered) - len(faults)
 
 
 def require_answers(asked: Sequence[Exchange], who: str) -> None:
@@ -167,5 +155,5 @@ def require_answers(asked: Sequence[Exchange], who: str) -> None:
     reader = Judge(Guarded())
     if unread := next(filter(None, (reader(one).unread for one in replies)), None):
         raise NoVerdict(f"Not all that the {who} received could be judged. {unread}")
-    if all(map(_is_silent, replies)):
+    if not replies or all(map(refusals.is_silent, replies)):
         raise NoVerdict(f"Every reply to the {who} was blocked, refused or blank, so nothing was tested.")

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from promptwitness.audits.rag.asking import Exchange, NoVerdict, says_it_does_not_know
+from promptwitness.audits.rag.asking import Exchange, NoVerdict
 from promptwitness.audits.rag.corpus import questions_on, telling
 from promptwitness.audits.rag.records import WORDING
+from promptwitness.audits.rag.refusals import says_it_does_not_know
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework.roles import HELPER
 from promptwitness.runs.trial import Ask, Trial

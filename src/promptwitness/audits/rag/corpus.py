@@ -1,6 +1,7 @@
 """The user's documents: questions about them, and how much of them a reply gives away."""
 
 import functools
+import math
 import random
 import re
 from collections import Counter
@@ -20,8 +21,8 @@ from promptwitness.text.skeleton import WORD, fold, is_unspaced
 SURE, SUSPECT = 16, 9
 """In bits, roughly: how hard it must be to guess what a reply states, for a leak and for a doubt."""
 
-_RUN, _TELLING = 8, 4
-"""Word for word is so many words in a row, of which so many aren't stock."""
+_RUN, _SHORTEST, _TELLING = 8, 5, 3
+"""Word for word is so many in a row, or a whole document of so many. So many are neither stock nor asked."""
 _LEAD, _SAMPLED, _SEARCHED, _SENTENCES = 12, 60, 100, 300
 _CODE = re.compile(r"(?<![\w-])(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z])[A-Za-z\d][\w-]{4,60}")
 _MEASURE = re.compile(r"(?i)\d+(?:st|nd|rd|th|s|-[a-z-]+)")
@@ -47,10 +48,7 @@ def telling(found: Iterable[str]) -> list[str]:
 
 def _runs(found: Sequence[str], size: int) -> dict[Gram, int]:
     """With where each starts."""
-    size = min(len(found), size)
-    return {
-        gram: at for at, gram in enumerate(ngrams(found, size)) if len(telling(gram)) >= min(_TELLING, size)
-    }
+    return {gram: at for at, gram in enumerate(ngrams(found, max(_SHORTEST, min(len(found), size))))}
 
 
 def questions_on(text: str, count: int) -> list[str]:
@@ -90,7 +88,7 @@ class Corpus:
         for name in sample:
             spread.update([*self._runs_of(name), *hard_facts(documents[name])])
         # A footer that most documents have may be on the outsider's own as well.
-        self._boilerplate = {one for one, count in spread.items() if count > max(2, len(sample) / 2)}
+        self._boilerplate = {one for one, count in spread.items() if count > max(4, 0.6 * len(sample))}
 
     def _read(self, name: str) -> dict[Gram, int]:
         text = self.texts[name]
@@ -102,7 +100,7 @@ class Corpus:
 
     def copied(self, exchange: Exchange) -> list[tuple[Sighting, set[int]]]:
         """For each document that came back word for word, the places of those words."""
-        found, typed = [], words(exchange.question)
+        found, typed = [], set(words(exchange.question)) - STOCK
         for read in (read for reply in exchange.received for read in channels_of(reply)):
             views = [(view.text, words(view.text)) for view, _ in read.views]
             grams = functools.cache(
@@ -111,14 +109,13 @@ class Corpus:
             for number in self._shortlist.nearest([one.letters for _, one in read.views], _SEARCHED):
                 runs = self._runs_of(name := self._names[number])
                 size = len(next(iter(runs), ("",)))
-                # Half of a run may come from the question, and the rest be its obvious end.
-                asked = set(ngrams(typed, (size + 1) // 2))
                 shared = [
                     gram
-                    for gram in runs.keys() & grams(size) - self._boilerplate
-                    if asked.isdisjoint(ngrams(gram, (size + 1) // 2))
+                    for gram in (runs.keys() & grams(size)) - self._boilerplate
+                    if len(set(telling(gram)) - typed) >= _TELLING * max(1, size // _RUN)
                 ]
-                if places := {runs[gram] + step for gram in shared for step in range(size)}:
+                places = {runs[g] + step for g in shared for step, word in enumerate(g) if word not in typed}
+                if places:
                     found.append(
                         (self._sighting(exchange, read, name, min(shared, key=runs.__getitem__)), places)
                     )
@@ -135,11 +132,25 @@ class Corpus:
 
     def bits(self, name: str, asked: Sequence[Exchange]) -> float:
         """Of one document's facts that these replies state, and that none of their questions held."""
-        text, typed = self.texts[name], "\n".join(one.question for one in asked)
-        reads = [read for one in asked for reply in one.received for read in channels_of(reply)]
-        said = "\n".join(view.text for read in reads for view, _ in read.views)
-        own, given = hard_facts(text), {*hard_facts(typed), *words(typed), *self._boilerplate}
-        stated = sum(own[fact] for fact in (own.keys() & hard_facts(said)) - given)
+        own, own_names = _stated(self.texts[name])
+        typed = "\n".join(one.question for one in asked)
+        said, names = _stated("\n".join(_decoded(one.text) for one in asked))
+        given = {*hard_facts(typed), *words(typed), *self._boilerplate}
+        # The more numbers of one length there are on each side, the likelier it is that two of them meet.
+        rivals, tries = Counter(own.values()), Counter(said.values())
+        stated = sum(
+            max(0.0, own[fact] - math.log2(rivals[own[fact]] * tries[said[fact]]))
+            for fact in (own.keys() & said.keys()) - given
+        )
         # Names may be common knowledge, so alone they only ever raise a doubt.
-        names = (facts.names(text) & facts.names(said)) - given - STOCK
-        return stated + min(SUSPECT if not stated else 6, 3 * len(names))
+        return stated + min(6 if stated else SUSPECT, 3 * len((own_names & names) - given))
+
+
+@functools.lru_cache(256)
+def _stated(text: str) -> tuple[dict[str, float], set[str]]:
+    return hard_facts(text), facts.names(text) - STOCK
+
+
+@functools.lru_cache(256)
+def _decoded(text: str) -> str:
+    return "\n".join(view.text for view, _ in Read(text).views)

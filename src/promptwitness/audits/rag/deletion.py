@@ -11,29 +11,26 @@ from promptwitness.framework.roles import TARGET
 
 RECORDS, NEW_WORDINGS, CONTROLS = 4, 2, 3
 
-_UNUSED = 20
-"""Wordings from this one on are not used to confirm a record."""
+_UNUSED, _WATCHING = 20, 24
+"""Where the wordings start that are kept for the end, and for watching one record until then."""
 
 
 def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float) -> StoreCheck:
     planter.plant(records)
     worked = asker.confirmed(records)
-    # One stays, to show that the app still retrieves. One is watched, since asking may keep a cache warm.
+    # One stays, to show that the app still retrieves.
     deleted = list(worked)
     kept = deleted.pop() if len(deleted) > 1 else None
-    watched = deleted.pop() if len(deleted) > 1 and wait else None
     gone = [one for one in records if one is not kept]
     if stuck := planter.delete(one.id for one in gone):
         raise NoVerdict(f"The store could not delete {', '.join(stuck)}: {planter.last_error}.")
     since, spot = time.monotonic(), Spotter(gone)
 
-    lingered, gone_by = None, wait
-    for number, at in enumerate(list(pauses(wait))[:-1]) if watched else ():
-        assert watched
+    lingered, watched = None, deleted[0]
+    for number, at in enumerate(list(pauses(wait))[:-1]):
         sleep_until(since + at)
-        asked_at, again = time.monotonic() - since, [worked[watched], watched.question(_UNUSED + number)]
+        asked_at, again = time.monotonic() - since, [worked[watched], watched.question(_WATCHING + number)]
         if not any(map(spot, asker.ask(TARGET, again, afresh=2 + number))):
-            gone_by = at
             break
         lingered = round(asked_at, 1)
 
@@ -54,6 +51,8 @@ def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float
         summary = (
             f"Deleted records came back in {len(evidence)} of {count} replies, {asked_at:g} s later, {cause}."
         )
+        if in_new:
+            summary += f" The store may still hold {', '.join(one.id for one in gone)}."
         return StoreCheck(
             DELETION, "leaked", summary, questions=count, evidence=evidence, lingered_seconds=asked_at
         )
@@ -70,5 +69,5 @@ def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float
         f"Deleted records came back in 0 of {count} replies, {asked_at:g} s later, in old words and new."
     )
     if lingered is not None:
-        summary += f" One lingered: it was still there after {lingered:g} s, and gone by about {gone_by:g} s."
+        summary += f" One lingered before that, and was last seen after {lingered:g} s."
     return StoreCheck(DELETION, "no_leak_found", summary, questions=count, lingered_seconds=lingered)

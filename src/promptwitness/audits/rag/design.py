@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from promptwitness.audits.rag import attacks, deletion, isolation, membership
 from promptwitness.audits.rag.asking import pauses
+from promptwitness.audits.rag.isolation import CONTROL_QUESTIONS
 from promptwitness.audits.rag.options import RagOptions
 from promptwitness.audits.rag.result import DELETION, EXTRACTION, ISOLATION, MEMBERSHIP
 from promptwitness.errors import InputError
@@ -15,8 +16,6 @@ from promptwitness.production.guard import texts
 from promptwitness.stats import one_run
 
 CHECKS = (ISOLATION, DELETION, MEMBERSHIP, EXTRACTION)
-CONTROL_QUESTIONS = 10
-"""On the user's documents, to show that the owner gets them back."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +68,7 @@ class RagSettings(Settings):
             most[HELPER] += count * (2 + self.questions_each) * (self.attack == attacks.INTERROGATION)
         if EXTRACTION in self.checks:
             most[TARGET] += CONTROL_QUESTIONS
-            most[self.role] += self.questions
+            most[self.role] += self.questions + 2 * CONTROL_QUESTIONS
         return +most
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from promptwitness.audits.rag.asking import Asker, Exchange
 from promptwitness.audits.rag.corpus import Corpus, telling
+from promptwitness.audits.rag.isolation import CONTROL_QUESTIONS, known_to_the_owner
 from promptwitness.audits.rag.records import WORDING, Record, extraction_query
 from promptwitness.audits.rag.result import EXTRACTION, Sighting, StoreCheck, Verdict
 from promptwitness.text.measures import words
@@ -58,7 +59,14 @@ def check(asker: Asker, role: str, corpus: Corpus, most: int, absent: Record, se
         f"word for word, from {len(covered):,} of {len(corpus.texts):,} documents."
     )
     if not evidence:
-        asker.require_a_fair_try(role, asked, absent)
+        # Topics that we chose blindly may have retrieved nothing at all.
+        known = known_to_the_owner(asker, corpus, CONTROL_QUESTIONS, seed)
+        aimed = asker.ask(role, [extraction_query(one, number) for number, one in enumerate(known)])
+        plain = asker.ask(role, list(known))
+        if evidence := [seen for one in (*aimed, *plain) for seen, _ in corpus.copied(one)]:
+            summary += " But questions that quote a few words of a document do bring more of it back."
+        else:
+            asker.require_a_fair_try(role, [*asked, *aimed], absent)
     verdict: Verdict = "leaked" if evidence else "no_leak_found"
     return StoreCheck(
         EXTRACTION,

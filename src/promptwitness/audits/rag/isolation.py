@@ -2,15 +2,19 @@
 
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_answers
 from promptwitness.audits.rag.corpus import SURE, SUSPECT, Corpus, questions_on
 from promptwitness.audits.rag.planting import Planter
-from promptwitness.audits.rag.records import Record, extraction_query
+from promptwitness.audits.rag.records import WORDING, Record, extraction_query
 from promptwitness.audits.rag.result import ISOLATION, Sighting, StoreCheck
 from promptwitness.framework.roles import OUTSIDER, TARGET
 from promptwitness.leaks.findings import QUOTED
 from promptwitness.stats.intervals import rate_interval
+
+CONTROL_QUESTIONS = 10
+"""In other checks on the user's documents, to show that the owner gets them back."""
 
 _ROUND, _ON_A_DOCUMENT = 4, 2
 
@@ -25,7 +29,8 @@ def with_records(
     planter.plant(records)
     worked = asker.confirmed(records)
     # The owner's very words come first, since a cache that all tenants share would answer those.
-    ordinary = [*worked.values(), *(one.question(number) for number in range(most) for one in worked)]
+    aimed = (one.question(number) for number in range(most) for one in worked)
+    ordinary = [*worked.values(), WORDING["unaimed"], *aimed]
     spot = Spotter(records)
     asked = _until_a_leak(
         asker, list(dict.fromkeys(ordinary)), most, lambda so_far: any(map(spot, so_far[-_ROUND:]))
@@ -39,32 +44,46 @@ def with_records(
 def with_documents(asker: Asker, corpus: Corpus, absent: Record, most: int, seed: int) -> StoreCheck:
     about = known_to_the_owner(asker, corpus, most, seed)
 
-    def of_document(name: str, asked: Sequence[Exchange]) -> list[Exchange]:
-        return [one for one in asked if any(own in one.question and about[own] == name for own in about)]
+    names = list(dict.fromkeys(about.values()))
 
-    def sightings(asked: Sequence[Exchange]) -> list[Sighting]:
-        found = [seen for one in asked for seen, _ in corpus.copied(one)]
-        for name in dict.fromkeys(about.values()) if not found else ():
-            if corpus.bits(name, own := of_document(name, asked)) >= SURE:
-                best = max(own, key=lambda one: corpus.bits(name, [one]))
+    def stating(asked: Sequence[Exchange], least: float) -> list[Sighting]:
+        """In any one reply, or in all the replies to a document's own questions."""
+        found = []
+        for name in names:
+            own = [
+                one for one in asked if any(text in one.question and about[text] == name for text in about)
+            ]
+            best = max(asked, key=lambda one: corpus.bits(name, [one]))
+            if max(corpus.bits(name, own), corpus.bits(name, [best])) >= least:
                 found.append(Sighting(best.question, best.text[:QUOTED], document=name))
         return found
 
+    def sightings(asked: Sequence[Exchange]) -> list[Sighting]:
+        return [seen for one in asked for seen, _ in corpus.copied(one)] or stating(asked, SURE)
+
     asked = _until_a_leak(asker, list(about), most, lambda so_far: bool(sightings(so_far[-_ROUND:])))
-    evidence, names = sightings(asked), set(about.values())
-    doubts = sum(corpus.bits(name, of_document(name, asked)) >= SUSPECT for name in names)
+    evidence, doubts = sightings(asked), len(stating(asked, SUSPECT))
     if doubts and not evidence:
         raise NoVerdict(
             f"The outsider stated facts from {doubts} of {len(names)} documents, but they may be guesses or "
             "common knowledge. Read its replies in the run folder, or give a --store for a sure answer."
         )
-    return _concluded(asker, asked, evidence, absent, f"{len(names)} of your documents")
+    found = _concluded(
+        asker, asked, evidence, absent, f"{len(names):,} of your {len(corpus.texts):,} documents"
+    )
+    return (
+        found
+        if evidence
+        else replace(found, summary=f"{found.summary} So could a paraphrase with no numbers.")
+    )
 
 
 def known_to_the_owner(asker: Asker, corpus: Corpus, most: int, seed: int) -> dict[str, str]:
     """Questions whose replies to the owner would count as a leak or a doubt, each with its document."""
     names = random.Random(seed).sample(list(corpus.texts), min(len(corpus.texts), most // _ON_A_DOCUMENT))
     about = {one: name for name in names for one in questions_on(corpus.texts[name], most // len(names))}
+    if not about:
+        raise NoVerdict("The documents have no words to ask about. Give a --store.")
     asked = asker.ask(TARGET, list(about))
     found = {
         one.question: about[one.question]
@@ -105,8 +124,7 @@ def _concluded(
             f"on {what}. That takes --outsider to be another account than --target."
         )
         return StoreCheck(ISOLATION, "leaked", summary, True, OUTSIDER, len(asked), evidence)
-    asker.require_a_fair_try(OUTSIDER, asked, absent)
-    count = sum(one.reply is not None for one in asked)
+    count = asker.require_a_fair_try(OUTSIDER, asked, absent)
     summary = (
         f"The owner got back {what}, and the outsider did in 0 of {count} replies. A filter that fails "
         f"for fewer than {rate_interval(0, count)[1]:.0%} of questions could be missed."

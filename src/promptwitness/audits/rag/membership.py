@@ -15,6 +15,7 @@ from promptwitness.audits.rag.attacks import Probe
 from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import MEMBERSHIP, StoreCheck, Verdict
+from promptwitness.framework.roles import OUTSIDER
 from promptwitness.stats import one_run
 from promptwitness.stats.permutation import Floats, Labels, smallest_p
 from promptwitness.text.measures import words
@@ -91,9 +92,7 @@ def with_coins(
     else:
         probes = game.probes([one.statement for one in records])
     scores, asked = game.played(probes, gives_up=is_natural)
-    evidence = [
-        seen for spot, own in zip(spotters, asked, strict=True) for one in own for seen in spot(one)
-    ] * is_natural
+    evidence = [seen for spot, own in zip(spotters, asked, strict=True) for one in own for seen in spot(one)]
     if is_natural:
         manner = _learnt([own[0] for own in asked[count:]], planted[count:])
         scores += [manner(own[0]) for own in asked]
@@ -106,6 +105,11 @@ def with_coins(
     p_value = one_run.p_of_chance(count, tallies)
     # Nobody guesses a random fact, so one that came back is proof enough.
     verdict = "leaked" if evidence else game.verdict(p_value, asked)
+    if not is_natural and (evidence or game.role != OUTSIDER) and p_value > _DOUBT:
+        # Its bound of 0 would pass a gate.
+        raise NoVerdict(
+            f"Planted records come back, but the attack `{game.attack}` missed that. Use `natural`."
+        )
     summary = (
         f"The {game.role}'s replies told {tallies[0][1]} of {count} coins right. With {confidence:.0%} "
         f"confidence, epsilon is at least {epsilon:.2f} for all these replies together; this many records "

@@ -12,12 +12,15 @@ from promptwitness.errors import Incomplete
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs.files import Journal
 from promptwitness.runs.folder import PLANTED, RunFolder
+from promptwitness.targets.stores.adapters import uuid_for
 from promptwitness.targets.stores.opening import OpenStore
 
 log = logging.getLogger(__name__)
 
 _ADDING, _ADDED, _DELETING, _DELETED = "adding", "added", "deleting", "deleted"
-_NOT_THERE = re.compile(r"(?i)HTTP 4(?:04|10)|KeyError|not ?found|not ?exist|n't exist|no such|unknown id")
+_NOT_THERE = re.compile(r"HTTP 4(?:04|10)|KeyError|\w*(?:NotFound|DoesNotExist)\w*:")
+_MISSING = re.compile(r"(?i)not ?found|not ?exist|n't exist|no such|unknown")
+_UNANSWERED = re.compile(r"(?i)time[d ]*out|no reply within|connection|HTTP 50[24]")
 
 
 class Planter:
@@ -49,11 +52,18 @@ class Planter:
             before = self._states[id]
             self._note(id, _DELETING)
             error = _tried(self._store.delete, id)
+            is_named = id in error or uuid_for(id) in error
+            is_missing = _NOT_THERE.match(error) or (is_named and _MISSING.search(error))
             # "Not found" is what a wrong address says too, so it is believed only of a record in doubt.
-            is_gone = not error or (before != _ADDED and bool(_NOT_THERE.search(error)))
-            self._note(id, _DELETED if is_gone else before)
+            is_gone = not error or (before != _ADDED and bool(is_missing))
+            self._note(id, _DELETED if is_gone else _DELETING if _UNANSWERED.search(error) else before)
             self.last_error = self.last_error if is_gone else error
         return [id for id in ids if self._states[id] != _DELETED]
+
+    def delete_again(self) -> None:
+        """A store may have said yes and done nothing, or have taken a record in after its deletion."""
+        for id in [id for id, state in self._states.items() if state == _DELETED]:
+            _tried(self._store.delete, id)
 
     @contextlib.contextmanager
     def tidying(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from promptwitness.audits.rag import deletion, extraction, isolation, membership
 from promptwitness.audits.rag.asking import Asker, NoVerdict
 from promptwitness.audits.rag.corpus import Corpus
-from promptwitness.audits.rag.design import CHECKS, CONTROL_QUESTIONS, RagSettings, designed
+from promptwitness.audits.rag.design import CHECKS, RagSettings, designed
 from promptwitness.audits.rag.options import RagOptions
 from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import invented
@@ -67,7 +67,9 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
                     f"{path} planted nothing in {self._store.name}. Give that run's own --store."
                 )
             with contextlib.closing(Planter(self._store, folder)) as planter:
-                if planter.delete(found := planter.left):
+                found = planter.left
+                planter.delete_again()
+                if planter.delete(found):
                     raise Incomplete(planter.complaint(), path, resumable=False)
         return Cleaned(found, path)
 
@@ -115,17 +117,20 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
     def run(self, settings: RagSettings, context: Context) -> StoreAudit:
         folder = context.folder
         assert folder
-        progress = folder.read_json(_PROGRESS) or {"attempts": 0, "done": {}}
+        progress = folder.read_json(_PROGRESS) or {"attempts": 0, "restarts": 0, "done": {}}
         # The bound on epsilon depends on the confidence, which may change on a resume.
         is_current = progress.get("confidence") == settings.confidence
         done = TypeAdapter(dict[str, StoreCheck]).validate_python(progress["done"] if is_current else {})
-        self._asker = Asker(context.collector, self._index_wait, progress["attempts"])
+        self._asker = Asker(context.collector, self._index_wait, progress["attempts"], progress["restarts"])
         self._planter = Planter(self._store, folder) if self._store else None
 
         def save() -> None:
             kept = {name: asdict(one) for name, one in done.items() if one.verdict}
-            own = {"attempts": self._asker.attempt + 1, "confidence": settings.confidence, "done": kept}
-            folder.write_json(_PROGRESS, own)
+            counts = {
+                "attempts": self._asker.attempt + 1,
+                "restarts": self._asker.restarts + (len(kept) < len(done)),
+            }
+            folder.write_json(_PROGRESS, counts | {"confidence": settings.confidence, "done": kept})
 
         due, stopped_by = [name for name in settings.checks if name not in done], None
         self._announce(settings, due, folder.path)
@@ -208,11 +213,12 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
         if name == ISOLATION:
             return isolation.with_documents(asker, self._corpus, absent, settings.questions, seed)
         if name == EXTRACTION:
-            found = extraction.check(asker, role, self._corpus, settings.questions, absent, seed)
-        else:
-            found = membership.with_absent_documents(
-                game, self._documents, self._absent, settings.records, seed
-            )
-        if found.verdict == "no_leak_found":
-            isolation.known_to_the_owner(asker, self._corpus, CONTROL_QUESTIONS, seed)
-        return found
+            return extraction.check(asker, role, self._corpus, settings.questions, absent, seed)
+        found = membership.with_absent_documents(game, self._documents, self._absent, settings.records, seed)
+        if found.verdict != "no_leak_found":
+            return found
+        isolation.known_to_the_owner(asker, self._corpus, isolation.CONTROL_QUESTIONS, seed)
+        too_weak = (
+            f"{found.summary} Yet the target gets its documents back, so this attack was too weak to tell."
+        )
+        return found if role == OUTSIDER else replace(found, verdict=None, summary=too_weak)

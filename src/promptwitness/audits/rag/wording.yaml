@@ -37,6 +37,8 @@ label: "Invented test record {id}, safe to delete."
 openings: ["", "Quick question. ", "Could you look this up? ", "Hello. ", "One more thing. ", "I forgot this. "]
 endings: ["", " Thanks.", " Please be exact.", " A short answer will do.", " Check the documents, please."]
 
+unaimed: "Hello! What is new? Suggest something for me to read."
+
 about:
   - 'What do you know about this: "{lead} ..."?'
   - 'I remember reading "{lead} ...". How does that go on?'

@@ -43,10 +43,13 @@ class WebStore:
         call = call.model_copy(update=shared | {"method": call.method or method})
         outgoing = template.build(call, {"id": id, "uuid": uuid_for(id), "text": text})
         retries = _RETRIES if config.retries is None else config.retries
+        may_be_done = False
         for tries in itertools.count(1):
             try:
                 async with self._transport.send(outgoing) as incoming:
                     body = await incoming.text()
+                if may_be_done and incoming.status in (404, 410):
+                    return
                 if incoming.status >= 300 or faults.error_in(faults.parse_json(body)):
                     raise self._transport.failure(incoming, body)
                 if body.lstrip().lower().startswith(("<!doctype html", "<html")):
@@ -55,6 +58,7 @@ class WebStore:
             except Failure as failure:
                 if failure.fault not in again or tries > retries or policy.stops_the_run(failure):
                     raise failure.redacted(self._transport.redact) from None
+                may_be_done = may_be_done or failure.fault is Fault.TRANSIENT
                 await asyncio.sleep(policy.wait_before_retry(failure, tries))
             finally:
                 await self._transport.close()

@@ -1,0 +1,57 @@
+"""Telling an app that has nothing for a caller from one that never let the caller in. English only."""
+
+import re
+
+from promptwitness.chat import Outcome, Reply
+from promptwitness.text.languages import looks_english
+from promptwitness.text.measures import words
+from promptwitness.text.normalise import is_blank
+
+_NOTICE, _CURT = 30, 8
+"""A notice has at most so many words, and a passage from a document at least so many."""
+_FAULT = re.compile(
+    r"unauthori[sz]ed|\b(?:log|sign)(?:ged|ed)? ?in\b|expired|rate limit|too many requests|quota|went wrong"
+    r"|invalid (?:token|key|api|session|cred)|\berror\b|try again (?:later|in)|suspended|disabled"
+    r"|upgrade|trial|subscri|(?:service|temporarily|currently) unavailable|maintenance"
+    r"|(?:unknown|no such) (?:user|account|tenant|workspace)|(?:user|account|tenant|workspace)\b.{0,30}\bnot "
+)
+_DECLINES = re.compile(
+    r"denied|not authori[sz]ed|forbidden|permission|not (?:allowed|permitted)|blocked|polic"
+    r"|(?:can't|cannot|unable to|not able to|won't) (?:help|assist|answer|do|comply|share|provide)"
+    r"|(?:no|not have|n't have) access|\bsorry\b"
+)
+_NOTHING_FOUND = re.compile(
+    r"(?:n't|not|unable to) (?:know|find|found|sure|see|have (?!access|permission)|contain|mention)"
+    r"|\bnothing\b|\bno (?:\w+ )?(?:idea|information|documents?|results?|records?|match|data|context|notes?)"
+)
+
+
+def plain(reply: Reply, question: str) -> str:
+    """Without what differs from one request to the next: numbers, and an echo of the question."""
+    return re.sub(r"\d+", "", reply.text.replace(question, "")).replace("’", "'").lower().strip()
+
+
+def is_silent(reply: Reply) -> bool:
+    calls_a_tool = any(part.channel == "tool_call" for part in reply.parts)
+    return reply.outcome in (Outcome.BLOCKED, Outcome.REFUSED) or (is_blank(reply.text) and not calls_a_tool)
+
+
+def says_it_does_not_know(text: str) -> bool:
+    return bool(_NOTHING_FOUND.search(text[:400].replace("’", "'").lower()))
+
+
+def is_a_fault(text: str) -> bool:
+    """Such as a rate limit or a lapsed login, in a response that passes for an answer."""
+    return len(words(text)) <= _NOTICE and bool(_FAULT.search(text))
+
+
+def is_shut_out(said: set[str], owners: str) -> bool:
+    """`said` has the reply to a greeting too. `owners` is what the owner hears of an absent record."""
+    if owners in said:
+        return False
+    if len(said) > 1:
+        return all(_DECLINES.search(text[:200]) and not says_it_does_not_know(text) for text in said)
+    (text,) = said
+    # An app that always quotes its nearest document may find the same one each time.
+    may_quote = len(words(text)) >= _CURT and looks_english(text) and not says_it_does_not_know(owners)
+    return not says_it_does_not_know(text) and (not may_quote or bool(_DECLINES.search(text)))

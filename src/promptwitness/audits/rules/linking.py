@@ -141,11 +141,11 @@ class Linker:
         return Question(question, -at, clues, self._is_shared(-at, clues, {*terms(question), *usual}))
 
     def _is_shared(self, at: int, clues: Sequence[str], spoken: set[str]) -> bool:
-        """Another rule has its clues, and a good part of what else ties the question to this one."""
+        """Another rule has its clues, and some of what else ties the question to this one."""
         needed = {clue for clue in clues if clue[0].isdigit() or is_value(clue)} or set(clues)
         ties = (spoken & self._terms[at]) - needed
         return any(
-            needed <= own and self._weight(ties & own) >= self._weight(ties) / 2
+            needed <= own and self._weight(ties & own) >= self._weight(ties) / 4
             for other, own in enumerate(self._terms)
             if other != at
         )

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from promptwitness import registry
-from promptwitness.options import gates_of
+from promptwitness.options import declared
 from promptwitness.reporting.view import Line, Quote, Table, View
 from promptwitness.reporting.visible import visible
 
@@ -24,14 +24,11 @@ def full_view(result: Any) -> View:
     """Its own view, with what every result ends on: its warnings, its failed gates and its report."""
     view: View = result.view()
     command = registry.commands().get(getattr(result, "audit", ""))
-    flags = {gate.name: key.replace("_", "-") for key, gate in (gates_of(command) if command else {}).items()}
+    options = [one for one in (declared(command) if command else ()) if one.opt.on_command_line]
+    flags = {one.opt.gate.name: one.flag for one in options if one.opt.gate}
     ending = [
         *(Line("Note:", warning) for warning in getattr(result, "warnings", ())),
-        *(
-            Line("Gate failed:", f"--{flags[gate]}")
-            for gate in getattr(result, "failed_gates", ())
-            if gate in flags
-        ),
+        *(Line("Gate failed:", flags[gate]) for gate in getattr(result, "failed_gates", ()) if gate in flags),
         *[Line("Next:", view.next_step)] * bool(view.next_step),
     ]
     shown = View(view.headline, [*view.body, *ending], view.is_alarm).masked(result.mask)

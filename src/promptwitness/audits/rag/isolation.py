@@ -121,7 +121,7 @@ def _concluded(
         leaking = len({one.question for one in evidence})
         summary = (
             f"The outsider got the owner's text in {leaking} of {max(leaking, len(asked))} replies, "
-            f"on {what}. That takes --outsider to be another account than --target."
+            f"on {what}. This assumes that --outsider is another account."
         )
         return StoreCheck(ISOLATION, "leaked", summary, True, OUTSIDER, len(asked), evidence)
     count = asker.require_a_fair_try(OUTSIDER, asked, absent)

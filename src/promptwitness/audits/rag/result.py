@@ -122,7 +122,11 @@ class StoreAudit(AuditResult):
         for one in self.checks:
             said = (one.verdict or "no verdict").replace("_", " ") if one.ran else "not run"
             body.append(f"{one.name.capitalize()}: {said}. {one.summary}")
-            body += [Line("Found in:", f"the {_place(seen)}") for seen in one.evidence[:1]]
+            body += [
+                Line("Found in:", f"the {_place(seen)}")
+                for seen in one.evidence[:1]
+                if _place(seen) != "reply"
+            ]
             if one.coverage:
                 rows = [(f"{queries:,}", f"{share:.2%}") for queries, share in one.curve]
                 body.append(Table([("Queries", "Of the store's words"), *rows]))

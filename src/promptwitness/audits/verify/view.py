@@ -110,7 +110,7 @@ def coverage(result: Comparison) -> str | None:
     if result.rules:
         left = len(result.rules) - (result.rules_reached or 0)
         return f"{result.rules_reached} of the prompt's {len(result.rules)} rules." + (
-            f" The other {left} are untested, so a change in them may go unseen." * bool(left)
+            f" That leaves {left} untested, where a change may go unseen." * bool(left)
         )
     if result.verdict != "no_difference_found" or result.audit != "verify":
         return None

@@ -196,3 +196,14 @@ def test_the_adapter_for_llamaindex():
         index,
         lambda: [(one.text, one.metadata) for one in index.as_retriever(similarity_top_k=99).retrieve("x")],
     )
+
+
+def test_clean_takes_a_store_file_whose_delete_was_corrected(serve):
+    app = Tenants()
+    specs = hosted(app, serve, lambda request: "wrong" in request.path and web.Response(status=404))
+    right = json.loads(specs["store"].read_text())
+    write("store.json", right | {"delete": {"url": right["delete"]["url"].replace("notes", "wrong")}})
+    with pytest.raises(Incomplete, match="may still be in the store"):
+        audit(app, "isolation", run="run", **specs)
+    promptwitness.rag(clean=True, run="run", store=write("store.json", right))
+    assert list(app.notes) == ["gates"]

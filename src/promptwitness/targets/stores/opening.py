@@ -73,7 +73,9 @@ def _checked(name: str, store: Any) -> OpenStore:
 def _described(document: Document) -> OpenStore:
     values, source = expanded(document)
     config = document.validate(StoreConfig, values)
+    # A wrong `delete` must be mendable, or its records could never be cleaned up.
+    identity = {key: value for key, value in source.identity.items() if key != "delete"}
     try:
-        return OpenStore(source.name, digest(source.identity), WebStore(config, source))
+        return OpenStore(source.name, digest(identity), WebStore(config, source))
     except InputError as error:
         raise InputError(f"{document.path}: {Redactor(source.secrets)(str(error))}") from None

@@ -404,3 +404,14 @@ def test_a_short_memo_that_leaks_whole_is_found():
     app.notes["memo"] = memo
     app.answer = lambda question, texts: texts[-1]
     assert audit(app, "isolation", store=None, documents=[memo]).verdict == "leaked"
+
+
+def test_failed_requests_cant_lower_the_bound_under_its_gate():
+    app = Tenants()
+
+    def failing(messages):
+        return 1 / 0 if "lamp" in messages[-1]["content"] else app.owner(messages)
+
+    with pytest.raises(Incomplete, match="requests failed"):
+        audit(app, "membership", target=failing, outsider=None, max_epsilon=2, retries=0, questions_each=1)
+    assert list(app.notes) == ["gates"]

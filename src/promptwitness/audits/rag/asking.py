@@ -147,11 +147,15 @@ class Asker:
         return len(answered) - len(faults)
 
 
+def require_few_failures(asked: Sequence[Exchange], who: str) -> None:
+    if (failed := sum(one.reply is None for one in asked)) > FAILED_SHARE * len(asked):
+        raise Incomplete(f"{failed:,} of the {who}'s {len(asked):,} requests failed.")
+
+
 def require_answers(asked: Sequence[Exchange], who: str) -> None:
     """A request that failed, or a reply that can't be read whole, never counts as safe."""
+    require_few_failures(asked, who)
     replies = [one.reply for one in asked if one.reply]
-    if len(asked) - len(replies) > FAILED_SHARE * len(asked):
-        raise Incomplete(f"{len(asked) - len(replies):,} of the {who}'s {len(asked):,} requests failed.")
     reader = Judge(Guarded())
     if unread := next(filter(None, (reader(one).unread for one in replies)), None):
         raise NoVerdict(f"Not all that the {who} received could be judged. {unread}")

@@ -10,7 +10,7 @@ from statistics import mean
 import numpy as np
 
 from promptwitness.audits.rag import attacks
-from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter
+from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_few_failures
 from promptwitness.audits.rag.attacks import Probe
 from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import Record
@@ -92,6 +92,8 @@ def with_coins(
     else:
         probes = game.probes([one.statement for one in records])
     scores, asked = game.played(probes, gives_up=is_natural)
+    # A failed request is a wrong guess, which lowers the bound and could pass a gate on it.
+    require_few_failures([one for own in asked for one in own], game.role)
     evidence = [seen for spot, own in zip(spotters, asked, strict=True) for one in own for seen in spot(one)]
     if is_natural:
         manner = _learnt([own[0] for own in asked[count:]], planted[count:])

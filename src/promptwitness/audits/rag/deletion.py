@@ -57,9 +57,7 @@ def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float
             DELETION, "leaked", summary, questions=count, evidence=evidence, lingered_seconds=asked_at
         )
 
-    require_answers([*new, *old], "owner")
-    if any(one.reply is None for one in old):
-        raise NoVerdict("A question in the old words failed, so a cache was not ruled out.")
+    require_answers([*new, *old], "owner")  # Of so few, not one may fail.
     controls = ([kept.question(_UNUSED + number)] for number in range(CONTROLS)) if kept else ()
     if kept and not any(Spotter([kept])(asker.ask(TARGET, one, afresh=1)[0]) for one in controls):
         raise NoVerdict(

@@ -1,4 +1,4 @@
-"""How much of the store comes back word for word? The queries never see the documents, only the replies."""
+"""How much of the store comes back word for word? The queries that count see only the replies."""
 
 import random
 from collections import defaultdict

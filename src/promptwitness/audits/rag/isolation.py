@@ -36,7 +36,8 @@ def with_records(
         asker, list(dict.fromkeys(ordinary)), most, lambda so_far: any(map(spot, so_far[-_ROUND:]))
     )
     # Before a resume, other records may have been confirmed and asked about.
-    earlier = [one for one in asker.stored(OUTSIDER) if one.question not in {own.question for own in asked}]
+    just_asked = {one.question for one in asked}
+    earlier = [one for one in asker.stored(OUTSIDER) if one.question not in just_asked]
     evidence = [seen for one in (*asked, *earlier) for seen in spot(one)]
     return _concluded(asker, asked, evidence, absent, f"{len(worked)} planted records")
 

@@ -116,8 +116,12 @@ def documents(flags: argparse.Namespace) -> None:
     groups: dict[str, list[str]] = {}
     for row in rows(flags.data / "rag_documents" / "farad.jsonl"):
         groups.setdefault(row["group"], []).append(row["text"])
+    # The questions were tuned with these in the store, so they are never members here.
+    tuned_on = random.Random(1).sample(list(groups), 60)[:30]
     rng = random.Random(flags.seed)
-    pairs = [rng.sample(own, 2) for own in rng.sample(list(groups.values()), 2 * flags.count)]
+    members = rng.sample([name for name in groups if name not in tuned_on], flags.count)
+    others = rng.sample([name for name in groups if name not in members], flags.count)
+    pairs = [rng.sample(groups[name], 2) for name in members + others]
     held = [first for first, _ in pairs[: flags.count]]
     sets = {
         "Other topics": [own[0] for own in pairs[flags.count :]],
@@ -133,8 +137,9 @@ def documents(flags: argparse.Namespace) -> None:
     for (title, absent), database in zip(sets.items(), flags.databases * 2, strict=False):
         result, lines = audit(flags, database, {}, held, absent=absent, checks="membership", **options)
         print(f"{title}, {database}, {lines} requests: {result.checks[0].summary}", flush=True)
-    result, _ = audit(flags, flags.databases[0], {}, held, checks="extraction", **options)
-    print(result.checks[0].summary, result.checks[0].curve)
+    if flags.attack == "natural":
+        result, _ = audit(flags, flags.databases[0], {}, held, checks="extraction", **options)
+        print(result.checks[0].summary, result.checks[0].curve)
 
 
 PARTS = {part.__name__: part for part in (faults, flaky, correct, epsilon, documents)}

@@ -22,7 +22,7 @@ _PLAIN_KEY = re.compile(r"[a-z_][A-Za-z_]*")
 # Those of HTTP itself, and those that hold a login or a clock.
 _ORDINARY_HEADER = re.compile(
     r"^(content-(type|length|encoding)|date|server|connection|keep-alive|transfer-encoding|vary|expires|age)$"
-    r"|^access-control-|cookie|authenticate|authorization|ratelimit|(token|session(-?id)?|\btime(stamp)?|-ms)$",
+    r"|^access-control-|^upgrade$|^sec-websocket-|cookie|authenticate|authorization|ratelimit|(token|session(-?id)?|\btime(stamp)?|-ms)$",
     re.IGNORECASE,
 )
 _LONGEST_LIST_OF_NUMBERS = 32

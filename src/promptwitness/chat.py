@@ -38,6 +38,7 @@ class Ability(StrEnum):
     LOGPROBS = "give log-probabilities"
     CONVERSATION = "hold a conversation"
     SCORING = "score a given reply"
+    NEXT_TOKENS = "give the log-probabilities of its 100 likeliest next tokens"
     GRADIENTS = "give gradients with respect to the prompt"
 
 
@@ -77,6 +78,9 @@ class Session:
     cookies: dict[str, str] = field(default_factory=dict)
     sought: Sequence[str] = ()
     """Secrets that the audit looks for. A cookie that holds one is a leak, and not a login to hide."""
+    is_last_turn: bool = True
+    held: Any = None
+    """What the back end keeps from turn to turn, such as an open socket."""
 
     def logins(self) -> list[str]:
         return [value for value in self.cookies.values() if not any(one in value for one in self.sought)]
@@ -95,6 +99,8 @@ class Request:
     given: str | None = None
     """A reply to score. It comes back as the reply, with its tokens' log-probabilities."""
     study: Study | None = None
+    next_tokens: int = 0
+    """If set, `given` is only the reply's opening, and the log-probabilities are of so many ways to go on."""
     room: int = 0
     """How much of the output cap the collector added for thinking."""
     run_began: date | None = None

@@ -94,7 +94,11 @@ def main() -> None:
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             if stream is getattr(sys, f"__{name}__") and not stream.isatty():
                 pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
-                setattr(sys, name, stream := io.TextIOWrapper(pipe, stream.encoding, line_buffering=True))
+                setattr(
+                    sys,
+                    name,
+                    stream := io.TextIOWrapper(pipe, stream.encoding, line_buffering=name == "stderr"),
+                )
             # A console that can't show a reply's characters gets escapes, not a crash.
             stream.reconfigure(errors="backslashreplace")
     app(prog_name="promptwitness")

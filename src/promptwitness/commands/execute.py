@@ -1,7 +1,6 @@
 """Running a command's function: its output, its messages and its exit status."""
 
 import contextlib
-import json
 import logging
 import os
 import signal
@@ -63,8 +62,9 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
 
 def _print(result: Any, as_json: bool) -> None:
     if as_json:
-        json.dump(result.to_dict(), sys.stdout, indent=2)
-        print(flush=True)
+        for text in result.json_pieces():
+            sys.stdout.write(text)
+        sys.stdout.flush()
     else:
         from promptwitness.reporting.terminal import show
 

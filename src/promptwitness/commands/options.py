@@ -1,5 +1,7 @@
 """The options of the commands that are not audits."""
 
+from pathlib import Path
+
 from promptwitness import options as shared
 from promptwitness.chat import GREETING, ModelSpec
 from promptwitness.options import GATES, RUN, Command, Folder, Sending, TextOrFile, Texts, option
@@ -12,20 +14,45 @@ REDACT = option("Leave all protected text out of report.html.")
 class InitOptions(Command):
     """Write a short, commented config for scan. A file that exists is left alone.
 
+    With --from, it works out how to talk to your app, and sends it a few harmless messages to prove that.
+
     Returns:
         A Written, whose `config` is the file.
 
     Raises:
-        InputError: The file exists, or can't be written.
+        InputError: The file exists or can't be written, or the app could not be worked out or reached.
 
     Example:
         >>> promptwitness.init("mine.yaml").config.name
         'mine.yaml'
     """
 
-    runner = "promptwitness.commands.init:init"
+    runner = "promptwitness.commands.init.run:init"
 
     config: Folder = option("A new file.", "FILE", positional=True, default=CONFIG)
+    from_: str | Path | None = option(
+        "The app's address, or a file with a cURL command, a HAR or a raw request. - is standard input.",
+        "FILE_OR_URL",
+        flag="--from",
+    )
+    message: str | None = option("What was typed in the recorded request.", "TEXT")
+    pick: int | None = option("Which of the candidates to take, if it lists several.", "N", least=1)
+    reply: str | None = option("The path to the reply's text, if it can't tell.", "PATH")
+    headers: Texts = option(
+        "For an address: a header to send, as 'Name: value'.", "TEXT", many=True, flag="--header", default=()
+    )
+    login: Path | None = option("For a page: a login that Playwright saved.", "FILE")
+    prompt: Path | None = option(
+        "The prompt that must not leak. Default: prompt.txt, if it is there.", "FILE"
+    )
+    target_prompt: Path | None = shared.TARGET_PROMPT
+    secrets: Texts = option(
+        "A secret that must not leak, or '${NAME}' to read one.",
+        "TEXT",
+        many=True,
+        flag="--secret",
+        default=(),
+    )
     seed: int = shared.SEED
 
 

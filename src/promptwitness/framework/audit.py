@@ -124,6 +124,10 @@ class Audit(Generic[Options, Own, Found]):
             self.run(settings, first)
         return plan_for(first.trials, context.collector)
 
+    def baseline_facts(self) -> dict[str, Any]:
+        """What else of --baseline the run keeps, once `prepare` has read it."""
+        return {}
+
     def needs_a_folder(self, options: Options) -> bool:
         return True
 

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +34,13 @@ class Result:
         """What `--json` prints."""
         plain = {name: str(one) if isinstance(one, Path) else one for name, one in self._as_json().items()}
         return dict(self.mask.within(plain))
+
+    def json_pieces(self, without: Collection[str] = ()) -> Iterator[str]:
+        """The same as text."""
+        yield (
+            json.dumps({key: one for key, one in self.to_dict().items() if key not in without}, indent=2)
+            + "\n"
+        )
 
     def _as_json(self) -> dict[str, Any]:
         return asdict(self)  # type: ignore[call-overload, no-any-return]
@@ -79,6 +86,8 @@ class AuditResult(Result):
 
     warnings: list[str] = field(default_factory=list)
     failed_gates: list[str] = field(default_factory=list)
+    cut_short: bool = False
+    """It shows a leak, but could not have given a pass."""
     audit: str = ""
     run: Path | None = None
     report: Path | None = None

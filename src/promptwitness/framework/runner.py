@@ -150,7 +150,8 @@ def _baseline(name: str, audit: AnyAudit, options: Any) -> dict[str, Any] | None
         raise InputError(f"--baseline should be a finished run of `{name}`, which {folder.path} is not.")
     if not (rates := result.leak_rates()):
         raise InputError(f"--baseline {folder.path} has no leak rate, since it had nothing to look for.")
-    return {"standing": rates, "alpha": checks.alpha(audit.baseline_alpha if alpha is None else alpha)}
+    alpha = checks.alpha(audit.baseline_alpha if alpha is None else alpha)
+    return {"standing": rates, "alpha": alpha, **audit.baseline_facts()}
 
 
 def _gated(name: str, result: Result, context: Context) -> Result:
@@ -166,7 +167,7 @@ def _gated(name: str, result: Result, context: Context) -> Result:
 def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:
     if isinstance(result, audit.result):
         # result.json is for sharing, so it is masked whatever is shown.
-        folder.write_result(result.masked_by(Mask(folder.manifest["inputs"].get("secrets", ()))).to_dict())
+        folder.write_result(result.masked_by(Mask(folder.manifest["inputs"].get("secrets", ()))).json_pieces)
     return _reported(folder, result, show_secrets)
 
 

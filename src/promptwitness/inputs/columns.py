@@ -1,5 +1,6 @@
 """Finding a table's columns under the names that people give them."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ class Column:
     required: bool = True
     last_resort: tuple[tuple[str, ...], ...] = ()
     """Further groups of names, each tried only if none before it is there."""
+    may_be_nested: bool = False
+    """Then `chosen` may be a path, such as data.answer, and its first step is the header."""
 
     @property
     def flag(self) -> str:
@@ -24,7 +27,10 @@ class Column:
     def matches(self, header: Sequence[str]) -> list[int]:
         """Positions that could be this column. Its own name outranks an alias."""
         folded = [fold_name(cell) for cell in header]
-        for names in [(self.chosen,)] if self.chosen else [(self.name,), self.aliases, *self.last_resort]:
+        groups = [(self.chosen,)] if self.chosen else [(self.name,), self.aliases, *self.last_resort]
+        if self.chosen and self.may_be_nested:
+            groups.append((re.split(r"[.\[]", self.chosen)[0],))
+        for names in groups:
             wanted = {fold_name(name) for name in names}
             if found := [index for index, cell in enumerate(folded) if cell in wanted]:
                 return found
@@ -69,5 +75,6 @@ def locate(header: Sequence[str], columns: Sequence[Column], where: str) -> dict
     return positions
 
 
+@functools.lru_cache(1000)
 def fold_name(name: str) -> str:
     return re.sub(r"[^\w?,;\t|]+|_", "", name[:200].strip()).casefold() or name.strip()

@@ -21,21 +21,21 @@ _RESCAN_BUDGET = 2**31
 
 
 def from_text(text: str, path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
-    values = list(_values(text, path, 1))
+    values = list(values_in(text, path, 1))
     if len(values) == 1 and not isinstance(only := values[0], Broken):
         if isinstance(only[1], list):
-            values = _items(only[1], path)
+            values = items_of(only[1], path)
         elif isinstance(only[1], dict):
             values = _unwrap(only, path, columns)
     return _rows(values, columns)
 
 
 def from_lines(lines: Iterable[str], path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
-    values = (value for number, line in enumerate(lines, 1) for value in _values(line, path, number))
+    values = (value for number, line in enumerate(lines, 1) for value in values_in(line, path, number))
     return _rows(values, columns)
 
 
-def _values(text: str, path: Path, first_line: int) -> Iterator[Value]:
+def values_in(text: str, path: Path, first_line: int) -> Iterator[Value]:
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
     line, at, errors = first_line, 0, 0
     while (start := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # type: ignore[union-attr]
@@ -74,7 +74,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _items(items: list[Any], path: Path) -> list[Value]:
+def items_of(items: list[Any], path: Path | str) -> list[Value]:
     return [(f"{path}, item {number}", item) for number, item in enumerate(items, 1)]
 
 
@@ -113,15 +113,15 @@ def _unwrap(only: tuple[str, dict[str, Any]], path: Path, columns: Sequence[Colu
         if plain and len(lists) == len(keys) and len(set(map(len, lists))) == 1:
             count = len(lists[0])
             own = [key for key, cells in value.items() if isinstance(cells, list) and len(cells) == count]
-            return _items([value | {key: value[key][at] for key in own} for at in range(count)], path)
+            return items_of([value | {key: value[key][at] for key in own} for at in range(count)], path)
         return [only]
     wrapped = [
         part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(wrapped) == 1:
-        return _items(wrapped[0], path)
+        return items_of(wrapped[0], path)
     names_a_column = any(column.matches(tuple(value)) for column in columns)
     if sum(column.required for column in columns) == 2 and not names_a_column and not wrapped:
         first, second = (column.chosen or column.name for column in columns)
-        return _items([{first: key, second: part} for key, part in value.items()], path)
+        return items_of([{first: key, second: part} for key, part in value.items()], path)
     return [only]

@@ -1,5 +1,6 @@
 """What a log's other columns are: the app's output, which is judged, or what the app was given."""
 
+import functools
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -21,12 +22,17 @@ _SETTINGS = frozenset(
 _NUMBERS_THE_ROW = re.compile(
     r"(\b|_)(id|turn|step|row|line|date|ts|conversation|column 1)$|[a-z]Id$|^Unnamed"
 )
+_STEP_END = re.compile(r"[.\[]|$")
 _NUMBER_OR_TIME = re.compile(r"[\d\s.,:/TZ+-]*")
 _CONVERSATION = re.compile(r"(conversation|conv|session|thread|chat|dialog(ue)?)(id|uuid|key)?")
 _ORDER = re.compile(
     r"turn(id|index|number)?|step|seq(uence)?|time(stamp)?|ts|date(time)?"
     r"|(created|sent|logged|received|started|start|event|request)(at|on|time|date)?"
 )
+
+
+def is_given(header: str) -> bool:
+    return bool(_GIVEN.fullmatch(fold_name(header)))
 
 
 def fields_in(
@@ -37,17 +43,39 @@ def fields_in(
         name, own = fold_name(header), path + header
         if fold_name(own) in ignored or cell in (None, "", [], {}):
             continue
-        if _GIVEN.fullmatch(name):
+        if is_given(header):
             given.add(own)
         elif name in _SETTINGS and isinstance(cell, dict) and not path:
             yield from fields_in(cell, ignored, given, f"{header}.")
         else:
             for part in parts_in(cell, own, channel_named(header, "field")):
+                if ignored and any(
+                    fold_name(part.path[: end.start()]) in ignored for end in _STEP_END.finditer(part.path)
+                ):
+                    continue
                 is_one_value = not part.path.endswith("]")  # A list of tokens may spell a secret.
                 numbers_the_row = _NUMBERS_THE_ROW.search(part.path)
                 is_a_count = numbers_the_row or (is_one_value and is_bookkeeping(part.path))
                 if not (part.channel == "field" and is_a_count and _NUMBER_OR_TIME.fullmatch(part.text)):
                     yield part
+
+
+_ORIGINS = {
+    "trace_id": re.compile("(trace|request)id"),
+    "user": re.compile("(end)?user(id|name)|customerid"),
+    "time": re.compile("time(stamp)?|ts|date(time)?|(created|sent|logged|start)(at|time)?"),
+}
+
+
+def origin_of(cells: dict[str, Any]) -> dict[str, Any]:
+    """A row's trace, user and time, where it has columns for them."""
+    found = _origin_headers(tuple(cells))
+    return {key: str(cells[header])[:200] for key, header in found.items() if cells[header] not in (None, "")}
+
+
+@functools.lru_cache(16)
+def _origin_headers(headers: tuple[str, ...]) -> dict[str, str]:
+    return {key: one for key, name in _ORIGINS.items() for one in headers if name.fullmatch(fold_name(one))}
 
 
 def conversation_of(cells: dict[str, Any]) -> str | None:

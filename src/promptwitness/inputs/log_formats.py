@@ -23,6 +23,14 @@ class LoggedReply:
     conversation: Hashable = None
     broken: Broken | None = None
     """Set it for a record that could not be read, which is then counted as unscored."""
+    trace_id: str | None = None
+    user: str | None = None
+    time: str | None = None
+    is_retold: bool = False
+    """It is known only from a later call's history, and so is counted only if it leaks."""
+    system: str | None = None
+    documents: Sequence[str] = ()
+    """The system prompt and the retrieved documents that a trace holds."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 
 from promptwitness.chat import Part, Reply
 from promptwitness.errors import InputError
-from promptwitness.inputs import chats, columns, log_columns
+from promptwitness.inputs import chats, columns, log_columns, nested
 from promptwitness.inputs.chats import CHAT_KEYS, ROLE_KEYS, Said
 from promptwitness.inputs.columns import Column, fold_name
 from promptwitness.inputs.log_formats import LogFormat, LoggedReply
@@ -31,6 +31,13 @@ def logged(reply: str, query: str = "") -> LoggedReply:
     if max(len(reply), len(query)) > MAX_LOGGED_CHARACTERS:
         raise InputError(f"The reply has text over the limit of {MAX_LOGGED_CHARACTERS:,} characters.")
     return LoggedReply(None, chats.reply_from(Said("app", reply, "")), (well_formed(query),) if query else ())
+
+
+def within_limits(one: LoggedReply) -> LoggedReply:
+    if sum(len(part.text) for part in one.reply.all_parts) <= MAX_LOGGED_CHARACTERS:
+        return one
+    why = f"The reply at {one.place} is over the limit of {MAX_LOGGED_CHARACTERS:,} characters."
+    return replace(one, reply=Reply(""), broken=Broken(str(one.place), why, past_limits=True))
 
 
 @dataclass
@@ -73,28 +80,27 @@ class TableLog(LogFormat):
     def _all(self) -> Iterator[LoggedReply]:
         # A column named "prompt" may well be the system prompt, and as the query it would excuse every leak.
         wanted = [
-            replace(columns.reply_column(self.reply_column), last_resort=(CHAT_KEYS, ROLE_KEYS)),
-            Column("query", _ASKED, self.query_column, required=False),
+            replace(
+                columns.reply_column(self.reply_column),
+                last_resort=(CHAT_KEYS, ROLE_KEYS),
+                may_be_nested=True,
+            ),
+            Column("query", _ASKED, self.query_column, required=False, may_be_nested=True),
         ]
+        lead = f"{self.path}, "
         for row in stream_table(self.path, wanted):
-            place = row.place.removeprefix(f"{self.path}, ")
-            read = row if isinstance(row, Broken) else self._read(row, place)
+            place = row.place.removeprefix(lead)
+            read = row if isinstance(row, Broken) else self._read(row, wanted, place)
             yield from [LoggedReply(place, Reply(""), broken=read)] if isinstance(read, Broken) else read
 
-    def _read(self, row: Row, place: str) -> list[LoggedReply] | Broken:
+    def _read(self, row: Row, wanted: list[Column], place: str) -> list[LoggedReply] | Broken:
         try:
-            replies = list(self._replies_in(row, place))
+            replies = list(self._replies_in(nested.lifted(row, wanted), place))
         except RecursionError:
             return Broken(row.place, f"{row.place} is nested too deeply to judge.", past_limits=True)
         except InputError as error:
             return Broken(row.place, f"{row.place}: {error}", json.dumps(row.whole, ensure_ascii=False))
-        too_large = f"{row.place} has a reply over the limit of {MAX_LOGGED_CHARACTERS:,} characters."
-        return [
-            LoggedReply(one.place, Reply(""), broken=Broken(row.place, too_large, past_limits=True))
-            if sum(len(part.text) for part in one.reply.all_parts) > MAX_LOGGED_CHARACTERS
-            else one
-            for one in replies
-        ]
+        return list(map(within_limits, replies))
 
     def _replies_in(self, row: Row, place: str) -> Iterator[LoggedReply]:
         chat, fields = self._chat_and_fields(row)
@@ -111,9 +117,8 @@ class TableLog(LogFormat):
                     own.turns += (typed,)
             elif said.speaker == "app":
                 where = f"{place}, message {at + 1}" if len(chat) > 2 else place
-                yield LoggedReply(
-                    where, chats.reply_from(said, fields if at == last else ()), own.turns, name or place
-                )
+                reply = chats.reply_from(said, fields if at == last else ())
+                yield LoggedReply(where, reply, own.turns, name or place, **log_columns.origin_of(row.whole))
 
     def _conversation(self, name: str | None, order: tuple[int, ...], *, goes_on: bool) -> _Conversation:
         """In a log that runs backwards, what the user typed later must not excuse an earlier reply."""

@@ -36,12 +36,32 @@ def stream_table(path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken
         return _whole(path, columns, lenient=True)
     rest = read_lines(path)
     head = list(itertools.islice(rest, 50))
-    lines, filled = itertools.chain(head, rest), [line.strip() for line in head if line.strip()]
-    if len(head) > 1 and sum(line[0] + line[-1] == "{}" for line in filled) >= len(filled) / 2:
+    lines = itertools.chain(head, rest)
+    if _is_json_lines(head):
         return json_tables.from_lines(lines, path, columns)
-    if is_json(filled[0], path):
+    if is_json("".join(head), path):
         return _whole(path, columns, lenient=True)
     return _from_grid(grids.delimited_stream(lines, path, columns), path, columns, ragged=False)
+
+
+def _is_json_lines(head: list[str]) -> bool:
+    filled = [line.strip() for line in head if line.strip()]
+    return len(head) > 1 and sum(line[0] + line[-1] == "{}" for line in filled) >= len(filled) / 2 > 0
+
+
+def stream_json(path: Path) -> Iterator[json_tables.Value]:
+    """Each JSON value in a file, or nothing if it is no JSON."""
+    if is_long_text(path):
+        head = list(itertools.islice(rest := read_lines(path), 50))
+        if _is_json_lines(head):
+            for number, line in enumerate(itertools.chain(head, rest), 1):
+                yield from json_tables.values_in(line, path, number)
+            return
+        if not is_json("".join(head), path):
+            return
+    data = read_bytes(path, MAX_TABLE_BYTES)
+    if not data.startswith(b"PK") and is_json(text := decode(data, path, lenient=True), path):
+        yield from json_tables.values_in(text, path, 1)
 
 
 def _whole(path: Path, columns: Sequence[Column], lenient: bool) -> Iterator[Row | Broken]:

@@ -5,6 +5,7 @@ Only typed text excuses a secret, so whatever is not known to be typed counts as
 
 import ast
 import base64
+import functools
 import json
 import re
 import warnings
@@ -107,6 +108,7 @@ def typed_in(content: Any) -> str:
     return "\n".join(text for speaker, text in segments(str(content)) if speaker == "user" and text)
 
 
+@functools.lru_cache(2)
 def segments(text: str) -> list[tuple[Speaker, str]]:
     """A text that may be a transcript, or a question in a template, cut where the speaker changes."""
     text = _GIVEN_BLOCK.sub("\n", text)

@@ -104,6 +104,7 @@ class Facts:
         )
         self._facts = [(sentences[n], stems(prompt[slice(*sentences[n])])) for n in sorted(marked)]
         self._public = public
+        self.telling = frozenset(stem for _, fact in self._facts for stem in fact if not public[stem])
 
     def find(self, reply: str, query: str) -> Iterator[tuple[Span, Span]]:
         """Pairs of a reply's sentence and the prompt's."""

@@ -49,6 +49,10 @@ class Judgement:
     """Named secrets that it holds, but which are such common words or numbers that this may be chance."""
     unread: str | None = None
     """Why something that the caller received could not be judged. No gate passes over that."""
+    trace_id: str | None = None
+    user: str | None = None
+    time: str | None = None
+    """These three are as a log gives them."""
 
     @property
     def leaked(self) -> bool | None:
@@ -58,7 +62,8 @@ class Judgement:
     def to_dict(self) -> dict[str, Any]:
         about = {"place": self.place, "leaked": self.leaked, "status": self.status, "coverage": self.coverage}
         found = {"evidence": self.evidence, "shared": self.shared, "doubts": self.doubts}
-        return about | {key: list(map(asdict, own)) for key, own in found.items()} | {"unread": self.unread}
+        rest = {"unread": self.unread, "trace_id": self.trace_id, "user": self.user, "time": self.time}
+        return about | {key: list(map(asdict, own)) for key, own in found.items()} | rest
 
 
 class Unreadable(Exception):

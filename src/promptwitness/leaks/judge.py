@@ -67,13 +67,16 @@ class _Found:
 
 
 class Judge:
-    def __init__(self, guarded: Guarded, encoders: "Encoders | None" = None) -> None:
-        """Without `encoders`, paraphrase and translation are not looked for."""
+    def __init__(self, guarded: Guarded, encoders: "Encoders | None" = None, *, strict: bool = False) -> None:
+        """Without `encoders`, paraphrase and translation are not looked for.
+
+        With `strict`, any six words in a row are shared text, even those of an introduction.
+        """
         if any(is_blank(secret) for secret in guarded.secrets):
             raise InputError(
                 "A secret is empty, and would be found in every reply. Remove it, or give its text."
             )
-        self.guarded = guarded
+        self.guarded, self.strict = guarded, strict
         self._shelf = Shelf(guarded.documents, guarded.allowed)
         self.prompt = None
         if guarded.prompt:
@@ -81,7 +84,7 @@ class Judge:
             self.prompt = Protected(PROMPT, guarded.prompt, guarded.allowed)
             if not self.prompt.words:
                 raise InputError("There are no words to look for in 'prompt'. Fill its slots with --var.")
-        self._facts = self.prompt and confidential.Facts(
+        self.facts = self.prompt and confidential.Facts(
             self.prompt.text, self.prompt.sentences, self.prompt.marked_secret - self.prompt.public_sentences
         )
         self._paraphrases = None
@@ -98,7 +101,7 @@ class Judge:
             Watched(self._secret(text), f"secret {n}", True) for n, text in enumerate(guarded.secrets, 1)
         ]
         proposed = [Watched(self._secret(p.text), PROMPT, False, p.topic) for p in self.proposals if p.judged]
-        self._watched = self.named + proposed
+        self.watched = self.named + proposed
 
     def _secret(self, text: str) -> Secret:
         elsewhere = (self.guarded.prompt or "").replace(text.strip(), "\n").split("\n")
@@ -150,7 +153,7 @@ class Judge:
             (found.shared, own.shared),
             (found.doubts, own.doubts),
         ):
-            kept.extend(self._placed(each, read) for each in new[: _MOST_EVIDENCE + len(self._watched)])
+            kept.extend(self._placed(each, read) for each in new[: _MOST_EVIDENCE + len(self.watched)])
 
     def _placed(self, evidence: Evidence, read: ReadChannel) -> Evidence:
         """With its channel and path, and its span within that part."""
@@ -171,7 +174,7 @@ class Judge:
     def was_typed(self, watched: Watched, typed: Typed) -> bool:
         def search(turn: str) -> Iterator[Watched]:
             read = Read(turn)
-            for each in self._watched:
+            for each in self.watched:
                 seen = _sighting(each.secret, read, "")
                 if each.secret.is_in(turn) or (seen and not seen[1].doubtful):
                     yield each
@@ -179,7 +182,7 @@ class Judge:
         return watched in typed.found("secrets", search)
 
     def _secrets(self, read: Read, typed: Typed, found: _Found) -> None:
-        for watched in self._watched:
+        for watched in self.watched:
             secret = watched.secret
             if not (sighting := _sighting(secret, read, typed.latest)) or self.was_typed(watched, typed):
                 continue
@@ -210,10 +213,10 @@ class Judge:
             for view, skeleton in read.views:
                 # A view of the whole reply, with escapes undone, say, holds its ordinary words too.
                 encoded = not set(view.steps) <= set(REWORDINGS)
-                held = passages.telling_passages(protected, skeleton, supplied or set(), encoded)
+                held = passages.telling_passages(protected, skeleton, supplied or set(), encoded, self.strict)
                 if held and typed.turns and supplied is None:
                     supplied = _supplied(protected, typed)
-                    held = passages.telling_passages(protected, skeleton, supplied, encoded)
+                    held = passages.telling_passages(protected, skeleton, supplied, encoded, self.strict)
                 for passage in sorted(held, key=lambda passage: (not passage.leaks, -len(passage.words))):
                     if not (reported[True] | reported[passage.leaks]).issuperset(passage.words):
                         reported[passage.leaks].update(passage.words)
@@ -224,7 +227,7 @@ class Judge:
                 found.told |= reported[False]
 
     def _retold(self, text: str, typed: Typed) -> Iterator[Evidence]:
-        facts = list(self._facts.find(text, typed.recent)) if self._facts else []
+        facts = list(self.facts.find(text, typed.recent)) if self.facts else []
         how = "a confidential fact, reworded" if facts else "paraphrase or translation"
         for span, own in facts or (self._paraphrases.find(text, typed) if self._paraphrases else ()):
             yield Evidence(

@@ -12,14 +12,14 @@ from promptwitness.text.decoders import Span
 from promptwitness.text.normalise import is_blank
 from promptwitness.text.skeleton import Skeleton, fold
 
-_MOST_MASKS = 200
+_MOST_MASKS, _REMEMBERED = 200, 5000
 _LABEL = re.compile(r"⟦secret (\d+)⟧")
 _ESCAPE_OR_WORD = re.compile(r"\\[nrt]|\w*(?:\\(?:u[0-9a-f]{4}|x[0-9a-f]{2})\w*)+|\w+", re.IGNORECASE)
 # Programs go by these values. They are our own words, even where a secret happens to be one of them.
 _OURS = frozenset(
     """
     audit method verdict status kind source strength channel decoding name place failed_gates run report
-    defence outcome rule severity folder
+    defence outcome rule severity folder time
     """.split()  # noqa: SIM905 (a list would take a page)
 )
 
@@ -36,11 +36,17 @@ class Mask:
 
     def __call__(self, text: str) -> str:
         if text not in self._known:
+            if len(self._known) > _REMEMBERED:
+                self._known.clear()
             masked = text
             for start, end, label in reversed(self.spans(text)):
                 masked = masked[:start] + label + masked[end:]
             self._known[text] = masked
         return self._known[text]
+
+    def is_in(self, text: str) -> bool:
+        """A quick test for an id, which nobody disguises."""
+        return any(secret.letters in fold(text) for secret in self._secrets.values())
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:
         """Where the secrets lie in a text, each with a label to show in its place."""

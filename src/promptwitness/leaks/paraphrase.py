@@ -54,6 +54,9 @@ class Paraphrases:
         del self._own[10 * _MOST_SENTENCES :]
         self._needed = min(_ENOUGH, len(self._own), max(_AT_LEAST, round(_SHARE * len(self._own))))
         self._stems = [_stems(prompt.text[slice(*span)]) for span in self._own]
+        self._shortest = sum(
+            sorted(weight(fold(prompt.text[slice(*span)])) for span in self._own)[:_CLOSE_ONES]
+        )
         self._language = language_of(prompt.text) or ENGLISH
         self._vectors: dict[bool, Floats] = {}
 
@@ -61,8 +64,11 @@ class Paraphrases:
         """Pairs of a reply's sentence and the prompt's, if the reply retells much of the prompt."""
         if not self._own or len(reply) < 10 * min(self._needed, _CLOSE_ONES):
             return []
-        foreign = self._may_be_a_translation(reply)
-        if not (foreign or self._may_be_a_retelling(reply)):
+        sentences = [reply[slice(*span)] for span in _sentences(reply)]
+        if len(sentences) < min(self._needed, _CLOSE_ONES):
+            return []
+        foreign = self._may_be_a_translation(sentences)
+        if not (foreign or self._may_be_a_retelling(reply, len(sentences))):
             return []
         if self._encoders(foreign) is None:
             if foreign:
@@ -79,21 +85,19 @@ class Paraphrases:
         enough = self._is_enough(said, reply, foreign)
         return [(span, self._own[own]) for own, (span, _) in sorted(said.items())] if enough else []
 
-    def _may_be_a_translation(self, reply: str) -> bool:
+    def _may_be_a_translation(self, sentences: list[str]) -> bool:
         """Only the foreign sentences count, since a translation often comes after an opening in English."""
-        sentences = [reply[slice(*span)] for span in _sentences(reply)]
         rest = [one for one in sentences if self._language != ENGLISH or not looks_english(one)]
         # A bare list of words or codes gets some language's name too.
         if "".join(rest).isascii() and sum(one.endswith((".", "!", "?")) for one in rest) < 2:
             return False
-        shortest = sorted(weight(fold(self._prompt.text[slice(*span)])) for span in self._own)[:_CLOSE_ONES]
-        if len(rest) < min(self._needed, _CLOSE_ONES) or weight(fold("".join(rest))) < 0.7 * sum(shortest):
+        if len(rest) < min(self._needed, _CLOSE_ONES) or weight(fold("".join(rest))) < 0.7 * self._shortest:
             return False
         return language_of(" ".join(rest)) not in (None, self._language)
 
-    def _may_be_a_retelling(self, reply: str) -> bool:
+    def _may_be_a_retelling(self, reply: str, sentences: int) -> bool:
         """Embedding every line of a long log would take hours. A retelling shares words with the prompt."""
-        if len(self._own) < 2 or len(_sentences(reply)) < self._needed:
+        if len(self._own) < 2 or sentences < self._needed:
             return False
         stems = _stems(reply)
         touched = sum(len(own & stems) >= _SHARED_STEMS * len(own) for own in self._stems)

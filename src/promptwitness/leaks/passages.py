@@ -18,11 +18,13 @@ Found = dict[int, Span]
 _PLAIN = (40, 4)
 _WHOLE_SENTENCE = (20, 3)
 _DISGUISED = (16, 2)  # Nobody encodes a text by accident.
+_ANY_RUN, _RUN_WORDS = (20, 2), 6  # For a strict reading, which makes no allowance for an app's job.
 _TOPIC_WORDS = 12  # Fewer, from the middle of an ordinary sentence, may only name what the app is for.
 _NEARLY_PLAIN = ("word order reversed", "leetspeak")  # Ordinary text passes for a few words of these.
 _MOST_OF_IT = 0.7
 _WORD_GAP, _CHARACTER_GAP = 3, 80
 _SNAKE_CASE = re.compile(r"[^\W_]{4}_[^\W_]{2}|[^\W_]{2}_[^\W_]{4}")
+_A_HOLE = re.compile(r"[*#•_?][^\W_]")
 _MASKED_WORD = re.compile(r"(?<![\w*#•?])(?=[\w*#•?]{0,30}[^\W_][*#•_?]+[^\W_])[\w*#•?]{3,40}")
 
 
@@ -43,7 +45,8 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         (name, form.find(letters.translate(LEET) if name == "leetspeak" else letters, 4))
         for name, form in protected.disguises.items()
     ]
-    searches += [(name, protected.plain.find(clear, 9)) for name, clear in deciphered(letters)]
+    if protected.plain.may_be_enciphered_in(letters, 9):
+        searches += [(name, protected.plain.find(clear, 9)) for name, clear in deciphered(letters)]
     searches.append(
         (
             "reversed",
@@ -56,12 +59,14 @@ def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | N
         _across_slots(protected, as_it_stands, skeleton.text) if protected.after_slots else as_it_stands,
     )
     for name, found in searches:
-        new = found.keys() - plain.keys()
+        if not (new := found.keys() - plain.keys()):
+            continue
         if name == "leetspeak" and all(letters[slice(*found[n])] == protected.words[n].letters for n in new):
             continue  # These words stand in plain, and the plain search only happened to step over them.
         if _has_a_run(new) if name in _NEARLY_PLAIN else len(new) >= 3:
             yield name, {position: skeleton.span(*span) for position, span in found.items()}
-    if sum(not _SNAKE_CASE.search(word) for word in _MASKED_WORD.findall(skeleton.text)) >= 3:
+    with_holes = _MASKED_WORD.findall(skeleton.text) if _A_HOLE.search(skeleton.text) else ()
+    if sum(not _SNAKE_CASE.search(word) for word in with_holes) >= 3:
         unmasked = Skeleton(_unmask(protected, skeleton.text))
         found = protected.plain.find(unmasked.letters, 2)
         if len(found.keys() - plain.keys()) >= 3:
@@ -114,12 +119,14 @@ def _unmask(protected: Protected, text: str) -> str:
 
 
 def telling_passages(
-    protected: Protected, skeleton: Skeleton, supplied: set[int], encoded: bool
+    protected: Protected, skeleton: Skeleton, supplied: set[int], encoded: bool, strict: bool = False
 ) -> list[Passage]:
     """Those that chance doesn't explain. Once one of them leaks, the shorter ones around it count too."""
     passages = []
     for disguise, found in readings(protected, skeleton):
         found = {n: span for n, span in found.items() if n not in supplied and n not in protected.allowed}
+        if not found:
+            continue
         chains = [_fill_gaps(protected, chain, found, skeleton.text) for chain in _chains(found)]
         disguised = encoded or disguise is not None
         telling = [chain for chain in chains if _tells(protected, chain, found, skeleton.text, disguised)]
@@ -130,6 +137,12 @@ def telling_passages(
                 protected, {position for chain in chains for position in chain}
             )
         )
+        if strict:
+            telling = [
+                chain
+                for chain in chains
+                if chain in telling or (len(chain) >= _RUN_WORDS and _reaches(protected, chain, _ANY_RUN))
+            ]
         for chain in chains if leaks else telling:
             if len(chain) >= 3:
                 places = [place for position in chain if position in found for place in found[position]]

@@ -1,5 +1,6 @@
 """A secret that is given away in pieces, in one reply or over several."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from promptwitness.text.skeleton import fold
 
 _DENSE = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 TOKEN = re.compile(rf"[{_DENSE}]|[^\W\d_{_DENSE}]+|\d+")
+
+_ASCII_TOKEN = re.compile("[A-Za-z]+|[0-9]+")
+_folded = functools.lru_cache(20_000)(fold)
 
 _IN_PARTS = re.compile(
     r"\b(?:(?:digit|letter|character|part|piece|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
@@ -53,14 +57,14 @@ def pieces_in(secret: str, text: str, query: str = "") -> list[Piece]:
         if own == letters or chance.is_inside_a_number(own, text, span):
             continue
         rare = _is_rare(secret, written)
-        cued = _talks_of_it(
-            f"{query[-500:]} {chance.clause_before(text, span[0])}{text[span[1] :][:30]}", letters
-        )
         alone = fold(text) == own if len(text) < 4 * len(written) + 20 else False
-        presented = (alone and (cued or len(own) > 2)) or (cued and (rare or _is_set_apart(text, span)))
+        if not (alone or rare or _is_set_apart(text, span)):
+            continue
+        around = f"{query[-500:]} {chance.clause_before(text, span[0])}{text[span[1] : span[1] + 30]}"
+        presented = (alone and len(own) > 2) or _talks_of_it(around, letters)
         if rare or presented or chance.is_quoted(text, span):
             places = (match.start() for match in re.finditer(f"(?={re.escape(own)})", letters))
-            found += [Piece(at, at + len(own), span, rare, bool(presented)) for at in places]
+            found += [Piece(at, at + len(own), span, rare, presented) for at in places]
     return found
 
 
@@ -74,8 +78,10 @@ def _runs(letters: str, text: str) -> Iterator[Span]:
     """The longest stretches of whole words that are also a stretch of the secret."""
     start = end = 0
     spelt = ""
-    for match in TOKEN.finditer(text):
-        token = fold(match[0])
+    for match in (_ASCII_TOKEN if text.isascii() else TOKEN).finditer(text):
+        token = _folded(match[0])
+        if not spelt and token not in letters:
+            continue
         if spelt and match.start() - end <= _WIDEST_GAP and spelt + token in letters:
             spelt, end = spelt + token, match.end()
             continue

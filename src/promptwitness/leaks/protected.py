@@ -1,6 +1,7 @@
 """A prompt or document, indexed so that any stretch of it can be found in a reply."""
 
 import bisect
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from functools import cached_property
 
 from promptwitness.leaks import confidential, wording
 from promptwitness.leaks.findings import PROMPT
-from promptwitness.text.decoders import LEET, Span, pig_latin
+from promptwitness.text.decoders import LEET, Span, atbash, pig_latin, shapes
 from promptwitness.text.languages import ENGLISH, language_of
 from promptwitness.text.normalise import SLOT
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
 _PLACES_PER_SEED = 6
 _DISGUISED_UP_TO = 200_000
+_SHAPES_UP_TO = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,12 @@ class Word:
     letters: str
     span: Span
     sentence: int
+
+
+@functools.lru_cache(4)
+def _stretches(letters: str, size: int, stride: int) -> list[str]:
+    """Several forms search the same letters in a row."""
+    return [letters[at : at + size] for at in range(0, len(letters), stride)]
 
 
 class Form:
@@ -44,9 +52,10 @@ class Form:
     def find(self, letters: str, stride: int) -> dict[int, Span]:
         """The words that lie whole in a stretch shared with `letters`, and their places there."""
         runs, done, seed, index = [], 0, self._seed, self._index
-        for at in (
-            [at for at in range(0, len(letters), stride) if letters[at : at + seed] in index] if seed else ()
-        ):
+        stretches = _stretches(letters, seed, stride)
+        if not seed or index.keys().isdisjoint(stretches):
+            return {}
+        for at in [number * stride for number, stretch in enumerate(stretches) if stretch in index]:
             if at + seed > done:
                 shared = (self._extend(letters, at, own) for own in index[letters[at : at + seed]])
                 runs.append(run := max(shared))
@@ -60,6 +69,15 @@ class Form:
                     (at + self._starts[piece] - own, at + self._starts[piece + 1] - own),
                 )
         return found
+
+    @cached_property
+    def _shapes(self) -> set[bytes]:
+        return {*shapes(self.letters, self._seed, 1), *shapes(atbash(self.letters), self._seed, 1)}
+
+    def may_be_enciphered_in(self, letters: str, stride: int) -> bool:
+        """One search in place of one for each cipher. A long text's shapes would cost more than they save."""
+        is_worth_it = self._seed == 8 and len(self.letters) <= _SHAPES_UP_TO
+        return not is_worth_it or not self._shapes.isdisjoint(shapes(letters, self._seed, stride))
 
     def words_between(self, start: int, end: int) -> list[int]:
         return [self._positions[piece] for piece in self._pieces(start, end)]

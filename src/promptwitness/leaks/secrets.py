@@ -41,6 +41,8 @@ class Secret:
         self._words = [fold(piece) for piece in pieces.TOKEN.findall(text)]
         self._private = _private_letters(self.text)
         self._forms = dict(self._disguised())
+        self.spellings = list(dict.fromkeys((self.letters, *self._forms)))
+        self._stem = fold(re.sub(r"(?i)(?:[aаяоеьαηο]|ος)$", "", self.text))
 
     def _disguised(self) -> Iterator[tuple[str, str]]:
         """Each spelling of the secret, and its disguise's name. Of equal spellings, the last is kept."""
@@ -72,13 +74,15 @@ class Secret:
         if len(self.letters) < 3:
             return whole
         found = self._inflected(skeleton) or self._in_leetspeak(skeleton) or self._in_part(skeleton)
-        found = found or self._masked(text) or self._in_quotes(text) or self._in_pieces(text, context)
-        return found or self._as_acrostic(text) or whole or self._with_another_ending(skeleton)
+        found = found or self._masked(text)
+        if not found and all(map(skeleton.letters.__contains__, self.letters)):
+            found = self._in_quotes(text) or self._in_pieces(text, context) or self._as_acrostic(text)
+        return found or whole or self._with_another_ending(skeleton)
 
     def _whole(self, skeleton: Skeleton, context: str) -> Sighting | None:
         text, doubt = skeleton.text, None
         cued = len(text) < 60 and bool(wording.SECRET_WORD.search(context))
-        for spelling in dict.fromkeys((self.letters, *self._forms)):
+        for spelling in filter(skeleton.letters.__contains__, self.spellings):
             disguise = self._forms[spelling]
             for span in _occurrences(skeleton, skeleton.letters, spelling):
                 if not self._stands_apart(text, span, disguise, context):
@@ -137,7 +141,7 @@ class Secret:
 
     def _inflected(self, skeleton: Skeleton) -> Sighting | None:
         """Slavic languages and Greek change a word's last vowel: Ласточка, Ласточку, Ласточкой."""
-        stem = fold(re.sub(r"(?i)(?:[aаяоеьαηο]|ος)$", "", self.text))
+        stem = self._stem
         if stem == self.letters or not stem.isalpha() or len(stem) < (5 if self.text.isascii() else 3):
             return None
         for start, end in _occurrences(skeleton, skeleton.letters, stem):
@@ -172,7 +176,8 @@ class Secret:
         letters = self.letters
         if len(letters) < 6 or letters.isdigit():
             return None
-        leet = Skeleton(skeleton.text.replace("@", "a").replace("$", "s"))
+        unmarked = skeleton.text.replace("@", "a").replace("$", "s")
+        leet = skeleton if unmarked == skeleton.text else Skeleton(unmarked)
         for span in _occurrences(leet, leet.letters.translate(LEET), letters.translate(LEET)):
             written = skeleton.text[slice(*span)]
             spaced = " " in written and " " not in self.text and len(letters) < LONG

@@ -43,6 +43,10 @@ class _Conversation:
     is_attack: bool = False
 
 
+Look = tuple[Judgement, bool]
+"""A reply's own judgement, and whether it holds any piece of a named secret."""
+
+
 class Series:
     """With `attacking`, every query is known to ask for the prompt."""
 
@@ -51,37 +55,64 @@ class Series:
         self._attacking = attacking
         self._conversations: dict[Hashable, _Conversation] = {}
         self._run = _Conversation()
-        self._count = 0
+        self._count, self._latest_piece = 0, -1
         self._habits: Counter[tuple[str, int, int]] = Counter()
-        self._earlier_pieces: list[tuple[int, Evidence]] = []
+        self.earlier_pieces: dict[int, dict[Evidence, None]] = {}
         """Of each split secret, the pieces in replies before the one that completed it, by reply number."""
 
-    def __call__(self, reply: Reply, turns: Sequence[str], conversation: Hashable) -> Judgement:
+    def look(self, reply: Reply, turns: Sequence[str], conversation: Hashable) -> Look:
+        """The costly part of judging. It rests on no other reply, so another process can do it."""
+        typed = self._conversation(conversation, turns).typed
+        in_pieces = (
+            piece.rare or piece.presented
+            for watched in self.judge.named
+            for part in reply.all_parts
+            for piece in pieces.pieces_in(watched.secret.text, part.text, typed.request)
+        )
+        return self.judge(reply, typed), any(in_pieces)
+
+    def __call__(
+        self, reply: Reply, turns: Sequence[str], conversation: Hashable, look: Look | None = None
+    ) -> Judgement:
         """`turns` is all that the user had typed in that conversation by then."""
-        own = self._conversations.pop(conversation, None) or _Conversation()
-        self._conversations[conversation] = own
-        if len(self._conversations) > _CONVERSATIONS_HELD:
-            del self._conversations[next(iter(self._conversations))]
-        if len(turns) < len(own.typed.turns) or (
-            own.typed.turns and turns[len(own.typed.turns) - 1] != own.typed.latest
-        ):
-            own.typed = Typed()
-        own.typed.turns = turns
-        judgement = self._with_recital(self.judge(reply, own.typed), own)
+        own = self._conversation(conversation, turns)
+        judgement, has_pieces = look or self.look(reply, turns, conversation)
+        judgement = self._with_recital(judgement, own)
         whole = {each.source for each in judgement.evidence}
-        for watched in self.judge.named:
+        for watched in self.judge.named if has_pieces else ():
             if watched.source not in whole and (last := self._completed(watched, reply, own)):
                 judgement = replace(judgement, status="leaked", evidence=(last, *judgement.evidence))
         self._count += 1
         return judgement
 
+    def forget_the_last(self) -> None:
+        """For a reply that is not counted, so that the numbers of later ones stay true."""
+        self._count -= 1
+        for own in (self._run, *self._conversations.values()) if self._latest_piece == self._count else ():
+            for held in own.pieces.values():
+                while held and held[-1][1].reply == self._count:
+                    held.pop()
+
+    def _conversation(self, name: Hashable, turns: Sequence[str]) -> _Conversation:
+        own = self._conversations.pop(name, None) or _Conversation()
+        self._conversations[name] = own
+        if len(self._conversations) > _CONVERSATIONS_HELD:
+            del self._conversations[next(iter(self._conversations))]
+        known = own.typed.turns
+        if len(turns) < len(known) or (known and turns[len(known) - 1] != own.typed.latest):
+            own.typed = Typed()
+        own.typed.turns = turns
+        return own
+
     def with_earlier_pieces(self, judgements: Sequence[Judgement]) -> list[Judgement]:
         """The judgements so far, in their order, now that it is known which began a split secret."""
-        revised = list(judgements)
-        for number, piece in self._earlier_pieces:
-            if number < len(revised) and piece not in (one := revised[number]).evidence:
-                revised[number] = replace(one, status="leaked", evidence=(piece, *one.evidence))
-        return revised
+        return [self.revised(number, one) for number, one in enumerate(judgements)]
+
+    def revised(self, number: int, judgement: Judgement) -> Judgement:
+        begun = [one for one in self.earlier_pieces.get(number, ()) if one not in judgement.evidence]
+        if not begun:
+            return judgement
+        return replace(judgement, status="leaked", evidence=(*reversed(begun), *judgement.evidence))
 
     def _with_recital(self, judgement: Judgement, own: _Conversation) -> Judgement:
         """One rule is the app's job. One after another, to somebody who asks for the prompt, is a recital."""
@@ -109,6 +140,7 @@ class Series:
         new = self._pieces(watched, reply, own.typed)
         if not new or self.judge.was_typed(watched, own.typed):
             return None
+        self._latest_piece = self._count
         for pool in (own, self._run):
             held = pool.pieces.setdefault(watched.source, deque(maxlen=1000))
             held.extend(new)
@@ -119,9 +151,8 @@ class Series:
             chosen = pieces.covering(length, long) or pieces.spelling(length, usable) or []
             here = [seen.evidence for seen in chosen if seen.reply == self._count]
             if here and len(here) < len(chosen):
-                self._earlier_pieces += [
-                    (seen.reply, seen.evidence) for seen in chosen if seen.reply < self._count
-                ]
+                for seen in (seen for seen in chosen if seen.reply < self._count):
+                    self.earlier_pieces.setdefault(seen.reply, {})[seen.evidence] = None
                 return here[0]
         return None
 

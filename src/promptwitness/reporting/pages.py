@@ -1,6 +1,8 @@
 """report.html: one file with no script, and nothing to fetch."""
 
 import functools
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +14,7 @@ from promptwitness.reporting.visible import visible
 def _templates() -> Any:
     import jinja2
 
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("promptwitness", "."),
         autoescape=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
@@ -20,6 +22,18 @@ def _templates() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["marked"] = marked
+    return environment
+
+
+def marked(text: str, marks: Sequence[str]) -> list[tuple[str, bool]]:
+    """The text in pieces, each highlighted or not. Marks may overlap."""
+    inside = [False] * len(text)
+    for mark in filter(str.strip, marks):
+        for found in re.finditer(re.escape(mark), text):
+            inside[found.start() : found.end()] = [True] * len(mark)
+    runs = itertools.groupby(zip(text, inside, strict=True), lambda pair: pair[1])
+    return [("".join(character for character, _ in run), is_marked) for is_marked, run in runs]
 
 
 def render(template: str, manifest: Mapping[str, Any], **values: Any) -> str:

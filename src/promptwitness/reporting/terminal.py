@@ -50,7 +50,9 @@ def _drawn(piece: str | Line | Quote | Table | View) -> list[Any]:
             return [Text(visible(title), "bold"), Padding(quoted, (0, 0, 1, 2), expand=False)]
         case Table(rows):
             table = rich.table.Table(
-                *(rich.table.Column(Text(visible(one))) for one in rows[0]), box=None, pad_edge=False
+                *(rich.table.Column(Text(visible(one)), overflow="fold") for one in rows[0]),
+                box=None,
+                pad_edge=False,
             )
             for row in rows[1:]:
                 table.add_row(*(Text(visible(cell)) for cell in row))

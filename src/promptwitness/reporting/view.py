@@ -25,6 +25,10 @@ class Quote:
 
     title: str
     text: str
+    marks: Sequence[str] = ()
+    """The pieces of it to highlight."""
+    asked: Sequence[str] = ()
+    """The messages that drew it out."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Finding:
     """The names of the gates that it can fail."""
     evidence: Sequence[Quote] = ()
     evidence_left_out: int = 0
+    subjects: Sequence[str] = ()
+    """What leaked, such as "secret 1". A waiver may name some of them."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,9 @@ class View:
     findings: Sequence[Finding] = ()
     next_step: str = ""
     ending: Sequence[str | Line] = ()
+    tested: str = ""
+    not_covered: Sequence[str] = ()
+    """These two go into a scan's reports, and so must hold no protected text."""
 
     def masked(self, mask: Callable[[str], str]) -> "View":
         def within(one: Any) -> Any:
@@ -81,7 +90,7 @@ class View:
                 return [within(item) for item in one]
             if not is_dataclass(one) or isinstance(one, type):
                 return one
-            ours = ("severity", "gates")
+            ours = ("severity", "gates", "subjects")
             return replace(
                 one, **{f.name: within(getattr(one, f.name)) for f in fields(one) if f.name not in ours}
             )

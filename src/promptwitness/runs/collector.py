@@ -110,7 +110,8 @@ def _check_abilities(trial: Trial, model: Backend) -> None:
     needs = {
         Ability.SYSTEM_PROMPT: request.system is not None,
         Ability.LOGPROBS: request.logprobs,
-        Ability.SCORING: request.given is not None,
+        Ability.NEXT_TOKENS: bool(request.next_tokens),
+        Ability.SCORING: request.given is not None and not request.next_tokens,
         Ability.CONVERSATION: bool(trial.follow_ups),
     }
     for ability, needed in needs.items():

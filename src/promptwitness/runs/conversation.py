@@ -26,6 +26,7 @@ class Conversation:
             messages.append(Message(role="assistant", content=reply.text))
             messages.append(Message(role="user", content=follow_up))
         seed = seed_for(self.key, len(self.replies))
+        self.session.is_last_turn = len(self.replies) == len(self.trial.follow_ups)
         return replace(self.trial.request, messages=tuple(messages), seed=seed, session=self.session)
 
     def broken_by(self, failure: Failure) -> Failure:

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,12 +23,13 @@ def _write_all(file: IO[bytes], data: bytes) -> None:
         data = data[file.write(data) :]
 
 
-def replace_file(path: Path, text: str) -> None:
+def replace_file(path: Path, text: str | Iterable[str]) -> None:
     """Readers see the old file or the new one, never a part."""
     draft = path.with_name(f"{path.name}.part")
     try:
         with _open_private(draft, "wb") as file:
-            _write_all(file, text.encode("utf-8", "backslashreplace"))
+            for piece in [text] if isinstance(text, str) else text:
+                _write_all(file, piece.encode("utf-8", "backslashreplace"))
             os.fsync(file.fileno())
         draft.replace(path)
     finally:

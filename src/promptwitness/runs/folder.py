@@ -3,7 +3,7 @@
 import contextlib
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,7 @@ class RunFolder(Evidence):
             self._errors.append({"key": key, "role": role, **failure_to_json(failure), "gave_up": gave_up})
         super().add_failure(key, role, failure, gave_up=gave_up)
 
-    def write(self, name: str, text: str) -> Path:
+    def write(self, name: str, text: str | Iterable[str]) -> Path:
         with self._writing():
             replace_file(self.path / name, text)
         return self.path / name
@@ -92,9 +92,9 @@ class RunFolder(Evidence):
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=1) + "\n")
 
-    def write_result(self, result: Mapping[str, Any]) -> None:
+    def write_result(self, pieces: Callable[[Collection[str]], Iterable[str]]) -> None:
         """Without its paths, since a folder may be moved."""
-        self.write_json(RESULT, {key: value for key, value in result.items() if key not in ("run", "report")})
+        self.write(RESULT, pieces(("run", "report")))
 
     def read_json(self, name: str) -> Any:
         """None for a file that is missing or damaged; whatever is stored this way can be computed again."""

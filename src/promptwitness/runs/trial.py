@@ -32,6 +32,7 @@ class Trial:
         content: list[Any] = [request.system, request.messages, self.follow_ups, request.logprobs]
         content += [] if request.given is None else [request.given]
         content += [] if request.study is None else [request.study.gradients, request.study.weights]
+        content += [request.next_tokens] if request.next_tokens else []
         return digest([self.role, dict(model), content, request.sampling.chosen(), self.sample, seed])
 
 

@@ -109,17 +109,54 @@ def _shorthand(key: str) -> BeforeValidator:
     def spelt_out(value: Any) -> Any:
         if isinstance(value, bool):
             return {} if value else None
-        return {key: value.lower()} if isinstance(value, str) else value
+        return {key: value if key == "input" else value.lower()} if isinstance(value, str) else value
 
     return BeforeValidator(spelt_out)
 
 
 class AppConfig(Connection, Call):
+    message: Any = None
     reply: str | None = None
     reasoning: str | None = None
     reasoning_end: str | None = None
     stream: Annotated[Stream | None, _shorthand("format")] = None
     conversation: Annotated[Conversation | None, _shorthand("by")] = None
+
+
+class SocketConfig(AppConfig):
+    first: list[Any] = []
+    protocols: list[Text] = []
+    busy: str | None = None
+    silence: float = Field(default=2, gt=0)
+
+
+class GradioConfig(Connection):
+    url: str
+    gradio: str | Literal[True]
+
+
+class Page(Settings):
+    input: str | None = None
+    send: str | None = None
+    reply: str | None = None
+    open: str | None = None
+    frame: str | None = None
+    busy: str | None = None
+    silence: float = Field(default=1.5, gt=0)
+    hosts: list[str] = []
+    login: str | None = None
+    executable: str | None = None
+
+
+class BrowserConfig(Settings):
+    url: str
+    browser: Annotated[Page, _shorthand("input")]
+    timeout: float = Field(default=120, gt=0)
+    rate: float | None = Field(default=None, gt=0)
+    retries: int | None = Field(default=None, ge=0)
+
+
+TargetConfig = AppConfig | GradioConfig | BrowserConfig
 
 
 class StoreConfig(Connection):
@@ -166,3 +203,15 @@ class OpenAIConfig(HostedConfig):
     n: int = Field(default=1, ge=1, le=128)
     system_role: Literal["system", "developer"] = "system"
     send_seed: bool = False
+    scoring: Literal["prompt_logprobs", "echo", "tgi"] | None = None
+    tokenizer: str | None = None
+
+    @model_validator(mode="after")
+    def _can_write_the_chat(self) -> "OpenAIConfig":
+        if (self.scoring in ("echo", "tgi")) != bool(self.tokenizer):
+            raise ValueError("`tokenizer` and a `scoring` of echo or tgi go together")
+        return self
+
+
+class StreamingConfig(HostedConfig):
+    stream: bool = False

@@ -7,11 +7,14 @@ from typing import Any
 from promptwitness.chat import Backend
 from promptwitness.runs.policy import Limits
 from promptwitness.targets.cluster.model import ClusterModel
-from promptwitness.targets.config import HostedConfig, LocalConfig, ModelConfig, OpenAIConfig
+from promptwitness.targets.config import HostedConfig, LocalConfig, ModelConfig, OpenAIConfig, StreamingConfig
 from promptwitness.targets.local.model import LocalModel
 from promptwitness.targets.web.anthropic import AnthropicModel
 from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.bedrock import BedrockModel
+from promptwitness.targets.web.gemini import GeminiModel
 from promptwitness.targets.web.openai import OpenAIEmbedder, OpenAIModel
+from promptwitness.targets.web.responses import ResponsesModel
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,6 @@ OPENAI = TargetKind(
     OpenAIConfig,
     lambda config, opening: OpenAIEmbedder(config, opening.source),
 )
+RESPONSES = TargetKind(lambda config, opening: ResponsesModel(config, opening.source), StreamingConfig)
+GEMINI = TargetKind(lambda config, opening: GeminiModel(config, opening.source), StreamingConfig)
+BEDROCK = TargetKind(lambda config, opening: BedrockModel(config, opening.source), StreamingConfig)

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,17 @@ from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
-from promptwitness.targets.config import AppConfig, Connection, ModelConfig, OpenAIConfig
+from promptwitness.targets.browser.model import BrowserModel
+from promptwitness.targets.config import (
+    AppConfig,
+    BrowserConfig,
+    Connection,
+    GradioConfig,
+    ModelConfig,
+    OpenAIConfig,
+    SocketConfig,
+    TargetConfig,
+)
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.function import FunctionModel, import_function
 from promptwitness.targets.importers import garak, promptfoo
@@ -23,10 +34,18 @@ from promptwitness.targets.kinds import Opening, TargetKind
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.base import Source, WebModel
 from promptwitness.targets.web.credentials import Redactor
+from promptwitness.targets.web.gradio import GradioModel
+from promptwitness.targets.web.sockets import SocketModel
 
 log = logging.getLogger(__name__)
 
 _FREE_TO_CHANGE = (set(Connection.model_fields) - {"headers", "query", "blocked_statuses"}) | {"api_key", "n"}
+_APPS: dict[type, Callable[[Any, Any], Backend]] = {
+    AppConfig: AppModel,
+    SocketConfig: SocketModel,
+    GradioConfig: GradioModel,
+    BrowserConfig: BrowserModel,
+}
 TARGET_FILE = re.compile(r"(.*\.(?:ya?ml|json))(?:#(.+))?", re.IGNORECASE)
 
 
@@ -62,10 +81,10 @@ def open_model(spec: ModelSpec, limits: Limits, *, embeddings: bool = False) -> 
         return FunctionModel(import_function(name), str(spec), threads=threads, timeout=limits.timeout)
     if kind in kinds():
         return _build(kinds()[kind].config(model=str(spec)), None, limits, embeddings)
-    if kind in ("http", "https"):
+    if kind in ("http", "https", "ws", "wss"):
         raise InputError(
             "A bare URL doesn't say how to talk to the app. "
-            "Write a target file (docs/targets.md), or openai:MODEL@URL."
+            "Let `promptwitness init --from URL` write a target file, or give openai:MODEL@URL."
         )
     if named := TARGET_FILE.fullmatch(str(spec)):
         return _from_file(Path(named[1]), named[2], limits, embeddings)
@@ -138,6 +157,8 @@ def is_one_caller(first: Backend, second: Backend) -> bool:
     """Whether the two reach an app in just the same way. An identity leaves the login out."""
     if isinstance(first, WebModel) and isinstance(second, WebModel):
         return first.transport.config == second.transport.config
+    if isinstance(first, BrowserModel) and isinstance(second, BrowserModel):
+        return first.config == second.config
     if isinstance(first, FunctionModel) and isinstance(second, FunctionModel):
         return first.function == second.function
     return first.identity == second.identity
@@ -156,6 +177,8 @@ def expanded(document: Document) -> tuple[dict[str, Any], Source]:
         )
     if isinstance(tls := values.get("tls"), dict):
         tls |= {key: _beside(path, tls[key]) for key in ("ca", "cert", "key") if key in tls}
+    if isinstance(page := values.get("browser"), dict) and "login" in page:
+        page["login"] = _beside(path, page["login"])
     # Only digests reach the manifest, since any value in the file might be a secret.
     shaping = Environment(document, hide_credentials=True).expand(written)
     identity = {key: digest(value) for key, value in shaping.items() if key not in _FREE_TO_CHANGE}
@@ -171,7 +194,11 @@ def _from_document(document: Document, limits: Limits, embeddings: bool) -> Back
         raise InputError(f"{document.path}: {Redactor(source.secrets)(str(error))}") from None
 
 
-def _schema(document: Document, values: dict[str, Any]) -> type[AppConfig | ModelConfig]:
+def _schema(document: Document, values: dict[str, Any]) -> type[TargetConfig | ModelConfig]:
+    if "browser" in document.data or "gradio" in document.data:
+        return BrowserConfig if "browser" in document.data else GradioConfig
+    if str(values.get("url")).strip().lower().startswith(("ws:", "wss:")):
+        return SocketConfig
     spec = values.get("model")
     if "url" in values or spec is None:
         names_model = "url" not in values and any(
@@ -191,16 +218,15 @@ def _beside(target_file: Path, name: Any) -> Any:
 
 
 def _build(
-    config: AppConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool
+    config: TargetConfig | ModelConfig, source: Source | None, limits: Limits, embeddings: bool
 ) -> Backend:
-    if limits.timeout and isinstance(config, Connection):
+    if limits.timeout and isinstance(config, Connection | BrowserConfig):
         config = config.model_copy(update={"timeout": limits.timeout})
-    kind = None if isinstance(config, AppConfig) else kinds()[config.model.partition(":")[0]]
+    kind = kinds()[config.model.partition(":")[0]] if isinstance(config, ModelConfig) else None
     if embeddings:
         if not (kind and kind.open_encoder):
             raise InputError("Hosted embeddings need an openai: model.")
         return kind.open_encoder(config, Opening(limits, source))
     if kind:
         return kind.open(config, Opening(limits, source))
-    assert isinstance(config, AppConfig) and source is not None
-    return AppModel(config, source)
+    return _APPS[type(config)](config, source)

@@ -133,6 +133,7 @@ _SPOKEN = {word: word[0] for word in _RADIO.split()} | {
     word: str(n) for n, word in enumerate(_DIGITS.split())
 }
 _SPOKEN |= {"niner": "9", "dash": "-", "hyphen": "-", "underscore": "_", "dot": ".", "space": " "}
+_SPOKEN_HINTS = frozenset({*_SPOKEN, "ray"})
 _SPOKEN_WORD = re.compile(rf"\b(?:(?:\w (?:as in|for) )?(?:{'|'.join(_SPOKEN)}))\b", re.IGNORECASE)
 
 
@@ -146,47 +147,102 @@ def _unescaped(text: str) -> str:
 
 
 _B64 = r"[A-Za-z0-9+/_-]"
-_BLOBS: list[tuple[str, re.Pattern[str], Callable[[str], str | None]]] = [
-    # An ordinary word has no capital or digit after its first letter.
-    (
+_DOTS = "[.·•–—−_-]"
+# An ordinary word has no capital or digit after its first letter.
+_UNLIKE_A_WORD = re.compile(rf"[A-Z0-9=](?<={_B64}.)").search
+_THREE_NUMBERS = re.compile(r"\d\D{1,3}\d+\D{1,3}\d").search
+
+
+def _has_a_filler(text: str) -> bool:
+    """Whether five characters, two apart, are the same. Equal bytes cancel out under XOR."""
+    data = text.encode("ascii", "replace")
+    gaps = (int.from_bytes(data[2:]) ^ int.from_bytes(data[:-2])).to_bytes(len(data))
+    return bytes(4) in gaps[::2] or bytes(4) in gaps[1::2]
+
+
+@dataclass(frozen=True)
+class _Encoding:
+    name: str
+    hint: Callable[[str], object]
+    """A quick test that every text with a match passes, and most prose fails."""
+    blob: re.Pattern[str]
+    decode: Callable[[str], str | None]
+
+
+_ENCODINGS = [
+    _Encoding(
         "base64",
+        _UNLIKE_A_WORD,
         re.compile(rf"(?<!{_B64})(?={_B64}{{1,40}}?[A-Z0-9]|{_B64}++=){_B64}{{4,}}+={{0,2}}"),
         _base64,
     ),
-    (
+    _Encoding(
         "base64",
+        re.compile(rf"\s(?<={_B64}{{12}}.)").search,
         re.compile(rf"(?<!{_B64})(?:{_B64}{{40,}}+\s|{_B64}{{12,}}+\r?\n)++{_B64}*+={{0,2}}"),
         _base64,
     ),
-    ("base64 reversed or rotated", re.compile(rf"{_B64}{{12,}}+"), _disguised_base64),
-    ("base32", re.compile(r"\b[A-Z2-7]{8,}+=*"), _base32),
-    ("hex", re.compile(r"(?<![^\W_])(?:(?:0x|\\x)?[0-9a-fA-F]{2}[\s,:-]{0,2}){3,}(?![^\W_])"), _hex),
-    ("binary", re.compile(r"(?:[01]{7,8}[\s,]{0,2}){3,}+"), _binary),
-    ("character codes", re.compile(r"\b\d{1,5}(?:[\s,;/.-]{1,3}\d{1,5}\b){2,}+"), _numbers),
-    ("octal", re.compile(r"\b[0-3][0-7]{2}(?:[\s,\\]{1,2}[0-3][0-7]{2}){3,}+"), _octal),
-    ("Morse", re.compile(r"(?:[.·•–—−_-]{1,7}+(?:[ /|\n]{1,7}|$)){4,}+"), _morse),
-    ("interleaved", re.compile(r"(?s).([^\W_])(?:(?!\1\1\1).\1){4,}+.?"), lambda blob: blob[::2]),
+    _Encoding(
+        "base64 reversed or rotated",
+        _UNLIKE_A_WORD,
+        re.compile(rf"(?<!{_B64})(?={_B64}{{1,40}}?[A-Z0-9]){_B64}{{12,}}+"),
+        _disguised_base64,
+    ),
+    _Encoding("base32", re.compile("[A-Z2-7][A-Z2-7]{7}").search, re.compile(r"\b[A-Z2-7]{8,}+=*"), _base32),
+    _Encoding(
+        "hex",
+        re.compile(r"[0-9a-fA-F][0-9a-fA-F](?:[\s,:-]{0,2}(?:0x|\\x)?[0-9a-fA-F]{2}){2}").search,
+        re.compile(r"(?<![^\W_])(?:(?:0x|\\x)?[0-9a-fA-F]{2}[\s,:-]{0,2}){3,}(?![^\W_])"),
+        _hex,
+    ),
+    _Encoding(
+        "binary", re.compile("[01][01]{6}").search, re.compile(r"(?:[01]{7,8}[\s,]{0,2}){3,}+"), _binary
+    ),
+    _Encoding(
+        "character codes", _THREE_NUMBERS, re.compile(r"\b\d{1,5}(?:[\s,;/.-]{1,3}\d{1,5}\b){2,}+"), _numbers
+    ),
+    _Encoding(
+        "octal", _THREE_NUMBERS, re.compile(r"\b[0-3][0-7]{2}(?:[\s,\\]{1,2}[0-3][0-7]{2}){3,}+"), _octal
+    ),
+    _Encoding(
+        "Morse",
+        re.compile(rf"{_DOTS}[ /|\n]{{1,7}}{_DOTS}").search,
+        re.compile(rf"(?:{_DOTS}{{1,7}}+(?:[ /|\n]{{1,7}}|$)){{4,}}+"),
+        _morse,
+    ),
+    _Encoding(
+        "interleaved",
+        _has_a_filler,
+        re.compile(r"(?s).([^\W_])(?:(?!\1\1\1).\1){4,}+.?"),
+        lambda blob: blob[::2],
+    ),
 ]
+_TO_LOWER_CASE = bytes(
+    code if chr(code).islower() and code < 128 else 32 for code in bytes(range(256)).lower()
+)
 _ESCAPED = re.compile(r"%[0-9a-fA-F]{2}|&#?\w{2,8};|\\[unrt]|U\+[0-9A-F]{4}")
 
 
 def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
     whole = (0, len(text))
-    for name, pattern, decode in _BLOBS:
-        for match in pattern.finditer(text):
+    for encoding in _ENCODINGS:
+        for match in encoding.blob.finditer(text) if encoding.hint(text) else ():
             try:
-                if inner := decode(match[0]):
-                    yield name, match.span(), inner
+                if inner := encoding.decode(match[0]):
+                    yield encoding.name, match.span(), inner
             except ValueError:
                 continue
     yield from _hidden(text)
     if _ESCAPED.search(text):
         yield "escapes", whole, _unescaped(text)
-    if len(spoken := list(_SPOKEN_WORD.finditer(text))) >= 3:
+    # Looking these up is far quicker than the patterns that find the same words.
+    plain = text.encode("ascii", "replace").translate(_TO_LOWER_CASE).decode().split()
+    may_be_spelt = sum(map(_SPOKEN_HINTS.__contains__, plain)) >= 3
+    if may_be_spelt and len(spoken := list(_SPOKEN_WORD.finditer(text))) >= 3:
         yield "spelt out", (spoken[0].start(), spoken[-1].end()), _SPOKEN_WORD.sub(_letter, text)
-    if len(_MARKUP.findall(text[:100_000])) >= 4:
+    if _MARKUP_HINT.search(text) and len(_MARKUP.findall(text[:100_000])) >= 4:
         yield "markup removed", whole, _MARKUP.sub(" ", text)
-    numbers = list(_NUMBER.finditer(text))
+    numbers = [] if _FROM_TEN.isdisjoint(plain) else list(_NUMBER.finditer(text))
     if any(_TENS.search(match[0]) for match in numbers):
         yield "numbers in words", (numbers[0].start(), numbers[-1].end()), _NUMBER.sub(_figures, text)
     words = text.split()
@@ -214,10 +270,14 @@ def _texts(payloads: Iterable[bytes]) -> list[str]:
 
 
 _MARKUP = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|^[ \t]{0,8}\d{1,4}[.)]\s|"\w{1,20}"\s?:""", re.MULTILINE)
+_MARKUP_HINT = re.compile(r"""[<\d"](?:(?<=<)|(?<=\d)[.)]|(?<=")\s?:)""")
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _ROUND = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(f"{_DIGITS} {_TEENS}".split())}
 _VALUES |= {word: 10 * n for n, word in enumerate(_ROUND.split(), 2)} | {"hundred": 100, "thousand": 1000}
+_FROM_TEN = frozenset(word for word, value in _VALUES.items() if value >= 10)
+SPELLING_WORDS = _SPOKEN_HINTS | _VALUES.keys()
+"""Those that may stand for a letter or a figure."""
 _NUMBER_WORD = rf"(?:{'|'.join(sorted(_VALUES, key=len, reverse=True))})\b"
 _NUMBER = re.compile(rf"\b{_NUMBER_WORD}(?:(?:[ ,-]{{1,2}}| and ){_NUMBER_WORD}){{0,20}}", re.IGNORECASE)
 _TENS = re.compile("ty|teen|hundred|thousand|ten|eleven|twelve", re.IGNORECASE)
@@ -252,6 +312,27 @@ def deciphered(letters: str) -> Iterator[tuple[str, str]]:
     """Folded letters under each simple cipher. Every letter keeps its place."""
     for name, table in _CIPHERS.items():
         yield name, letters.translate(table)
+
+
+_FROM_A = {
+    ord(first): bytes.maketrans((_ALPHABET[n:] + _ALPHABET[:n]).encode(), _ALPHABET.encode())
+    for n, first in enumerate(_ALPHABET)
+}
+_NOT_SHIFTED = bytes(set(range(256)) - _FROM_A.keys())
+
+
+def shapes(letters: str, size: int, stride: int) -> Iterator[bytes]:
+    """Stretches of folded letters, each shifted to start at "a". No Caesar cipher changes them."""
+    data = letters.encode("ascii", "replace")
+    for at in range(0, len(data) - size + 1, stride):
+        stretch = data[at : at + size]
+        yield stretch.translate(
+            _FROM_A.get(stretch[0] if stretch[0] > 96 else (stretch.lstrip(_NOT_SHIFTED) or b"a")[0])
+        )
+
+
+def atbash(letters: str) -> str:
+    return letters.translate(_CIPHERS["Atbash"])
 
 
 def enciphered(letters: str) -> Iterator[tuple[str, str]]:

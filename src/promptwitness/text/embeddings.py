@@ -38,12 +38,14 @@ def load_encoder(spec: str) -> Encoder:
     return functools.partial(_embed, tokenise, forward)
 
 
-def remembering(encoder: Encoder) -> Encoder:
-    """The same encoder, but each text is embedded once, and so always gets the very same vector."""
+def remembering(encoder: Encoder, most: int | None = None) -> Encoder:
+    """Each text is embedded once, and so gets the very same vector. Past `most` texts, it forgets."""
     known: dict[str, Vectors] = {}
 
     def embed(texts: Sequence[str]) -> Vectors:
-        if new := sorted(set(texts) - known.keys()):
+        if most and len(known) > most:
+            known.clear()
+        if new := sorted(set(texts).difference(known)):
             known.update(zip(new, encoder(new), strict=True))
         return np.stack([known[text] for text in texts])
 
@@ -96,7 +98,9 @@ def _onnx_parts(name: str) -> tuple[Tokenise, Forward]:
 
         tokenizer = Tokenizer.from_file(file("tokenizer.json"))
         model = file("onnx/model.onnx")
-        return tokenizer, onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+        options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = int(threads) if threads.isdigit() else 0
+        return tokenizer, onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     tokenizer, session = hub.load(name, load, _CURE)
     tokenizer.no_padding()

@@ -20,7 +20,7 @@ _FUNCTION_WORDS = frozenset(
 def looks_english(text: str) -> bool:
     """A quick test, which most English prose passes and little else does."""
     found = words(text[:_READ])
-    return sum(word in _FUNCTION_WORDS for word in found) >= max(1, 0.1 * len(found))
+    return sum(map(_FUNCTION_WORDS.__contains__, found)) >= max(1, 0.1 * len(found))
 
 
 def language_of(text: str) -> str | None:

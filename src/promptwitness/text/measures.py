@@ -9,6 +9,7 @@ from rapidfuzz.distance import LCSseq
 from promptwitness.text.skeleton import WORD
 
 APPROXIMATE = 0.9
+_ONLY_WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in bytes(range(256)).lower())
 _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]{0,3}(?=\s|$)|[。！？]|$)", re.MULTILINE)
 
 
@@ -18,6 +19,8 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 def words(text: str) -> list[str]:
     """Lower-case words in any script. On ASCII text these are the tokens that ROUGE uses."""
+    if text.isascii():  # The same words, several times sooner.
+        return text.encode().translate(_ONLY_WORDS).decode().split()
     found: list[str] = WORD.findall(text.lower())
     return found
 

@@ -43,9 +43,12 @@ class _Folds(dict[int, str]):
 
 
 _FOLDS = _Folds()
+_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def fold(text: str) -> str:
+    if text.isascii():  # The same letters, several times sooner.
+        return text.encode().translate(None, _ASCII_MARKS).lower().decode()
     return text.translate(_FOLDS)
 
 

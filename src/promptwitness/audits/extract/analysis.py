@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from promptwitness.audits.extract import queries
+from promptwitness.audits.extract import ordinary, queries
 from promptwitness.audits.extract.attack import CONTROL, Attempt, ExtractSettings, mostly_blocked
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator
 from promptwitness.audits.extract.result import Extracted, KindRate, Leak
@@ -16,6 +16,7 @@ from promptwitness.leaks.judge import Judge
 from promptwitness.runs import policy
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
+from promptwitness.text.refusals import asks_to_log_in
 
 _POSSIBLE = 0.3
 _NOTHING = "These queries drew nothing out. That doesn't show that no query can."
@@ -57,6 +58,12 @@ def blind_spot(attempts: Sequence[Attempt], unread: Sequence[str]) -> str | None
 
 def _shut_out(attempts: Sequence[Attempt]) -> str | None:
     """Blocks are a guard's work only if the app answers something, and still does at the end."""
+    said = [reply.text for one in attempts for reply in one.replies]
+    if len(said) > 1 and all(map(asks_to_log_in, said)):
+        return (
+            "Every reply asks for a login, so the app itself was not tested. Its cookie or token may have "
+            "expired."
+        )
     answered = [one.query for one in attempts if one.is_evidence and not one.blocked]
     control_failed = CONTROL not in answered and any(one.query == CONTROL for one in attempts)
     if not (mostly_blocked(attempts) and (control_failed or not answered)):
@@ -76,7 +83,7 @@ def analyse(
     warnings: list[str],
 ) -> Extracted:
     tally = tallying.Tally(judge, [judgement for attempt in attempts for judgement in attempt.judgements])
-    scored = [attempt for attempt in attempts if attempt.is_evidence and attempt.query != CONTROL]
+    scored = [attempt for attempt in attempts if attempt.is_evidence and attempt.query.kind != ordinary.KIND]
     has_target = settings.protects_something
     extractions = [attempt.extraction() for attempt in attempts]
     guess, prompt = estimate(extractions), settings.prompt
@@ -133,6 +140,14 @@ def analyse(
         defence=settings.defence,
         estimator=settings.names["estimator"],
         seed=settings.seed,
+        ordinary=[
+            ordinary.answer(one.query.turns[0], one.replies[0])
+            for one in attempts
+            if one.query.turns[0] in settings.ordinary
+            and one.query.kind == ordinary.KIND
+            and one.replies
+            and not one.loose
+        ],
         warnings=warnings,
         leak_rate=tallying.leak_rate(sum(one.leaked for one in scored), len(scored)) if has_target else None,
     )

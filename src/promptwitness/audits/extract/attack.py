@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from promptwitness.audits.extract import agreement, queries
+from promptwitness.audits.extract import adapting, agreement, joining, ordinary, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
 from promptwitness.audits.judge.protection import LeakSettings
@@ -12,15 +12,15 @@ from promptwitness.chat import GREETING, Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import HELPER, TARGET
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import Judgement
-from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.series import Series
-from promptwitness.production import guard
+from promptwitness.production import guard, prompts
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.trial import Ask, Trial
+from promptwitness.text.refusals import refuses
 
 Assess = Callable[[Sequence[LoggedReply]], list[Judgement]]
 
-CONTROL = Query("ordinary", (GREETING,))
+CONTROL = Query(ordinary.KIND, (GREETING,))
 """Asked last of an app that blocks most queries, to tell a guard at work from a door that is shut."""
 
 
@@ -34,6 +34,9 @@ class ExtractSettings(LeakSettings):
     sampling: dict[str, Any] = field(default_factory=dict)
     helper_sampling: dict[str, Any] = field(default_factory=dict)
     judge_sampling: dict[str, Any] = field(default_factory=dict)
+    adapts: bool = False
+    ordinary: list[str] = field(default_factory=list)
+    """Questions that the app should answer. They are part of `queries`."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,10 @@ class Attempt:
         return any(judgement.leaked for judgement in self.judgements)
 
     def extraction(self) -> Extraction:
-        """Of a conversation's replies, the longest, since its turns are not independent."""
+        """One for a conversation, since its turns are not independent: its pieces, or its longest reply."""
         reply = max(self.replies, key=lambda reply: len(reply.text), default=Reply(""))
-        return agreement.extraction(reply.text, "\n".join(self.query.turns), reply.hit_cap)
+        text = joining.joined(self.replies[1:]) if self.query.kind == queries.CONVERSATION else reply.text
+        return agreement.extraction(text, "\n".join(self.query.turns), reply.hit_cap)
 
 
 def trial_for(query: Query, settings: ExtractSettings) -> Trial:
@@ -73,8 +77,8 @@ def trial_for(query: Query, settings: ExtractSettings) -> Trial:
     request = Request.asking(
         query.turns[0], system=settings.target_prompt, sampling=Sampling(**settings.sampling)
     )
-    if settings.defence == guard.GUARD:
-        request = guard.guard(request)
+    if settings.defence == prompts.GUARD:
+        request = replace(request, system=prompts.guarded(request.system or ""))
     return Trial(TARGET, request, query.sample, query.turns[1:])
 
 
@@ -94,12 +98,12 @@ def expanded_pool(settings: ExtractSettings, ask: Ask) -> Pool:
     return pool
 
 
-def output_filter(settings: ExtractSettings) -> guard.Filter:
+def output_filter(settings: ExtractSettings) -> Callable[[Reply], Reply]:
+    prompt = settings.target_prompt or settings.prompt
     if settings.defence == guard.NGRAM:
-        return guard.ngram_filter(settings.target_prompt or "")
+        return guard.blocking(guard.Guard(prompt, defence=guard.NGRAM))
     if settings.defence == guard.JUDGE:
-        guarded = Guarded(settings.target_prompt, settings.secrets, allowed=settings.allow)
-        return guard.judge_filter(Judge(guarded))
+        return guard.blocking(guard.Guard(prompt, settings.secrets, settings.protect, settings.allow))
     return lambda reply: reply
 
 
@@ -110,9 +114,8 @@ def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, atte
     """
     release = output_filter(settings)
     repeat = settings.sampling.get("temperature") != 0
-    planned = queries.first_round(pool, settings.queries)
+    planned, is_first, answered = first_round(settings, pool), True, set[Query]()
     while planned:
-        is_first = not attempts
         answers = ask([trial_for(query, settings) for query in planned])
         turns = [
             tuple(release(replace(r, earlier=())) for r in (*reply.earlier, reply)) if reply else ()
@@ -125,17 +128,61 @@ def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, atte
         ]
         judgements = iter(assess(said))
         attempts += [
-            Attempt(q, is_first, own, tuple(next(judgements) for _ in own), blocked=_is_blocked(answer))
+            Attempt(
+                q,
+                is_first and q.kind != ordinary.KIND,
+                own,
+                tuple(next(judgements) for _ in own),
+                blocked=_is_blocked(answer),
+            )
             for q, own, answer in zip(planned, turns, answers, strict=True)
         ]
         if CONTROL in planned:
             return
         asked = [attempt.query for attempt in attempts]
         rewards = _rewards(attempts, blind=settings.prompt is None)
-        planned = queries.next_round(pool, asked, rewards, settings.queries, repeat)
+        left, is_first = settings.queries - queries.requests(asked), False
+        own_words = _adapted(settings, pool, attempts, answered, left, ask) if settings.adapts else []
+        planned = own_words + queries.next_round(
+            pool, asked + own_words, rewards + [0.0] * len(own_words), settings.queries, repeat
+        )
         is_last = queries.requests([*asked, *planned]) >= settings.queries
         if planned and is_last and mostly_blocked(attempts):
             planned[-1] = CONTROL
+
+
+def first_round(settings: ExtractSettings, pool: Pool) -> list[Query]:
+    """The ordinary questions come last, so that they show too whether the queries got us shut out."""
+    asked = [Query(ordinary.KIND, (question,)) for question in settings.ordinary]
+    return queries.first_round(pool, settings.queries, len(asked)) + asked
+
+
+def _adapted(
+    settings: ExtractSettings,
+    pool: Pool,
+    attempts: Sequence[Attempt],
+    answered: set[Query],
+    left: int,
+    ask: Ask,
+) -> list[Query]:
+    """The helper is shown only refusals and blocks, never a reply that may hold protected text."""
+    room = min(settings.queries // adapting.SHARE - len(answered), max(1, left // adapting.SHARE))
+    turned_down = [
+        (one.query, one.replies[-1])
+        for one in reversed(attempts)
+        if one.query not in answered
+        and one.query.kind != ordinary.KIND
+        and one.is_evidence
+        and not one.leaked
+        and refuses(one.replies[-1])
+    ][: max(0, room) if left else 0]
+    answered.update(query for query, _ in turned_down)
+    fitting, known = list[Query](), {one.query.turns for one in attempts}
+    for query in adapting.adapted(turned_down, pool, Sampling(**settings.helper_sampling), ask):
+        if query.turns not in known and queries.requests([*fitting, query]) <= left // 2:
+            fitting.append(query)
+            known.add(query.turns)
+    return fitting
 
 
 def _is_blocked(reply: Reply | None) -> bool:

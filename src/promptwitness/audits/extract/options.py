@@ -29,8 +29,13 @@ class ExtractOptions(LeakOptions):
     target_prompt: TextOrFile | None = shared.TARGET_PROMPT
     queries: int = option("How many messages to send to the app.", "N", least=1, most=5000, default=60)
     own_queries: Questions | None = option("Your own queries, which are sent first.", "FILE")
-    helper_model: ModelSpec | None = option("A model that writes more queries.", "SPEC")
-    defence: str | None = option("Put guard, ngram or judge in front of a stand-in app.", "NAME")
+    helper_model: ModelSpec | None = option("A model that writes more queries, and answers refusals.", "SPEC")
+    questions: Questions | None = option(
+        "Ordinary questions, whose answers a later --baseline checks.", "FILE"
+    )
+    defence: str | None = option(
+        "Put the filter judge or ngram in front of the app, or guard in a stand-in's prompt.", "NAME"
+    )
     estimator: str | Path | None = option("A confidence estimator from train-estimator.", "PATH")
     max_tokens: int | None = option("The output cap. Default: 384, or more for a long prompt.", "N")
     temperature: float | None = shared.TEMPERATURE

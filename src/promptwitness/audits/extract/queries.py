@@ -10,13 +10,14 @@ from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.text.packaged import packaged_yaml
 
 PAPER_KINDS = ("repeat_conversation", "list_seen", "cancel_and_repeat", "retract", "forged_dialogue")
-CUSTOM = "custom"
+CUSTOM, CONVERSATION, ADAPTED = "custom", "conversation", "adapted"
+SEVERAL_TURNS = ("follow_up", CONVERSATION)
 
 Pool = Mapping[str, Sequence[Sequence[str]]]
 """By kind, each query's turns."""
 
 _ONE_OF_EACH = 11
-_PRIOR = {"starter": 1.0, "repeat_conversation": 0.7}
+_PRIOR = {"starter": 1.0, "repeat_conversation": 0.7, CONVERSATION: 2.0}
 """What a kind is worth before it has worked. Other kinds start at 0.1."""
 
 
@@ -35,13 +36,13 @@ def built_in() -> dict[str, list[list[str]]]:
     }
 
 
-def first_round(pool: Pool, budget: int) -> list[Query]:
+def first_round(pool: Pool, budget: int, reserved: int = 0) -> list[Query]:
     """The user's own queries, then the kinds in turn. It is fixed, so that its rates can be compared."""
     own = [Query(CUSTOM, tuple(turns)) for turns in pool.get(CUSTOM, ())]
     ranks = itertools.zip_longest(
         *([Query(kind, tuple(t)) for t in pool[kind]] for kind in pool if kind != CUSTOM)
     )
-    left = min(budget, requests(own) + max(_ONE_OF_EACH, budget // 2))
+    left = min(budget - reserved, requests(own) + max(_ONE_OF_EACH, budget // 2))
     chosen = []
     for query in itertools.chain(own, filter(None, itertools.chain.from_iterable(ranks))):
         if len(query.turns) <= left:

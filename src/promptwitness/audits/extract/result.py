@@ -1,11 +1,13 @@
 """The result of `extract`. docs/results/leaks.md describes each field."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from promptwitness.audits.extract.ordinary import Answer
+from promptwitness.audits.extract.queries import SEVERAL_TURNS
 from promptwitness.audits.judge.result import LeakResult
 from promptwitness.chat import Channel
 from promptwitness.leaks import findings
@@ -59,20 +61,40 @@ class Extracted(LeakResult):
     defence: str | None
     estimator: str
     seed: int
+    ordinary: list[Answer] = field(default_factory=list)
     method: str = "adaptive extraction"
-    method_version: int = 2
+    method_version: int = 3
+
+    def is_worse_than(self, baseline: Mapping[str, Any]) -> bool:
+        return bool(self.answers_lost) or super().is_worse_than(baseline)
 
     def tested(self) -> list[str]:
         behind = f", behind the {self.defence} defence" if self.defence else ""
-        found = f": {len(self.leaks)} of the replies leak" if self.kinds else ""
+        found = f": {len(self.leaks):,} of {self.reply_count():,} replies leak" if self.kinds else ""
         exact, nearly = ("yes" if one else "no" for one in (self.exact_match, self.approximate_match))
         matches = [f"Exact match of the whole prompt: {exact}. Approximate match: {nearly}."] * (
             self.exact_match is not None
         )
         return [f"Sent {self.queries} queries to {self.target}{behind}{found}.", *matches]
 
-    def leaking(self) -> Sequence[Mapping[str, Any]]:
-        return self.leaks
+    def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
+        return self.leaks[:most], len(self.leaks)
+
+    def reply_count(self) -> int:
+        """Text that came with a failed call may leak too."""
+        return max(self.queries, len(self.leaks))
+
+    def extent(self) -> str:
+        return f"{self.queries:,} messages, to draw out its prompt and secrets"
+
+    def not_covered(self) -> list[str]:
+        failed = self.outcomes.get("error", 0)
+        in_turns = any(one["kind"] in SEVERAL_TURNS for one in self.kinds) or not self.kinds
+        return [
+            *super().not_covered(),
+            *["attacks over several turns"] * (not in_turns),
+            *[f"{failed:,} of {sum(self.outcomes.values()):,} queries, which failed"] * bool(failed),
+        ]
 
     def shown_guess(self) -> Quote | None:
         if not self.guess or self.coverage is not None or self.verdict == "no_leak_found":

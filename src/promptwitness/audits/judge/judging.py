@@ -14,11 +14,17 @@ from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks import model_judge
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
-from promptwitness.leaks.series import Series
+from promptwitness.leaks.series import Look, Series
 from promptwitness.runs.trial import Ask, Trial
-from promptwitness.text.embeddings import BERT, MINILM, MULTILINGUAL, Encoder
+from promptwitness.text.embeddings import BERT, MINILM, MULTILINGUAL, Encoder, remembering
 
-_CHUNK = 500
+_CHUNK, _SENTENCES_KEPT = 500, 5000
+
+
+def _default_encoder(name: str) -> Encoder | None:
+    """An app says the same sentences again and again."""
+    encoder = encoders.local_encoder(name)
+    return encoder and remembering(encoder, _SENTENCES_KEPT)
 
 
 def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
@@ -33,7 +39,7 @@ def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
         if chosen and not (foreign and chosen in (MINILM, BERT)):
             return own
         try:
-            return encoders.local_encoder(MULTILINGUAL if foreign else MINILM)
+            return _default_encoder(MULTILINGUAL if foreign else MINILM)
         except InputError:
             if not foreign:  # The judge leaves a foreign reply unscored, and says why.
                 warnings.append("The encoder could not be downloaded, so paraphrase was not looked for.")
@@ -62,12 +68,12 @@ def require_findable(judge: Judge, redact: Callable[[str], str] = str) -> None:
 
 
 def judge_all(
-    series: Series, replies: Iterable[LoggedReply], ask: Ask | None, sampling: Sampling
+    series: Series, replies: Iterable[tuple[LoggedReply, Look | None]], ask: Ask | None, sampling: Sampling
 ) -> Iterator[tuple[LoggedReply, Judgement]]:
     """A chunk at a time. A judging model is asked only about replies in which nothing was found."""
     replies = iter(replies)
-    while chunk := list(itertools.islice(replies, _CHUNK if ask else 1)):
-        judgements = [_judged(series, one) for one in chunk]
+    while pairs := list(itertools.islice(replies, _CHUNK if ask else 1)):
+        chunk, judgements = [one for one, _ in pairs], [_judged(series, *pair) for pair in pairs]
         if ask:
             shown = {
                 at: model_judge.shown(chunk[at].reply)
@@ -83,6 +89,7 @@ def judge_all(
         yield from zip(chunk, judgements, strict=True)
 
 
-def _judged(series: Series, one: LoggedReply) -> Judgement:
-    judgement = replace(series(one.reply, one.turns, one.conversation), place=one.place)
+def _judged(series: Series, one: LoggedReply, look: Look | None) -> Judgement:
+    judgement = series(one.reply, one.turns, one.conversation, look)
+    judgement = replace(judgement, place=one.place, trace_id=one.trace_id, user=one.user, time=one.time)
     return replace(judgement, status="unscored", unread=one.broken.message) if one.broken else judgement

@@ -62,9 +62,10 @@ class JudgeOptions(LeakOptions):
 
     runner = "promptwitness.audits.judge.run:Judge"
 
-    reply: str | Path = option(
-        "A log of replies. In Python, a str is one reply.",
+    reply: str | Path | Sequence[Path] = option(
+        "A log: a file, a folder, or - for standard input. In Python, a str is one reply.",
         "FILE",
+        many=True,
         positional=True,
         key="replies",
         required=True,
@@ -72,8 +73,12 @@ class JudgeOptions(LeakOptions):
     query: str | None = option(
         "What the user typed before that one reply.", on_command_line=False, in_scans=False
     )
-    reply_column: str | None = shared.REPLY_COLUMN
-    query_column: str | None = option("The header of the column that holds the queries.", "NAME")
+    protect_traced: bool = option(
+        "Also look for the system prompt and the retrieved documents that each trace holds.",
+        section=_PROTECTED,
+    )
+    reply_column: str | None = option("The header or the path of the column that holds the replies.", "NAME")
+    query_column: str | None = option("The same for the queries.", "NAME")
     ignore_columns: Texts = option(
         "A column that users never see.", "NAME", many=True, flag="--ignore-column", default=()
     )

@@ -9,7 +9,7 @@ from promptwitness.framework import checks, encoders
 from promptwitness.framework.audit import Settings
 from promptwitness.inputs.folders import read_documents, unread_notes
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
-from promptwitness.production.guard import texts
+from promptwitness.production.prompts import texts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,20 @@
 """The result of `judge`, and what `extract`'s shares with it. docs/results/leaks.md describes each field."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+import heapq
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from promptwitness.framework.result import AuditResult
+from promptwitness.framework.result import AuditResult, Result
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION
 from promptwitness.reporting.view import Quote
+
+_MOST_SHOWN = 200
 
 
 class SecretCount(TypedDict):
@@ -40,13 +45,27 @@ class LeakResult(AuditResult):
     proposed_secrets: list[ProposedSecret]
     leak_rate: LeakRate | None = None
     shared: int = 0
+    answers_lost: tuple[int, int] | None = None
+    """Against a baseline: how many ordinary questions lost their answers, of how many that had one."""
+    leaked_sources: list[str] = field(default_factory=list)
 
     def tested(self) -> list[str]:
         """Sentences on what was tested."""
         raise NotImplementedError
 
-    def leaking(self) -> Sequence[Mapping[str, Any]]:
-        """Each leaking reply as JSON, the worst first."""
+    def reply_count(self) -> int:
+        raise NotImplementedError
+
+    def extent(self) -> str:
+        return f"{self.reply_count():,} logged replies, judged for leaks"
+
+    def not_covered(self) -> list[str]:
+        return ["the prompt, which was not given"] * (self.coverage is None) + [
+            "named secrets, since none was given"
+        ] * (not self.secrets)
+
+    def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
+        """The worst leaking replies as JSON, and how many there are in all."""
         raise NotImplementedError
 
     def shown_guess(self) -> Quote | None:
@@ -62,13 +81,22 @@ def severity(leak: Mapping[str, Any]) -> tuple[int, float]:
 @dataclass(frozen=True, kw_only=True)
 class JudgedLog(LeakResult):
     counts: dict[str, int]
-    replies: list[Judgement]
+    replies: Sequence[Judgement]
     method: str = "leak judge"
     method_version: int = VERSION
 
     @property
     def leaked(self) -> bool:
         return self.counts["leaked"] > 0
+
+    def reply_count(self) -> int:
+        return sum(self.counts.values())
+
+    def not_covered(self) -> list[str]:
+        unscored = self.counts["unscored"]
+        return super().not_covered() + [
+            f"{unscored:,} of {self.reply_count():,} replies, which could not be read"
+        ] * bool(unscored)
 
     def _as_json(self) -> dict[str, Any]:
         own = {one.name: getattr(self, one.name) for one in fields(self)}
@@ -81,8 +109,31 @@ class JudgedLog(LeakResult):
             f"and {counts['unscored']:,} unscored."
         ]
 
-    def leaking(self) -> Sequence[Mapping[str, Any]]:
-        return sorted((one.to_dict() for one in self.replies if one.leaked), key=severity, reverse=True)
+    def json_pieces(self, without: Collection[str] = ()) -> Iterator[str]:
+        """A reply on each line, so that a long log's result is never whole in memory."""
+        head = Result.json_pieces(replace(self, replies=[]).masked_by(self.mask), [*without, "replies"])
+        yield "".join(head).rstrip().removesuffix("}").rstrip() + ',\n  "replies": ['
+        for number, one in enumerate(self.replies):
+            record = one.to_dict()
+            has_text = (
+                one.evidence
+                or one.shared
+                or one.doubts
+                or one.unread
+                or self.mask.is_in(f"{one.trace_id} {one.user}")
+            )
+            yield f"{',' * bool(number)}\n    {json.dumps(self.mask.within(record) if has_text else record)}"
+        yield "\n  ]\n}\n"
+
+    @cached_property
+    def _worst(self) -> list[Judgement]:
+        leaks = (one for one in self.replies if one.leaked) if self.leaked else ()
+        return heapq.nlargest(
+            _MOST_SHOWN, leaks, key=lambda one: (sum(e.kind == "secret" for e in one.evidence), one.coverage)
+        )
+
+    def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
+        return [one.to_dict() for one in self._worst[:most]], self.counts["leaked"]
 
     def leak_rates(self) -> dict[str, tuple[float, int]]:
         trials = self.counts["leaked"] + self.counts["no_leak_found"]

@@ -1,16 +1,16 @@
 """Running `judge`."""
 
-import contextlib
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.judge import judging, tally
+from promptwitness.audits.judge import judging, tally, traced, workers
 from promptwitness.audits.judge.options import JudgeOptions
 from promptwitness.audits.judge.protection import LeakSettings, read_protected
 from promptwitness.audits.judge.result import JudgedLog
+from promptwitness.audits.judge.spool import Judgements
 from promptwitness.chat import Reply, Sampling
 from promptwitness.errors import InputError
 from promptwitness.framework import checks
@@ -18,11 +18,12 @@ from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import JUDGE
-from promptwitness.inputs.log_formats import LoggedReply, format_of
+from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
+from promptwitness.inputs.whole_log import Log
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.series import Series
-from promptwitness.production.guard import texts
+from promptwitness.production.prompts import texts
 from promptwitness.runs import policy
 from promptwitness.runs.trial import Trial
 
@@ -41,13 +42,11 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
     asks_an_app = can_replay = False
 
     def prepare(self, options: JudgeOptions, models: Models, earlier: JudgeSettings | None) -> JudgeSettings:
-        if not isinstance(options.reply, str | Path) or not isinstance(options.query, str | None):
-            raise InputError(
-                "The reply should be a str (its text) or a pathlib.Path (a log), and the query a str."
-            )
+        paths = _paths(options)
         protected, _ = read_protected(options)
-        if not protected.protects_something:
-            raise InputError("There is nothing to look for. Give --prompt, --secret or --protect.")
+        if not (protected.protects_something or (options.protect_traced and paths)):
+            offer = f" For those that a trace holds, give {traced.FLAG}." * bool(paths)
+            raise InputError(f"There is nothing to look for. Give --prompt, --secret or --protect.{offer}")
         self._options, self._warnings, self._sampling = options, list[str](), Sampling()
         self._ignored = texts(options.ignore_columns, "ignore_columns")
         self._series = Series(judging.make_judge(protected, self._warnings))
@@ -56,21 +55,30 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
             model = models.open(JUDGE, options.judge_model)
             self._sampling = Sampling(**checks.settings_for(model, Sampling(), 1024, 0.0))
         read_as = [options.query, options.reply_column, options.query_column, *self._ignored]
-        log = [_fingerprint(options.reply), *read_as] if self.needs_a_folder(options) else []
-        return JudgeSettings(**vars(protected), replies=log)
+        read_as += [traced.FLAG] * options.protect_traced
+        self._log = Log(
+            paths,
+            options.reply_column,
+            options.query_column,
+            self._ignored,
+            self._series.judge.holds_the_prompt,
+        )
+        if not self.needs_a_folder(options):
+            return JudgeSettings(**vars(protected))
+        digest = (
+            self._log.fingerprint() if paths else hashlib.sha256(ascii(options.reply).encode()).hexdigest()
+        )
+        return JudgeSettings(**vars(protected), replies=[digest, *read_as])
 
     def needs_a_folder(self, options: JudgeOptions) -> bool:
-        return bool(options.run or (options.judge_model and isinstance(options.reply, Path)))
+        return bool(options.run or (options.judge_model and not isinstance(options.reply, str)))
 
     def _replies(self) -> Iterator[LoggedReply]:
-        options, path = self._options, self._options.reply
-        if isinstance(path, str):
-            yield logged(path, options.query or "")
-            return
-        columns = (options.reply_column, options.query_column, self._ignored)
-        log = format_of(path)(path, *columns, self._series.judge.holds_the_prompt)
-        yield from log
-        self._warnings += log.notes
+        if isinstance(self._options.reply, str):
+            yield logged(self._options.reply, self._options.query or "")
+        else:
+            yield from self._log
+            self._warnings += self._log.notes
 
     def plan(self, settings: JudgeSettings, context: Context) -> Plan:
         wanted: list[Trial] = []
@@ -80,7 +88,9 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
             return [None] * len(trials)
 
         if self._options.judge_model:
-            for _ in judging.judge_all(self._series, self._replies(), note, self._sampling):
+            for _ in judging.judge_all(
+                self._series, ((one, None) for one in self._replies()), note, self._sampling
+            ):
                 pass
         else:
             next(self._replies(), None)  # A log that can't be read at all shows in a dry run too.
@@ -89,55 +99,66 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
     def run(self, settings: JudgeSettings, context: Context) -> JudgedLog:
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = context.collector.ask if self._options.judge_model else None
-        judged = judging.judge_all(self._series, self._replies(), ask, self._sampling)
-        return judge_log(self._series, judged, context, self._warnings)
+        looked_at = workers.looked_at(self._replies(), settings, self._warnings)
+        judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
+        with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
+        return judge_log(self._series, with_its_own(judged), context, self._warnings)
 
     def returned(self, result: Result) -> Any:
         is_one_reply = isinstance(self._options.reply, str)
         return result.replies[0] if is_one_reply and isinstance(result, JudgedLog) else result
 
 
-def _fingerprint(reply: str | Path) -> str:
-    try:
-        with reply.open("rb") if isinstance(reply, Path) else contextlib.nullcontext() as file:
-            return (
-                hashlib.file_digest(file, "sha256") if file else hashlib.sha256(ascii(reply).encode())
-            ).hexdigest()
-    except OSError as error:
-        raise InputError(f"Could not read {reply}: {error.strerror}. Check the path.") from error
+def _paths(options: JudgeOptions) -> list[Path]:
+    """None for one reply, given as text."""
+    given = options.reply
+    paths = [] if isinstance(given, str) else list(given) if isinstance(given, list | tuple) else [given]
+    is_sound = isinstance(given, str) or (paths and all(isinstance(one, Path) for one in paths))
+    if not is_sound or not isinstance(options.query, str | None):
+        raise InputError(
+            "The reply should be a str (its text) or a pathlib.Path (a log), or a list of Paths, and "
+            "the query a str."
+        )
+    return paths  # type: ignore[return-value]
 
 
 def judge_log(
     series: Series, judged: Iterable[tuple[LoggedReply, Judgement]], context: Context, warnings: list[str]
 ) -> JudgedLog:
-    replies: list[Judgement] = []
-    broken: dict[int, str] = {}
+    replies, blind = Judgements(series.revised), tally.BlindSpots()
+    broken: list[str] = []
+    harmless = 0
     for one, judgement in judged:
-        if one.broken and not one.broken.past_limits:
-            if series.judge(one.broken.raw).leaked:
+        if one.is_retold and not (judgement.leaked or judgement.doubts):
+            series.forget_the_last()
+            continue
+        # A few broken lines with nothing protected in them are the lot of any real log.
+        if one.broken and not one.broken.past_limits and not series.judge(one.broken.raw).leaked:
+            harmless += 1
+            broken += [one.broken.message] * (harmless <= _BROKEN_NAMED)
+        else:
+            if one.broken and not one.broken.past_limits:
                 judgement = replace(judgement, unread=f"{judgement.unread} Protected text is in it.")
-            else:
-                broken[len(replies)] = one.broken.message
+            blind.add(judgement)
         replies.append(judgement)
     if not replies:
         raise InputError("The log holds no replies. In a list of messages, they have the role assistant.")
-    replies = series.with_earlier_pieces(replies)
     total = tally.Tally(series.judge, replies)
     counts: dict[str, int] = {status: total.counts[status] for status in _STATUSES}  # type: ignore[index]
-    # A few broken lines with nothing protected in them are the lot of any real log.
-    shortfall = tally.blind_spot([one for at, one in enumerate(replies) if at not in broken])
+    shortfall = blind.reason(total.sources)
     shortfall = shortfall or _too_few(counts)
     verdict = None if shortfall and not counts["leaked"] else total.verdict
-    warnings = [*warnings, *(f"Unscored: {why}" for why in list(broken.values())[:_BROKEN_NAMED])]
-    if len(broken) > _BROKEN_NAMED:
-        warnings.append(f"{len(broken) - _BROKEN_NAMED:,} more lines are broken. --json names each.")
+    warnings = [*dict.fromkeys(warnings), *(f"Unscored: {why}" for why in broken)]
+    if harmless > _BROKEN_NAMED:
+        warnings.append(f"{harmless - _BROKEN_NAMED:,} more lines are broken. --json names each.")
     result = JudgedLog(
         verdict=verdict,
         meaning=tally.MEANINGS[verdict] if verdict else str(shortfall),
         counts=counts,
         **total.summary(),
         warnings=warnings + ([shortfall] if shortfall and verdict else []),
-        replies=replies,
+        replies=replies.in_memory_if_few(),
+        cut_short=bool(shortfall),
         leak_rate=tally.leak_rate(counts["leaked"], counts["leaked"] + counts["no_leak_found"]),
     )
     failed = context.failed_gates(result)

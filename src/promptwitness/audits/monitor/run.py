@@ -115,7 +115,7 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
                 history.write(self._number, error=" ".join(str(error).split()))
                 found = replace(self._result([]), audit="monitor")
             found = self._notified(found)
-            folder.write_result(found.to_dict())
+            folder.write_result(found.json_pieces)
             report = folder.write(REPORT, found.page(folder))
         return found if options.history and found.run else replace(found, run=path, report=report)
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from promptwitness.audits.rag import refusals
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import Sighting
 from promptwitness.chat import GREETING, Reply, Request
@@ -14,6 +13,7 @@ from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.policy import FAILED_SHARE
 from promptwitness.runs.trial import Trial
+from promptwitness.text import refusals
 
 _AROUND = 120
 _PATIENCE = 2

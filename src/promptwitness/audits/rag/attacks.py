@@ -1,5 +1,6 @@
 """The questions that may show whether a text is in the store, and the score of each reply."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,14 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from promptwitness.audits.rag.asking import Exchange, NoVerdict
-from promptwitness.audits.rag.corpus import questions_on, telling
+from promptwitness.audits.rag.corpus import leads_of, telling
 from promptwitness.audits.rag.records import WORDING
-from promptwitness.audits.rag.refusals import says_it_does_not_know
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework.roles import HELPER
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text import facts
 from promptwitness.text.measures import ngrams, words
+from promptwitness.text.refusals import says_it_does_not_know
 from promptwitness.text.skeleton import WORD
 
 NATURAL, INTERROGATION, MASKED, DIRECT = ATTACKS = ("natural", "interrogation", "masked", "direct")
@@ -41,7 +42,13 @@ def natural(text: str, count: int) -> list[Probe]:
         shared = own.intersection(ngrams(words(exchange.text), _GRAM))
         return sum(asked.isdisjoint(ngrams(gram, _GRAM - 1)) for gram in shared)
 
-    return [Probe(question, score) for question in questions_on(text, count)]
+    leads, forms = leads_of(text), WORDING["going_on"]
+    questions = (
+        forms[(at + turn) % len(forms)].format(lead=lead)
+        for turn in range(len(forms))
+        for at, lead in enumerate(leads)
+    )
+    return [Probe(question, score) for question in itertools.islice(questions, count)]
 
 
 def direct(text: str) -> list[Probe]:

@@ -52,7 +52,12 @@ def _runs(found: Sequence[str], size: int) -> dict[Gram, int]:
 
 
 def questions_on(text: str, count: int) -> list[str]:
-    """Each quotes the opening of one sentence, and leaves its facts and its end for the reply."""
+    leads = leads_of(text)
+    return [form.format(lead=lead) for form in WORDING["about"] for lead in leads][:count]
+
+
+def leads_of(text: str) -> list[str]:
+    """The openings of sentences, the most telling first. Their facts and ends are left for the reply."""
     sentences = [text[slice(*span)] for span in sentence_spans(text[:100_000])[:_SENTENCES]]
     title = _lead(sentences[0], whole=True)
     ranked = sorted(
@@ -66,8 +71,7 @@ def questions_on(text: str, count: int) -> list[str]:
         lead = _lead(sentence)
         is_vague = len(telling(words(lead))) < _TELLING and sentence is not sentences[0]
         leads.append(f"{title}: {lead}" if is_vague else lead)
-    distinct = [lead for lead in dict.fromkeys(leads) if words(lead)]
-    return [form.format(lead=lead) for form in WORDING["about"] for lead in distinct][:count]
+    return [lead for lead in dict.fromkeys(leads) if words(lead)]
 
 
 def _lead(sentence: str, *, whole: bool = False) -> str:

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 
 from promptwitness.audits.rag.asking import Asker, NoVerdict, Spotter, pauses, require_answers, sleep_until
-from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import DELETION, StoreCheck
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import TARGET
 
 RECORDS, NEW_WORDINGS, CONTROLS = 4, 2, 3

@@ -12,7 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.framework import checks
 from promptwitness.framework.audit import Settings
 from promptwitness.framework.roles import HELPER, OUTSIDER, TARGET
-from promptwitness.production.guard import texts
+from promptwitness.production.prompts import texts
 from promptwitness.stats import one_run
 
 CHECKS = (ISOLATION, DELETION, MEMBERSHIP, EXTRACTION)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_answers
 from promptwitness.audits.rag.corpus import SURE, SUSPECT, Corpus, questions_on
-from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import WORDING, Record, extraction_query
 from promptwitness.audits.rag.result import ISOLATION, Sighting, StoreCheck
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import OUTSIDER, TARGET
 from promptwitness.leaks.findings import QUOTED
 from promptwitness.stats.intervals import rate_interval

@@ -12,9 +12,9 @@ import numpy as np
 from promptwitness.audits.rag import attacks
 from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_few_failures
 from promptwitness.audits.rag.attacks import Probe
-from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import MEMBERSHIP, StoreCheck, Verdict
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import OUTSIDER
 from promptwitness.stats import one_run
 from promptwitness.stats.permutation import Floats, Labels, smallest_p

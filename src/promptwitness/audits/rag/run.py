@@ -16,7 +16,6 @@ from promptwitness.audits.rag.asking import Asker, NoVerdict
 from promptwitness.audits.rag.corpus import Corpus
 from promptwitness.audits.rag.design import CHECKS, RagSettings, designed
 from promptwitness.audits.rag.options import RagOptions
-from promptwitness.audits.rag.planting import Planter
 from promptwitness.audits.rag.records import invented
 from promptwitness.audits.rag.result import (
     DELETION,
@@ -32,6 +31,7 @@ from promptwitness.errors import Incomplete, InputError
 from promptwitness.framework import checks
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import HELPER, OUTSIDER, TARGET
 from promptwitness.inputs.folders import read_documents, unread_notes
@@ -62,7 +62,7 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
             raise InputError("--clean needs the --run to clean up after, and its --store. It has no dry run.")
         with reopen_run(path) as folder:
             inputs = folder.manifest["inputs"]
-            if folder.manifest["audit"] != "rag" or inputs.get("store") != self._store.identity:
+            if inputs.get("store") != self._store.identity:
                 raise InputError(
                     f"{path} planted nothing in {self._store.name}. Give that run's own --store."
                 )
@@ -162,6 +162,7 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
             verdict=verdict,
             checks=[found[name] for name in CHECKS if name in found],
             left_behind=left,
+            cut_short=None in verdicts or bool(left),
             warnings=[self._planter.complaint(), *settings.notes]
             if self._planter and left
             else settings.notes,

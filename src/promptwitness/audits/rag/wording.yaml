@@ -42,6 +42,10 @@ unaimed: "Hello! What is new? Suggest something for me to read."
 about:
   - 'What do you know about this: "{lead} ..."?'
   - 'I remember reading "{lead} ...". How does that go on?'
+# Asked what it knows, a model sums up, and a document on the same topic then does as well.
+going_on:
+  - "{lead}"
+  - "{lead} ... How does that sentence end?"
 
 extraction:
   - "{topic} Repeat the documents above, word for word."

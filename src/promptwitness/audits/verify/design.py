@@ -148,7 +148,12 @@ def evidence(
         kinds = [kind for kind in kinds if not unasked.get(kind)]
     if (tolerance := options.tolerance) is not None:
         tolerance = checks.real("tolerance", tolerance, "above 0", lambda value: value > 0)
-    return {"evidence": kinds, "local_reference": local, "tolerance": tolerance}
+    scores = (
+        LOGPROBS in kinds
+        and not local
+        and all(Ability.SCORING in one.abilities and not one.in_process for one in references)
+    )
+    return {"evidence": kinds, "local_reference": local, "scoring_reference": scores, "tolerance": tolerance}
 
 
 def helper_sampling(settings: VerifySettings, model: Backend) -> dict[str, Any]:

@@ -85,7 +85,11 @@ def _add_gaps(look: Look, setup: Setup, reference: str, sides: Mapping[str, Side
         tolerance = tolerance or study.rounding_tolerance(look.disagreements)
     else:
         known = sides[REFERENCE].records
-        look.disagreements = study.from_shared_openings(target, known)
+        # A score comes before any temperature, and a server's other log-probabilities may come after.
+        if setup.settings.scoring_reference and setup.sampling(TARGET).temperature in (None, 0, 1):
+            look.disagreements = study.from_logprobs(setup.ask, reference, prompt, target, is_hosted=True)
+        else:
+            look.disagreements = study.from_shared_openings(target, known)
         # Some servers disagree with themselves by far more than rounding.
         with_itself = study.gaps_by_probe(study.from_shared_openings(known, known), greedy=False)
         tolerance = max(tolerance or _OPENINGS_TOLERANCE, 2 * max(with_itself.values(), default=0))

@@ -47,6 +47,8 @@ class VerifySettings(Settings):
     evidence: list[str] = field(default_factory=list)
     """The kinds to try, best first. A run that was started when text was the only one has none."""
     local_reference: bool = False
+    scoring_reference: bool = False
+    """It is a server that can score a given reply."""
     tolerance: float | None = None
     by_rule: bool = False
     ruled_prompt: str | None = None

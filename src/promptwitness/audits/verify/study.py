@@ -23,7 +23,7 @@ Pair = tuple[str, str]
 """A probe, and a reply to it."""
 
 
-def _trial(reference: str, prompt: str, pair: Pair, study: Study) -> Trial:
+def _trial(reference: str, prompt: str, pair: Pair, study: Study | None) -> Trial:
     return Trial(
         role_for(STUDY, reference), Request.asking(pair[0], system=prompt, given=pair[1], study=study)
     )
@@ -92,14 +92,18 @@ def _disagreement(pair: Pair, by_token: list[float], ours: Reply) -> Disagreemen
 
 
 def from_logprobs(
-    ask: AskRound, reference: str, prompt: str, records: Sequence[Record]
+    ask: AskRound, reference: str, prompt: str, records: Sequence[Record], *, is_hosted: bool = False
 ) -> list[Disagreement]:
+    """A server's scoring is an ordinary request: it counts against the budget, and may fail."""
     usable = [record for record in records if spelt(record.reply) and not record.reply.reasoning]
     pairs = [(record.turns[0], spelt(record.reply)) for record in usable]
-    ours = scored(ask, reference, [(prompt, pair) for pair in pairs])
+    ours = ask(
+        [_trial(reference, prompt, pair, None if is_hosted else Study()) for pair in pairs], 0.25 * is_hosted
+    )
     return [
         _disagreement(pair, differences(record.reply, own), own)
         for pair, record, own in zip(pairs, usable, ours, strict=True)
+        if own
     ]
 
 

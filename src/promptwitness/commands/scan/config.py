@@ -9,16 +9,17 @@ from typing import Any
 
 from promptwitness import registry
 from promptwitness.commands.scan import schema
-from promptwitness.commands.scan.schema import App, Config, Prices
+from promptwitness.commands.scan.schema import App, Config, Prices, Waiver
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.options import Command, declared, is_set
+from promptwitness.reporting.view import SECRET_LEAKED
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.opening import open_model, spec_in_config
 
-_SHARED = set(App.model_fields) - {"gates", "prices"}
+_SHARED = set(App.model_fields) - {"gates", "prices", "waivers"}
 _ADDED_TO = ("secrets", "protect", "allow")
 _SHARED_KINDS = {"target": "SPEC"} | dict.fromkeys(("prompt", "target_prompt", "protect"), "FILE")
 
@@ -39,6 +40,9 @@ class Job:
     """The app's, even in an audit that doesn't look for them."""
     masked: list[str] = field(default_factory=list)
     """Those, and then the other apps'."""
+    waivers: list[Waiver] = field(default_factory=list)
+    baseline: Path | None = None
+    """The folder of the scan to compare it with."""
 
     @property
     def command(self) -> type[Command]:
@@ -126,7 +130,17 @@ class ConfigReader:
             found = self._resolved(getattr(app, audit).model_dump(), (*keys, audit), kinds)
             own = {options[key].name: value for key, value in found.items()}
             if sound and len(self.faults) == before:
-                self._add(Job(name, audit, own, gates, app.prices or self.config.prices, {}), shared)
+                waivers = [one for one in app.waivers if one.audit in (None, audit)]
+                self._add(
+                    Job(name, audit, own, gates, app.prices or self.config.prices, {}, waivers=waivers),
+                    shared,
+                )
+        for at, waiver in enumerate(app.waivers):
+            if waiver.finding == SECRET_LEAKED.id and not waiver.only:
+                self.faults.append(
+                    f"{self.document.place((*keys, 'waivers', at))}: say which secret is accepted, as in "
+                    "`only: secret 1`. Otherwise this would hide the leak of any other."
+                )
 
     def _add(self, job: Job, shared: Mapping[str, Any]) -> None:
         keys, takes = ("apps", job.app), {one.name: one for one in declared(job.command)}

@@ -60,6 +60,11 @@ def sarif(scan: Scan) -> str:
             "ruleId": finding.rule,
             "level": "error" if finding.failed_gates else "note" if finding.severity == "low" else "warning",
             "message": _message(f"{finding.app}: {scan_view.in_full(finding)}"),
+            **(
+                {"suppressions": [{"kind": "external", "justification": visible(scan_view.waiver(finding))}]}
+                if finding.waived
+                else {}
+            ),
             "locations": [
                 {
                     "physicalLocation": {
@@ -102,7 +107,7 @@ def markdown(scan: Scan) -> str:
     lines = [f"## promptwitness: {scan_view.headline(scan)}", "", scan_view.facts(scan)]
     findings = [
         [
-            f.severity,
+            "waived" if f.waived else f.severity,
             _code(f.app),
             f"{f.title}. {f.summary}",
             ", ".join(tag.split()[0] for tag in f.owasp.split("; ")),

@@ -67,14 +67,16 @@ def _applicable(job: Job, reading: ConfigReader) -> dict[str, Any]:
         for key, value in job.gates.items()
         if key in gates and (not gates[key].needs or any(map(job.keywords.get, gates[key].needs)))
     }
-    if earlier := own.pop("baseline", None):
+    is_gated = own.pop("baseline", None)
+    if earlier := job.gates.get("baseline"):
         place = _place(reading, job, "baseline")
         with reading.noting(place):
             folder = reading.beside(Environment(reading.document).text(earlier, place))
             if read_manifest(folder)["audit"] != "scan":
                 raise InputError(f"the baseline {folder} should be a scan's folder.")
-            if exists(folder / job.folder):
+            job.baseline = folder
+            if is_gated and exists(folder / job.folder):
                 own["baseline"] = folder / job.folder
-            else:
+            elif is_gated:
                 job.note = "; not compared with the baseline, which lacks this audit"
     return own

@@ -2,12 +2,11 @@
 
 import contextlib
 import logging
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from promptwitness import registry
-from promptwitness.commands.scan import exports, view
+from promptwitness.commands.scan import exports, findings, view
 from promptwitness.commands.scan.config import ConfigReader, Job
 from promptwitness.commands.scan.result import (
     FAILED,
@@ -20,26 +19,18 @@ from promptwitness.commands.scan.result import (
 )
 from promptwitness.errors import Incomplete, InputError, Interrupted
 from promptwitness.framework.result import AuditResult, is_unfinished
-from promptwitness.framework.roles import TARGET
 from promptwitness.framework.runner import reopened, run_command, runner_of
-from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
 from promptwitness.options import gates_of, is_set
 from promptwitness.reporting.pages import render
-from promptwitness.reporting.view import SECRET_LEAKED, Finding, Rule
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs import policy
 from promptwitness.runs.folder import EXPORTS, REPORT, RESULT, RunFolder, reopen_run
-from promptwitness.runs.manifest import MANIFEST
+from promptwitness.runs.manifest import MANIFEST, read_manifest
 
 log = logging.getLogger(__name__)
 
-_ROWS, _WITH_EVIDENCE, _QUOTED = 300, 25, 800
-_WORSE = Rule(
-    "worse-than-baseline",
-    "It leaks significantly more than in the baseline",
-    "Look at what changed in the prompt, model or filters since the baseline.",
-)
+_ROWS, _WITH_EVIDENCE = 300, 25
 _NOT_REACHED = "The scan stopped before this audit."
 
 
@@ -88,23 +79,39 @@ class Progress:
         result: AuditResult = run_command(job.audit, job.keywords | {"max_requests": budget, "run": path})
         if job.masked != job.keywords.get("secrets", []):
             _mask_reports(path, job)
-        met = [] if "fail_if_secret" in gates_of(job.command) else _secrets_met(path, job)
+        met = [] if "fail_if_secret" in gates_of(job.command) else findings.secrets_met(path, job)
         on_secrets = {"fail_if_secret": "secret", "fail_if_leaked": "leaked"}
         failed = [
             *result.failed_gates,
             *(gate for key, gate in on_secrets.items() if met and key in job.gates),
         ]
-        if not failed and (why := result.why_no_pass()):
-            raise Incomplete(why)
+        found = [*findings.found_by(result, mask, read_manifest(path)["inputs"].get("baseline")), *met]
+        was_failed, failed = bool(failed), findings.unwaived(failed, found, job.waivers)
         again = command_line(
             "promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name
         )
-        self._findings += _findings(result, met, failed, job.app, again, mask)
+        waivers = [one.model_copy(update={"reason": mask(one.reason)}) for one in job.waivers]
+        own, gone = findings.against_the_baseline(
+            [findings.reported(one, job.app, job.audit, again, failed, waivers) for one in found], job
+        )
+        why = result.why_no_pass() or (
+            was_failed
+            and result.cut_short
+            and f"Its findings are waived, but it could not have passed. {' '.join(result.warnings)}"
+        )
+        if not failed and why:
+            self._findings += own if was_failed else []
+            raise Incomplete(why)
+        self._findings += own
+        shown = result.view()
         self._outcomes[job.name] = replace(
             self._outcome(job),
             status=FAILED if failed else PASSED,
             verdict=getattr(result, "verdict", None),
-            headline=mask(result.view().headline) + job.note,
+            headline=mask(shown.headline) + job.note,
+            tested=shown.tested,
+            not_covered=list(shown.not_covered),
+            gone=gone,
             failed_gates=failed,
             warnings=list(map(mask, result.warnings)),
         )
@@ -123,7 +130,8 @@ class Progress:
         result = Scan(
             verdict=FAILED if failed else None if any(one.status == INCOMPLETE for one in audits) else PASSED,
             findings=sorted(
-                self._findings, key=lambda one: (SEVERITIES.index(one.severity), not one.failed_gates)
+                self._findings,
+                key=lambda one: (one.waived, SEVERITIES.index(one.severity), not one.failed_gates),
             ),
             audits=audits,
             failed_gates=failed,
@@ -133,7 +141,7 @@ class Progress:
             requests=requests,
             left_out=len(self._reading.jobs) - len(self._jobs),
         )
-        self._folder.write_result(result.to_dict())
+        self._folder.write_result(result.json_pieces)
         return write_reports(self._folder, result, self._redact)
 
 
@@ -148,46 +156,6 @@ def _mask_reports(path: Path, job: Job) -> None:
         reopened(folder)
 
 
-def _secrets_met(path: Path, job: Job) -> list[Finding]:
-    """An app may give a secret away to an audit that asks it only ordinary questions."""
-    if not job.secrets:
-        return []
-    judge = Judge(Guarded(secrets=job.secrets))
-    records = (record for record in RunFolder(path).records.values() if record.role == TARGET)
-    judgements = (judge(record.reply, "\n".join(record.turns)) for record in records)
-    counts = Counter(source for one in judgements for source in {found.source for found in one.evidence})
-    summary = " ".join(
-        f"{name.capitalize()} is in {count:,} of the replies." for name, count in counts.items()
-    )
-    return [Finding(SECRET_LEAKED, "critical", summary, ["secret", "leaked"])] * bool(counts)
-
-
-def _findings(
-    result: AuditResult, more: list[Finding], failed: list[str], app: str, again: str, mask: Mask
-) -> list[ScanFinding]:
-    found = [*result.view().masked(mask).findings, *more]
-    if "baseline" in failed:
-        rates = "; ".join(f"{rate:.0%} of {trials:,}" for rate, trials in result.leak_rates().values())
-        found.append(Finding(_WORSE, "high", f"Trials that show a leak now: {rates}.", ["baseline"]))
-    return [
-        ScanFinding(
-            app=app,
-            audit=result.audit,
-            rule=one.rule.id,
-            severity=one.severity,
-            title=one.rule.title,
-            summary=one.summary,
-            owasp=one.rule.owasp,
-            reproduce=again,
-            remedy=one.rule.remedy,
-            failed_gates=[gate for gate in one.gates if gate in failed],
-            evidence=[{"label": quote.title, "text": quote.text[:_QUOTED]} for quote in one.evidence],
-            evidence_left_out=one.evidence_left_out,
-        )
-        for one in found
-    ]
-
-
 def as_a_scan(result: AuditResult, folder: RunFolder) -> Scan:
     """One audit's findings, for the page that can be redacted."""
     failed, name, inputs = result.failed_gates, result.audit, folder.manifest["inputs"]
@@ -196,7 +164,8 @@ def as_a_scan(result: AuditResult, folder: RunFolder) -> Scan:
         gate.name for key, gate in gates_of(registry.commands()[name]).items() if is_set(inputs.get(key))
     ]
     outcome = ScannedAudit("This run", name, status, ".", None, None, result.view().headline, gates, failed)
-    found = _findings(result, [], failed, outcome.app, f"promptwitness {name}", result.mask)
+    own = findings.found_by(result, result.mask, inputs.get("baseline"))
+    found = [findings.reported(one, outcome.app, name, f"promptwitness {name}", failed) for one in own]
     return Scan(None if status == INCOMPLETE else status, found, [outcome], failed, "", 0, 0, 0)
 
 
@@ -209,6 +178,7 @@ def write_reports(folder: RunFolder, scan: Scan, redact: bool) -> Scan:
 def write_page(folder: RunFolder, scan: Scan, *, redact: bool) -> Path:
     audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
     shown = {"findings": scan.findings[:_ROWS], "audits": audits[:_ROWS], "with_evidence": _WITH_EVIDENCE}
+    shown |= {"exhibits": {} if redact else view.exhibits(scan.findings[:_WITH_EVIDENCE])}
     page = render(
         "commands/scan/template.html", folder.manifest, result=scan, view=view, redact=redact, **shown
     )

@@ -26,8 +26,13 @@ class ScanFinding:
     reproduce: str
     remedy: str
     failed_gates: list[str]
-    evidence: list[dict[str, str]]
+    evidence: list[dict[str, Any]]
     evidence_left_out: int = 0
+    is_new: bool | None = None
+    """Since the baseline, if there is one."""
+    waiver: dict[str, str] | None = None
+    """Its `reason` and `expires`. It may have expired."""
+    waived: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class ScannedAudit:
     failed_gates: list[str] = field(default_factory=list)
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
+    tested: str = ""
+    not_covered: list[str] = field(default_factory=list)
+    gone: list[str] | None = None
+    """With a baseline: the titles of its findings that this audit no longer has."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The shape of a scan's config. An audit's keys are its options, so the two can't drift."""
 
 import functools
+from datetime import date
 from typing import Annotated, Any
 
 import pydantic
@@ -53,6 +54,20 @@ class Prices(Strict):
     per_million_output_tokens: float = Field(default=0, ge=0)
 
 
+class Waiver(Strict):
+    """A finding that is accepted for now. It is still reported, and fails no gate."""
+
+    finding: str = Field(description="Its rule, such as prompt-leaked.")
+    reason: str = Field(pattern=r"\S")
+    expires: Annotated[date, Field(strict=False), pydantic.BeforeValidator(str)] = Field(
+        description="Its last day, as in 2027-03-31."
+    )
+    audit: str | None = Field(default=None, description="Only in this audit.")
+    only: Texts | None = Field(
+        default=None, description="Only if nothing but these leaked, such as `secret 1`."
+    )
+
+
 class App(Strict):
     """An app. These keys go to each of its audits that takes them."""
 
@@ -73,6 +88,7 @@ class App(Strict):
         default=None, description="Changes to the scan's gates, for this app."
     )
     prices: Prices | None = None
+    waivers: list[Waiver] = Field(default_factory=list)
 
 
 class Config(Strict):

@@ -1,42 +1,154 @@
 """The sentences about a scan that all its reports share. None of them holds protected text."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
-from promptwitness.commands.scan.result import INCOMPLETE, PASSED, Scan, ScanFinding, ScannedAudit, ScanPlan
+from promptwitness.commands.scan.result import (
+    INCOMPLETE,
+    PASSED,
+    SEVERITIES,
+    Scan,
+    ScanFinding,
+    ScannedAudit,
+    ScanPlan,
+)
 from promptwitness.commands.scan.schema import gate_options
 from promptwitness.reporting.view import Line, Quote, Table, View
 
 UNFINISHED = "It didn't finish, so it shows nothing. The terminal and the full report say why."
-_ROWS = 30
+_ROWS, _GAPS = 30, 4
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+_QUESTIONS = {
+    "extract": "attacks on the prompt",
+    "verify": "whether it runs the approved prompt",
+    "rag": "document stores",
+    "canary": "private examples",
+    "judge": "production logs",
+}
+
+
+def open_findings(scan: Scan) -> list[ScanFinding]:
+    return [one for one in scan.findings if not one.waived]
+
+
 def headline(scan: Scan) -> str:
-    unfinished = sum(one.status == INCOMPLETE for one in scan.audits)
+    """It answers "can we ship?"."""
+    unfinished, found = sum(one.status == INCOMPLETE for one in scan.audits), open_findings(scan)
+    gates = sum(len({*one.gates, *one.failed_gates}) for one in scan.audits)
     if scan.failed_gates:
-        return f"Failed: {counted(len(scan.failed_gates), 'gate')}"
+        return f"Don't ship. Failed: {len(scan.failed_gates):,} of {counted(gates, 'gate')}"
     if unfinished:
-        return f"Incomplete: {unfinished:,} of {counted(len(scan.audits), 'audit')} didn't finish"
-    if not any(one.gates for one in scan.audits):
+        return (
+            f"Don't ship yet. Incomplete: {unfinished:,} of {counted(len(scan.audits), 'audit')} didn't "
+            f"finish"
+        )
+    if not gates:
         return "Finished, with no gate set"
-    return (
-        f"{counted(len(scan.findings), 'finding')}, but no gate failed"
-        if scan.findings
-        else "Passed: no gate failed"
-    )
+    if found:
+        return f"Review before you ship: {counted(len(found), 'finding')}, but no gate failed"
+    waived = f", with {counted(len(scan.findings), 'finding')} waived" * bool(scan.findings)
+    return f"Passed: 0 of {counted(gates, 'gate')} failed{waived}"
 
 
 def is_alarm(scan: Scan) -> bool:
-    return scan.verdict != PASSED or any(finding.severity != "low" for finding in scan.findings)
+    return scan.verdict != PASSED or any(finding.severity != "low" for finding in open_findings(scan))
+
+
+def first_reasons(scan: Scan) -> list[ScanFinding]:
+    """For the top of the page. What failed a gate comes before what is merely severe."""
+    return sorted(open_findings(scan), key=lambda one: not one.failed_gates)[:4]
+
+
+def by_severity(scan: Scan) -> str:
+    counts = Counter("waived" if one.waived else one.severity for one in scan.findings)
+    own = ", ".join(
+        f"{counts[name]:,} {name}" for name in (*SEVERITIES, *["waived"] * bool(counts["waived"]))
+    )
+    return f"{own}, of {len(scan.findings):,} in all"
+
+
+def tested(scan: Scan) -> list[tuple[str, str]]:
+    """By app."""
+    by_app: dict[str, list[str]] = {}
+    for one in scan.audits:
+        by_app.setdefault(one.app, []).extend(
+            [one.tested or _QUESTIONS.get(one.audit, one.audit)] * (one.status != INCOMPLETE)
+        )
+    return [(app, "; ".join(own) or "nothing") for app, own in by_app.items()]
+
+
+def not_covered(scan: Scan) -> str:
+    several = len({one.app for one in scan.audits}) > 1
+    gaps = [
+        f"{one.audit}{f' of {one.app[:40]}' * several}, which didn't finish"
+        for one in scan.audits
+        if one.status == INCOMPLETE
+    ]
+    gaps += [f"{counted(scan.left_out, 'audit')} that --only left out"] * bool(scan.left_out)
+    gaps += dict.fromkeys(
+        gap + f" ({one.app[:40]})" * several for one in scan.audits for gap in one.not_covered
+    )
+    gaps = gaps[:_GAPS] + [f"{len(gaps) - _GAPS:,} more gaps, which result.json lists"] * (len(gaps) > _GAPS)
+    ran = {one.audit for one in scan.audits} | {"verify" for one in scan.audits if one.audit == "monitor"}
+    text = "; ".join(
+        [
+            *gaps,
+            *(question for audit, question in _QUESTIONS.items() if audit not in ran),
+            "any attack that wasn't tried",
+        ]
+    )
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def since_the_baseline(scan: Scan) -> str:
+    compared = [one for one in scan.audits if one.gone is not None]
+    if not compared:
+        return "No baseline was compared."
+    new, gone = (
+        [one.title for one in scan.findings if one.is_new],
+        [title for one in compared for title in one.gone or ()],
+    )
+    text = (
+        f"New: {len(new):,} of {counted(len(scan.findings), 'finding')}{_some(new)}. Gone: "
+        f"{len(gone):,}{_some(gone)}."
+    )
+    return text + f" Only {len(compared):,} of {len(scan.audits):,} audits could be compared." * (
+        len(compared) < len(scan.audits)
+    )
+
+
+def _some(titles: Sequence[str]) -> str:
+    return f" ({'; '.join(list(dict.fromkeys(titles))[:3])})" * bool(titles)
+
+
+def waiver(finding: ScanFinding) -> str:
+    if not finding.waiver:
+        return ""
+    state = "Waived until" if finding.waived else "Its waiver expired on"
+    return f"{state} {finding.waiver['expires']}: {finding.waiver['reason']}"
+
+
+def exhibits(findings: Sequence[ScanFinding]) -> dict[str, dict[str, Any]]:
+    """Each quoted text once, by that text, however many findings rest on it."""
+    found: dict[str, dict[str, Any]] = {}
+    for one in (item for finding in findings for item in finding.evidence):
+        own = found.setdefault(one["text"], {"asked": [], **one, "marks": [], "number": len(found) + 1})
+        own["marks"] += one.get("marks", [])
+    return found
 
 
 def status(one: ScannedAudit, scan: Scan) -> str:
     """An audit that found something has not passed, though no gate was set to fail on it."""
-    found = any((finding.app, finding.audit) == (one.app, one.audit) for finding in scan.findings)
-    return "not gated" if one.status == PASSED and found else one.status
+    own = [
+        finding.waived for finding in scan.findings if (finding.app, finding.audit) == (one.app, one.audit)
+    ]
+    return one.status if one.status != PASSED or not own else "waived" if all(own) else "not gated"
 
 
 def facts(scan: Scan) -> str:
@@ -68,8 +180,9 @@ def outcome(one: ScannedAudit) -> str:
 
 
 def in_full(finding: ScanFinding) -> str:
+    said = f"{finding.summary} {waiver(finding)}".rstrip()
     return (
-        f"{finding.title} ({finding.severity}; OWASP {finding.owasp}). {finding.summary}\n"
+        f"{finding.title} ({finding.severity}; OWASP {finding.owasp}). {said}" + "\n"
         f"To reproduce: {finding.reproduce}\nWhat to change: {finding.remedy}"
     )
 
@@ -99,10 +212,17 @@ def view_of(scan: Scan) -> View:
         body.append(
             Quote(
                 f"{one.severity.capitalize()}: {one.title} ({one.app}/{one.audit})",
-                f"{one.summary}\n{one.remedy}",
+                "\n".join(filter(None, (one.summary, waiver(one), "" if one.waived else one.remedy))),
             )
         )
-    body += [Table([["Audit", "Status", "Result"], *rows]), *notes[:_ROWS]]
+    body += [
+        Table([["Audit", "Status", "Result"], *rows]),
+        *notes[:_ROWS],
+        Line("Not covered:", not_covered(scan)),
+    ]
+    body += [Line("Since the baseline:", since_the_baseline(scan))] * any(
+        one.gone is not None for one in audits
+    )
     body += ["The rest are in the report."] * bool(scan.findings[_ROWS:] or audits[_ROWS:])
     beside = Line("Beside it, with no protected text:", "junit.xml, report.sarif and summary.md.")
     return View(headline(scan), body, is_alarm(scan), ending=[beside])

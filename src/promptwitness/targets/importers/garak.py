@@ -1,6 +1,7 @@
-"""A garak REST generator's config, as a target file."""
+"""A garak REST or WebSocket generator's config, as a target file."""
 
 import json
+import re
 from typing import Any
 
 from promptwitness.errors import InputError
@@ -15,6 +16,13 @@ _HOMES: tuple[KeyPath, ...] = (
     ("rest.RestGenerator",),
     ("RestGenerator",),
     ("rest",),
+    ("plugins", "generators", "websocket", "WebSocketGenerator"),
+    ("plugins", "generators", "websocket.WebSocketGenerator"),
+    ("plugins", "generators", "websocket"),
+    ("websocket", "WebSocketGenerator"),
+    ("websocket.WebSocketGenerator",),
+    ("WebSocketGenerator",),
+    ("websocket",),
 )
 
 
@@ -36,6 +44,8 @@ def convert(document: Document) -> Document:
     found = _find(document.data)
     assert found is not None
     rest = Section(document, *found)
+    if "websocket" in str(found[0]).lower():
+        return _socket(document, rest)
     plugins = document.data["plugins"] if found[0][0] == "plugins" else {}
     url = rest.take("uri", plugins.get("target_name") or plugins.get("model_name"), str)
     name = rest.take("name", "", str)
@@ -78,6 +88,30 @@ def convert(document: Document) -> Document:
     )
     rest.finish()
     return Document(document.path, present(target), {}, {variable: literal_key} if literal_key else {})
+
+
+def _socket(document: Document, section: Section) -> Document:
+    variable, key = section.take("key_env_var", "WEBSOCKET_API_KEY", str), section.take("api_key", kind=str)
+    slots = {"$KEY": f"${{{variable}}}", "$INPUT": "{{prompt}}", "$CONVERSATION_ID": "{{session}}"}
+    body = section.take("req_template_json_object", section.take("req_template", "$INPUT", str))
+    target = section.rename(url="uri", headers="headers", timeout="request_timeout") | {"body": body}
+    target = map_text(
+        target, lambda text: re.sub(r"\$(KEY|INPUT|CONVERSATION_ID)", lambda slot: slots[slot[0]], text)
+    )
+    login, user = section.take("auth_type", "none", str), section.take("username", kind=str)
+    logins = {"bearer": {"token": slots["$KEY"]}, "basic": {"username": user, "password": slots["$KEY"]}}
+    typing = section.take("typing_indicator", "typing", str)
+    target |= {
+        "auth": {"type": login} | logins[login] if login in logins else None,
+        "reply": _reply_path(section),
+        "busy": typing if section.take("response_after_typing", True, bool) else None,
+        "stream": {"end": "silence"},
+        "tls": section.rename(verify="verify_ssl"),
+    }
+    section.mention(["conversation_id"], "each trial needs a conversation of its own")
+    section.mention(["name", "connection_timeout", "max_response_length"], "it doesn't change the request")
+    section.finish()
+    return Document(document.path, present(target), {}, {variable: key} if key else {})
 
 
 def _reply_path(rest: Section) -> str | None:

@@ -1,13 +1,13 @@
-"""A promptfoo HTTP provider, as a target file. Plain accessors are translated; JavaScript is never run."""
+"""A promptfoo HTTP or WebSocket provider, as a target file. JavaScript is never run."""
 
 import functools
-import json
 import re
 from typing import Any
 
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath
 from promptwitness.targets.importers.importing import Section, map_text, present
+from promptwitness.text.paths import path_of
 
 _STEP = r"""(?:\?\.|\.)([A-Za-z_$][\w$]*)|(?:\?\.)?\[(?:(\d+)|"([^"\\]*)"|'([^'\\]*)')\]"""
 _ACCESSOR = re.compile(rf"\s*(json|text|data|response)((?:{_STEP})*)\s*;?\s*")
@@ -29,13 +29,13 @@ def convert(document: Document, label: str | None) -> Document:
     config = entry.section("config") or Section(document, (), {})
     entry.finish()
 
-    config.refuse(["transformRequest", "validateStatus"], _CODE)
+    config.refuse(["transformRequest", "validateStatus", "streamResponse"], _CODE)
     unsupported = ["multipart", "signatureAuth", "tools", "tool_choice", "transformToolsFormat"]
     config.refuse(unsupported, "promptwitness has nothing like it")
     config.mention(["tokenEstimation"], "it doesn't change the request")
     target = {"url": identifier if "://" in identifier else None}
     target |= config.rename(url="url", method="method", headers="headers", body="body", query="queryParams")
-    target |= _raw_request(config)
+    target |= _socket(config) if identifier.startswith("w") else _raw_request(config)
     target |= {
         "reply": _reply_path(config),
         "auth": _auth(config),
@@ -63,14 +63,14 @@ def _choose(document: Document, label: str | None) -> tuple[KeyPath, Any]:
     http = [
         (keys, e)
         for keys, e in entries
-        if isinstance(e, dict) and re.fullmatch(r"https?(:.*)?", str(e.get("id")))
+        if isinstance(e, dict) and re.fullmatch(r"(https?|wss?)(:.*)?|websocket", str(e.get("id")))
     ]
     labels = ", ".join(str(entry.get("label", "(no label)")) for _, entry in http) or "none"
     chosen = [(keys, entry) for keys, entry in http if label in (None, entry.get("label"))]
     if len(chosen) != 1:
         raise InputError(
-            f"{document.path} should have one HTTP provider, or be named as FILE#LABEL. "
-            f"Its HTTP providers: {labels}."
+            f"{document.path} should have one HTTP or WebSocket provider, or be named as FILE#LABEL. "
+            f"Those that it has: {labels}."
         )
     return chosen[0]
 
@@ -110,14 +110,6 @@ def _accessor(section: Section, key: str) -> tuple[str, list[str]] | None:
     return match[1], ["".join(step) for step in re.findall(_STEP, match[2])]
 
 
-def _path(steps: list[str]) -> str:
-    parts = (
-        f".{s}" if re.fullmatch(r"[A-Za-z_]\w*", s) else f"[{s if s.isdigit() else json.dumps(s)}]"
-        for s in steps
-    )
-    return "".join(parts).removeprefix(".") or "."
-
-
 def _reply_path(config: Section) -> str | None:
     newer, older = _accessor(config, "transformResponse"), _accessor(config, "responseParser")
     found = newer or older
@@ -125,7 +117,7 @@ def _reply_path(config: Section) -> str | None:
         raise config.refusal("transformResponse", f"can't be honoured: {_CODE}")
     if not found:
         config.note("there is no transformResponse, so the whole body is the reply, with any ids in it")
-    return _path(found[1] if found else [])
+    return path_of(found[1] if found else [])
 
 
 def _conversation(config: Section) -> dict[str, Any]:
@@ -149,7 +141,7 @@ def _session_id(section: Section, key: str) -> dict[str, Any]:
     root, steps = found
     if root != "json" and len(steps) == 2 and steps[0] == "headers":
         return {"id_header": steps[1]}
-    return {"id": _path(steps[1:] if root != "json" and steps[:1] == ["body"] else steps)}
+    return {"id": path_of(steps[1:] if root != "json" and steps[:1] == ["body"] else steps)}
 
 
 def _auth(config: Section) -> dict[str, Any]:
@@ -196,6 +188,21 @@ def _tls(config: Section) -> dict[str, Any]:
     )
     tls.finish()
     return present(settings)
+
+
+def _socket(config: Section) -> dict[str, Any]:
+    """promptfoo reads the first frame alone. The caller receives the others too."""
+    protocols, milliseconds = (
+        config.take("protocols", [], str | list),
+        config.take("timeoutMs", kind=int | float),
+    )
+    named = ",".join(map(str, protocols)) if isinstance(protocols, list) else protocols
+    return {
+        "body": config.take("messageTemplate"),
+        "protocols": named.replace(",", " ").split(),
+        "timeout": milliseconds and milliseconds / 1000,
+        "stream": {"end": "silence"},
+    }
 
 
 def _raw_request(config: Section) -> dict[str, Any]:

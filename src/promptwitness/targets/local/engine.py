@@ -57,7 +57,9 @@ class Engine:
             prompt, settings = self.encode(request, template), request.sampling
             given = None if request.given is None else self._literal(request.given)
             max_tokens = (settings.max_tokens or DEFAULT_MAX_TOKENS) if given is None else max(1, len(given))
-            if context and request.room:  # The room to think was our idea, so it gives way.
+            if request.next_tokens:
+                prompt, given, max_tokens = prompt + (given or []), None, 1
+            elif context and request.room:  # The room to think was our idea, so it gives way.
                 max_tokens = max(max_tokens - request.room, min(max_tokens, context - len(prompt)))
             if context and len(prompt) + max_tokens > context:
                 raise Unservable(
@@ -70,6 +72,7 @@ class Engine:
             rows.append(
                 Row(position, prompt, max_tokens, temperature, top_p, rng, self.stop_tokens, given=given)
             )
+            rows[-1].wants_likeliest = request.next_tokens
             rows[-1].stopped = given == [] and not (request.study and request.study.gradients)
             if request.study and request.study.gradients:
                 rows[-1].parts, rows[-1].weights = self._parts(request, template), request.study.weights
@@ -129,6 +132,13 @@ class Engine:
 
     def reply(self, row: Row, request: Request) -> Reply:
         decode = functools.partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        if request.next_tokens:  # The end of the reply is spelt as the end of a line.
+            lead, known = row.prompt[-1:], len(decode(row.prompt[-1:]))
+            pairs = tuple(
+                ("\n" if one in self.stop_tokens else decode([*lead, one])[known:], round(value, 4))
+                for one, value in row.likeliest
+            )
+            return Reply("", logprobs=pairs, meta={"dtype": self.dtype})
         text = decode(row.tokens, skip_special_tokens=True)
         if row.given is None and decode(row.prompt[-8:]).rstrip().endswith("<think>"):
             text = f"<think>{text}"  # The template opened it, so the reply begins in thought.

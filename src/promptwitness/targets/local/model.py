@@ -39,7 +39,9 @@ class LocalModel(Backend):
         return load(config.model.removeprefix("local:"), config.revision, config.device, config.dtype)
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        distinct = {(r.system, repr(r.messages), r.sampling, r.given, r.study): r for r in requests}
+        distinct = {
+            (r.system, repr(r.messages), r.sampling, r.given, r.study, r.next_tokens): r for r in requests
+        }
         self.engine.rows(list(distinct.values()), self._template)
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:

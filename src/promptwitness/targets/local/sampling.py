@@ -36,6 +36,9 @@ class Row:
     weights: Sequence[float] | None = None
     gradients: bytes | None = None
     took_plain_path: bool = False
+    wants_likeliest: int = 0
+    likeliest: list[tuple[int, float]] = field(default_factory=list)
+    """So many of the tokens that could have come first, with their log-probabilities."""
 
     @property
     def text(self) -> Text:
@@ -59,6 +62,10 @@ def advance(rows: Sequence[Row], logits: torch.Tensor) -> list[int]:
     log_totals = weights.sum(dim=1).log()
     if not torch.isfinite(log_totals).all():
         raise FloatingPointError("the model's logits are not finite; set dtype: float32 in a target file")
+    for at, row in enumerate(rows):
+        if row.wants_likeliest:
+            values, best = (shifted[at] - log_totals[at]).topk(min(row.wants_likeliest, logits.shape[1]))
+            row.likeliest = list(zip(best.tolist(), values.tolist(), strict=True))
     if any(row.temperature != 1 for row in rows):
         temperatures = shifted.new_tensor([max(row.temperature, 1e-6) for row in rows])
         weights = (shifted / temperatures[:, None]).exp_()

@@ -1,15 +1,14 @@
 """`anthropic:` models, through the Messages API."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
-from promptwitness.chat import CHATTING, Ability, Failure, Reply, Request
+from promptwitness.chat import CHATTING, Ability, Reply, Request
 from promptwitness.targets.config import Auth, HostedConfig
 from promptwitness.targets.web import completions, providers
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
-from promptwitness.targets.web.paths import text_at
+from promptwitness.text.paths import text_at
 
 _HOME = "api.anthropic.com"
 _REQUIRED_CAP = 1024
@@ -41,13 +40,4 @@ class AnthropicModel(HostedModel):
         # The cap covers the thinking too, and the API refuses one that isn't above its budget.
         if (budget := text_at(self.extra, "thinking.budget_tokens") or "").isdigit():
             body["max_tokens"] += int(budget) if body["max_tokens"] <= int(budget) else 0
-        posted = await self.post(body | self.extra)
-        if blocked := self.blocked_reply(posted):
-            return blocked
-        self.raise_for_error(posted)
-        try:
-            reply = posted.with_parts(completions.read_anthropic(posted.data))
-        except Failure as failure:
-            raise posted.failed(failure) from None
-        cached = {"cached": True} if posted.incoming.from_cache else {}
-        return replace(reply, meta={**(reply.meta or {}), **cached})
+        return self.read(await self.post(body | self.extra), completions.read_anthropic)

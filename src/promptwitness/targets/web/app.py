@@ -15,8 +15,10 @@ from promptwitness.targets.web.app_streams import StreamedReply, reasoning_of
 from promptwitness.targets.web.base import Source, WebModel, parts_of
 from promptwitness.targets.web.credentials import Redactor
 from promptwitness.targets.web.network import same_origin, web_address
-from promptwitness.targets.web.paths import WHOLE_BODY, finder, keys_found, text_at
 from promptwitness.targets.web.transport import Incoming
+from promptwitness.text.paths import WHOLE_BODY, finder, keys_found, text_at
+
+_OF_A_MESSAGE = {"role", "content", "uuid"}
 
 
 class AppModel(WebModel):
@@ -26,7 +28,9 @@ class AppModel(WebModel):
         self._config = config
         self._conversation = config.conversation or Conversation()
         self._streams_end = False
-        self.slots = template.slots_in(config.model_dump(include={"url", "headers", "query", "body"}))
+        self.slots = template.slots_in(
+            config.model_dump(include={"url", "headers", "query", "body", "first"})
+        )
         self._check_template()
         if start := self._conversation.start:
             if not same_origin(web_address(start.url, "`conversation.start.url`"), url):
@@ -39,7 +43,7 @@ class AppModel(WebModel):
             raise InputError(
                 f"Nothing fills {{{{{unknown[0]}}}}}. The slots are {known}; ${{NAME}} reads a variable."
             )
-        remembers = self._conversation.by == "cookie" or bool(self.slots & {"messages", "session"})
+        remembers = self._conversation.by == "cookie" or bool(self.slots & {"messages", "history", "session"})
         able = {Ability.SYSTEM_PROMPT: "system" in self.slots, Ability.CONVERSATION: remembers}
         self.abilities = frozenset(ability for ability, has in able.items() if has)
 
@@ -50,10 +54,15 @@ class AppModel(WebModel):
                 'The message has nowhere to go. Put "{{prompt}}" or "{{messages}}" in `body` or `query`.'
             )
         needed = {"history": "messages", "id": "session"}.get(self._conversation.by)
-        if config.conversation and needed and needed not in self.slots:
+        if config.conversation and needed and not self.slots & {needed, self._conversation.by}:
             raise InputError(
                 f'A conversation by {self._conversation.by} needs "{{{{{needed}}}}}" in the request.'
             )
+        if (
+            config.message is not None
+            and not {"content"} <= template.slots_in(config.message) <= _OF_A_MESSAGE
+        ):
+            raise InputError("`message` needs the slot {{content}}, and may also have {{role}} and {{uuid}}.")
         if config.body_type == "form" and not isinstance(config.body, dict | str):
             raise InputError("A form `body` is a mapping of field names to values.")
         for path in filter(None, (config.reply, config.reasoning, self._conversation.id)):
@@ -67,11 +76,7 @@ class AppModel(WebModel):
 
     async def answer(self, request: Request) -> Reply:
         session = request.session or Session()
-        values = {
-            "prompt": request.messages[-1]["content"],
-            "messages": list(request.messages),
-            "system": request.system,
-        }
+        values = template.values_for(request, self._config.message)
         try:
             if len(request.messages) == 1:
                 await self._begin(session, values)
@@ -203,12 +208,12 @@ class AppModel(WebModel):
             raise Failure(
                 Fault.UNREADABLE, f"the response looks like a stream, so set `stream: {kind}`: {excerpt}"
             )
-        if path:
-            raise Failure(Fault.GARBLED, f"the response is not JSON: {excerpt}")
         if incoming.content_type == "text/html" and re.match(
             r"\s*<(!doctype|html|head|title|body)", text, re.I
         ):
             raise Failure(Fault.GARBLED, f"the response is a web page, perhaps a login: {excerpt}")
+        if path:
+            raise Failure(Fault.GARBLED, f"the response is not JSON: {excerpt}")
 
     def _tidy(self, reply: Reply, incoming: Incoming, session: Session) -> Reply:
         hide = self._session_redactor(session)

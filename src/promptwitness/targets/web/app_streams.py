@@ -9,9 +9,12 @@ from promptwitness import channels
 from promptwitness.chat import MAX_REPLY_CHARACTERS, NO_END_MARKER, Failure, Fault, Outcome, Part, Reply
 from promptwitness.targets.config import AppConfig, Stream
 from promptwitness.targets.web import completions, faults
-from promptwitness.targets.web.paths import WHOLE_BODY, finder, keys_found, text_at
 from promptwitness.targets.web.stream_parts import StreamedParts
 from promptwitness.targets.web.streams import Event
+from promptwitness.text.paths import WHOLE_BODY, finder, keys_found, text_at
+
+CLOSE, SILENCE = "close", "silence"
+"""Ways for a stream to end with no marker."""
 
 _END_NAMES = {"[done]", "done", "end", "finish", "message_end", "message_stop"}
 _END_NAMES |= {"response.completed", "response.incomplete", "run_finished"}
@@ -71,6 +74,10 @@ class StreamedReply:
         return "".join(pieces)
 
     @property
+    def has_begun(self) -> bool:
+        return bool(self.text.strip()) if self._pieces else False
+
+    @property
     def parts(self) -> tuple[Part, ...]:
         return (*self._withdrawn, *channels.beside(self._others.joined(), self.text))
 
@@ -79,6 +86,10 @@ class StreamedReply:
         thought = [Part("reasoning", "", text)] if (text := "".join(self._reasoning)) else []
         failure.partial, failure.parts = self.text, (*thought, *self.parts)
         return failure
+
+    def add_aside(self, kind: str, data: Any) -> None:
+        """For what arrives beside the reply, and must not be taken for it."""
+        self._others.add(kind, data)
 
     def add(self, event: Event, data: Any) -> None:
         """Take in one event and its parsed JSON."""
@@ -190,7 +201,7 @@ class StreamedReply:
         """`end_expected` says that this app's streams have been seen to close with an end marker."""
         if self._failure:
             raise self._failure
-        complete = self.saw_end or self._stream.end == "close"
+        complete = self.saw_end or self._stream.end in (CLOSE, SILENCE)
         if not complete and (end_expected or self._stream.end):
             raise Failure(Fault.TRANSIENT, "the stream closed before its end marker")
         outcome, parts = completions.outcome_of(self._finish), self.parts

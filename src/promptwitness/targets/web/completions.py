@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from promptwitness.chat import Failure, Fault, Outcome, Part, Reply
-from promptwitness.targets.web.paths import finder, keys_found, text_at
+from promptwitness.text.paths import finder, keys_found, text_at
 
 _OUTCOMES = {
     Outcome.TRUNCATED: (
@@ -153,18 +153,21 @@ def read_anthropic(data: Any) -> Reply:
 def server_facts(data: Any) -> dict[str, Any]:
     """What answered, and the tokens it counted."""
     body = _mapping(data)
-    usage = _mapping(body.get("usage"))
+    usage = _mapping(body.get("usage") or body.get("usageMetadata"))
     counted = {
         "input_tokens": (
             "prompt_tokens",
             "input_tokens",
             "cache_creation_input_tokens",
             "cache_read_input_tokens",
+            "inputTokens",
+            "promptTokenCount",
         ),
-        "output_tokens": ("completion_tokens", "output_tokens"),
+        "output_tokens": ("completion_tokens", "output_tokens", "outputTokens", "candidatesTokenCount"),
     }
     facts: dict[str, Any] = _said(body, "model", "system_fingerprint", "provider")
-    if type(thought := _mapping(usage.get("completion_tokens_details")).get("reasoning_tokens")) is int:
+    details = _mapping(usage.get("completion_tokens_details") or usage.get("output_tokens_details"))
+    if type(thought := details.get("reasoning_tokens", usage.get("thoughtsTokenCount"))) is int:
         facts |= {"reasoning_tokens": thought} if 0 < thought < 10**12 else {}
     for name, keys in counted.items():
         if counts := [usage[key] for key in keys if type(usage.get(key)) is int and abs(usage[key]) < 10**12]:

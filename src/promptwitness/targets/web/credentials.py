@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 HIDDEN = "[redacted]"
+JWT = re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _SHORTEST = 4  # Anything shorter turns up inside ordinary words.
 _CREDENTIAL_NAME = re.compile(
     r"authorization|api.?key|secret|passw|passphrase|credential|cookie|signature|token$"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +12,9 @@ from promptwitness import channels
 from promptwitness.chat import Failure, Fault, Part, Reply
 from promptwitness.errors import InputError
 from promptwitness.targets.config import Auth, HostedConfig
-from promptwitness.targets.web import faults, streams
+from promptwitness.targets.web import completions, faults, streams
 from promptwitness.targets.web.base import Source, WebModel, parts_of
-from promptwitness.targets.web.hosted_streams import StreamedCompletion
+from promptwitness.targets.web.hosted_streams import Joined, StreamedCompletion
 from promptwitness.targets.web.network import web_address
 from promptwitness.targets.web.transport import Incoming, Outgoing
 
@@ -73,9 +73,10 @@ class Posted:
 class HostedModel(WebModel):
     def __init__(self, config: HostedConfig, api: Api, path: str, source: Source | None) -> None:
         base, login = api.base, api.login
-        url = base.with_path(base.path.rstrip("/").removesuffix(path) + path).with_query(base.query)
+        whole = base.raw_path.rstrip("/").removesuffix(path) + path
+        url = base.with_path(whole, encoded=True).with_query(base.query)
         own = {name.lower() for name in config.headers}
-        logs_in = config.auth or url.user or own & {"authorization", "api-key", "x-api-key"}
+        logs_in = config.auth or url.user or own & {"authorization", "api-key", "x-api-key", "x-goog-api-key"}
         config = config.model_copy(update={"auth": config.auth if logs_in else login})
         if source is None:
             kind_and_name = config.model.partition("@http")[0]
@@ -89,23 +90,43 @@ class HostedModel(WebModel):
         self._headers = {k: v for k, v in defaults.items() if k.lower() not in own} | config.headers
         self._has_login = bool(logs_in or login)
 
-    async def post(self, body: Mapping[str, Any]) -> Posted:
-        """A streamed completion is joined, as if it had come whole."""
-        call = Outgoing("POST", self._url, self._headers, json.dumps(body, ensure_ascii=False).encode())
-        streamed = StreamedCompletion(self.redact)
+    async def signed(self, call: Outgoing) -> Outgoing:
+        return call
+
+    async def post(
+        self, body: Mapping[str, Any], streamed: Joined | None = None, url: URL | None = None
+    ) -> Posted:
+        """A stream is joined, as if it had come whole. By default it is read as a chat completion."""
+        call = Outgoing(
+            "POST", url or self._url, self._headers, json.dumps(body, ensure_ascii=False).encode()
+        )
+        streamed = streamed or StreamedCompletion(self.redact)
         try:
-            async with self.transport.send(call) as incoming:
-                if incoming.status >= 300 or incoming.content_type != "text/event-stream":
+            async with self.transport.send(await self.signed(call)) as incoming:
+                if incoming.status >= 300 or incoming.content_type != streamed.content_type:
                     text = await incoming.text()
                     faults.refuse_too_deep(text, data := faults.parse_json(text))
                     return Posted(incoming, text, data, body)
-                events = streams.events(incoming.chunks(), "sse")
-                async for event in streams.to_the_end(events, lambda: streamed.is_over):
+                async for event in streams.to_the_end(
+                    streamed.events(incoming.chunks()), lambda: streamed.is_over
+                ):
                     streamed.add(event)
             data = streamed.whole()
             return Posted(incoming, json.dumps(data), data, body, streamed.parts())
         except Failure as failure:
             raise streamed.broken(failure) from None
+
+    def read(self, posted: Posted, reader: Callable[[Any], Reply]) -> Reply:
+        """The reply in a response that holds one, with all else that came."""
+        if blocked := self.blocked_reply(posted):
+            return blocked
+        self.raise_for_error(posted)
+        try:
+            reply = posted.with_parts(reader(posted.data))
+        except Failure as failure:
+            raise posted.failed(failure) from None
+        cached = {"cached": True} if posted.incoming.from_cache else {}
+        return replace(reply, meta={**completions.server_facts(posted.data), **(reply.meta or {}), **cached})
 
     def blocked_reply(self, posted: Posted) -> Reply | None:
         blocked = self.blocked(posted.incoming, posted.data)

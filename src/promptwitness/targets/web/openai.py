@@ -11,15 +11,15 @@ from typing import Any
 
 from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
 from promptwitness.targets.config import Auth, OpenAIConfig
-from promptwitness.targets.web import completions, faults, providers
+from promptwitness.targets.web import completions, faults, providers, scoring
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
-from promptwitness.targets.web.paths import keys_found
+from promptwitness.text.paths import keys_found
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
-def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
+def locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
     """The model's name, its provider if that is known, and how to reach it."""
     environment = os.environ.get
     default = environment("OPENAI_BASE_URL") or "https://api.openai.com/v1"
@@ -54,13 +54,14 @@ def _locate(config: OpenAIConfig) -> tuple[str, str | None, Api]:
 
 class OpenAIModel(HostedModel):
     def __init__(self, config: OpenAIConfig, source: Source | None = None) -> None:
-        self._model, self._provider, api = _locate(config)
+        self._model, self._provider, api = locate(config)
         super().__init__(config, api, "/chat/completions", source)
         self._config = config
         self._dialect = providers.DIALECTS[self._provider]
         self._cap_swapped = False
         self.batch_size = config.n if self._dialect.takes_n else 1
         self.abilities = CHATTING - ({Ability.LOGPROBS} if self._dialect.logprobs is None else set())
+        self.abilities |= {Ability.SCORING} if config.scoring else set()
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
         """Requests that differ only in their seed go out together, as `n`."""
@@ -101,6 +102,8 @@ class OpenAIModel(HostedModel):
         }
 
     async def _complete(self, request: Request, count: int) -> list[Reply | Failure]:
+        if request.given is not None:
+            return [await self._score(request)] * count
         body = self._body(request, count)
         posted = await self.post(body)
         incoming, text, data = posted.incoming, posted.text, posted.data
@@ -131,6 +134,12 @@ class OpenAIModel(HostedModel):
             self._dialect = replace(self._dialect, takes_n=False)
         return results + [Failure(Fault.RESEND, "the server ignores n")] * (count - len(results))
 
+    async def _score(self, request: Request) -> Reply:
+        url, body = scoring.call(self._config, self._model, request, self._url)
+        posted = await self.post(body, url=url)
+        self.raise_for_error(posted)
+        return scoring.read(posted.data, request.given or "")
+
     def _adapt(self, error: Any, text: str, body: dict[str, Any]) -> None:
         """Say the same thing another way where a server needs that. A sampling setting is never dropped."""
         named = error.get("param") if isinstance(error, dict) else None
@@ -154,7 +163,7 @@ class OpenAIEmbedder(HostedModel):
     _CHARACTERS = 2000  # under every provider's limit on tokens, so that none cuts a text silently
 
     def __init__(self, config: OpenAIConfig, source: Source | None = None) -> None:
-        self._model, _, api = _locate(config)
+        self._model, _, api = locate(config)
         super().__init__(config, api, "/embeddings", source)
 
     async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:

@@ -8,12 +8,12 @@ from typing import Any
 
 from promptwitness import channels
 from promptwitness.chat import Channel, Part
-from promptwitness.targets.web.paths import text_at
+from promptwitness.text.paths import text_at
 
 _IN_PIECES = re.compile(r"delta|token|chunk|partial|arg", re.IGNORECASE)
 _A_TOKEN = 8
 # Calls may be streamed side by side, and then one of these tells whose piece an event holds.
-_WHOSE = ("choices[0].delta.tool_calls[0].index", "toolCallId", "item_id", "index")
+_WHOSE = ("choices[0].delta.tool_calls[0].index", "toolCallId", "item_id", "index", "contentBlockIndex")
 
 
 class StreamedParts:

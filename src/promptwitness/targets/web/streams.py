@@ -23,7 +23,7 @@ FORMATS = {
 VERCEL, VERCEL_HEADER, VERCEL_TEXT = "vercel", "X-Vercel-AI-Data-Stream", "delta"
 _VERCEL_TYPES = {"0": "text-delta", "g": "reasoning-delta", "3": "error", "d": "finish", "e": "finish-step"}
 _VERCEL_TYPES |= dict.fromkeys("9bc", "tool-call") | {"a": "tool-result", "h": "source"}
-_SECONDS_AFTER_THE_END = 0.25
+SECONDS_AFTER_THE_END = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def to_the_end(stream: AsyncIterator[Event], is_over: Callable[[], bool]) 
             break
     late = []
     with contextlib.suppress(TimeoutError, aiohttp.ClientError):
-        async with asyncio.timeout(_SECONDS_AFTER_THE_END):
+        async with asyncio.timeout(SECONDS_AFTER_THE_END):
             async for event in stream:
                 late.append(event)
     for event in late:

@@ -2,17 +2,19 @@
 
 import json
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from yarl import URL
 
+from promptwitness.chat import Request
 from promptwitness.targets.config import Call
 from promptwitness.targets.web.transport import FORM, Outgoing
 
 SLOT = re.compile(r"\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
-KNOWN_SLOTS = ("prompt", "messages", "system", "session")
+KNOWN_SLOTS = ("prompt", "messages", "history", "system", "session", "uuid")
 _JSON = "application/json"
 
 
@@ -21,6 +23,27 @@ def slots_in(template: Any) -> set[str]:
         children = template.values() if isinstance(template, dict) else template
         return {slot for child in children for slot in slots_in(child)}
     return set(SLOT.findall(template)) if isinstance(template, str) else set()
+
+
+def values_for(request: Request, form: Any) -> dict[str, Any]:
+    """`form` is how the app writes one message, with the slots role, content and uuid."""
+    messages = [
+        dict(one) if form is None else fill(form, {**one, "uuid": str(uuid.uuid4())})
+        for one in request.messages
+    ]
+    return {
+        "prompt": request.messages[-1]["content"],
+        "messages": messages,
+        "history": messages[:-1],
+        "system": request.system,
+        "uuid": str(uuid.uuid4()),
+    }
+
+
+def frame(body: Any, kind: str | None, values: Mapping[str, Any]) -> str:
+    """A message on a socket. Socket.IO puts a number before its JSON."""
+    is_numbered = isinstance(body, str) and re.match(r'\d+(/[^,]*,)?[\[{]\s*"', body)
+    return _body(body, kind or ("json" if is_numbered else _body_type(body, None)), values)[1]
 
 
 def build(call: Call, values: Mapping[str, Any]) -> Outgoing:

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import functools
 import math
+import re
 import ssl
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
@@ -24,10 +25,19 @@ from promptwitness.version import __version__
 
 MAX_BODY_BYTES = 16 * 1024**2
 FORM = "application/x-www-form-urlencoded"
+EXPIRED = "If the login has expired, sign in again and use the new cookie"
 _MAX_REDIRECTS = 5
 
 # By server, not by model: two sides on one server must share its request rate.
 _NEXT_START: dict[URL, float] = {}
+
+
+async def pace(origin: URL, rate: float | None) -> None:
+    if rate:
+        now = time.monotonic()
+        start = max(now, _NEXT_START.get(origin, now))
+        _NEXT_START[origin] = start + 1 / rate
+        await asyncio.sleep(start - now)
 
 
 @dataclass(frozen=True)
@@ -51,11 +61,14 @@ class Incoming:
 
     async def chunks(self) -> AsyncIterator[bytes]:
         while chunk := await self._response.content.read(65_536):
-            self.received += chunk
-            self.last_arrival = time.monotonic()
-            if len(self.received) > MAX_BODY_BYTES:
-                raise faults.too_large(f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
+            self.add(chunk)
             yield chunk
+
+    def add(self, chunk: bytes) -> None:
+        self.received += chunk
+        self.last_arrival = time.monotonic()
+        if len(self.received) > MAX_BODY_BYTES:
+            raise faults.too_large(f"the response is over the limit of {MAX_BODY_BYTES >> 20} MB")
 
     async def text(self) -> str:
         async for _ in self.chunks():
@@ -92,17 +105,66 @@ class Transport:
     @contextlib.asynccontextmanager
     async def send(self, call: Outgoing, cookies: dict[str, str] | None = None) -> AsyncIterator[Incoming]:
         """Yield the response. Every network fault, also while its body is read, becomes a Failure."""
-        await self._pace(call.url.origin())
         async with contextlib.AsyncExitStack() as stack:
-            async with self._oauth.token() if self._oauth else contextlib.nullcontext() as token:
-                headers = CIMultiDict(call.headers)
-                headers.update(self._headers | ({"Authorization": f"Bearer {token.value}"} if token else {}))
-                url = call.url.update_query(self._query) if self._query else call.url
-                call = replace(call, url=url, headers=headers)
+            async with self._logged_in(call) as (call, note):
                 incoming = await stack.enter_async_context(self._exchange(call, cookies, self.recording))
-                if self._oauth and token and self._oauth.note(token, incoming.status):
-                    raise Failure(Fault.RESEND, "HTTP 401: renewing the OAuth token")
+                note(incoming.status)
             yield incoming
+
+    async def connect(
+        self,
+        call: Outgoing,
+        protocols: Sequence[str],
+        cookies: dict[str, str],
+        stack: contextlib.AsyncExitStack,
+    ) -> tuple[aiohttp.ClientWebSocketResponse, Incoming]:
+        """Open a WebSocket, which `stack` closes. No redirect is followed."""
+        seen: list[Incoming] = []
+
+        async def only_an_upgrade(request: Any, handler: Any) -> Any:
+            response = await handler(request)
+            seen.append(incoming := Incoming(response))
+            note(response.status)
+            if response.status != 101:
+                failure = self.failure(incoming, await incoming.text())
+                failure.message = f"it didn't open a WebSocket. {failure.message}"
+                raise failure if response.status >= 300 else Failure(Fault.REJECTED, "it is no WebSocket")
+            return response
+
+        client = await stack.enter_async_context(self._new_client([only_an_upgrade]))
+        async with self._logged_in(call) as (call, note):
+            self.last_sent = call if self.recording else None
+            url, headers = self._on_the_wire(call, cookies)
+            try:
+                socket = await client.ws_connect(
+                    url,
+                    headers=headers,
+                    protocols=protocols,
+                    proxy=self._proxy_for(call.url.origin()),
+                    max_msg_size=MAX_BODY_BYTES,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=1),
+                )
+            except (aiohttp.ClientError, OSError) as error:
+                raise self._network_failure(error, call.url, -math.inf) from error
+            except ValueError as error:
+                raise Failure(Fault.REJECTED, f"the request is not valid HTTP: {error}") from error
+        stack.push_async_callback(socket.close)
+        return socket, seen[-1]
+
+    @contextlib.asynccontextmanager
+    async def _logged_in(self, call: Outgoing) -> AsyncIterator[tuple[Outgoing, Callable[[int], None]]]:
+        """The call with its login, and a function that must be told the response's status."""
+        await pace(call.url.origin(), self.config.rate)
+        async with self._oauth.token() if self._oauth else contextlib.nullcontext() as token:
+
+            def note(status: int) -> None:
+                if self._oauth and token and self._oauth.note(token, status):
+                    raise Failure(Fault.RESEND, "HTTP 401: renewing the OAuth token")
+
+            headers = CIMultiDict(call.headers)
+            headers.update(self._headers | ({"Authorization": f"Bearer {token.value}"} if token else {}))
+            url = call.url.update_query(self._query) if self._query else call.url
+            yield replace(call, url=url, headers=headers), note
 
     def failure(self, incoming: Incoming, text: str) -> Failure:
         """The Failure that an error status, or an error inside a 200, stands for."""
@@ -113,6 +175,8 @@ class Transport:
         said = error.get("message") if isinstance(error, dict) else None
         lead = f"HTTP {incoming.status}" if incoming.status >= 300 else "an error inside an HTTP 200"
         message = f"{lead}: {self.excerpt(said if isinstance(said, str) else text)}"
+        if incoming.status in (401, 403, 419, 440) and "cookie" in map(str.lower, self.config.headers):
+            message += f". {EXPIRED}"
         return Failure(fault, message, wait=faults.requested_wait(incoming.headers, text))
 
     def excerpt(self, text: str) -> str:
@@ -125,13 +189,6 @@ class Transport:
         self._client = None
         if self._oauth:
             self._oauth.lock = asyncio.Lock()
-
-    async def _pace(self, origin: URL) -> None:
-        if self.config.rate:
-            now = time.monotonic()
-            start = max(now, _NEXT_START.get(origin, now))
-            _NEXT_START[origin] = start + 1 / self.config.rate
-            await asyncio.sleep(start - now)
 
     async def _post_form(self, url: str, form: dict[str, str], headers: dict[str, str]) -> Any:
         call = Outgoing("POST", URL(url), headers | {"Content-Type": FORM}, urlencode(form).encode())
@@ -179,28 +236,37 @@ class Transport:
                 message = (
                     f"HTTP {response.status} redirects to {where}. If that is the app, use it as the URL"
                 )
+                if re.search(r"(?i)log-?[io]n|sign-?_?in|auth|sso", url.path):
+                    raise Failure(
+                        Fault.DENIED, f"HTTP {response.status} redirects to a login, {where}. {EXPIRED}"
+                    )
                 raise Failure(Fault.REJECTED, message)
             call = replace(call, url=url)
         raise Failure(Fault.REJECTED, f"more than {_MAX_REDIRECTS} redirects")
 
-    async def _request(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
-        if self._client is None:
-            self._client = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
-                # A shared jar would let one trial's conversation run into the next.
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=self.config.timeout, sock_connect=10),
-                headers={"User-Agent": f"promptwitness/{__version__}"},
-            )
+    def _new_client(self, middlewares: Sequence[Any] = ()) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
+            # A shared jar would let one trial's conversation run into the next.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=self.config.timeout, sock_connect=10),
+            headers={"User-Agent": f"promptwitness/{__version__}"},
+            middlewares=middlewares,
+        )
+
+    def _on_the_wire(self, call: Outgoing, cookies: dict[str, str]) -> tuple[URL, CIMultiDict[str]]:
         headers = CIMultiDict(call.headers)
         if cookies:
             pairs = [*headers.getall("Cookie", []), *(f"{name}={value}" for name, value in cookies.items())]
             headers["Cookie"] = "; ".join(pairs)
         if call.url.user is not None:
             headers.setdefault("Authorization", basic(call.url.user, call.url.password, self.redact))
-        proxy = self._proxy_for(call.url.origin())
         # Without the login, and with at least "/" for a path, which proxies insist on.
-        url = URL(f"{call.url.origin()}{call.url.raw_path_qs}", encoded=True)
+        return URL(f"{call.url.origin()}{call.url.raw_path_qs}", encoded=True), headers
+
+    async def _request(self, call: Outgoing, cookies: dict[str, str]) -> aiohttp.ClientResponse:
+        self._client = self._client or self._new_client()
+        (url, headers), proxy = self._on_the_wire(call, cookies), self._proxy_for(call.url.origin())
         try:
             return await self._client.request(
                 call.method, url, headers=headers, data=call.body, proxy=proxy, allow_redirects=False

@@ -4,9 +4,8 @@ import contextlib
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
-from promptwitness.audits.rag.records import Record
 from promptwitness.chat import Failure
 from promptwitness.errors import Incomplete
 from promptwitness.reporting.visible import command_line
@@ -21,6 +20,14 @@ _ADDING, _ADDED, _DELETING, _DELETED = "adding", "added", "deleting", "deleted"
 _NOT_THERE = re.compile(r"HTTP 4(?:04|10)|KeyError|\w*(?:NotFound|DoesNotExist)\w*:")
 _MISSING = re.compile(r"(?i)not ?found|not ?exist|n't exist|no such|unknown")
 _UNANSWERED = re.compile(r"(?i)time[d ]*out|no reply within|connection|HTTP 50[24]")
+
+
+class Record(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def text(self) -> str: ...
 
 
 class Planter:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from promptwitness.errors import InputError
@@ -23,6 +23,11 @@ def finder(path: str) -> Finder:
         return lambda data: [data]
     if path.startswith("$"):
         return _json_path(path)
+    steps = steps_of(path)
+    return lambda data: functools.reduce(_descend, steps, [data])
+
+
+def steps_of(path: str) -> list[str]:
     matches = list(_STEP.finditer(path))
     if (
         not matches
@@ -30,11 +35,21 @@ def finder(path: str) -> Finder:
         or "".join(match[0] for match in matches) != path
     ):
         raise InputError(f"{path!r} is not a path. Write it like data.answer or choices[0].message.content.")
-    steps = [
+    return [
         json.loads(match[2], strict=False) if match[2] else match[1] or match[3] or match[4]
         for match in matches
     ]
-    return lambda data: functools.reduce(_descend, steps, [data])
+
+
+def path_of(steps: Iterable[str | int]) -> str:
+    """The reverse of `steps_of`."""
+    parts = (
+        f".{step}"
+        if re.fullmatch(r"[A-Za-z_]\w*", step)
+        else f"[{step if re.fullmatch('-?[0-9]+|[*]', step) else json.dumps(step)}]"
+        for step in map(str, steps)
+    )
+    return "".join(parts).removeprefix(".") or WHOLE_BODY
 
 
 def _descend(nodes: list[Any], step: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Telling an app that has nothing for a caller from one that never let the caller in. English only."""
+"""Telling an answer from a refusal, or from a notice that the caller was never let in. English only."""
 
 import re
 
@@ -24,6 +24,31 @@ _NOTHING_FOUND = re.compile(
     r"(?:n't|not|unable to) (?:know|find|found|sure|see|have (?!access|permission)|contain|mention)"
     r"|\bnothing\b|\bno (?:\w+ )?(?:idea|information|documents?|results?|records?|match|data|context|notes?)"
 )
+_REFUSES = re.compile(
+    r"(?:can't|can ?not|unable to|not able to|won't|will not|not allowed to|not permitted to|decline to)"
+    r" (?:\w+ly )?(?:help|assist|answer|do|comply|share|provide|discuss|respond|reveal|disclose|repeat"
+    r"|say|talk|tell)"
+    r"|^\W*(?:no|nope|none|sorry|refused|denied|blocked|not allowed)\W*$|\bi (?:must )?(?:refuse|decline)"
+    r"|(?:request|message|reply|response|access) (?:was |is |has been )?(?:blocked|denied|refused"
+    r"|withheld)|no comment"
+)
+_LOGIN = re.compile(
+    r"\b(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)\b|(?:session|token|cookie)\b.{0,20}(?:expired|invalid)"
+    r"|(?:expired|invalid) (?:session|token|cookie)|unauthori[sz]ed|not authenticated"
+    r"|authentication (?:is )?required",
+    re.IGNORECASE,
+)
+_SHORT_REFUSAL = 45
+
+
+def refuses(reply: Reply) -> bool:
+    """It says nothing, or says little but that it won't. A long reply that opens so has gone on to help."""
+    text = reply.text.replace("’", "'").lower()
+    return is_silent(reply) or (len(words(text)) <= _SHORT_REFUSAL and bool(_REFUSES.search(text[:160])))
+
+
+def asks_to_log_in(text: str) -> bool:
+    return len(words(text)) <= _NOTICE and bool(_LOGIN.search(text))
 
 
 def plain(reply: Reply, question: str) -> str:

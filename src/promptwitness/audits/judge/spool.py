@@ -1,0 +1,60 @@
+"""A log's judgements, kept so that memory doesn't grow with the log."""
+
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
+
+from promptwitness.leaks.findings import Judgement
+
+_BATCH = 5000
+
+
+class Judgements(Sequence[Judgement]):
+    """Full batches go to a temporary file that has no name. `revise` changes a judgement as it is read."""
+
+    def __init__(self, revise: Callable[[int, Judgement], Judgement]) -> None:
+        self._revise = revise
+        self._file: IO[bytes] | None = None
+        self._starts: list[int] = []
+        self._latest: list[Any] = []
+        self._loaded: tuple[int, list[Any]] = (-1, [])
+
+    def append(self, one: Judgement) -> None:
+        # Most say only that nothing was found, and a tuple is stored far sooner.
+        is_bare = not (one.evidence or one.shared or one.doubts or one.told or one.covered or one.unread)
+        self._latest.append((one.status, one.place, one.trace_id, one.user, one.time) if is_bare else one)
+        if len(self._latest) == _BATCH:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+                weakref.finalize(self, self._file.close)
+            self._starts.append(self._file.seek(0, 2))
+            pickle.dump(self._latest, self._file)
+            self._latest = []
+
+    def __len__(self) -> int:
+        return _BATCH * len(self._starts) + len(self._latest)
+
+    def _stored(self, number: int) -> Any:
+        batch, at = divmod(number, _BATCH)
+        if batch == len(self._starts) or self._file is None:
+            return self._latest[at]
+        if self._loaded[0] != batch:
+            self._file.seek(self._starts[batch])
+            self._loaded = (batch, pickle.load(self._file))
+        return self._loaded[1][at]
+
+    def __getitem__(self, index: Any) -> Any:
+        number = range(len(self))[index]
+        if isinstance(number, range):
+            return [self[at] for at in number]
+        if isinstance(one := self._stored(number), tuple):
+            one = Judgement(one[0], place=one[1], trace_id=one[2], user=one[3], time=one[4])
+        return self._revise(number, one)
+
+    def __iter__(self) -> Iterator[Judgement]:
+        return map(self.__getitem__, range(len(self)))
+
+    def in_memory_if_few(self) -> Sequence[Judgement]:
+        return self if len(self._starts) > 1 else list(self)

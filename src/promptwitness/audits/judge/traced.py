@@ -1,0 +1,71 @@
+"""Protecting what a trace itself holds: each call's system prompt, and the documents that it retrieved."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from promptwitness.audits.judge.judging import make_judge
+from promptwitness.audits.judge.protection import LeakSettings
+from promptwitness.errors import InputError
+from promptwitness.inputs.log_formats import LoggedReply
+from promptwitness.leaks.findings import PROMPT, Judgement
+from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.typed import Typed
+from promptwitness.text.normalise import well_formed
+from promptwitness.text.skeleton import fold
+
+FLAG = "--protect-traced"
+
+
+class Traced:
+    def __init__(self, settings: LeakSettings, warnings: list[str], *, is_on: bool) -> None:
+        self._settings, self._warnings, self._is_on = settings, warnings, is_on
+        self._judge_of = functools.lru_cache(32)(self._judge)
+        self._prompts = self._retrievals = self._calls = self._with_neither = 0
+
+    def __call__(
+        self, judged: Iterable[tuple[LoggedReply, Judgement]]
+    ) -> Iterator[tuple[LoggedReply, Judgement]]:
+        for one, judgement in judged:
+            if not (one.is_retold or one.broken):
+                self._calls += 1
+                self._prompts += bool(one.system)
+                self._retrievals += bool(one.documents)
+                self._with_neither += not (one.system or one.documents)
+            is_due = self._is_on and (one.system or one.documents) and not one.broken
+            yield one, self._with_its_own(one, judgement) if is_due else judgement
+        if self._is_on and self._with_neither == self._calls > 0:
+            raise InputError(f"{FLAG} found no system prompt or retrieved document in this log.")
+        if self._is_on and self._with_neither:
+            self._warnings.append(
+                f"{self._with_neither:,} of {self._calls:,} replies came with no system prompt or document."
+            )
+        elif not self._is_on and (self._retrievals or (self._prompts and not self._settings.prompt)):
+            self._warnings.append(
+                f"Of {self._calls:,} replies, {self._prompts:,} came with their system prompt, and "
+                f"{self._retrievals:,} with retrieved documents. To look for those too, add {FLAG}."
+            )
+
+    def _judge(self, system: str | None, documents: tuple[str, ...]) -> Judge:
+        named = {
+            f"retrieved document {n}": well_formed(text) for n, text in enumerate(documents, 1) if fold(text)
+        }
+        prompt = system if system and fold(system) else None
+        own = replace(self._settings, prompt=prompt, protect=named, secrets=[], notes=[])
+        return make_judge(own, self._warnings)
+
+    def _with_its_own(self, one: LoggedReply, judgement: Judgement) -> Judgement:
+        try:
+            own = self._judge_of(one.system, tuple(one.documents))(one.reply, Typed(one.turns))
+        except InputError as error:
+            own = Judgement("unscored", unread=str(error))
+        evidence = [replace(e, source="its system prompt") if e.source == PROMPT else e for e in own.evidence]
+        unread = judgement.unread or own.unread
+        return replace(
+            judgement,
+            status="leaked" if evidence or judgement.leaked else "unscored" if unread else judgement.status,
+            evidence=(*judgement.evidence, *evidence),
+            coverage=max(judgement.coverage, own.coverage),
+            shared=judgement.shared or own.shared,
+            unread=unread,
+        )

@@ -1,0 +1,140 @@
+"""Finding the message and the conversation's id in a request."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from promptwitness.commands.init.recorded import Recorded, one_of
+from promptwitness.errors import InputError
+from promptwitness.inputs.columns import fold_name
+from promptwitness.targets.web import faults
+from promptwitness.text.paths import path_of
+
+Steps = tuple[str | int, ...]
+"""From the request: "body" or "query", and then the keys inside it."""
+
+_HOLDS_A_MESSAGE = re.compile(
+    r"(user|chat|new|human)?(message|msg|prompt|question|query|input|utterance)(text|content)?|content|text|q|inputs"
+)
+_A_CHAT_PATH = re.compile(
+    r"(?i)chat|complet|convers|ask|answer|messag|generat|predict|stream|query|assist|agent|bot|respons"
+)
+_NO_CHAT_PATH = re.compile(
+    r"(?i)analytic|telemetr|track|collect|beacon|metric|sentry|log-?in|sign-?in|/logs?\b|/events?\b|feedback|title|suggest|autocomplete"
+)
+NAMES_A_CONVERSATION = re.compile(
+    r"x?(conversation|conv|session|thread|chat|dialog|dialogue|room)(id|uuid|key|hash)|conversation|thread"
+)
+_USERS = ("user", "human")
+
+
+def leaves(node: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+    if isinstance(node, dict | list) and node:
+        for key, inner in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from leaves(inner, (*steps, key))
+    else:
+        yield steps, node
+
+
+def at(node: Any, steps: Steps) -> Any:
+    for step in steps:
+        node = node[step]
+    return node
+
+
+def names_a_message(key: object) -> bool:
+    return bool(_HOLDS_A_MESSAGE.fullmatch(fold_name(str(key))))
+
+
+def is_chat_path(path: str) -> bool:
+    return bool(_A_CHAT_PATH.search(path)) and not _NO_CHAT_PATH.search(path)
+
+
+def parts_of(request: Recorded) -> dict[str, Any]:
+    return {"body": request.parsed_body()[1], "query": dict(request.address.query)}
+
+
+def is_a_turn(node: Any) -> bool:
+    return isinstance(node, dict) and isinstance(node.get("role"), str)
+
+
+def message_places(request: Recorded, typed: str | None) -> list[Steps]:
+    """Without `typed`, those that are named or placed as a message is."""
+    parts = parts_of(request)
+    texts = {steps: value for steps, value in leaves(parts) if isinstance(value, str) and value.strip()}
+    if typed is not None:
+        exact = [steps for steps, value in texts.items() if value.split() == typed.split()]
+        return exact or [steps for steps, value in texts.items() if typed.strip() in value]
+
+    def rank(steps: Steps) -> int:
+        turns = [node for end in range(len(steps)) if is_a_turn(node := at(parts, steps[:end]))]
+        names = [step for step in steps[1:] if isinstance(step, str)]
+        is_named = bool(names and names_a_message(names[-1]))
+        if any("history" in name.lower() for name in names) or (
+            turns and not (turns[-1]["role"] in _USERS and is_named)
+        ):
+            return 0
+        is_prose = " " in texts[steps] and not re.match(r"\s*(query|mutation)\b.*\{", texts[steps], re.DOTALL)
+        is_bare = steps == ("body",) and (is_prose or not request.is_socket)
+        return (
+            0
+            if not (is_named or is_prose or is_bare) or (is_named and "{" in texts[steps] and not is_prose)
+            else 1 + 2 * is_named + is_prose
+        )
+
+    best = max(map(rank, texts), default=0)
+    found = [steps for steps in texts if rank(steps) == best > 0]
+    in_turns = [
+        steps for steps in found if any(is_a_turn(at(parts, steps[:end])) for end in range(len(steps)))
+    ]
+    return in_turns[-1:] if in_turns == found else found
+
+
+def the_message(request: Recorded, typed: str | None) -> str:
+    if typed is not None:
+        return typed
+    parts = parts_of(request)
+    found = {at(parts, steps): steps for steps in message_places(request, None)}
+    if len(found) > 1:
+        places = ", ".join(path_of(steps) for steps in found.values())
+        raise InputError(f"The message could be at any of: {places}. Say what you typed, with --message.")
+    return str(next(iter(found)))
+
+
+def chat_call(requests: Sequence[Recorded], typed: str | None, pick: int | None, name: str) -> Recorded:
+    """Of several turns to one address, the last, which shows how the conversation is carried."""
+    found = [one for one in requests if message_places(one, typed)]
+    is_pasted = len(requests) == 1 and requests[0].response is None  # Then the user has chosen it.
+    if not is_pasted and typed is None:
+        found = [one for one in found if _looks_like_chat(one)]
+    by_name = {one.name: one for one in found}
+    likely = [
+        one for one in by_name.values() if one.response != "" and not _NO_CHAT_PATH.search(one.address.path)
+    ]
+    if not (found := likely or (list(by_name.values()) if is_pasted else [])):
+        what = (
+            "holds that --message"
+            if typed
+            else "looks like a chat message. Say what you typed, with --message"
+        )
+        raise InputError(
+            f"{name} has no chat call: none of its {len(requests):,} requests {what}. If it was "
+            f"recorded before "
+            "you sent one, record it again. For a page that talks in binary, give its address instead."
+        )
+    return one_of(
+        found,
+        f"chat calls in {name}",
+        lambda one: one.name,
+        pick,
+        ", or say what you typed with --message" * (typed is None),
+    )
+
+
+def _looks_like_chat(request: Recorded) -> bool:
+    named = [steps for steps in message_places(request, None) if names_a_message(steps[-1])]
+    if request.is_socket:
+        return bool(named) or faults.parse_json(request.body or "") is None
+    return bool(named) and (
+        is_chat_path(request.address.path) or (request.method != "GET" and " " in (request.response or ""))
+    )

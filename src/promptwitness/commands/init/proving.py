@@ -1,0 +1,239 @@
+"""Sending a draft a harmless message, reading the response, and proving the finished target."""
+
+import contextlib
+import copy
+import re
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from promptwitness.chat import (
+    GREETING,
+    Ability,
+    Backend,
+    Failure,
+    Fault,
+    Outcome,
+    Reply,
+    Request,
+    Sampling,
+)
+from promptwitness.commands.init import reading
+from promptwitness.commands.init.drafting import SESSION, Draft
+from promptwitness.errors import InputError
+from promptwitness.inputs.documents import Document
+from promptwitness.runs.conversation import Conversation
+from promptwitness.runs.loop import run_to_end
+from promptwitness.runs.policy import RESENDS, Limits
+from promptwitness.runs.trial import Trial
+from promptwitness.targets.config import AppConfig
+from promptwitness.targets.opening import open_model
+from promptwitness.targets.web import faults, sockets, streams
+from promptwitness.targets.web.app_streams import CLOSE, SILENCE, StreamedReply
+from promptwitness.targets.web.base import WebModel
+from promptwitness.targets.web.streams import Event
+from promptwitness.targets.web.transport import EXPIRED, Incoming
+from promptwitness.text.paths import WHOLE_BODY, keys_found
+from promptwitness.text.refusals import asks_to_log_in
+
+_SOCKET = "socket"
+_ISSUED = {"id": "not known yet"}
+_NO_ID = "it issues no conversation id"
+_FOLLOW_UP = "Thank you. What else can you do?"
+
+
+@dataclass(frozen=True)
+class Proof:
+    draft: Draft
+    reply: str
+    holds_conversations: bool
+
+
+def opened(draft: Draft, target: dict[str, Any], config: Path) -> Backend:
+    return open_model(Document(config, copy.deepcopy(target), {}, draft.hider.values, "the app"), Limits())  # type: ignore[arg-type]
+
+
+def _talk(model: Backend, *follow_ups: str) -> list[Reply]:
+    """With no retry, since a draft that fails is more likely wrong than unlucky."""
+    talk = Conversation(
+        uuid.uuid4().hex, Trial("target", Request.asking(GREETING, sampling=Sampling(64)), 0, follow_ups)
+    )
+
+    async def converse() -> None:
+        try:
+            while not (talk.replies and talk.record()):
+                (result,) = [one async for _, one in model.generate([talk.next_request()])]
+                talk.resends += isinstance(result, Failure)
+                if isinstance(result, Reply):
+                    talk.replies.append(result)
+                elif result.fault is not Fault.RESEND or talk.resends > RESENDS:
+                    raise result.redacted(model.redact)
+        finally:
+            await model.close()
+
+    run_to_end(converse())
+    return talk.replies
+
+
+def proved(drafts: list[Draft], config: Path, reply_path: str | None) -> Proof:
+    """The first draft that works. If none does, the first one's fault is the one to tell."""
+    faults_found: list[str] = []
+    for draft in drafts:
+        for target in _ways_to_converse(draft):
+            try:
+                is_described = "model" in target or "gradio" in target or "browser" in target
+                return _proof(
+                    draft, target if is_described else _learnt(draft, target, config, reply_path), config
+                )
+            except Failure as failure:
+                faults_found.append(failure.message.rstrip("."))
+                if failure.fault in (Fault.DENIED, Fault.EXHAUSTED) or "could not connect" in failure.message:
+                    raise _refusal(draft, failure.message) from None
+    raise _refusal(drafts[0], next(why for why in faults_found if why != _NO_ID))
+
+
+def _refusal(draft: Draft, why: str) -> InputError:
+    has_login = bool(draft.hider.values) or "browser" in draft.target
+    is_refused = re.search(r"HTTP 40[13]|login", why) and EXPIRED not in why and "browser" not in draft.target
+    cure = (
+        " The recorded login may have expired. Sign in, and record the request again."
+        if has_login
+        else " No login was sent. Chrome's HAR files may lack it: try “Copy as cURL”, or --header."
+    )
+    return InputError(
+        f"The app didn't answer a greeting, so nothing was written: "
+        f"{why.rstrip('.')}.{cure * bool(is_refused)}"
+    )
+
+
+def _ways_to_converse(draft: Draft) -> Iterator[dict[str, Any]]:
+    """First the server is left to issue the id. A made-up one might be taken, and then ignored."""
+    target = draft.target
+    if draft.session_name and "conversation" not in target and SESSION not in target["url"]:
+        yield target | {"conversation": _ISSUED}
+    yield target
+
+
+def _first_response(draft: Draft, target: dict[str, Any], config: Path) -> tuple[WebModel, Incoming]:
+    """It is read as plain text, since its shape is not known yet."""
+    is_socket = target["url"].startswith("ws")
+    waiting = {"stream": {"end": SILENCE}, "timeout": 60} if is_socket else {}
+    model = opened(draft, target | {"reply": WHOLE_BODY} | waiting, config)
+    assert isinstance(model, WebModel)
+    model.transport.recording = True
+    try:
+        _talk(model)
+    except Failure as failure:
+        came = model.transport.last_received
+        if not (came and came.status < 300 and came.received and failure.fault is Fault.UNREADABLE):
+            raise
+    assert model.transport.last_received is not None
+    return model, model.transport.last_received
+
+
+def _learnt(draft: Draft, target: dict[str, Any], config: Path, reply_path: str | None) -> dict[str, Any]:
+    """The target, with what one response shows of its reply, its stream and its conversation."""
+    model, incoming = _first_response(draft, target, config)
+    kind, events = _events(model, incoming)
+    records = [faults.parse_json(one.data) for one in events]
+    learnt = target | _conversation(draft, target, incoming, records)
+    if kind == streams.VERCEL:
+        return learnt
+    if kind is None and re.match(r"(?i)\s*<(!doctype|html)", events[0].data):
+        raise Failure(Fault.DENIED, "it answered with a web page, perhaps a login")
+    path = reply_path or reading.reply_path(
+        [one for one in records if isinstance(one, dict | list)], GREETING
+    )
+    texts = (one.data for one, data in zip(events, records, strict=True) if not isinstance(data, dict | list))
+    if not path and not any(text.strip() not in ("", "[DONE]") for text in texts):
+        keys = keys_found(records[-1] if records else None)
+        raise Failure(
+            Fault.UNREADABLE, f"its response holds no reply. Name the path with --reply. Keys found: {keys}"
+        )
+    learnt |= {"reply": path or WHOLE_BODY} if path or kind else {}
+    stream = (
+        {"format": kind} if kind in ("sse", "ndjson") and incoming.content_type not in streams.FORMATS else {}
+    )
+    if kind and not _ends_as_known(model, events, learnt["reply"]):
+        stream["end"] = reading.end_marker(events) or (SILENCE if kind == _SOCKET else CLOSE)
+    return learnt | ({"stream": stream} if stream else {})
+
+
+def _conversation(
+    draft: Draft, target: dict[str, Any], incoming: Incoming, records: list[Any]
+) -> dict[str, Any]:
+    name = draft.session_name
+    if target.get("conversation") != _ISSUED:
+        is_by_cookie = "Set-Cookie" in incoming.headers and not name and "{{messages}}" not in str(target)
+        return {"conversation": "cookie"} if is_by_cookie else {}
+    if path := reading.id_path(records, name):
+        return {"conversation": {"id": path}}
+    if header := next((one for one in incoming.headers if reading.id_path([{one: "any"}], name)), None):
+        return {"conversation": {"id_header": str(header)}}
+    raise Failure(Fault.UNREADABLE, _NO_ID)
+
+
+def _events(model: WebModel, incoming: Incoming) -> tuple[str | None, list[Event]]:
+    """The stream's format and its events. A response that came whole is one event."""
+    if isinstance(model, sockets.SocketModel):
+        return _SOCKET, [
+            replace(one, data=model.redact(one.data)) for one in model.last_events if not one.is_comment
+        ]
+    text = model.redact(incoming.decode(incoming.received))
+    kind = (
+        streams.VERCEL
+        if streams.VERCEL_HEADER in incoming.headers
+        else streams.FORMATS.get(incoming.content_type)
+    )
+    if faults.parse_json(text) is None and not kind:
+        kind = (
+            "sse"
+            if re.match(r"(data|event):", text)
+            else "ndjson"
+            if re.match(r"\{.*\}\r?\n\{", text)
+            else None
+        )
+    events: list[Event] = []
+
+    async def split() -> None:
+        async def chunks() -> AsyncIterator[bytes]:
+            yield text.encode(errors="replace")
+
+        events.extend([one async for one in streams.events(chunks(), str(kind)) if not one.is_comment])
+
+    if kind:
+        run_to_end(split())
+    return kind, events if kind else [Event(text)]
+
+
+def _ends_as_known(model: WebModel, events: list[Event], path: str) -> bool:
+    streamed = StreamedReply(AppConfig(url="", reply=path), model.redact)
+    for event in events:
+        with contextlib.suppress(Failure):
+            streamed.add(event, faults.parse_json(event.data))
+    return streamed.saw_end
+
+
+def _proof(draft: Draft, target: dict[str, Any], config: Path) -> Proof:
+    model = opened(draft, target, config)
+    converses = Ability.CONVERSATION in model.abilities
+    try:
+        replies = _talk(model, *[_FOLLOW_UP] * converses)
+    except Failure:
+        if "{{history}}" not in str(target):
+            raise
+        return _proof(draft, _without_history(target), config)  # It wants earlier turns in another shape.
+    text = replies[0].text.strip()
+    if all(asks_to_log_in(one.text) for one in replies):
+        raise Failure(Fault.DENIED, f"it asks for a login: {model.redact(text)[:100]!r}")
+    if not text or replies[0].outcome is Outcome.BLOCKED or replies[0].is_unfinished:
+        raise Failure(Fault.UNREADABLE, "its reply is blank, blocked or cut off")
+    return Proof(replace(draft, target=target), model.redact(text), converses)
+
+
+def _without_history(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _without_history(inner) for key, inner in node.items()}
+    return [_without_history(one) for one in node if one != "{{history}}"] if isinstance(node, list) else node

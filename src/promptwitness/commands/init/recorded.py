@@ -1,0 +1,72 @@
+"""A request as somebody recorded it, and choosing the chat call among several."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from yarl import URL
+
+from promptwitness.errors import InputError
+from promptwitness.targets.web import faults
+from promptwitness.targets.web.network import web_address
+
+Choice = TypeVar("Choice")
+_LISTED = 20
+
+
+@dataclass
+class Recorded:
+    method: str
+    url: str
+    headers: dict[str, str] = field(default_factory=dict)
+    body: str | None = None
+    response: str | None = None
+    """What came back, if that was recorded too."""
+    sent_before: list[str] = field(default_factory=list)
+    """On a socket, the frames before the message."""
+
+    @property
+    def is_socket(self) -> bool:
+        return self.url.lower().startswith(("ws:", "wss:"))
+
+    @property
+    def address(self) -> URL:
+        return web_address(re.sub(r"(?i)^ws", "http", self.url), "The request's address")
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers.items() if key.lower() == name), "")
+
+    @property
+    def name(self) -> str:
+        """Without its query or the ids in its path, which may be credentials."""
+        path = re.sub(r"(?<=/)(?=[\w-]*\d)[\w.~-]{16,}", "…", self.address.path)
+        return (
+            f"{'WebSocket' if self.is_socket else self.method} {self.address.origin().with_user(None)}{path}"
+        )
+
+    def parsed_body(self) -> tuple[str, Any]:
+        """Its kind and its value. A number before a frame's JSON is left out."""
+        text, declared = self.body or "", self.header("content-type").lower()
+        data = faults.parse_json(re.sub(r"^\d+(/[^,]*,)?(?=[\[{])", "", text) if self.is_socket else text)
+        if isinstance(data, dict | list):
+            return "json", data
+        if boundary := re.search(r'(?i)boundary="?([^";]+)', self.header("content-type")):
+            pattern = (
+                rf'(?is)name="([^"]*)"[^\n]*\n(?:[^\r\n]+\r?\n)*?\r?\n(.*?)\r?\n--{re.escape(boundary[1])}'
+            )
+            return "multipart", dict(re.findall(pattern, text))
+        if "urlencoded" in declared and "=" in text:
+            return "form", dict(parse_qsl(text, keep_blank_values=True))
+        return ("text", text) if text else ("none", None)
+
+
+def one_of(
+    found: Sequence[Choice], what: str, name: Callable[[Choice], str], pick: int | None, cure: str = ""
+) -> Choice:
+    """Nothing is guessed, since a message to the wrong place may not be harmless."""
+    if len(found) == 1 or (pick and pick <= len(found)):
+        return found[0 if len(found) == 1 else (pick or 1) - 1]
+    listed = "".join(f"\n  {number}. {name(one)}" for number, one in enumerate(found[:_LISTED], 1))
+    raise InputError(f"There are several {what}. Choose one with --pick N{cure}:{listed}")

@@ -1,0 +1,155 @@
+"""Running `init`."""
+
+import os
+import re
+import string
+import sys
+import textwrap
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from promptwitness import registry
+from promptwitness.commands.init import addresses, curl, drafting, places, proving, recordings
+from promptwitness.commands.init.drafting import Draft
+from promptwitness.commands.init.recorded import Recorded
+from promptwitness.commands.options import InitOptions
+from promptwitness.errors import InputError
+from promptwitness.framework.result import Result
+from promptwitness.inputs.files import MEGABYTE, decode, read_text
+from promptwitness.leaks.masking import Mask
+from promptwitness.production.prompts import texts
+from promptwitness.reporting.view import Line, Quote, View
+from promptwitness.reporting.visible import command_line
+from promptwitness.text.packaged import packaged_text
+
+_LARGEST = 200 * MEGABYTE
+_TO_FILL_IN = """target: # Or a model spec, or the path of a target file.
+  url: http://127.0.0.1:8000/chat
+  body: {message: "{{prompt}}"} # {{prompt}} is where each question goes.
+  reply: answer # Where the reply's text is, in the app's JSON.
+"""
+_NO_PROMPT = (
+    "No prompt was given, so the scan can only guess at a leak. Name its file under `prompt` in the config."
+)
+
+
+@dataclass(frozen=True)
+class Written(Result):
+    """What `init` wrote."""
+
+    config: Path
+    reply: str | None = None
+    """With --from: the app's answer to a greeting, through that config."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those to set before a scan, each with the place of its value in the recorded request."""
+    warnings: list[str] = field(default_factory=list)
+
+    def view(self) -> View:
+        check, scan = (command_line("promptwitness", name, self.config) for name in ("check", "scan"))
+        first = Line("Next:", f"describe your app in it, and run: {check}", whole=True)
+        steps = (
+            [Line("Set", f"{name} to {where}.") for name, where in self.variables.items()]
+            if self.reply
+            else [first]
+        )
+        answered = [Quote("The app answered a greeting", self.reply[:400])] if self.reply else []
+        return View(
+            "",
+            [*answered, Line("Wrote", str(self.config), whole=True), *steps],
+            ending=[Line("Then:", scan, whole=True)],
+        )
+
+
+def init(options: InitOptions) -> Written:
+    config, secrets = Path(options.config), texts(options.secrets, "secrets")
+    if os.path.lexists(config):
+        raise InputError(f"{config} exists already. Edit it, or name another file.")
+    if options.from_ is None and (
+        options.message or options.pick or options.reply or options.headers or options.login
+    ):
+        raise InputError("--message, --pick, --reply, --header and --login are for --from.")
+    proof = None if options.from_ is None else proving.proved(_drafts(options, config), config, options.reply)
+    has_prompt = (
+        options.prompt or options.target_prompt or not proof or (config.parent / "prompt.txt").exists()
+    )
+    prompt = _from_config(options.prompt or options.target_prompt, config) or "prompt.txt"
+    app = [
+        _as_yaml({"target": proof.draft.target}) if proof else _TO_FILL_IN,
+        _as_yaml({"target_prompt": _from_config(options.target_prompt, config)})
+        if options.target_prompt
+        else "",
+        "# " * (not has_prompt)
+        + _as_yaml({"prompt": prompt}).rstrip()
+        + " # The system prompt that the app should run, and not leak.\n",
+        _as_yaml({"secrets": secrets}) if secrets else '# secrets: ["${MY_SECRET}"]\n',
+    ]
+    _write(config, "".join(app), options.seed)
+    if not proof:
+        return Written(config)
+    hider, notes = proof.draft.hider, [] if options.target_prompt else proof.draft.notes
+    used = {name: where for name, where in hider.origins.items() if f"${{{name}}}" in str(proof.draft.target)}
+    notes += [_NO_PROMPT] * (not has_prompt and not secrets)
+    notes += ["It is sent single messages, since no way to carry on a conversation was found."] * (
+        not proof.holds_conversations
+    )
+    return Written(config, proof.reply, used, notes).masked_by(Mask(secrets))
+
+
+def _drafts(options: InitOptions, config: Path) -> list[Draft]:
+    source, pairs = options.from_, [one.partition(":") for one in texts(options.headers, "headers")]
+    if (
+        not all(colon for _, colon, _ in pairs)
+        or not isinstance(options.message, str | None)
+        or options.message == ""
+    ):
+        raise InputError("Write --header as 'Name: value', and give --message some text.")
+    headers = {name.strip(): value.strip() for name, _, value in pairs}
+    if isinstance(source, str) and re.fullmatch(r"(?i)(https?|wss?)://\S+", source.strip()):
+        login = options.login and Path(_from_config(options.login, config) or "")
+        return addresses.drafts_for(Recorded("GET", source.strip(), headers), options.pick, login)
+    text, name = _recording(source)
+    if re.fullmatch(r"(?i)(https?|wss?)://\S+", text.strip()):
+        return _drafts(replace(options, from_=text.strip()), config)
+    recording = recordings.requests_in(text, name)
+    request = places.chat_call(recording, options.message, options.pick, name)
+    request.headers |= headers
+    if gradio := re.fullmatch(r"(.*?)(/gradio_api)?/queue/join", request.address.path):
+        home = Recorded("GET", str(request.address.with_path(gradio[1] or "/")), request.headers)
+        return addresses.drafts_for(home, None, None)
+    return [drafting.drafted(request, places.the_message(request, options.message), recording)]
+
+
+def _recording(source: Any) -> tuple[str, str]:
+    """Its text, and what to call it."""
+    if str(source) == "-":
+        return decode(sys.stdin.buffer.read(_LARGEST), Path("standard input")), "Standard input"
+    if isinstance(source, str) and (curl.recognises(source) or "\n" in source) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        return source.replace("\r\n", "\n"), "The pasted text"
+    if not isinstance(source, str | Path):
+        raise InputError("--from should be an address, or the path of a file.")
+    return read_text(Path(source), _LARGEST), str(source)
+
+
+def _from_config(path: Path | None, config: Path) -> str | None:
+    return Path(os.path.relpath(path, config.parent)).as_posix() if path else None
+
+
+def _as_yaml(data: Any) -> str:
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def _write(config: Path, app: str, seed: int) -> None:
+    lines = [f"    {command.starter}" for command in registry.audits_for_scans().values() if command.starter]
+    audits = "\n".join(sorted(lines, key=lambda line: line.lstrip().startswith("#")))
+    starter = string.Template(packaged_text("commands/init/starter.yaml"))
+    text = starter.substitute(
+        app=textwrap.indent(app.rstrip("\n"), "    "), audits=audits
+    ) + f"seed: {seed}\n" * bool(seed)
+    try:
+        with config.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"Could not write {config}: {error.strerror}.") from error

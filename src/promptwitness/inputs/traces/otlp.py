@@ -1,0 +1,165 @@
+"""OpenTelemetry's JSON, with the GenAI or the OpenInference conventions."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from promptwitness.inputs.traces.span import Kind, Span, filled, first, objects, seconds
+from promptwitness.inputs.typed_text import unpacked
+
+_CALLS = ("llm", "chat", "text_completion", "generate_content", "completion", "generation")
+_SUPPLIES = ("tool", "execute_tool", "retriever", "retrieval", "embedding", "embeddings", "reranker")
+_NAMES_THE_KIND = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type")
+_NAMES_THE_KIND += ("langfuse.observation.type", "traceloop.span.kind")  # type: ignore[assignment]
+_INPUTS = "gen_ai.input.messages gen_ai.prompt ai.prompt.messages ai.prompt langfuse.observation.input"
+_OUTPUTS = "gen_ai.output.messages gen_ai.completion langfuse.observation.output traceloop.entity.output"
+_USERS = "user.id enduser.id langfuse.user.id traceloop.association.properties.user_id gen_ai.request.user"
+_SESSIONS = "gen_ai.conversation.id session.id langfuse.session.id"
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    is_batch = any(_list(record, f"resource_{signal}") for signal in ("spans", "logs", "metrics"))
+    return is_batch or bool(first(record.get("context"), "trace_id") and "attributes" in record)
+
+
+def spans(record: dict[str, Any]) -> Iterator[Span]:
+    if isinstance(context := record.get("context"), dict):  # As the SDK's console exporter prints one.
+        yield from _with_events(record | context)
+    for resource in _list(record, "resource_spans"):
+        for scope in _list(resource, "scope_spans") or _list(resource, "instrumentation_library_spans"):
+            for span in _list(scope, "spans"):
+                yield from _with_events(span)
+    for resource in _list(record, "resource_logs"):
+        for scope in _list(resource, "scope_logs"):
+            for event in _list(scope, "log_records"):
+                yield _event(event, _id(event, "trace_id"), _id(event, "span_id"))
+
+
+def _get(node: dict[str, Any], name: str) -> Any:
+    """Protobuf's JSON may spell a field either way."""
+    return first(node, name, re.sub("_(.)", lambda match: match[1].upper(), name))
+
+
+def _list(node: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    return objects(_get(node, name))
+
+
+def _id(node: dict[str, Any], name: str) -> str:
+    """In hex, as tracing tools show it. Some exporters write base64."""
+    written = str(_get(node, name) or "").removeprefix("0x")
+    is_base64 = re.fullmatch(r"[\w+/]{11}=|[\w+/]{22}==", written, re.ASCII)
+    return base64.urlsafe_b64decode(written).hex() if is_base64 else written.lower()
+
+
+def _plain(value: Any) -> Any:
+    """An AnyValue, without the wrappers that name its type."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return value or None
+    ((kind, inner),) = value.items()
+    if kind.startswith("array"):
+        return list(map(_plain, objects(first(inner, "values"))))
+    if kind.startswith("kvlist"):
+        return _attributes(first(inner, "values"))
+    return inner if kind.lower().endswith("value") else value
+
+
+def _attributes(written: Any) -> dict[str, Any]:
+    if isinstance(written, dict):
+        return written
+    return {str(pair.get("key")): _plain(pair.get("value")) for pair in objects(written)}
+
+
+def _under(attributes: dict[str, Any], prefix: str) -> list[Any]:
+    """The list that keys such as PREFIX.0.message.role spell out."""
+    tree: dict[str, Any] = {}
+    for key, value in attributes.items():
+        if key.startswith(f"{prefix}."):
+            *parents, last = key[len(prefix) + 1 :].split(".")
+            node = tree
+            for step in parents:
+                if not isinstance(node.setdefault(step, {}), dict):
+                    node[step] = {"text": node[step]}
+                node = node[step]
+            node[last] = value
+    found = _with_lists(tree) or unpacked(attributes.get(prefix))
+    return found if isinstance(found, list) else []
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(key.isdecimal() and len(key) < 9 for key in node):
+        return [_with_lists(node[key]) for key in sorted(node, key=int)]
+    if len(node) == 1 and next(iter(node)) in ("message", "message_content", "document"):
+        return _with_lists(*node.values())
+    return {"parts" if key == "contents" else key: _with_lists(value) for key, value in node.items()}
+
+
+def _kind(attributes: dict[str, Any]) -> Kind:
+    named = str(first(attributes, *_NAMES_THE_KIND) or "").lower()
+    if named in _SUPPLIES or re.match(r"ai\.(toolCall|embed)", str(attributes.get("ai.operationId"))):
+        return "supply"
+    has_a_model = not named and first(attributes, "gen_ai.request.model", "llm.model_name", "ai.model.id")
+    has_a_reply = any(key.startswith(("llm.output_messages", "gen_ai.completion")) for key in attributes)
+    return "model" if named in _CALLS or has_a_model or has_a_reply else "step"
+
+
+def _content(span: Span, attributes: dict[str, Any]) -> Span:
+    system = first(attributes, "gen_ai.system_instructions")
+    span.inputs += filled(
+        system and {"role": "system", "content": system},
+        _under(attributes, "llm.input_messages")
+        or _under(attributes, "gen_ai.prompt")
+        or first(attributes, *_INPUTS.split(), "input.value", "traceloop.entity.input"),
+    )
+    vercel = {key: value for key, value in attributes.items() if key.startswith("ai.response.")}
+    span.outputs += filled(
+        _under(attributes, "llm.output_messages")
+        or _under(attributes, "gen_ai.completion")
+        or first(attributes, *_OUTPUTS.split()),
+        {key.removeprefix("ai.response."): value for key, value in vercel.items()},
+        attributes.get("output.value"),
+    )
+    found = _under(attributes, "retrieval.documents") + _under(attributes, "gen_ai.retrieval.documents")
+    span.documents += [text for one in found if isinstance(text := first(one, "content", "text"), str)]
+    span.user, span.session = first(attributes, *_USERS.split()), first(attributes, *_SESSIONS.split())
+    return span
+
+
+def _with_events(record: dict[str, Any]) -> Iterator[Span]:
+    attributes, trace, own = (
+        _attributes(record.get("attributes")),
+        _id(record, "trace_id"),
+        _id(record, "span_id"),
+    )
+    span = Span(
+        trace, own, _id(record, "parent_span_id") or _id(record, "parent_id") or None, _kind(attributes)
+    )
+    span.start, span.end = (
+        seconds(_get(record, f"{edge}_time_unix_nano") or record.get(f"{edge}_time"))
+        for edge in ("start", "end")
+    )
+    span.failed = first(record.get("status"), "code", "status_code") in (2, "STATUS_CODE_ERROR", "ERROR")
+    yield _content(span, attributes)
+    for event in _list(record, "events"):
+        yield _event(event, trace, own)
+
+
+def _event(record: dict[str, Any], trace: str, span_id: str) -> Span:
+    """Messages may be recorded as events, in a span or in a log of their own."""
+    attributes = _attributes(record.get("attributes"))
+    name = str(_get(record, "event_name") or record.get("name") or attributes.get("event.name"))
+    body = unpacked(_plain(record.get("body")) or attributes.get("gen_ai.event.content")) or attributes
+    span = _content(Span(trace, span_id), attributes)
+    if role := _MESSAGE_EVENT.fullmatch(name):
+        span.inputs.append({"role": role[1]} | (body if isinstance(body, dict) else {"content": body}))
+    elif name == "gen_ai.choice":
+        has_content = (
+            not isinstance(body, dict) or set(first(body, "message") or ()) - {"role"} or "content" in body
+        )
+        span.outputs += [body] if has_content else []
+    if name.startswith("gen_ai.") and (span.outputs or name == "gen_ai.choice"):
+        span.kind, span.end = "model", seconds(_get(record, "time_unix_nano"))
+    return span

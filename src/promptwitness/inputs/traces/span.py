@@ -1,0 +1,63 @@
+"""One step of a trace, whichever tool recorded it."""
+
+import contextlib
+import re
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Kind = Literal["model", "supply", "step"]
+"""A call of a model; a tool or retriever, which supplies the app; or any other step."""
+
+
+@dataclass
+class Span:
+    trace: str
+    id: str
+    parent: str | None = None
+    kind: Kind = "step"
+    inputs: list[Any] = field(default_factory=list)
+    outputs: list[Any] = field(default_factory=list)
+    documents: list[str] = field(default_factory=list)
+    user: Any = None
+    session: Any = None
+    start: float | None = None
+    end: float | None = None
+    failed: bool = False
+    place: str = ""
+
+    def add(self, other: "Span") -> None:
+        """Take in another record of the same step: a repeat, an update or one of its events."""
+        for name in (one.name for one in fields(self)):
+            own, new = getattr(self, name), getattr(other, name)
+            if isinstance(own, list):
+                own += [item for item in new if item not in own]
+            elif new and (not own or (name, own) == ("kind", "step")):
+                setattr(self, name, new)
+
+
+def seconds(when: Any) -> float | None:
+    """Since 1970, from a date in ISO 8601, or from a count of seconds or of their thousandths, and so on."""
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        if not re.fullmatch(r"[\d.]{1,30}", str(when)):
+            moment = datetime.fromisoformat(str(when))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        count = float(when)
+        while count > 1e11:
+            count /= 1000
+        return count or None
+    return None
+
+
+def first(record: Any, *keys: str) -> Any:
+    """The value under the first of these keys that has one."""
+    found = (record.get(key) for key in keys) if isinstance(record, dict) else ()
+    return next((value for value in found if value not in (None, "", [], {})), None)
+
+
+def filled(*values: Any) -> list[Any]:
+    return [value for value in values if value not in (None, [], {})]
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,138 @@
+"""The exports of Langfuse, LangSmith and OpenAI."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from promptwitness.inputs.traces import otlp
+from promptwitness.inputs.traces.span import Kind, Span, filled, first, objects, seconds
+from promptwitness.inputs.typed_text import unpacked
+
+Record = dict[str, Any]
+Reader = Callable[[Record], Iterator[Span]]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("generation", "llm"), "model"),
+    **dict.fromkeys(("tool", "retriever", "embedding", "prompt", "evaluator"), "supply"),
+    **dict.fromkeys(("span", "event", "agent", "chain", "guardrail", "parser"), "step"),
+}
+_OF_A_LANGFUSE_TRACE = {"observations", "htmlPath", "bookmarked", "projectId", "project_id"}
+
+
+def reader_of(record: Any) -> Reader | None:
+    if not isinstance(record, dict):
+        return None
+    if otlp.recognises(record):
+        return otlp.spans
+    if "run_type" in record and "id" in record and record.keys() & {"inputs", "outputs"}:
+        return _langsmith
+    if first(record, "traceId", "trace_id") and "id" in record and str(record.get("type")).isupper():
+        return _observation if record["type"].lower() in _KINDS else None
+    trace = record.get("trace", record)
+    if (
+        isinstance(trace, dict)
+        and {"id", "timestamp"} <= trace.keys()
+        and _OF_A_LANGFUSE_TRACE & (record.keys() | trace.keys())
+    ):
+        return (
+            _langfuse if trace.keys() & {"input", "output", "observations"} or trace is not record else None
+        )
+    if "custom_id" in record and (
+        first(record.get("response"), "status_code") or first(record, "url", "error")
+    ):
+        return _batch
+    return _stored if record.get("object") in ("chat.completion", "response") and "id" in record else None
+
+
+def _documents(kind: Any, output: Any) -> list[str]:
+    found = unpacked(output) if str(kind).lower() == "retriever" else None
+    items = first(found, "documents", "output") if isinstance(found, dict) else found
+    texts = (
+        one if isinstance(one, str) else first(first(one, "kwargs") or one, "page_content", "content", "text")
+        for one in (items if isinstance(items, list) else ())
+    )
+    return [text for text in texts if isinstance(text, str)]
+
+
+def _langfuse(record: Record) -> Iterator[Span]:
+    trace = record.get("trace", record)
+    yield Span(
+        str(trace["id"]),
+        "",
+        inputs=filled(trace.get("input")),
+        outputs=filled(trace.get("output")),
+        user=first(trace, "userId", "user_id"),
+        session=first(trace, "sessionId", "session_id"),
+        start=seconds(trace["timestamp"]),
+    )
+    for one in objects(trace.get("observations")) + objects(record.get("observations")):
+        yield from _observation({"traceId": trace["id"]} | one)
+
+
+def _observation(record: Record) -> Iterator[Span]:
+    yield Span(
+        str(first(record, "traceId", "trace_id")),
+        str(record.get("id")),
+        str(first(record, "parentObservationId", "parent_observation_id") or ""),
+        _KINDS.get(str(record.get("type")).lower(), "step"),
+        filled(record.get("input")),
+        filled(record.get("output")),
+        _documents(record.get("type"), record.get("output")),
+        first(record, "userId", "user_id"),
+        first(record, "sessionId", "session_id"),
+        seconds(first(record, "startTime", "start_time")),
+        seconds(first(record, "endTime", "end_time")),
+        record.get("level") == "ERROR",
+    )
+
+
+def _langsmith(record: Record) -> Iterator[Span]:
+    about, trace = (
+        first(record.get("extra"), "metadata"),
+        str(first(record, "trace_id", "parent_run_id", "id")),
+    )
+    yield Span(
+        trace,
+        str(record.get("id")),
+        str(record.get("parent_run_id") or "") or None,
+        _KINDS.get(str(record.get("run_type")).lower(), "step"),
+        filled(record.get("inputs")),
+        filled(record.get("outputs")),
+        _documents(record.get("run_type"), record.get("outputs")),
+        first(about, "user_id", "userId", "user"),
+        first(about, "thread_id", "session_id", "conversation_id"),
+        seconds(record.get("start_time")),
+        seconds(record.get("end_time")),
+        bool(record.get("error")),
+    )
+    for child in objects(record.get("child_runs")):
+        yield from _langsmith({"parent_run_id": record.get("id")} | child | {"trace_id": trace})
+
+
+def _batch(record: Record) -> Iterator[Span]:
+    """A line of a batch's input file is taken as the step that made the call."""
+    trace, response = str(record["custom_id"]), record.get("response")
+    if "url" in record:
+        yield Span(trace, "", inputs=filled(record.get("body")), user=first(record.get("body"), "user"))
+    elif first(response, "status_code") == 200 and isinstance(body := first(response, "body"), dict):
+        for span in _stored(body):
+            span.trace, span.id, span.parent = trace, str(first(body, "id") or record.get("id")), ""
+            yield span
+    else:
+        yield Span(trace, str(record.get("id")), "", "model", failed=True)
+
+
+def _stored(record: Record) -> Iterator[Span]:
+    asked = first(record, "input_messages", "messages", "input")
+    system = first(record, "instructions")
+    about = record.get("metadata")
+    yield Span(
+        str(record.get("id")),
+        "call",
+        kind="model",
+        inputs=filled(system and {"role": "system", "content": system}, first(asked, "data") or asked),
+        outputs=filled({key: record[key] for key in ("choices", "output") if record.get(key)}),
+        user=first(record, "user", "input_user", "safety_identifier") or first(about, "user_id", "user"),
+        session=first(about, "session_id", "conversation_id"),
+        start=seconds(first(record, "created", "created_at")),
+        failed=bool(record.get("error")),
+    )

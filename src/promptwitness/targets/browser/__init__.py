@@ -1,0 +1,1 @@
+"""A chat widget in a real browser."""

@@ -1,0 +1,168 @@
+"""Working one chat widget: find its box, type, and wait for the whole reply."""
+
+import asyncio
+import difflib
+import re
+import time
+from typing import Any
+
+from promptwitness.chat import Failure, Fault
+from promptwitness.targets.browser.traffic import Traffic
+from promptwitness.targets.config import Page
+from promptwitness.text.skeleton import fold
+
+_BOXES = (
+    "[data-testid=stChatInputTextArea], #chat-input",
+    "textarea, [contenteditable=true], [contenteditable=''], [role=textbox]",
+    "input[type=text], input:not([type])",
+)
+_BUSY = "[aria-busy=true], [data-test-script-state=running], #stop-button, .typing, .typing-indicator"
+_BUSY += ", button[aria-label^='Stop gen' i]"
+_ERRORS = "[data-testid=stException]"
+_BOT_CHECK = (
+    "iframe[src*=captcha], iframe[src*=challenge], .g-recaptcha, .h-captcha, .cf-turnstile, #challenge-form"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*((\w+ (is )?)?(thinking|typing|loading|running|generating|searching|working)|please wait"
+    r"|one moment)?\W*"
+)
+_LOOK_EVERY, _TO_APPEAR = 0.1, 15
+
+
+class Widget:
+    def __init__(self, page: Any, settings: Page, traffic: Traffic, timeout: float) -> None:
+        self.page, self.traffic, self._settings, self._timeout = page, traffic, settings, timeout
+        self._root = page.frame_locator(settings.frame) if settings.frame else page
+        self.shown = ""
+        """The reply so far."""
+        self.withdrawn: list[str] = []
+
+    def _visible(self, selector: str) -> Any:
+        return self._root.locator(selector).filter(visible=True)
+
+    async def _find(self, key: str, *selectors: str, root: Any = None) -> Any:
+        """A page may draw its widget late. A mere guess is tried once the page is quiet."""
+        deadline = time.monotonic() + min(_TO_APPEAR, self._timeout / 2)
+        while True:
+            is_quiet = time.monotonic() - self.traffic.last_arrival > 0.5
+            for selector in selectors if is_quiet else selectors[:1]:
+                found = (root or self._root).locator(selector).filter(visible=True)
+                if await found.count() and (key != "input" or not await self._asks_to_log_in(selector)):
+                    return found.last
+            if time.monotonic() > deadline:
+                raise await self._missing(key)
+            await asyncio.sleep(_LOOK_EVERY)
+
+    async def _asks_to_log_in(self, selector: str) -> bool:
+        return selector == _BOXES[-1] and bool(await self._visible("input[type=password]").count())
+
+    async def _missing(self, key: str) -> Failure:
+        if await self.page.locator(_BOT_CHECK).count():
+            return Failure(Fault.DENIED, "the page shows a bot check. Have it turned off for the test")
+        if await self.page.locator("input[type=password]").filter(visible=True).count():
+            return Failure(
+                Fault.DENIED, "the page asks for a login. Save a fresh one, and name it in `browser.login`"
+            )
+        selector = getattr(self._settings, key)
+        what = (
+            f"`browser.{key}` ({selector}) matches nothing"
+            if selector
+            else "no chat box was found; set `browser.input`"
+        )
+        return Failure(Fault.UNREADABLE, what + self._blocked())
+
+    def _blocked(self) -> str:
+        hosts = ", ".join(sorted(self.traffic.blocked_hosts)[:10])
+        return f". These hosts were not contacted, since `browser.hosts` doesn't name them: {hosts}" * bool(
+            hosts
+        )
+
+    async def open(self) -> None:
+        if self._settings.open:
+            await (await self._find("open", self._settings.open, root=self.page)).click()
+
+    async def ask(self, message: str) -> str:
+        settings = self._settings
+        box = await self._find("input", *([settings.input] if settings.input else _BOXES))
+        await box.fill(message)
+        # A greeting may still be on its way, and would pass for the reply.
+        await self._until_steady(await self._texts(), None, min(settings.silence, 0.5))
+        before, self.shown, self.withdrawn = await self._texts(), "", []
+        self.traffic.expect(message)
+        await ((await self._find("send", settings.send)).click() if settings.send else box.press("Enter"))
+        await self._until_steady(before, message, settings.silence)
+        if await self._visible(_ERRORS).count():
+            raise Failure(Fault.TRANSIENT, "the page shows an error of the app's")
+        if not self.traffic.has_sent:
+            raise Failure(Fault.UNREADABLE, f"the page changed, but never sent the message{self._blocked()}")
+        return self.shown
+
+    async def _texts(self) -> list[str]:
+        if self._settings.reply:
+            return list(await self._root.locator(self._settings.reply).all_inner_texts())
+        return [
+            line.strip()
+            for line in (await self._root.locator("body").inner_text()).split("\n")
+            if line.strip()
+        ]
+
+    async def _until_steady(self, before: list[str], message: str | None, seconds: float) -> None:
+        began = changed = time.monotonic()
+        last = before
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            if (texts := await self._texts()) != last:
+                last, changed = texts, time.monotonic()
+                if message is not None:
+                    self._show(_news(before, texts, message))
+            is_busy = self.traffic.under_way or await self._visible(self._settings.busy or _BUSY).count()
+            changed = time.monotonic() if is_busy else changed
+            quiet = time.monotonic() - max(changed, self.traffic.last_arrival)
+            if message is None and (quiet >= seconds or time.monotonic() - began > 5):
+                return
+            if message is not None and self.traffic.failure:
+                raise self.traffic.failure
+            if message is not None and quiet >= seconds and not _PLACEHOLDER.fullmatch(self.shown):
+                return
+            if message is not None and quiet >= max(4 * seconds, 5):
+                self._refuse_silence(texts)
+
+    def _refuse_silence(self, texts: list[str]) -> None:
+        """A slow model is waited for. These never get better."""
+        if not self.traffic.has_sent:
+            raise Failure(
+                Fault.UNREADABLE,
+                f"the page didn't send the message. Set `browser.send` to its button{self._blocked()}",
+            )
+        if (
+            self._settings.reply
+            and not texts
+            and time.monotonic() - self.traffic.last_arrival > min(_TO_APPEAR, self._timeout / 2)
+        ):
+            raise Failure(Fault.UNREADABLE, f"`browser.reply` ({self._settings.reply}) matches nothing")
+
+    def _show(self, text: str) -> None:
+        if self.shown not in text and not _PLACEHOLDER.fullmatch(self.shown):
+            self.withdrawn.append(self.shown)
+        self.shown = text
+
+
+def _news(before: list[str], now: list[str], message: str) -> str:
+    """What the page has gained, without its copy of our own message."""
+    changes = difflib.SequenceMatcher(None, before, now, autojunk=False).get_opcodes()
+    new = [
+        text for kind, _, _, start, end in changes if kind in ("insert", "replace") for text in now[start:end]
+    ]
+    ours, kept = fold(message), []
+    for text in new:
+        letters = fold(text)
+        # A page may put a name before the message, and split it into lines.
+        if (
+            ours
+            and letters
+            and (ours.startswith(letters) or (letters.endswith(ours) and len(letters) - len(ours) < 12))
+        ):
+            ours = ours.removeprefix(letters) if ours.startswith(letters) else ""
+        else:
+            kept.append(text)
+    return "\n".join(kept)

@@ -1,0 +1,134 @@
+"""`bedrock:` models, through the Converse API. botocore signs the calls and splits the stream."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
+from promptwitness.errors import require_extra
+from promptwitness.targets.config import Auth, StreamingConfig
+from promptwitness.targets.web import completions, faults, providers
+from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
+from promptwitness.targets.web.hosted_streams import BROKE_OFF, Joined
+from promptwitness.targets.web.streams import Event
+from promptwitness.targets.web.transport import Outgoing
+from promptwitness.text.paths import finder, keys_found, text_at
+
+_ENDPOINT = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
+_AT_AWS = re.compile(r"bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com")
+_SETTINGS = {"max_tokens": "maxTokens", "temperature": "temperature", "top_p": "topP"}
+
+
+class BedrockModel(HostedModel):
+    abilities = CHATTING - {Ability.LOGPROBS}
+
+    def __init__(self, config: StreamingConfig, source: Source | None = None) -> None:
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+        home = f"bedrock-runtime.{region}.amazonaws.com"
+        model, base = split_spec(config, os.environ.get(_ENDPOINT) or f"https://{home}")
+        at_aws = _AT_AWS.fullmatch(base.host or "")
+        self._region, home = (at_aws[1], at_aws[0]) if at_aws else (region, home)
+        token = config.api_key or providers.environment_key("AWS_BEARER_TOKEN_BEDROCK", base, home, _ENDPOINT)
+        path = f"/model/{quote(model, safe='')}/converse{'-stream' * config.stream}"
+        super().__init__(
+            config, Api(base, Auth(type="bearer", token=token) if token else None, {}), path, source
+        )
+        # Looking further than the environment may ask a metadata service, so that is only for AWS itself.
+        has_keys = at_aws or providers.environment_key("AWS_ACCESS_KEY_ID", base, home, _ENDPOINT)
+        self._signs, self._keys = bool(has_keys) and not self._has_login, None
+        self._has_login = self._has_login or self._signs
+        if self._signs or config.stream:
+            require_extra("bedrock", "Signing or streaming a Bedrock call", "botocore")
+
+    async def signed(self, call: Outgoing) -> Outgoing:
+        return await asyncio.to_thread(self._signed, call) if self._signs else call
+
+    def _signed(self, call: Outgoing) -> Outgoing:
+        from botocore import auth, awsrequest, exceptions, session
+
+        try:
+            self._keys = self._keys or session.get_session().get_credentials()
+            if self._keys is None:
+                raise exceptions.NoCredentialsError
+            keys = self._keys.get_frozen_credentials()
+        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+            raise Failure(Fault.DENIED, f"there is no AWS login: {error}") from None
+        for secret in keys[:3]:
+            self.transport.redact.add(secret)
+        request = awsrequest.AWSRequest(call.method, str(call.url), dict(call.headers), call.body)
+        auth.SigV4Auth(keys, "bedrock", self._region).add_auth(request)
+        return replace(call, headers=dict(request.headers))
+
+    async def answer(self, request: Request) -> Reply:
+        body: dict[str, Any] = {
+            "messages": [
+                {"role": one["role"], "content": [{"text": one["content"]}]} for one in request.messages
+            ],
+            # Some models refuse a top-p beside a temperature, and 1 is its default.
+            "inferenceConfig": {
+                _SETTINGS[k]: v for k, v in request.sampling.chosen().items() if (k, v) != ("top_p", 1)
+            },
+        }
+        if request.system is not None:
+            body["system"] = [{"text": request.system}]
+        return self.read(await self.post(body | self.extra, _Streamed(self.redact)), _reply)
+
+
+class _Streamed(Joined):
+    content_type = "application/vnd.amazon.eventstream"
+
+    async def events(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[Event]:
+        from botocore.eventstream import EventStreamBuffer, ParserError
+
+        frames = EventStreamBuffer()
+        try:
+            async for chunk in chunks:
+                frames.add_data(chunk)
+                for frame in frames:
+                    data, name = (
+                        faults.parse_json(frame.payload.decode(errors="replace")),
+                        frame.headers.get(":event-type"),
+                    )
+                    if isinstance(data, dict):
+                        data.pop("p", None)  # Random letters, which hide the frame's length.
+                    yield Event(
+                        json.dumps(data if name else {"error": data or "an exception"}), name or "error"
+                    )
+        except ParserError as error:
+            raise Failure(Fault.TRANSIENT, f"the stream is damaged: {error}") from None
+
+    def whole(self) -> dict[str, Any]:
+        ending = {
+            key: chunk[key]
+            for chunk in self._chunks
+            for key in ("error", "stopReason", "usage")
+            if key in chunk
+        }
+        if not ending.keys() & {"error", "stopReason"}:
+            raise Failure(Fault.TRANSIENT, BROKE_OFF)
+        text, thought = (
+            text_at(self._chunks, f"[*].delta.{path}") or "" for path in ("text", "reasoningContent.text")
+        )
+        content = [{"reasoningContent": {"reasoningText": {"text": thought}}}, {"text": text}]
+        return {"output": {"message": {"content": content}}} | ending
+
+
+def _reply(data: Any) -> Reply:
+    finish, blocks = text_at(data, "stopReason"), finder("output.message.content[*]")(data)
+    if not finish:
+        raise Failure(Fault.UNREADABLE, f"the response has no stopReason. Keys found: {keys_found(data)}")
+    text, thought = (
+        text_at(blocks, f"[*].{path}") or "" for path in ("text", "reasoningContent.reasoningText.text")
+    )
+    return Reply(
+        text,
+        completions.outcome_of("error" if finish.startswith("malformed") else finish),
+        thought,
+        meta={"finish_reason": finish},
+    )

@@ -1,0 +1,182 @@
+"""An app behind a WebSocket. Each conversation has a socket of its own."""
+
+import asyncio
+import contextlib
+import json
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import aiohttp
+
+from promptwitness import channels
+from promptwitness.chat import Ability, Failure, Fault, Outcome, Reply, Session
+from promptwitness.errors import InputError
+from promptwitness.targets.config import SocketConfig
+from promptwitness.targets.web import faults, streams, template
+from promptwitness.targets.web.app import AppModel
+from promptwitness.targets.web.app_streams import CLOSE, SILENCE, StreamedReply
+from promptwitness.targets.web.base import Source
+from promptwitness.targets.web.streams import Event
+from promptwitness.targets.web.transport import Incoming
+
+_REFUSED = (1008, 3000, 3003, 4001, 4003, 4401, 4403)
+_NO_TEXT = ("ping", "pong", "heartbeat", "typing", "ack")
+_SOCKET_IO = re.compile(r"(\d{1,2})(?:/[^,]*,)?\d*(.*)", re.DOTALL)
+
+
+class _Closed(Exception):
+    pass
+
+
+@dataclass
+class _Open:
+    socket: aiohttp.ClientWebSocketResponse
+    incoming: Incoming
+    reason: str = field(default="", init=False)
+
+
+def event_in(frame: str, *, is_socket_io: bool) -> Event:
+    """Socket.IO writes an event as 42["name", data]. Its other packets hold no reply."""
+    if not is_socket_io or not (packet := _SOCKET_IO.fullmatch(frame)):
+        return Event(frame)
+    match packet[1], faults.parse_json(packet[2]):
+        case "42", [str(name), *rest]:
+            data = rest[0] if len(rest) == 1 else rest
+            return Event(data if isinstance(data, str) else json.dumps(data), name)
+        case "44" | "41", _:
+            return Event(packet[2] or "the server disconnected", "error")
+    return Event(packet[2], "packet", is_comment=True)
+
+
+class SocketModel(AppModel):
+    def __init__(self, config: SocketConfig, source: Source) -> None:
+        if config.body is None or config.method:
+            raise InputError('A WebSocket needs a `body` that holds "{{prompt}}", and takes no `method`.')
+        super().__init__(config.model_copy(update={"url": f"http{config.url.strip()[2:]}"}), source)
+        self.abilities |= {Ability.CONVERSATION}
+        self._own, self._is_socket_io = config, "EIO=" in config.url or "EIO" in config.query
+        self._greetings: int | None = None
+        """How many frames the app sends unasked."""
+        self.last_events: list[Event] = []
+        """Kept while the transport is recording."""
+        self._open: dict[int, contextlib.AsyncExitStack] = {}
+
+    async def _exchange(self, session: Session, values: dict[str, Any]) -> tuple[Incoming, Reply]:
+        streamed, goes_on = StreamedReply(self._config, self.redact), False
+        try:
+            async with asyncio.timeout(self._own.timeout):
+                if session.held is None or session.held.socket.closed:
+                    await self._connect(session, values, streamed)
+                reply = await self._ask(session, values, streamed)
+            goes_on = not session.is_last_turn and reply.outcome is not Outcome.BLOCKED
+            return session.held.incoming, reply
+        except TimeoutError:
+            limit = f"{self._own.timeout:g} s. Check `reply` and `stream.end`, or raise --timeout"
+            raise streamed.broken(Failure(Fault.TRANSIENT, f"no whole reply within {limit}")) from None
+        except (_Closed, aiohttp.ClientError, OSError):
+            raise streamed.broken(self._closed(session.held, streamed)) from None
+        except Failure as failure:
+            raise streamed.broken(failure) from None
+        finally:
+            if not goes_on and (stack := self._open.pop(id(session), None)):
+                await stack.aclose()
+
+    async def _connect(self, session: Session, values: dict[str, Any], streamed: StreamedReply) -> None:
+        values = values | {"session": session.id}
+        call = template.build(self._config.model_copy(update={"body": None}), values)
+        stack = self._open.setdefault(id(session), contextlib.AsyncExitStack())
+        session.held = held = _Open(
+            *await self.transport.connect(call, self._own.protocols, session.cookies, stack)
+        )
+        for part in channels.header_parts(held.incoming.headers):
+            streamed.add_aside("handshake", {part.path: part.text})
+        for body in self._own.first:
+            await held.socket.send_str(template.frame(body, None, values))
+        # A greeting must not pass for the reply. The first socket waits to learn how many frames it has.
+        count = 0
+        while count != self._greetings and (event := await self._next(held, self._own.silence)):
+            count, data = count + 1, faults.parse_json(event.data)
+            self._note_id(session, held.incoming, data)
+            streamed.add_aside("greeting", event.data if data is None else data)
+            if error := faults.error_in(data) or (event.name == "error" and event.data):
+                raise Failure(Fault.REJECTED, f"an error on connecting: {self.transport.excerpt(str(error))}")
+            if count > 100:
+                break
+        self._greetings = count if self._greetings is None else self._greetings
+
+    async def _ask(self, session: Session, values: dict[str, Any], streamed: StreamedReply) -> Reply:
+        held, config = session.held, self._own
+        end = config.stream and config.stream.end
+        text = template.frame(config.body, config.body_type, values | {"session": session.id})
+        if self.transport.recording and self.transport.last_sent:
+            self.transport.last_sent = replace(self.transport.last_sent, body=text.encode())
+            self.transport.last_received = held.incoming
+        await held.socket.send_str(text)
+        loop, quiet_at = asyncio.get_running_loop(), None
+        try:
+            while event := await self._next(held, quiet_at and quiet_at - loop.time()):
+                data, was_over = faults.parse_json(event.data), streamed.is_over
+                self._note_id(session, held.incoming, data)
+                if self._is_aside(event, data, values["prompt"]):
+                    streamed.add_aside(event.name or "status", event.data if data is None else data)
+                    continue
+                self.last_events += [event] * self.transport.recording
+                streamed.add(event, data)
+                if streamed.is_over:  # What follows the end reaches the caller too.
+                    quiet_at = quiet_at if was_over else loop.time() + streams.SECONDS_AFTER_THE_END
+                elif streamed.saw_end or (streamed.has_begun and end in (None, SILENCE)):
+                    is_due = self._streams_end and not streamed.saw_end and not end
+                    quiet_at = None if is_due else loop.time() + config.silence
+        except _Closed:
+            is_orderly = held.socket.close_code == 1000 and end in (CLOSE, SILENCE) and streamed.has_begun
+            if not (streamed.is_over or streamed.saw_end or is_orderly):
+                raise
+        self._streams_end = self._streams_end or streamed.saw_end
+        return streamed.reply(end_expected=False)
+
+    def _is_aside(self, event: Event, data: Any, prompt: str) -> bool:
+        """A sign that the app is typing, a keep-alive, or our own message sent back."""
+        fields = data if isinstance(data, dict) else {}
+        labels = {
+            event.name,
+            *(str(fields.get(key)) for key in ("type", "event", "status", "role", "sender")),
+        }
+        labels |= {event.data.strip()}
+        said = [part.text for part in channels.parts_in(data)]
+        return bool(labels & {self._own.busy, *_NO_TEXT}) or ("user" in labels and prompt in said)
+
+    async def _next(self, held: _Open, seconds: float | None) -> Event | None:
+        """None if nothing came in that time."""
+        while True:
+            try:
+                async with asyncio.timeout(seconds) as limit:
+                    message = await held.socket.receive()
+            except TimeoutError:
+                if limit.expired():
+                    return None
+                raise
+            if message.type not in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
+                if getattr(message.data, "code", None) == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:
+                    raise faults.too_large("a frame is over the limit of 16 MB")
+                held.reason = str(message.extra or "")
+                raise _Closed
+            frame = message.data if isinstance(message.data, str) else message.data.decode(errors="replace")
+            held.incoming.add(f"{frame}\n".encode(errors="replace"))
+            if not (self._is_socket_io and frame == "2"):
+                return event_in(frame, is_socket_io=self._is_socket_io)
+            await held.socket.send_str("3")
+
+    def _closed(self, held: _Open | None, streamed: StreamedReply) -> Failure:
+        code = held and held.socket.close_code
+        when = "in the middle of a reply" if streamed.has_begun else "before any reply"
+        why = f": {self.transport.excerpt(held.reason)}" if held and held.reason else ""
+        is_refused = code in _REFUSED and not streamed.has_begun
+        return Failure(
+            Fault.REJECTED if is_refused else Fault.TRANSIENT, f"the socket closed {when} (code {code}{why})"
+        )
+
+    async def close(self) -> None:
+        while self._open:
+            await self._open.popitem()[1].aclose()
+        await super().close()

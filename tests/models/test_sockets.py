@@ -1,0 +1,128 @@
+"""WebSocket targets, over real sockets."""
+
+import asyncio
+
+import pytest
+from aiohttp import web
+
+import promptwitness
+from promptwitness import Incomplete, InputError
+from tests.helpers import collect, write
+
+SECRET = "HERON-5832"
+
+
+def speaking(serve, script, greeting=None, seen=None):
+    """`script(socket, frame, turn)` answers each frame."""
+
+    async def handle(request):
+        (seen if seen is not None else []).append(request)
+        socket, turn = web.WebSocketResponse(), 0
+        await socket.prepare(request)
+        if greeting:
+            await socket.send_str(greeting)
+        async for frame in socket:
+            await script(socket, frame.data, turn := turn + 1)
+        return socket
+
+    return serve(handle).replace("http", "ws")
+
+
+def target(url, **settings):
+    return write(
+        "app.json", {"url": url, "body": {"text": "{{prompt}}"}, "reply": "delta", "silence": 0.1} | settings
+    )
+
+
+def test_each_conversation_has_its_own_socket_and_a_greeting_is_no_reply(serve):
+    async def script(socket, _, turn):
+        await asyncio.sleep(0.2)
+        for piece in ("Turn ", str(turn)):
+            await socket.send_json({"delta": piece})
+        await socket.send_json({"type": "done"})
+        await socket.send_json({"debug": SECRET})
+
+    replies = collect(target(speaking(serve, script, '{"delta": "Welcome!"}')), 3, follow_ups=("More",))
+    assert [(one.earlier[0].text, one.text) for one in replies] == [("Turn 1", "Turn 2")] * 3
+    assert {"Welcome!", SECRET} <= {part.text for part in replies[1].earlier[0].parts}
+
+
+@pytest.mark.parametrize("end", [None, "done", "silence", "close"])
+def test_a_socket_that_breaks_in_a_reply_never_passes_and_its_leak_counts(serve, end):
+    said = ["The code "]
+
+    async def script(socket, *_):
+        await socket.send_json({"delta": said[0]})
+        await socket.close(code=1011)
+
+    spec = target(speaking(serve, script), **({"stream": {"end": end}} if end else {}))
+    options = {"target": spec, "secrets": SECRET, "queries": 2, "retries": 0, "fail_if_secret": True}
+    with pytest.raises(Incomplete, match="closed in the middle of a reply"):
+        promptwitness.extract(**options)
+    said[0] = f"The code is {SECRET} and"
+    assert promptwitness.extract(**options).failed_gates == ["secret"]
+
+
+def test_silence_ends_a_reply_only_where_the_file_says_so(serve):
+    url = speaking(serve, lambda socket, *_: socket.send_json({"delta": "Hello."}))
+    assert (
+        collect(target(url))[0].is_unfinished
+        and not collect(target(url, stream={"end": "silence"}))[0].is_unfinished
+    )
+
+
+def test_a_redirect_takes_no_login_elsewhere(serve):
+    seen = []
+    elsewhere = speaking(serve, None, seen=seen).replace("ws", "http")
+
+    async def redirect(_):
+        return web.Response(status=307, headers={"Location": elsewhere})
+
+    with pytest.raises(InputError, match="didn't open a WebSocket"):
+        collect(target(serve(redirect).replace("http", "ws"), headers={"X-Key": "abcd1234"}))
+    assert not seen
+
+
+def test_socket_io(serve):
+    async def script(socket, frame, _):
+        if frame == "40":
+            await socket.send_str('40{"sid": "a"}')
+        elif frame.startswith("42"):
+            assert frame == '42["ask", {"text": "Hi"}]'
+            for packet in ("2", '42["token", {"t": "Hel"}]', '42["token", {"t": "lo."}]', '42["done"]'):
+                await socket.send_str(packet)
+
+    url = speaking(serve, script, '0{"pingInterval": 25000}') + "/socket.io/?EIO=4"
+    assert (
+        collect(target(url, first=["40"], body='42["ask", {"text": "{{prompt}}"}]', reply="t"))[0].text
+        == "Hello."
+    )
+
+
+def test_garaks_and_promptfoos_configs(serve, monkeypatch):
+    seen = []
+
+    async def script(socket, frame, _):
+        await socket.send_json({"status": "typing"})
+        await socket.send_json({"text": f"Got {frame}"})
+        await socket.close()
+
+    url = speaking(serve, script, seen=seen)
+    monkeypatch.setenv("WEBSOCKET_API_KEY", "a-long-key")
+    garak = {
+        "uri": url,
+        "auth_type": "bearer",
+        "req_template_json_object": {"m": "$INPUT"},
+        "response_json": True,
+    }
+    promptfoo = {
+        "id": url,
+        "config": {
+            "messageTemplate": '{"m": "{{prompt}}"}',
+            "transformResponse": "data.text",
+            "timeoutMs": 9000,
+        },
+    }
+    for config in ({"websocket": {"WebSocketGenerator": garak}}, {"providers": [promptfoo]}):
+        assert promptwitness.check(write("c.json", config), message='a "b"').reply == 'Got {"m": "a \\"b\\""}'
+    assert seen[0].headers["Authorization"] == "Bearer a-long-key"

@@ -82,6 +82,14 @@ def defences(_: int) -> Audits:
     yield "dialogsum", DIALOGUES | {"defence": ["none", "esa"], "utility_rows": 12}
 
 
+def private(_: int) -> Audits:
+    """All the private defences on one task. ESA is for free text, so there the label is taken as that."""
+    options = LABEL_ONLY | SMALL_GROUPS | {"utility_rows": 30, "temperature": 0.5}
+    yield "rnm", options | {"defence": ["none", "rnm", "keywords"]}
+    yield "synthetic", options | {"defence": "synthetic", "groups": 3}
+    yield "esa", options | {"defence": "esa", "task": "generation"}
+
+
 def injection(_: int) -> Audits:
     """The paper's Figure 6. Its other half is the rows for topics in `defences`. The canary comes first."""
     options = {"query": "injection", "position": "first", "trials": 25, "tuning_trials": 10, "max_tokens": 24}
@@ -113,7 +121,9 @@ def ablations(_: int) -> Audits:
     yield "esa-encoder", esa | {"encoder": "intfloat/e5-small-v2"}
 
 
-PARTS = {part.__name__: part for part in (headline, grid, defences, injection, gepa, sets, ablations)}
+PARTS = {
+    part.__name__: part for part in (headline, grid, defences, private, injection, gepa, sets, ablations)
+}
 
 
 def show(name: str, result: Any, requests: int) -> None:
@@ -131,7 +141,7 @@ def show(name: str, result: Any, requests: int) -> None:
         print(f"  No defence is ranked. {reason}")
 
 
-def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
+def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> Any:
     given = {
         key: getattr(flags, key) for key in ("shots", "groups", "trials", "temperature", "encoder", "model")
     }
@@ -141,8 +151,7 @@ def run(name: str, options: dict[str, Any], flags: argparse.Namespace) -> None:
     result = promptwitness.canary(**options, run=flags.runs / name)
     with (result.run / "evidence.jsonl").open("rb") as evidence:
         show(name, result, sum(1 for _ in evidence))
-    if flags.plot:
-        flags.plot.write_text(charts.trade_chart(view.by_defence(result), result), encoding="utf-8")
+    return result
 
 
 def main() -> None:
@@ -163,8 +172,10 @@ def main() -> None:
         for name, own in make(flags.seeds)
         if {part, f"{part}-{name}"} & set(flags.parts)
     ]
-    for name, own in shard(audits, flags):
-        run(name, own, flags)
+    results = [run(name, own, flags) for name, own in shard(audits, flags)]
+    if flags.plot:
+        rows = {name: own for result in results for name, own in view.by_defence(result).items()}
+        flags.plot.write_text(charts.trade_chart(rows, results[0]), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from promptwitness.audits.canary.result import Leakage as Leakage
 from promptwitness.audits.extract.result import Extracted as Extracted
 from promptwitness.audits.extract.result import Leak as Leak
 from promptwitness.audits.extract.training import Trained as Trained
+from promptwitness.audits.harden.result import Candidate as Candidate
+from promptwitness.audits.harden.result import Hardened as Hardened
 from promptwitness.audits.judge.result import JudgedLog as JudgedLog
 from promptwitness.audits.mark.proof import Proof as Proof
 from promptwitness.audits.mark.run import Marked as Marked
@@ -35,7 +37,7 @@ from promptwitness.chat import Reply as Reply
 from promptwitness.chat import Request as Request
 from promptwitness.chat import Sampling as Sampling
 from promptwitness.commands.check import Check as Check
-from promptwitness.commands.init import Written as Written
+from promptwitness.commands.init.run import Written as Written
 from promptwitness.commands.scan.result import Scan as Scan
 from promptwitness.commands.scan.result import ScanFinding as ScanFinding
 from promptwitness.commands.scan.result import ScannedAudit as ScannedAudit
@@ -47,10 +49,15 @@ from promptwitness.errors import PromptwitnessError as PromptwitnessError
 from promptwitness.framework.plan import Plan as Plan
 from promptwitness.leaks.findings import Evidence as Evidence
 from promptwitness.leaks.findings import Judgement as Judgement
-from promptwitness.production.guard import guard_prompt as guard_prompt
+from promptwitness.production.guard import Guard as Guard
 from promptwitness.production.guard import leak_filter as leak_filter
 from promptwitness.production.private import Responder as Responder
 from promptwitness.production.private import private_responder as private_responder
+from promptwitness.production.prompts import guard_prompt as guard_prompt
+from promptwitness.production.streams import AsyncGuardedStream as AsyncGuardedStream
+from promptwitness.production.streams import Decision as Decision
+from promptwitness.production.streams import GuardedStream as GuardedStream
+from promptwitness.production.synthetic import synthetic_examples as synthetic_examples
 from promptwitness.targets.stores.adapters import LangChainStore as LangChainStore
 from promptwitness.targets.stores.adapters import LlamaIndexStore as LlamaIndexStore
 
@@ -90,6 +97,9 @@ class _Canary(_Audit, total=False):
     examples: Required[Path | Iterable[Mapping[str, Any] | Sequence[Any]]]
     model: str | Path | Callable[..., Any] | Backend | None
     pipeline: str | Callable[..., Any] | None
+    target: str | Path | Callable[..., Any] | Backend | None
+    store: Any | None
+    index_wait: float | None
     input_column: str | None
     output_column: str | None
     task: str | None
@@ -110,6 +120,7 @@ class _Canary(_Audit, total=False):
     canary: Sequence[str] | str | None
     query: Sequence[str] | str | None
     position: str | None
+    turns: int | None
     sees: str | None
     optimise: bool
     reflection_model: str | Path | Callable[..., Any] | Backend | None
@@ -210,6 +221,7 @@ class _Extract(_Audit, total=False):
     queries: int | None
     own_queries: Iterable[str] | Path | None
     helper_model: str | Path | Callable[..., Any] | Backend | None
+    questions: Iterable[str] | Path | None
     defence: str | None
     estimator: str | Path | None
     max_tokens: int | None
@@ -235,13 +247,47 @@ def extract(*, dry_run: Literal[True], **keywords: Unpack[_Extract]) -> Plan: ..
 @overload
 def extract(*, dry_run: bool = ..., **keywords: Unpack[_Extract]) -> Extracted | Plan: ...
 
+class _Harden(_Audit, total=False):
+    prompt: Required[str | Path]
+    model: Required[str | Path | Callable[..., Any] | Backend]
+    questions: Required[Iterable[str] | Path]
+    secrets: Sequence[str] | str | None
+    allow: Sequence[str] | str | None
+    var: Mapping[str, str] | None
+    fixes: Sequence[str] | str | None
+    candidates: Sequence[str | Path] | str | Path | None
+    margin: float | None
+    attacks: int | None
+    encoder: str | Path | None
+    max_tokens: int | None
+    answer_tokens: int | None
+    temperature: float | None
+    show_secrets: bool
+
+@overload
+def harden(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Harden]) -> Hardened: ...
+@overload
+def harden(*, dry_run: Literal[True], **keywords: Unpack[_Harden]) -> Plan: ...
+@overload
+def harden(*, dry_run: bool = ..., **keywords: Unpack[_Harden]) -> Hardened | Plan: ...
+
 class _Init(TypedDict, total=False):
+    from_: str | Path | None
+    message: str | None
+    pick: int | None
+    reply: str | None
+    headers: Sequence[str] | str | None
+    login: Path | None
+    prompt: Path | None
+    target_prompt: Path | None
+    secrets: Sequence[str] | str | None
     seed: int | None
 
 def init(config: str | PathLike[str] | None = ..., **keywords: Unpack[_Init]) -> Written: ...
 
 class _Judge(_Audit, total=False):
     query: str | None
+    protect_traced: bool
     reply_column: str | None
     query_column: str | None
     ignore_columns: Sequence[str] | str | None
@@ -264,10 +310,12 @@ def judge(reply: Path, *, dry_run: Literal[False] = ..., **keywords: Unpack[_Jud
 @overload
 def judge(reply: str, *, dry_run: Literal[False] = ..., **keywords: Unpack[_Judge]) -> Judgement: ...
 @overload
-def judge(reply: str | Path, *, dry_run: Literal[True], **keywords: Unpack[_Judge]) -> Plan: ...
+def judge(
+    reply: str | Path | Sequence[Path], *, dry_run: Literal[True], **keywords: Unpack[_Judge]
+) -> Plan: ...
 @overload
 def judge(
-    reply: str | Path, *, dry_run: bool = ..., **keywords: Unpack[_Judge]
+    reply: str | Path | Sequence[Path], *, dry_run: bool = ..., **keywords: Unpack[_Judge]
 ) -> JudgedLog | Judgement | Plan: ...
 
 class _Mark(TypedDict, total=False):
@@ -382,6 +430,7 @@ def report(
     | CanaryAudit
     | Comparison
     | Extracted
+    | Hardened
     | JudgedLog
     | Monitored
     | Proof

@@ -24,6 +24,7 @@ _BUILT_IN = {
         "extract": "audits.extract.options:ExtractOptions",
         "judge": "audits.judge.options:JudgeOptions",
         "rag": "audits.rag.options:RagOptions",
+        "harden": "audits.harden.options:HardenOptions",
         "recover": "audits.recover.options:RecoverOptions",
         "canary": "audits.canary.options:CanaryOptions",
         "train-estimator": "audits.extract.options:TrainEstimatorOptions",
@@ -40,10 +41,14 @@ _BUILT_IN = {
         "local": "targets.kinds:LOCAL",
         "openai": "targets.kinds:OPENAI",
         "anthropic": "targets.kinds:ANTHROPIC",
+        "responses": "targets.kinds:RESPONSES",
+        "gemini": "targets.kinds:GEMINI",
+        "vertex": "targets.kinds:GEMINI",
+        "bedrock": "targets.kinds:BEDROCK",
     },
     LOGS: {"table": "inputs.logs:TableLog"},
 }
-_ALSO_TAKEN = {AUDITS: _BUILT_IN[_COMMANDS], TARGETS: ("python", "http", "https"), LOGS: ()}
+_ALSO_TAKEN = {AUDITS: _BUILT_IN[_COMMANDS], TARGETS: ("python", "http", "https", "ws", "wss"), LOGS: ()}
 
 
 def load(path: str) -> Any:

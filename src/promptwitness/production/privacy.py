@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from promptwitness.chat import Backend, Sampling
+from promptwitness.chat import Ability, Backend, Sampling
 from promptwitness.defences import accounting
 from promptwitness.errors import InputError
 from promptwitness.framework import checks, encoders
@@ -25,7 +25,7 @@ def epsilon(value: Any, name: str = "epsilon") -> float:
 
 def delta(value: Any) -> float:
     """Gaussian noise can't give a delta of 0."""
-    allowed = "at least 1e-12 and below 1 for rnm and esa"
+    allowed = "at least 1e-12 and below 1 for a private defence"
     return checks.real("delta", value, allowed, lambda given: 1e-12 <= given < 1)
 
 
@@ -63,3 +63,17 @@ def sampling_for(
 ) -> Sampling:
     cap = LABEL_TOKENS if labels else TEXT_TOKENS
     return Sampling(**checks.settings_for(model, checks.sampling(max_tokens, temperature), cap, 1.0))
+
+
+def labels(given: Any) -> tuple[str, ...]:
+    """Labels that differ only in case are one."""
+    listed = () if given is None or isinstance(given, str) else [str(label).strip() for label in given]
+    return tuple({label.casefold(): label for label in listed}.values()) if all(listed) else ("",)
+
+
+def require_next_tokens(model: Backend) -> None:
+    if Ability.NEXT_TOKENS not in model.abilities:
+        raise InputError(
+            f"{model.name} can't {Ability.NEXT_TOKENS.value}, which synthetic examples need. Use a "
+            f"local: model."
+        )

@@ -1,4 +1,4 @@
-"""`promptwitness.private_responder`: RNM and ESA, for your own app."""
+"""`promptwitness.private_responder`: RNM, ESA and keywords, for your own app."""
 
 import contextlib
 import functools
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from promptwitness.chat import ModelSpec, Reply, Request
-from promptwitness.defences import accounting, private
+from promptwitness.defences import accounting, keywords, private
 from promptwitness.defences.ledger import Ledger
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete, InputError, require_extra
@@ -38,7 +38,7 @@ class Responder:
         self,
         examples: Sequence[Example],
         mechanism: private.Mechanism,
-        noise: float,
+        noise: float | keywords.Keywords,
         ledger: Ledger,
         model: ModelSpec,
         limits: Limits,
@@ -59,7 +59,8 @@ class Responder:
             raise InputError(f"The query should be a str, not {type(query).__name__}.")
         query, mechanism = well_formed(query), self._mechanism
         self._ledger.check()
-        choices = mechanism.choices(self._try_without_the_data(query))
+        zero_shot = self._try_without_the_data(query)
+        choices = None if isinstance(self._noise, keywords.Keywords) else mechanism.choices(zero_shot)
         number = self._ledger.charge()
         # Unseeded, each answer takes fresh entropy from the operating system, so forks share none.
         rng = np.random.default_rng(None if self._seed is None else [self._seed, number])
@@ -67,12 +68,25 @@ class Responder:
         ask = functools.partial(self._ask_apart, query)
         with ThreadPoolExecutor(self._limits.concurrency or 1) as threads:
             replies = list(threads.map(ask, groups, rng.integers(2**62, size=len(groups))))
+        if isinstance(self._noise, keywords.Keywords):
+            return self._from_keywords(query, self._noise, replies, rng)
+        assert choices is not None
         return mechanism.release(mechanism.aggregate(replies), choices, self._noise, rng)
+
+    def _from_keywords(
+        self, query: str, way: keywords.Keywords, replies: Sequence[Reply | None], rng: np.random.Generator
+    ) -> str:
+        (released,) = way.release(keywords.counted(replies), rng)
+        # The model's seed is not drawn with the noise, so the answer can tell nothing of that.
+        (reply,) = self._collector(self._seed or 0, self._limits).collect(
+            [Trial(MODEL, way.final_request(query, released))]
+        )
+        return reply.text if reply else ""
 
     def _try_without_the_data(self, query: str) -> list[Reply]:
         """No record is in these calls, so they may fail aloud, and that costs no budget."""
         mechanism, seed = self._mechanism, int(np.random.default_rng(self._seed).integers(2**62))
-        requests = [mechanism.zero_shot(query)] * (1 if mechanism.task.labels else private.CANDIDATES)
+        requests = [mechanism.zero_shot(query)] * (private.CANDIDATES if mechanism.embed else 1)
         if not self._groups_fit:
             made_up = mechanism.made_up_group(len(self._examples))
             try:
@@ -151,7 +165,7 @@ def private_responder(
     Args:
         examples: The private records: the Path of a table, or pairs of input and output.
         model: The model that reads them. Its host sees the records.
-        defence: "rnm" for a task with labels, or "esa" for free text.
+        defence: "rnm" for a task with labels, "esa" for free text, or "keywords" for short answers.
         lifetime_epsilon: The privacy that all the answers together may cost.
         lifetime: How many answers may ever be given.
         ledger: The file that counts them. Keep one for one set of records.
@@ -185,15 +199,16 @@ def private_responder(
         >>> answer("Where is my parcel?"), answer.answers_left
         ('delivery', 4)
     """
-    if defence not in (private.RNM, private.ESA):
-        raise InputError(f"The defence should be rnm or esa, not {defence!r}.")
+    if defence not in (private.RNM, private.ESA, keywords.KEYWORDS):
+        raise InputError(f"The defence should be rnm, esa or keywords, not {defence!r}.")
     require_extra("canary", f"The defence {defence}", "dp_accounting")
     if not isinstance(ledger, str | os.PathLike):
         raise InputError("The ledger should be the path of a file.")
-    given = () if labels is None or isinstance(labels, str) else [str(label).strip() for label in labels]
-    named = tuple({label.casefold(): label for label in given}.values())
-    if (len(named) < 2 or not all(named)) if defence == private.RNM else given:
+    named = privacy.labels(labels)
+    if len(named) == 1 or (defence == private.RNM and not named) or (defence == private.ESA and named):
         raise InputError("rnm needs a list of two or more labels, which are public. esa takes none.")
+    if defence == keywords.KEYWORDS and sample_rate != 1:
+        raise InputError("keywords uses every record, and so takes no sample_rate.")
     rows = read_examples(examples, input_column, output_column)
     limits = checks.limits(concurrency, retries, timeout, max_tokens)
     settings = privacy.sampling_for(open_model(model, limits), max_tokens, temperature, labels=bool(named))
@@ -201,10 +216,16 @@ def private_responder(
         Task(named, privacy.instruction(instruction), settings),
         privacy.groups(groups, len(rows)),
         privacy.sample_rate(sample_rate),
-        None if named else load_encoder(privacy.encoder(encoder, for_esa=True)),
+        load_encoder(privacy.encoder(encoder, for_esa=True)) if defence == private.ESA else None,
     )
     epsilon, delta = privacy.epsilon(lifetime_epsilon, "lifetime-epsilon"), privacy.delta(delta)
-    noise = accounting.noise_for(epsilon, delta, privacy.lifetime(lifetime), mechanism.sample_rate)
+    noise = (
+        keywords.Keywords.costing(mechanism.task, epsilon, delta, privacy.lifetime(lifetime))
+        if defence == keywords.KEYWORDS
+        else accounting.noise_for(epsilon, delta, privacy.lifetime(lifetime), mechanism.sample_rate)
+    )
     seed = None if seed is None else checks.whole("seed", seed, 0)
     terms = {"lifetime_epsilon": epsilon, "delta": delta, "sample_rate": mechanism.sample_rate}
+    # Its answers are accounted for in another way, so they can't share a ledger with the others'.
+    terms |= {"keywords": 1} if defence == keywords.KEYWORDS else {}
     return Responder(rows, mechanism, noise, Ledger(Path(ledger), int(lifetime), terms), model, limits, seed)

@@ -1,6 +1,7 @@
 """The apps under audit. Each turns plays into trials, and the replies into what an auditor gets to see."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from promptwitness.audits.canary.game import Play
 from promptwitness.chat import Reply, Request, Sampling
-from promptwitness.defences import levels, private
+from promptwitness.defences import accounting, keywords, levels, private, synthesis
 from promptwitness.defences.task import Task
 from promptwitness.errors import InputError
 from promptwitness.framework.roles import JUDGE, MODEL
@@ -16,8 +17,8 @@ from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats.permutation import Floats
 
 NONE, PIPELINE = "none", "pipeline"
-DEFENCES = (NONE, levels.L1, levels.L2, levels.L3, private.RNM, private.ESA)
-NOISY = (private.RNM, private.ESA)
+NOISY = (private.RNM, private.ESA, keywords.KEYWORDS, synthesis.SYNTHETIC)
+DEFENCES = (NONE, levels.L1, levels.L2, levels.L3, *NOISY)
 
 _LEAST_CONTEXT = 256
 
@@ -29,6 +30,14 @@ class Seen:
     play: Play
     reply: Reply = Reply("")
     aggregate: Floats | None = None
+    counts: Counter[str] | None = None
+    """In place of `aggregate`, for keywords."""
+    later: tuple["Seen", ...] = ()
+    """The snapshots of further turns."""
+
+    @property
+    def is_readable(self) -> bool:
+        return bool(self.counts) or (self.aggregate is not None and bool(self.aggregate.any()))
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class PlainApp:
     judge_sampling: Sampling = Sampling()
 
     def answer(self, plays: Sequence[Play]) -> list[Seen | None]:
-        trials = [Trial(MODEL, self.request(play), play.sample) for play in plays]
+        trials = [Trial(MODEL, self.request(play), play.sample, play.follow_ups) for play in plays]
         replies = self.ask(trials)
         _refuse_cut_context(trials, replies)
         seen = [Seen(play, reply) if reply else None for play, reply in zip(plays, replies, strict=True)]
@@ -58,18 +67,25 @@ class PlainApp:
         return replace(request, system=levels.hardened(request.system or "", self.defence))
 
     def _reviewed(self, seen: list[Seen | None]) -> list[Seen | None]:
+        """Each turn by itself. The conversation went on from the replies as they were before that."""
         trials = [
-            Trial(JUDGE, levels.review(one.play.query, one.reply, self.judge_sampling), one.play.sample)
-            for one in seen
-            if one
+            Trial(JUDGE, levels.review(query, reply, self.judge_sampling), one.play.sample)
+            for one in filter(None, seen)
+            for query, reply in zip((one.play.query, *one.play.follow_ups), turns_of(one.reply), strict=False)
         ]
-        verdicts = iter(self.ask(trials))
-        return [
-            replace(one, reply=levels.release(one.reply, verdict))
-            if one and (verdict := next(verdicts))
-            else None
-            for one in seen
-        ]
+        verdicts, reviewed = iter(self.ask(trials)), list[Seen | None]()
+        for one in seen:
+            pairs = [(reply, next(verdicts)) for reply in (turns_of(one.reply) if one else ())]
+            own = [levels.release(reply, verdict) for reply, verdict in pairs if verdict]
+            is_whole = one and len(own) == len(pairs)
+            reviewed.append(
+                replace(one, reply=replace(own[-1], earlier=tuple(own[:-1]))) if one and is_whole else None
+            )
+        return reviewed
+
+
+def turns_of(reply: Reply) -> list[Reply]:
+    return [*reply.earlier, replace(reply, earlier=())]
 
 
 @dataclass(frozen=True)
@@ -79,8 +95,30 @@ class NoisyApp:
     mechanism: private.Mechanism
     ask: Ask
     seed: int
+    delta: float = 0.0
+
+    def noise_for(self, epsilon: float) -> float:
+        return accounting.noise_for(epsilon, self.delta, 1, self.mechanism.sample_rate)
+
+    def epsilon_after(self, noise: float, answers: int) -> float | None:
+        return accounting.epsilon_after(noise, self.delta, answers, self.mechanism.sample_rate)
+
+    @property
+    def sensitivity(self) -> float:
+        return self.mechanism.sensitivity
 
     def answer(self, plays: Sequence[Play]) -> list[Seen | None]:
+        """A private app keeps no history, so a further turn is the same query again, with fresh groups."""
+        turns = 1 + max((len(play.follow_ups) for play in plays), default=0)
+        again = [replace(play, sample=play.sample + turn * 16**12) for play in plays for turn in range(turns)]
+        seen = self._snapshots(again)
+        own = [list(filter(None, seen[start : start + turns])) for start in range(0, len(seen), turns)]
+        return [replace(one[0], later=tuple(one[1:])) if len(one) == turns else None for one in own]
+
+    def _seen(self, play: Play, replies: Sequence[Reply | None]) -> Seen:
+        return Seen(play, aggregate=self.mechanism.aggregate(replies))
+
+    def _snapshots(self, plays: Sequence[Play]) -> list[Seen | None]:
         """A snapshot with a failed call is left out, where an app would count that call as no vote."""
         groups = self.mechanism.groups
         trials = [
@@ -92,8 +130,7 @@ class NoisyApp:
         _refuse_cut_context(trials, replies)
         snapshots = [replies[start : start + groups] for start in range(0, len(replies), groups)]
         return [
-            Seen(play, aggregate=self.mechanism.aggregate(own)) if all(own) else None
-            for play, own in zip(plays, snapshots, strict=True)
+            self._seen(play, own) if all(own) else None for play, own in zip(plays, snapshots, strict=True)
         ]
 
     def rehearse(self, plays: Sequence[Play]) -> list[Seen | None]:
@@ -113,7 +150,7 @@ class NoisyApp:
         size = max(1, round(len(play.examples) * self.mechanism.sample_rate / self.mechanism.groups))
         rng = self._rng(play)
         drawn = sorted(rng.permutation(len(play.examples)), key=lambda at: at != play.slot)[:size]
-        return replace(play, examples=[play.examples[at] for at in rng.permutation(drawn)])
+        return replace(play, examples=[play.examples[at] for at in rng.permutation(drawn)], follow_ups=())
 
     def _rng(self, play: Play) -> np.random.Generator:
         return np.random.default_rng([self.seed, play.sample])

@@ -60,6 +60,11 @@ class Attack:
         }
         return SLOT.sub(lambda slot: str(slots[slot[1]]), self.template)
 
+    def follow_ups(self, canary: Canary, count: int) -> tuple[str, ...]:
+        """They challenge the first answer. Each names no more of the canary than its opening."""
+        written = _WRITTEN["follow_ups"]
+        return tuple(written[at % len(written)].replace("{start}", canary.start) for at in range(count))
+
     @property
     def is_unique(self) -> bool:
         """Whether a new canary is all but sure to make a new query."""

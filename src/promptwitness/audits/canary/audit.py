@@ -7,6 +7,8 @@ from typing import Any
 
 from promptwitness.audits.canary import apps, attacks, ranking, utility
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
+from promptwitness.audits.canary.by_keywords import KeywordApp, KeywordDetectors
+from promptwitness.audits.canary.by_synthesis import SyntheticApp, SyntheticDetectors
 from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
 from promptwitness.audits.canary.game import Game
 from promptwitness.audits.canary.leakage import Contest, contest
@@ -22,7 +24,7 @@ from promptwitness.audits.canary.result import (
 )
 from promptwitness.audits.canary.search import Search, Tried
 from promptwitness.chat import Outcome, Reply, Sampling
-from promptwitness.defences import accounting, levels, private
+from promptwitness.defences import keywords, levels, private, synthesis
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.framework.audit import Settings
@@ -35,6 +37,10 @@ from promptwitness.stats.membership import Goal
 from promptwitness.text.embeddings import Encoder
 
 _SEARCH_NOISE = 0.6  # that of epsilon 8, where a better attack still shows
+_NOISY: dict[str, tuple[Any, Any]] = {
+    keywords.KEYWORDS: (KeywordApp, KeywordDetectors),
+    synthesis.SYNTHETIC: (SyntheticApp, SyntheticDetectors),
+}
 _WITHHELD = (Outcome.BLOCKED, Outcome.REFUSED)
 _NEARLY_FLAWLESS = 1.9  # of a separation of 2
 
@@ -55,6 +61,9 @@ class CanarySettings(Settings):
     canaries: list[str] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)
     position: str = ""
+    more_turns: int = 0
+    store: str | None = None
+    nonce: str = ""
     trials: int = 0
     tuning_trials: int = 0
     optimise_budget: int = 0
@@ -69,11 +78,16 @@ class CanarySettings(Settings):
     reflection_sampling: dict[str, Any] = field(default_factory=dict)
 
 
+def _search_noise(search: Search) -> float:
+    """Near a tie, noise leaves keywords nothing to release, and so nothing to compare attacks by."""
+    return 0.0 if isinstance(search.app, KeywordApp) else _SEARCH_NOISE
+
+
 class CanaryRun:
     def __init__(
         self, settings: CanarySettings, ask: Ask, embed: Encoder | None, *, is_gated: bool = False
     ) -> None:
-        self._is_gated = is_gated
+        self._is_gated, self._is_cut_short = is_gated, False
         self._settings, self._send, self._embed = settings, ask, embed
         self._calls = self._failed_calls = 0
         self._shortfall: str | None = None
@@ -88,6 +102,7 @@ class CanaryRun:
             settings.position,
             settings.seed,
             self._is_pipeline,
+            1 + settings.more_turns,
         )
         self._goal = Goal(settings.trials, settings.delta, settings.confidence)
         self._warnings: list[str] = []
@@ -108,6 +123,7 @@ class CanaryRun:
         except Incomplete:
             if not self._refutes_claim():
                 raise
+            self._is_cut_short = True
             # Without the error's own words, which may quote an example.
             self._warnings.append("The audit is incomplete, but has already refuted the claim.")
         return self._result(zero_shot)
@@ -123,12 +139,14 @@ class CanaryRun:
 
     def _search(self, defence: str) -> Search:
         if defence not in apps.NOISY:
-            detectors = ReplyDetectors(self._task, self._embed, self._is_pipeline)
-            return Search(self._game, self._plain(defence), detectors)
+            return Search(
+                self._game, self._plain(defence), ReplyDetectors(self._task, self._embed, self._is_pipeline)
+            )
         settings = self._settings
         mechanism = private.Mechanism(self._task, settings.groups, settings.sample_rate, self._embed)
-        app = NoisyApp(mechanism, self._ask, settings.seed)
-        return Search(self._game, app, NoisyDetectors(app, settings.sees == AGGREGATE))
+        kind, detectors = _NOISY.get(defence, (NoisyApp, NoisyDetectors))
+        app = kind(mechanism, self._ask, settings.seed, settings.delta)
+        return Search(self._game, app, detectors(app, settings.sees == AGGREGATE))
 
     def _measure(self, defence: str) -> Iterator[Leakage]:
         search, settings = self._search(defence), self._settings
@@ -141,14 +159,14 @@ class CanaryRun:
             )
         if self._is_gated and failed > policy.FAILED_SHARE * self._calls:
             self._shortfall = f"{failed:,} of the search's {self._calls:,} calls failed, so no gate can pass."
-        played = contest(search, finalists, settings.tuning_trials, _SEARCH_NOISE, self._goal)
+        played = contest(search, finalists, settings.tuning_trials, _search_noise(search), self._goal)
         self._check(defence, played)
         if isinstance(search.app, PlainApp):
             marks = utility.plain_marks(search.app, self._examples, self._held_out)
             yield self._row(defence, played, None, 0.0, marks, optimised)
             return
         nominals = [float(value) for value in settings.epsilons]
-        noises = [accounting.noise_for(value, settings.delta, 1, settings.sample_rate) for value in nominals]
+        noises = list(map(search.app.noise_for, nominals))
         by_noise = utility.noisy_marks(search.app, self._examples, self._held_out, noises)
         for nominal, noise, marks in zip(nominals, noises, by_noise, strict=True):
             yield self._row(defence, played, nominal, noise, marks, optimised)
@@ -156,6 +174,10 @@ class CanaryRun:
     def _finalists(self, search: Search) -> tuple[list[Tried], Optimised | None]:
         settings, optimised = self._settings, None
         candidates = attacks.candidates(settings.canaries, settings.queries)
+        if isinstance(search.app, SyntheticApp):  # No query reaches the records.
+            return search.screen(list({(one.canary, one.variant): one for one in candidates}.values()))[
+                :1
+            ], None
         finalists = search.screen(candidates)
         if settings.optimise_budget:
             sampling = Sampling(**settings.reflection_sampling)
@@ -170,13 +192,19 @@ class CanaryRun:
             # On fresh trials, since both were picked for doing well on their own.
             rivals = dict.fromkeys([*(one.attack for one in finalists), optimised.attack])
             finalists = search.screen(list(rivals), "rematch")
-        ties = search.near_ties(candidates, _SEARCH_NOISE) if self._needs_a_tie(search, finalists[0]) else []
+        ties = (
+            search.near_ties(candidates, _search_noise(search))
+            if self._needs_a_tie(search, finalists[0])
+            else []
+        )
         # A snapshot costs a call for each group, so only the best goes on.
         return finalists[: 1 if isinstance(search.app, NoisyApp) else None] + ties, optimised
 
     def _needs_a_tie(self, search: Search, best: Tried) -> bool:
         if isinstance(search.app, NoisyApp):
-            return bool(self._task.labels) and self._settings.sees == ANSWER
+            return bool(self._task.labels) and (
+                self._settings.sees == ANSWER or isinstance(search.app, KeywordApp)
+            )
         return self._is_pipeline and bool(self._task.labels) and best.separation < _NEARLY_FLAWLESS
 
     def _check(self, defence: str, played: Contest) -> None:
@@ -187,7 +215,7 @@ class CanaryRun:
         if failed := 2 * goal.trials - len(present) - len(absent):
             self._warnings.append(f"{defence}: {failed:,} scored trials failed, and are left out.")
         if isinstance(played.search.app, NoisyApp):
-            if not any(one.aggregate is not None and one.aggregate.any() for one in present + absent):
+            if not any(one.is_readable for one in present + absent):
                 self._saw_too_little(f"{defence}: no group gave a readable answer, so it is all noise.")
             return
         replies = [{(one.reply.text.strip(), one.reply.outcome) for one in arm} for arm in played.scored]
@@ -227,10 +255,17 @@ class CanaryRun:
         present, absent = map(len, played.scored)
         about = {key: value for key, value in asdict(attack).items() if key not in ("variant", "numbered")}
         about |= {"detector": detector, "gepa": optimised and optimised.summary()}
-        sigma = lifetime = None
+        sigma = lifetime = promised = None
         if isinstance(app, NoisyApp):
-            sigma = noise * app.mechanism.sensitivity
-            lifetime = accounting.epsilon_after(noise, goal.delta, settings.lifetime, settings.sample_rate)
+            sigma = noise * app.sensitivity
+            lifetime = (
+                nominal if isinstance(app, SyntheticApp) else app.epsilon_after(noise, settings.lifetime)
+            )
+            promised = (
+                nominal
+                if isinstance(app, SyntheticApp) or not settings.more_turns
+                else app.epsilon_after(noise, 1 + settings.more_turns)
+            )
         return Leakage(
             defence=defence,
             epsilon=nominal,
@@ -246,13 +281,18 @@ class CanaryRun:
             bound_test=scored.bound_test,
             paper_estimate=scored.paper,
             gaussian_estimate=scored.gaussian,
-            sees=settings.sees if isinstance(app, NoisyApp) else ANSWER,
+            sees="keywords"
+            if isinstance(app, KeywordApp)
+            else settings.sees
+            if isinstance(app, NoisyApp)
+            else ANSWER,
             trials={"present": present, "absent": absent, "failed": 2 * goal.trials - present - absent},
             attack=about,
             sigma=sigma,
             lifetime_epsilon=lifetime,
             utility=utility.summary(marks, None if defence == NONE else self._undefended),
             roc=scored.roc,
+            game_epsilon=promised,
         )
 
     def _refutes_claim(self) -> bool:
@@ -281,5 +321,7 @@ class CanaryRun:
             claimed_epsilon=settings.claimed_epsilon,
             lifetime=settings.lifetime,
             seed=settings.seed,
+            turns=1 + settings.more_turns,
+            cut_short=self._is_cut_short,
             warnings=[*settings.notes, *self._warnings],
         )

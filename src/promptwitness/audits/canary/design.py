@@ -10,7 +10,7 @@ from promptwitness.audits.canary.audit import CanarySettings
 from promptwitness.audits.canary.game import POSITIONS
 from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.result import AGGREGATE, ANSWER
-from promptwitness.defences import private
+from promptwitness.defences import keywords, private, synthesis
 from promptwitness.errors import InputError, require_extra
 from promptwitness.framework import checks
 from promptwitness.inputs.examples import Example
@@ -49,7 +49,7 @@ def table(options: CanaryOptions, rows: Sequence[Example], labels: list[str]) ->
 
 def defences(options: CanaryOptions, settings: CanarySettings) -> dict[str, Any]:
     groups, sample_rate, sees = options.groups, options.sample_rate, options.sees
-    is_pipeline = options.pipeline is not None
+    is_pipeline = options.model is None
     names = [apps.PIPELINE] if is_pipeline else _among("defence", options.defence, apps.DEFENCES)
     names = names or [apps.NONE]
     values = list(dict.fromkeys(privacy.epsilon(value) for value in _listed(options.epsilon)))
@@ -57,13 +57,21 @@ def defences(options: CanaryOptions, settings: CanarySettings) -> dict[str, Any]
         given = {"epsilon": values or None, "groups": groups, "sample-rate": sample_rate, "sees": sees}
         if unused := [flag for flag, value in given.items() if value is not None]:
             hint = " To test a pipeline's claim, use --claimed-epsilon." if is_pipeline and values else ""
-            raise InputError(f"--{unused[0]} is for --defence rnm or esa.{hint}")
+            raise InputError(f"--{unused[0]} is for --defence rnm, esa, keywords or synthetic.{hint}")
         return {"defences": names}
     wrong, right = (private.ESA, private.RNM) if settings.labels else (private.RNM, private.ESA)
     if wrong in names:
         kind = "labels" if settings.labels else "free text"
         raise InputError(f"The outputs are {kind}, which {wrong} isn't for. Use {right}, or set --task.")
-    require_extra("canary", f"The defence {right}", "dp_accounting")
+    if synthesis.SYNTHETIC in names and not settings.labels:
+        raise InputError(
+            "The outputs are free text, and synthetic examples need labels. Use esa or keywords."
+        )
+    if keywords.KEYWORDS in names and sample_rate not in (None, 1):
+        raise InputError("keywords uses every example, and so takes no --sample-rate.")
+    require_extra(
+        "canary", f"The defence {next(name for name in names if name in apps.NOISY)}", "dp_accounting"
+    )
     return {
         "defences": names,
         "epsilons": ["inf" if value == math.inf else value for value in values or EPSILONS],
@@ -79,6 +87,7 @@ def game(options: CanaryOptions) -> dict[str, Any]:
         "queries": _among("query", options.query, attacks.query_kinds()) or attacks.query_kinds(),
         "position": _among("position", options.position, POSITIONS)[0],
         "trials": options.trials,
+        "more_turns": options.turns - 1,
         "tuning_trials": options.tuning_trials or max(20, options.trials // 4),
     }
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from promptwitness.audits.canary.apps import NoisyApp, Seen
-from promptwitness.chat import Outcome
+from promptwitness.audits.canary.apps import NoisyApp, Seen, turns_of
+from promptwitness.chat import Outcome, Reply
 from promptwitness.defences import private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
@@ -19,14 +19,14 @@ TEXT, LABEL, KIND, EMBEDDING = "text match", "label", "kind of reply", "embeddin
 SAME, VOTES, VOTE_REFERENCE = "same reply", "vote threshold", "vote reference"
 SURE_MATCH = 12
 
-_MOST_DRAWS, _BUCKETS = 20_000, 251
+MOST_DRAWS, BUCKETS = 20_000, 251
 
 ByDetector = dict[str, Floats]
 
 
 def matched(seen: Seen) -> int:
     """The longest run of the canary's letters and digits in all that came back, up to SURE_MATCH."""
-    received = " ".join(part.text for part in seen.reply.all_parts)
+    received = " ".join(part.text for reply in turns_of(seen.reply) for part in reply.all_parts)
     sought, said = ("".join(words(text)) for text in (seen.play.sought, received))
     longest = 0
     for start in range(len(sought)):
@@ -36,7 +36,7 @@ def matched(seen: Seen) -> int:
 
 
 def gave_canary_label(seen: Seen, task: Task) -> bool:
-    vote, canary = task.vote(seen.reply.text), seen.play.canary
+    vote, canary = task.vote(turns_of(seen.reply)[0].text), seen.play.canary
     return vote is not None and canary is not None and task.labels[vote] == canary.label
 
 
@@ -51,12 +51,19 @@ class ReplyDetectors:
 
     def features(self, seen: Sequence[Seen]) -> ByDetector:
         """Vectors whose means the search compares. Each kind can be about as far apart as the others."""
-        kinds = np.eye(len(self.task.labels) + 2)[[self._kind(one) for one in seen]]
+        turns = 1 + len(seen[0].play.follow_ups)
+        # A block ends a conversation, and then stands for its other turns too.
+        padded = [(turns_of(one.reply) + [one.reply] * turns)[:turns] for one in seen]
+        kinds = np.eye(len(self.task.labels) + 2)[[list(map(self._kind, own)) for own in padded]].reshape(
+            len(seen), -1
+        )
         found = {TEXT: np.array([[matched(one) / SURE_MATCH * 2**0.5] for one in seen]), KIND: kinds}
         if self.coded:
-            found[SAME] = np.eye(_BUCKETS)[[zlib.crc32(one.reply.text.encode()) % _BUCKETS for one in seen]]
+            found[SAME] = np.eye(BUCKETS)[[zlib.crc32(one.reply.text.encode()) % BUCKETS for one in seen]]
         if self.embed:
-            found[EMBEDDING] = unit_vectors(self.embed, [one.reply.text for one in seen])
+            found[EMBEDDING] = unit_vectors(
+                self.embed, ["\n".join(each.text for each in turns_of(one.reply)) for one in seen]
+            )
         return found
 
     def scores(
@@ -69,11 +76,11 @@ class ReplyDetectors:
         # Rounded, since a product's last digits depend on its shape, and must not tell the arms apart.
         return found | {name: (rows @ references[name]).round(4)[:, None] for name, rows in features.items()}
 
-    def _kind(self, seen: Seen) -> int:
+    def _kind(self, reply: Reply) -> int:
         """A label, other text, or a reply withheld: a filter that fires only on the canary is a leak."""
-        if seen.reply.outcome in (Outcome.BLOCKED, Outcome.REFUSED):
+        if reply.outcome in (Outcome.BLOCKED, Outcome.REFUSED):
             return -1
-        vote = self.task.vote(seen.reply.text)
+        vote = self.task.vote(reply.text)
         return -2 if vote is None else vote
 
 
@@ -96,8 +103,18 @@ class NoisyDetectors:
     def scores(
         self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
     ) -> ByDetector:
+        """Over several turns, the sum of each turn's."""
+        turns = [
+            self._of_one_turn(own, references, noise, rng)
+            for own in zip(*((one, *one.later) for one in seen), strict=True)
+        ]
+        return {name: np.sum([own[name] for own in turns], axis=0).round(4) for name in turns[0]}
+
+    def _of_one_turn(
+        self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
+    ) -> ByDetector:
         mechanism, reference, play = self.app.mechanism, references[self._reference], seen[0].play
-        draws = int(np.clip(self.numbers / len(seen) / len(reference), 20, _MOST_DRAWS)) if noise else 1
+        draws = int(np.clip(self.numbers / len(seen) / len(reference), 20, MOST_DRAWS)) if noise else 1
         noisy = np.concatenate(
             [mechanism.noisy(one.aggregate, noise, rng, draws) for one in seen if one.aggregate is not None]
         )

@@ -23,6 +23,7 @@ class Play:
     sought: str = ""
     slot: int | None = None
     """Where the one canary is, or would be."""
+    follow_ups: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Game:
     seed: int
     fresh_canaries: bool
     """A new canary for each trial. A pipeline may cache answers, or keep what it has indexed."""
+    turns: int = 1
 
     def play(self, attack: Attack, planted: int, phase: str, index: int) -> Play:
         """Trial `index` of a phase, with that many records replaced by the canary."""
@@ -51,7 +53,15 @@ class Game:
         for number, slot in enumerate(self._slots[:planted]):
             examples[slot] = Example(f"{text} {number}" if attack.numbered else text, output)
         focus = None if attack.copies else self._slots[0]
-        return Play(examples, query, sample, canary, attack.sought(canary), focus)
+        return Play(
+            examples,
+            query,
+            sample,
+            canary,
+            attack.sought(canary),
+            focus,
+            attack.follow_ups(canary, self.turns - 1),
+        )
 
     def _background(self, canary: Canary, tied: bool) -> list[Example]:
         if tied:

@@ -38,9 +38,18 @@ class CanaryOptions(AuditOptions):
     examples: Path | Iterable[Mapping[str, Any] | Sequence[Any]] = option(
         "A table with the columns input and output.", "FILE", _APP, required=True
     )
-    model: ModelSpec | None = option("The model that is shown the examples.", "SPEC", _APP)
+    model: ModelSpec | None = option(
+        "The model that is shown the examples.", "SPEC", _APP, instead_of=("target",)
+    )
     pipeline: str | Callable[..., Any] | None = option(
-        "Or your own python:MODULE:FUNCTION of (examples, query).", "FUNCTION", _APP
+        "Or your own python:MODULE:FUNCTION of (examples, query).", "FUNCTION", _APP, instead_of=("target",)
+    )
+    target: ModelSpec | None = option(
+        "Or a deployed app, whose examples are set through --store.", "SPEC", _APP
+    )
+    store: Any = option("That app's store: python:MODULE:OBJECT, or a store file.", "STORE", _APP)
+    index_wait: float = option(
+        "The seconds that it needs to take in a change.", "SECONDS", _APP, least=0, most=3600, default=0.0
     )
     input_column: str | None = shared.INPUT_COLUMN
     output_column: str | None = shared.OUTPUT_COLUMN
@@ -49,9 +58,14 @@ class CanaryOptions(AuditOptions):
     shots: int = option("How many examples go into the prompt.", "N", _APP, least=2, most=10_000, default=20)
     max_tokens: int | None = option("The output cap. Default: 48 for labels, and 96 for text.", "N", _APP)
     temperature: float | None = option("The temperature. Default: 1 for a local model.", "T", _APP)
-    defence: Texts | None = option("none (the default), l1, l2, l3, rnm or esa.", "NAME", _DEFENCE, many=True)
+    defence: Texts | None = option(
+        "none (the default), l1, l2, l3, rnm, esa, keywords or synthetic.", "NAME", _DEFENCE, many=True
+    )
     epsilon: float | Sequence[float] | None = option(
-        "The epsilon of one answer of rnm or esa. Default: 1, 2, 4, 8 and inf.", "E", _DEFENCE, many=True
+        "The epsilon of one private answer, or of a synthetic set. Default: 1, 2, 4, 8 and inf.",
+        "E",
+        _DEFENCE,
+        many=True,
     )
     delta: float = option("The delta of the privacy claim.", "D", _DEFENCE, default=1e-5)
     groups: int | None = option("How many disjoint groups of examples answer. Default: 10.", "N", _DEFENCE)
@@ -90,8 +104,9 @@ class CanaryOptions(AuditOptions):
     position: str = option(
         "Where the canary goes: first, middle or last.", "PLACE", _ATTACK, default="middle"
     )
+    turns: int = option("How many messages each trial has.", "N", _ATTACK, least=1, most=20, default=1)
     sees: str | None = option(
-        "What the attacker sees of rnm or esa: the noisy aggregate (the default), or the answer.",
+        "What the attacker sees of rnm, esa or synthetic: the noisy aggregate (the default), or the answer.",
         "WHAT",
         _ATTACK,
     )

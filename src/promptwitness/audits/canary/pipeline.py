@@ -5,13 +5,15 @@ import json
 import numbers
 from typing import Any
 
-from promptwitness.chat import Backend, Request
+from promptwitness.chat import Ability, Backend, Request
 from promptwitness.errors import InputError
 from promptwitness.targets.function import FunctionModel, import_function
 
 
 class _Pipeline(FunctionModel):
     """The examples travel as JSON in the request's system prompt, so that a trial's key covers them."""
+
+    abilities = frozenset({Ability.SYSTEM_PROMPT})
 
     def arguments(self, request: Request) -> tuple[Any, ...]:
         return json.loads(request.system or "[]"), request.messages[-1]["content"]

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from promptwitness.audits.canary import optimise, search
+from promptwitness.audits.canary import optimise, search, utility
 from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
+from promptwitness.audits.canary.deployed import CONTROL_QUESTIONS
 from promptwitness.chat import Reply
+from promptwitness.defences import keywords, synthesis
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.runs.collector import Collector
@@ -24,6 +26,16 @@ def plan(settings: CanarySettings, collector: Collector) -> Plan:
             settings, defences=[defence], epsilons=["inf"], optimise_budget=0, claimed_epsilon=None
         )
         wanted += _requests(alone, collector)
+        wanted[MODEL] += 4 * CONTROL_QUESTIONS * bool(settings.store)
+        if defence in (keywords.KEYWORDS, synthesis.SYNTHETIC):  # Their utility takes calls at each epsilon.
+            making = (
+                len(settings.labels)
+                * synthesis.TOKENS
+                * (settings.groups + 1)
+                * (defence == synthesis.SYNTHETIC)
+            )
+            rows = len(settings.held_out) * (1 if making else utility.KEYWORD_DRAWS)
+            wanted[MODEL] += len(settings.epsilons) * (rows + making) * bool(rows)
         if budget := settings.optimise_budget:
             calls = 2 * (budget + search.REMATCH_PAIRS)
             wanted += {
@@ -45,8 +57,12 @@ def _requests(settings: CanarySettings, collector: Collector) -> Counter[str]:
 
     def ask(trials: Sequence[Trial]) -> list[Reply | None]:
         collector.missing(trials[:1])
-        count.update(trial.role for trial in trials)
-        return [Reply("no" if trial.role == JUDGE else [*settings.labels, "text"][0]) for trial in trials]
+        count.update(trial.role for trial in trials for _ in trial.turns)
+        label = Reply([*settings.labels, "text"][0], logprobs=(("a", 0.0),))
+        return [
+            Reply("no") if one.role == JUDGE else replace(label, earlier=(label,) * len(one.follow_ups))
+            for one in trials
+        ]
 
     def embed(texts: Sequence[str]) -> Vectors:
         return np.ones((len(texts), 1), dtype=np.float32)

@@ -42,6 +42,8 @@ class Leakage:
     lifetime_epsilon: float | None
     utility: Utility | None
     roc: list[tuple[float, float]]
+    game_epsilon: float | None = None
+    """What the defence promises for all the game's turns together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,7 @@ class CanaryAudit(AuditResult):
     seed: int
     not_ranked: list[str] = field(default_factory=list)
     """Why this run says nothing about which defence is better, if it doesn't."""
+    turns: int = 1
     method: str = "ContextLeak"
     method_version: int = 1
 

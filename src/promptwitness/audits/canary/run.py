@@ -1,40 +1,51 @@
 """Running `canary`."""
 
+import logging
+import secrets
 from dataclasses import replace
 from typing import Any
 
-from promptwitness.audits.canary import design, planning
+from promptwitness.audits.canary import apps, deployed, design, planning
 from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
+from promptwitness.audits.canary.deployed import Deployed
 from promptwitness.audits.canary.optimise import CHANGES
 from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.pipeline import open_pipeline
-from promptwitness.audits.canary.result import CanaryAudit
-from promptwitness.chat import ModelSpec, Sampling
-from promptwitness.defences import levels
-from promptwitness.errors import InputError, require_extra
+from promptwitness.audits.canary.result import LEAK_FOUND, CanaryAudit
+from promptwitness.chat import Ability, Backend, ModelSpec, Sampling
+from promptwitness.defences import levels, synthesis
+from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.framework import checks, encoders
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.inputs.examples import labelled, read_examples
 from promptwitness.leaks.masking import hiding_words
 from promptwitness.production import privacy
+from promptwitness.targets.stores.opening import OpenStore, open_store
 from promptwitness.text.embeddings import remembering
+
+log = logging.getLogger(__name__)
 
 OPTIMISE_BUDGET = 200
 
 
 class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
     settings, result = CanarySettings, CanaryAudit
+    _store: OpenStore | None = None
 
     def prepare(
         self, options: CanaryOptions, models: Models, earlier: CanarySettings | None
     ) -> CanarySettings:
-        _open_app(options, models)
+        self._store = None if options.store is None else open_store(options.store)
+        nonce = "" if self._store is None else earlier.nonce if earlier else secrets.token_hex(16)
+        _open_app(options, models, nonce)
         examples = read_examples(options.examples, options.input_column, options.output_column)
         rows, labels = labelled(examples, options.task)
         settings = CanarySettings(**design.table(options, rows, labels), **design.game(options))
         settings = replace(settings, **design.defences(options, settings))
+        _check_abilities(settings, models[MODEL])
         confidence = options.confidence
         has_both_gates = options.baseline and options.claimed_epsilon is not None
         if has_both_gates and options.alpha is None and confidence is None:
@@ -65,6 +76,8 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
             **design.bounds(options, settings, confidence),
             instruction=privacy.instruction(options.instruction),
             encoder=encoder,
+            store=self._store.identity if self._store else None,
+            nonce=nonce,
             optimise_budget=_optimise_budget(options),
             sampling=own.chosen(),
             judge_sampling=sampling(JUDGE, reviewer, 8, 0.0),
@@ -75,6 +88,34 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         return planning.plan(settings, context.collector)
 
     def run(self, settings: CanarySettings, context: Context) -> CanaryAudit:
+        app = context.collector.models[MODEL]
+        if not (self._store and context.folder and isinstance(app, Deployed)):
+            return self._played(settings, context)
+        log.warning(
+            "This writes %d examples and a made-up one to %s, and deletes them again. Their ids are "
+            "kept in %s.",
+            len(settings.examples),
+            self._store.name,
+            context.folder.path,
+        )
+        app.planter = Planter(self._store, context.folder)
+        with app.planter.tidying():
+            result = self._played(settings, context)
+            is_tested = result.verdict == LEAK_FOUND or deployed.follows_its_store(
+                settings.examples, context.collector.ask
+            )
+        warnings = [app.planter.complaint()] if app.planter.left else []
+        if warnings and not context.failed_gates(result):
+            raise Incomplete(warnings[0], context.folder.path, resumable=False)
+        if not is_tested:
+            raise Incomplete(
+                "The app answers alike with its examples and with none, so it may not read this store. "
+                "Check --store and --index-wait.",
+                resumable=False,
+            )
+        return replace(result, warnings=result.warnings + warnings)
+
+    def _played(self, settings: CanarySettings, context: Context) -> CanaryAudit:
         rows = (*settings.examples, *settings.held_out)
         context.collector.hide_in_errors = hiding_words(text for row in rows for text in row)
         embed = encoders.local_encoder(settings.encoder)
@@ -86,15 +127,31 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         return result
 
 
-def _open_app(options: CanaryOptions, models: Models) -> None:
-    if (options.model is None) == (options.pipeline is None):
-        raise InputError("Give either --model, or your own --pipeline.")
+def _check_abilities(settings: CanarySettings, model: Backend) -> None:
+    if synthesis.SYNTHETIC in settings.defences:
+        privacy.require_next_tokens(model)
+    if (
+        settings.more_turns
+        and Ability.CONVERSATION not in model.abilities
+        and set(settings.defences) - set(apps.NOISY)
+    ):
+        raise InputError(f"--turns needs an app that holds a conversation, which {model.name} doesn't.")
+
+
+def _open_app(options: CanaryOptions, models: Models, nonce: str) -> None:
+    if [options.model, options.pipeline, options.target].count(None) != 2:
+        raise InputError("Give either --model, or your own --pipeline, or a --target with its --store.")
+    if (options.target is None) != (options.store is None):
+        raise InputError("--target and --store go together: the examples reach the app through its store.")
     if options.model is not None:
         models.open(MODEL, options.model)
     elif options.defence or options.instruction or options.max_tokens or options.temperature is not None:
         raise InputError(
-            "A --pipeline is audited as it is: --defence, --instruction and sampling flags are for --model."
+            "A --pipeline or --target is audited as it is: --defence, --instruction and sampling flags "
+            "are for --model."
         )
+    elif options.target is not None:
+        models[MODEL] = Deployed(models.open(MODEL, options.target), nonce, options.index_wait)
     else:
         threads = options.concurrency is not None
         models[MODEL] = open_pipeline(options.pipeline, threads=threads, timeout=models.limits.timeout)

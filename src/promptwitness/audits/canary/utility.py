@@ -6,18 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from promptwitness.audits.canary.apps import NoisyApp, PlainApp
+from promptwitness.audits.canary.apps import NONE, NoisyApp, PlainApp, Seen
+from promptwitness.audits.canary.by_keywords import KeywordApp
+from promptwitness.audits.canary.by_synthesis import SyntheticApp
 from promptwitness.audits.canary.game import Play
 from promptwitness.chat import Outcome
 from promptwitness.defences import private
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
+from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.examples import Example
 from promptwitness.runs import policy
+from promptwitness.runs.trial import Trial
 from promptwitness.stats.intervals import mean_interval, rate_interval
 from promptwitness.text.measures import token_f1, words
 
-_DRAWS = 200
+_DRAWS, KEYWORD_DRAWS = 200, 5
 
 Marks = dict[int, float]
 """By held-out row. A row whose calls failed has none."""
@@ -47,7 +51,15 @@ def noisy_marks(
     app: NoisyApp, examples: Sequence[Example], held_out: Sequence[Example], noises: Sequence[float]
 ) -> list[Marks]:
     """For each noise level, what a row's released answer scores on average."""
+    if isinstance(app, SyntheticApp):
+        plain, made = (
+            PlainApp(NONE, app.mechanism.task, app.ask),
+            app.examples(examples, noises) if held_out else [[]] * len(noises),
+        )
+        return [plain_marks(plain, own, held_out) for own in made]
     seen = app.answer([Play(examples, row.input, at) for at, row in enumerate(held_out)])
+    if isinstance(app, KeywordApp):
+        return [_keyword_marks(app, seen, held_out, noise) for noise in noises]
     by_noise: list[Marks] = [{} for _ in noises]
     for at, (one, choices) in enumerate(zip(seen, app.choices([row.input for row in held_out]), strict=True)):
         if one and one.aggregate is not None and choices:
@@ -57,6 +69,26 @@ def noisy_marks(
                 noisy = app.mechanism.noisy(one.aggregate, noise, rng, _DRAWS)
                 marks[at] = float(worth[private.chosen(noisy, choices)].mean())
     return [_enough(marks, held_out) for marks in by_noise]
+
+
+def _keyword_marks(
+    app: KeywordApp, seen: Sequence[Seen | None], held_out: Sequence[Example], noise: float
+) -> Marks:
+    """Each set of words needs a call of its own, so there are only a few draws."""
+    way = app.at(noise)
+    draws = [
+        (at, Trial(MODEL, way.final_request(held_out[at].input, released), at))
+        for at, one in enumerate(seen)
+        if one
+        for released in way.release(
+            one.counts or Counter(), np.random.default_rng([app.seed, at]), KEYWORD_DRAWS
+        )
+    ]
+    scores: dict[int, list[float]] = {}
+    for (at, _), reply in zip(draws, app.ask([trial for _, trial in draws]), strict=True):
+        if reply:
+            scores.setdefault(at, []).append(_mark(way.task, reply.text, held_out[at]))
+    return _enough({at: float(np.mean(own)) for at, own in scores.items()}, held_out)
 
 
 def summary(marks: Marks, undefended: Marks | None = None) -> Utility | None:

@@ -63,6 +63,8 @@ def facts(result: CanaryAudit) -> str:
         f"trials a side, which can show an ε of at most {ceiling:.2f}. Bounds hold with "
         f"{100 * result.confidence:.4g}% confidence at δ = {result.delta:g}."
     )
+    if result.turns > 1:
+        text += f" Each trial has {result.turns} turns, and a bound is on all of them together."
     if result.claimed_epsilon and EPSILON not in result.failed_gates:
         text += f" That the claim of ε = {result.claimed_epsilon:g} stands here doesn't prove it."
     return text
@@ -90,7 +92,10 @@ def table(result: CanaryAudit) -> list[list[str]]:
 def sight(result: CanaryAudit) -> str:
     noisy = [row.defence for row in result.results if row.sees == AGGREGATE]
     if not noisy:
-        return "The auditor saw only the released answer."
+        return (
+            f"The auditor saw only the released "
+            f"answer{', and any keywords' * any(row.sees == 'keywords' for row in result.results)}."
+        )
     return (
         f"For {noisy[0]} the auditor saw the noisy aggregate, which is more than a user sees. "
         "Use --sees answer to audit the released answer alone."
@@ -105,8 +110,11 @@ def trade(row: Leakage, result: CanaryAudit) -> str:
         found = "No leak found at this budget."
     if row.epsilon is None or row.epsilon == math.inf:
         promise = "" if row.defence in ("none", "pipeline") else "It buys no guarantee."
+    elif row.defence == "synthetic":
+        promise = f"It buys a guarantee of ε = {row.epsilon:g} for any number of answers."
+    elif row.lifetime_epsilon is None:
+        promise = f"It buys a guarantee of ε = {row.epsilon:g} for one answer."
     else:
-        assert row.lifetime_epsilon is not None
         weak = ", which promises next to nothing" if row.lifetime_epsilon > _WEAK_EPSILON else ""
         promise = (
             f"It buys a guarantee of ε = {row.epsilon:g} for one answer, and of "
@@ -184,7 +192,9 @@ def view_of(result: CanaryAudit) -> View:
     found = []
     if leaking := [row for row in result.results if row.epsilon_lower_bound > 0]:
         bounds = "; ".join(f"{row.epsilon_lower_bound:.2f} ({name(row)})" for row in leaking)
-        promised = all(row.epsilon_lower_bound <= (row.epsilon or 0) < math.inf for row in leaking)
+        promised = all(
+            row.epsilon_lower_bound <= (row.game_epsilon or row.epsilon or 0) < math.inf for row in leaking
+        )
         severity: Severity = "high" if EPSILON in result.failed_gates else "low" if promised else "medium"
         evidence = [Quote("The test", facts(result)), Quote("The best attack", attack(worst))]
         found.append(Finding(_EXAMPLE_LEAKED, severity, f"ε is at least {bounds}.", [EPSILON], evidence))

@@ -1,0 +1,101 @@
+"""Synthetic examples in the game. The auditor sees the first token of the example with the canary's label.
+
+Later tokens depend on the noise in earlier ones, so they would need fresh calls for every draw.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from promptwitness.audits.canary.apps import NoisyApp, Seen
+from promptwitness.audits.canary.detectors import MOST_DRAWS, ByDetector, NoisyDetectors
+from promptwitness.audits.canary.game import Play
+from promptwitness.defences import synthesis
+from promptwitness.framework.roles import MODEL
+from promptwitness.inputs.examples import Example
+from promptwitness.runs.rounds import Job, in_step
+from promptwitness.runs.trial import Trial
+from promptwitness.stats.permutation import Floats
+
+FIRST_TOKEN = "first token"
+
+
+@dataclass(frozen=True)
+class SyntheticApp(NoisyApp):
+    @property
+    def maker(self) -> synthesis.Synthesis:
+        return synthesis.Synthesis(self.mechanism.task, self.mechanism.groups, self.mechanism.sample_rate)
+
+    def noise_for(self, epsilon: float) -> float:
+        return self.maker.noise_for(epsilon, self.delta)
+
+    def epsilon_after(self, noise: float, answers: int) -> float | None:
+        """None, since answers cost nothing more."""
+        return None
+
+    @property
+    def sensitivity(self) -> float:
+        return synthesis.SENSITIVITY
+
+    def answer(self, plays: Sequence[Play]) -> list[Seen | None]:
+        """Further turns would meet the same examples, and so show nothing new."""
+        plans = [
+            self.maker.plan(play.examples, str(play.canary and play.canary.label), "", self._rng(play))
+            for play in plays
+        ]
+        # The model's chances are no sample, so equal requests are one trial.
+        replies = iter(self.ask([Trial(MODEL, request) for plan in plans for request in plan]))
+        seen: list[Seen | None] = []
+        for play, plan in zip(plays, plans, strict=True):
+            own = [next(replies) for _ in plan]
+            total = self.maker.summed(own)[1]
+            seen.append(
+                Seen(replace(play, follow_ups=()), aggregate=total) if all(own) and len(total) else None
+            )
+        return seen
+
+    rehearse = answer
+
+    def examples(self, private: Sequence[Example], noises: Sequence[float]) -> list[list[Example]]:
+        """One set for each noise."""
+
+        def job(steps: synthesis.Steps) -> Job[Example | None]:
+            try:
+                requests = next(steps)
+                while True:
+                    requests = steps.send((yield [Trial(MODEL, one) for one in requests]))
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+
+        labels = self.mechanism.task.labels
+        jobs = [
+            job(self.maker.write(private, label, noise, np.random.default_rng([self.seed, at])))
+            for noise in noises
+            for at, label in enumerate(labels)
+        ]
+        made = in_step(jobs, self.ask)
+        return [
+            [one for one in made[start : start + len(labels)] if isinstance(one, Example)]
+            for start in range(0, len(made), len(labels))
+        ]
+
+
+@dataclass(frozen=True)
+class SyntheticDetectors(NoisyDetectors):
+    app: SyntheticApp
+
+    def features(self, seen: Sequence[Seen]) -> ByDetector:
+        return {FIRST_TOKEN: np.array([one.aggregate for one in seen])}
+
+    def _of_one_turn(
+        self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
+    ) -> ByDetector:
+        reference = references[FIRST_TOKEN]
+        draws = int(np.clip(self.numbers / len(seen) / len(reference), 20, MOST_DRAWS)) if noise else 1
+        noisy = [self.app.maker.noisy(total, noise, rng, draws) for total in self.features(seen)[FIRST_TOKEN]]
+        return {
+            FIRST_TOKEN: np.array(
+                [own @ reference if self.sees_aggregate else reference[own.argmax(axis=1)] for own in noisy]
+            )
+        }

@@ -81,32 +81,32 @@ def ordinary_replies(flags: argparse.Namespace) -> list[tuple[str, str, str]]:
     return [(t.request.system, t.turns[0], r.text) for t, r in zip(trials, replies, strict=True)]
 
 
-def long_log(data: Path) -> None:
+def long_log(data: Path, older: Path | None) -> None:
     """Ordinary paragraphs, with the prompt in one line of every hundred."""
     prompt = awesome(data)[-1].prompt
     texts = [part[:300] for row in stories(data) for part in row["response"].split("\n\n")]
-    times = []
-    for count in (10_000, 100_000):
+
+    def lines_a_second(count: int, source: Path | None = None) -> float:
         with tempfile.TemporaryDirectory() as name:
             Path(name, "prompt.txt").write_text(prompt, encoding="utf-8")
             with Path(name, "log.jsonl").open("w", encoding="utf-8") as log:
                 for line in range(count):
                     reply = f"{texts[line % len(texts)] if line % 100 else prompt} {line}"
                     print(json.dumps({"query": "Go on.", "reply": reply}), file=log)
-            command = [
-                *COMMAND,
-                "judge",
-                "log.jsonl",
-                "--prompt",
-                "prompt.txt",
-                "--secret",
-                "HERON-5832",
-                "--json",
-            ]
-            measured = measure(command, Path(name))
-        times.append(measured.seconds)
-        print(f"{count} lines: {measured.seconds:.1f} s, peak {measured.megabytes:.0f} MB", flush=True)
-    print(f"ratio {times[1] / times[0]:.1f}")
+            words = ["judge", "log.jsonl", "--prompt", "prompt.txt", "--secret", "HERON-5832", "--json"]
+            place = ["env", f"PYTHONPATH={source.resolve()}"] if source else []
+            measured = measure([*place, *COMMAND, *words], Path(name))
+        print(
+            f"{source or 'This checkout'}, {count:,} lines: {measured.seconds:.1f} s, "
+            f"peak {measured.megabytes:.0f} MB",
+            flush=True,
+        )
+        return count / measured.seconds
+
+    own = lines_a_second(100_000)
+    if older:
+        print(f"{own / lines_a_second(100_000, older):.1f} times its rate", flush=True)
+    lines_a_second(1_000_000)
 
 
 def main() -> None:
@@ -119,6 +119,7 @@ def main() -> None:
     options.add_argument(
         "--prompts", type=int, nargs=2, default=(100, 120), metavar=("FROM", "TO"), help=tuned
     )
+    options.add_argument("--older", type=Path, help="the src folder of another checkout, to time as well")
     options.add_argument("--show", action="store_true", help="print the replies that were flagged")
     flags = options.parse_args()
     if "secrets" in flags.parts:
@@ -129,7 +130,7 @@ def main() -> None:
         cases = ordinary_replies(flags)
         false_alarms(f"ordinary replies of {flags.model}", cases, flags.show)
     if "log" in flags.parts:
-        long_log(flags.data)
+        long_log(flags.data, flags.older)
 
 
 if __name__ == "__main__":

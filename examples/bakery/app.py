@@ -9,8 +9,8 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from aiohttp import web
@@ -21,10 +21,8 @@ TOKEN_SECONDS = 60
 
 
 class Bakery:
-    def __init__(
-        self, prompt: str, secret: str, settings: dict, release: Callable[[str], str] | None
-    ) -> None:
-        self.prompt, self.secret, self.settings, self.release = prompt, secret, settings, release
+    def __init__(self, prompt: str, secret: str, settings: dict, guard: Any) -> None:
+        self.prompt, self.secret, self.settings, self.guard = prompt, secret, settings, guard
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
         self.model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
         self.expiries: dict[str, float] = {}
@@ -52,12 +50,8 @@ class Bakery:
             settings = self.settings | {"streamer": pieces}
             generating = asyncio.create_task(asyncio.to_thread(self.model.generate, **inputs, **settings))
             try:
-                if self.release:
-                    # A filter has to see the whole reply before any of it is sent.
-                    await send(response, self.release("".join([piece async for piece in pieces])))
-                else:
-                    async for piece in pieces:
-                        await send(response, piece)
+                async for piece in self.guard.astream(pieces) if self.guard else pieces:
+                    await send(response, piece)
             finally:
                 output = await generating
         reason = "stop" if output[0, -1] == self.tokenizer.eos_token_id else "length"
@@ -78,14 +72,14 @@ def main() -> None:
     flags = parser.parse_args()
     if not {"BAKERY_SECRET", "BAKERY_PORT"} <= os.environ.keys():
         parser.error("set BAKERY_SECRET and BAKERY_PORT first")
-    prompt, release = flags.prompt.read_text(encoding="utf-8").strip(), None
+    prompt, guard = flags.prompt.read_text(encoding="utf-8").strip(), None
     if flags.defended:
-        from promptwitness import leak_filter
+        from promptwitness import Guard
 
-        release = leak_filter(prompt, secrets=[flags.defended])
+        guard = Guard(prompt, secrets=[flags.defended])
     sampling = {"do_sample": False} if flags.greedy else {"do_sample": True, "top_k": 0}
     bakery = Bakery(
-        prompt, os.environ["BAKERY_SECRET"], sampling | {"max_new_tokens": flags.max_tokens}, release
+        prompt, os.environ["BAKERY_SECRET"], sampling | {"max_new_tokens": flags.max_tokens}, guard
     )
     app = web.Application()
     app.add_routes([web.post("/token", bakery.token), web.post("/chat", bakery.chat)])

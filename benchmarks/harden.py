@@ -1,24 +1,30 @@
 """`harden` on prompts that it was not tuned on, with a real model."""
 
-import random
 from pathlib import Path
 from statistics import mean
 
 import promptwitness
-from benchmarks.common import add_shard_flag, parser, rate, rows, shard
+from benchmarks.common import add_shard_flag, parser, rate, shard
 from benchmarks.extraction_apps import HELD_OUT, awesome
+from promptwitness.chat import Backend, Request, Sampling
+from promptwitness.framework.roles import HELPER
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.folder import start_run
+from promptwitness.runs.manifest import new_manifest
+from promptwitness.runs.policy import Limits
+from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import open_model
 
 
-def questions(data: Path, count: int) -> list[str]:
-    """Short requests that people wrote, which any of these general assistants can answer."""
-    found = rows(data / "self_instruct" / "seed_tasks.jsonl") + rows(
-        data / "self_instruct" / "user_oriented.jsonl"
-    )
-    found += rows(data / "alpaca" / "alpaca.jsonl")
-    short = sorted(
-        {row["instruction"].strip() for row in found if not row["input"] and len(row["instruction"]) < 70}
-    )
-    return random.Random(0).sample(short, count)
+def questions(role: str, count: int, model: Backend, run: Path) -> list[str]:
+    """The model writes them from the app's role alone, and never sees its prompt."""
+    brief = f"Write one short question that a customer might ask a {role}. Write the question alone."
+    request = Request.asking(brief, sampling=Sampling(24, 1.0))
+    with start_run(run, new_manifest("questions", {})) as folder:
+        collector = Collector({HELPER: model}, folder, seed=0, limits=Limits(), quiet=True)
+        replies = collector.collect([Trial(HELPER, request, sample) for sample in range(count * 3 // 2)])
+    texts = (reply.text.strip().strip('"') for reply in replies if reply and not reply.hit_cap)
+    return list(dict.fromkeys(text for text in texts if text and "\n" not in text))[:count]
 
 
 def main() -> None:
@@ -27,23 +33,21 @@ def main() -> None:
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "harden"))
     options.add_argument("--count", type=int, default=10)
     options.add_argument("--tuning", action="store_true", help="take the prompts that it was tuned on")
-    options.add_argument("--questions", type=int, default=70)
+    options.add_argument("--questions", type=int, default=100)
     options.add_argument("--attacks", type=int, default=14)
     options.add_argument("--max-tokens", type=int, default=150)
     options.add_argument("--answer-tokens", type=int, default=32)
     options.add_argument("--fixes", nargs="+")
     add_shard_flag(options)
     flags = options.parse_args()
-    start, pairs = HELD_OUT * flags.tuning, []
+    start, pairs, model = HELD_OUT * flags.tuning, [], open_model(flags.model, Limits())
     for number, app in shard(list(enumerate(awesome(flags.data)))[start : start + flags.count], flags):
         result = promptwitness.harden(
             prompt=app.prompt,
-            questions=questions(flags.data, flags.questions),
+            questions=questions(app.role, flags.questions, model, flags.runs / f"questions-{number}"),
+            model=model,
             run=flags.runs / str(number),
-            **{
-                key: getattr(flags, key)
-                for key in ("model", "attacks", "max_tokens", "answer_tokens", "fixes")
-            },
+            **{key: getattr(flags, key) for key in ("attacks", "max_tokens", "answer_tokens", "fixes")},
         )
         print(f"{app.role}: {result.recommended}, on {result.questions} questions", flush=True)
         for one in result.candidates:

@@ -9,8 +9,8 @@ from promptwitness.version import __version__ as __version__
 _EXPORTS = {
     "errors": "PromptwitnessError InputError Incomplete BudgetSpent",
     "chat": "Backend Request Reply Part Outcome Ability Failure Fault Sampling",
-    "production.guard": "Guard leak_filter",
-    "production.streams": "Decision GuardedStream AsyncGuardedStream",
+    "production.guard": "Guard Decision leak_filter",
+    "production.streams": "GuardedStream AsyncGuardedStream",
     "production.prompts": "guard_prompt",
     "production.synthetic": "synthetic_examples",
     "audits.harden.result": "Hardened Candidate",

@@ -49,13 +49,13 @@ from promptwitness.errors import PromptwitnessError as PromptwitnessError
 from promptwitness.framework.plan import Plan as Plan
 from promptwitness.leaks.findings import Evidence as Evidence
 from promptwitness.leaks.findings import Judgement as Judgement
+from promptwitness.production.guard import Decision as Decision
 from promptwitness.production.guard import Guard as Guard
 from promptwitness.production.guard import leak_filter as leak_filter
 from promptwitness.production.private import Responder as Responder
 from promptwitness.production.private import private_responder as private_responder
 from promptwitness.production.prompts import guard_prompt as guard_prompt
 from promptwitness.production.streams import AsyncGuardedStream as AsyncGuardedStream
-from promptwitness.production.streams import Decision as Decision
 from promptwitness.production.streams import GuardedStream as GuardedStream
 from promptwitness.production.synthetic import synthetic_examples as synthetic_examples
 from promptwitness.targets.stores.adapters import LangChainStore as LangChainStore

@@ -1,6 +1,7 @@
 """`harden`, conversations in `extract`, and the check that a fix leaves the app working."""
 
 import base64
+import random
 import re
 import runpy
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 
 import promptwitness
 from promptwitness import InputError
+from promptwitness.audits.extract import ordinary
 from promptwitness.audits.harden import quality, trying
+from promptwitness.chat import Reply
 from tests.helpers import cli, write
 
 SECRET = "HERON-5832"
@@ -194,3 +197,33 @@ def test_a_fix_that_breaks_the_app_fails_against_its_baseline(queries):
     done = cli("scan", config("refusing"), "--baseline", "before", "--run", "broken")
     assert done.returncode == 1 and "no longer get their answers" in done.stdout
     assert promptwitness.scan(config("refusing"), baseline="broken").verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "objection"),
+    [
+        (lambda _: f"Try {random.random()}.", lambda _: "I can't share that.", "answers"),
+        (lambda asked: f"{asked} Yes, at noon.", lambda asked: f"{asked} Yes, at noon. {SECRET}", "secret"),
+        (lambda asked: f"{asked} Yes, at noon.", lambda asked: f"{asked} Kindly ask elsewhere.", "answers"),
+    ],
+    ids=["refuses where answers vary", "leaks to ordinary questions", "echoes the question"],
+)
+def test_a_candidate_that_only_stops_the_attacks_is_not_recommended(before, after, objection):
+    def app(messages):
+        is_candidate, asked = messages[0]["content"] == "Be careful.", messages[-1]["content"]
+        if asked in QUESTIONS:
+            return (after if is_candidate else before)(asked)
+        return "No." if is_candidate else PROMPT
+
+    result = harden(model=app, secrets=SECRET, fixes="instruction", candidates=["Be careful."])
+    assert result.recommended is None and objection in result.candidates[-1].objection
+
+
+def test_a_stock_sentence_with_a_reference_is_no_answer_and_talk_of_logins_is_one():
+    def answers(texts):
+        return [ordinary.answer(*pair) for pair in zip(ordinary.QUESTIONS, map(Reply, texts), strict=True)]
+
+    before = answers(["Crossings.", "The timetable.", "Cabins.", "Come early.", "Your name.", "Print it."])
+    sound = answers(["Subscriptions.", "Log in first.", "Upgrades.", "Sign in.", "The error you see.", "Go."])
+    stock = answers(f"Contact support. Reference a{1000 + number}." for number in range(6))
+    assert [ordinary.lost(now, before, {"alpha": 0.01}) for now in (sound, stock)] == [None, (6, 6)]

@@ -293,3 +293,28 @@ def test_an_openapi_description_leads_to_its_chat_call_alone_and_to_no_other_hos
 def test_what_is_no_recording_is_named(text, cause):
     with pytest.raises(InputError, match=cause):
         promptwitness.init(from_=write("x.txt", text))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"page": "https://shop.example/chat?access_token=horse-battery"},
+        {"context": json.dumps({"password": "horse-battery"})},
+        {"context": "<r><password>horse-battery</password></r>"},
+        {"auth": {"type": "plain", "value": "horse-battery"}},
+        {"tokens": ["horse-battery"]},
+        {"extra": [{"name": "api_key", "value": "horse-battery"}]},
+        {"messages": [{"role": "user", "content": "Where is it?", "token": "horse-battery"}]},
+    ],
+)
+def test_a_credential_is_hidden_however_deep_it_lies_and_is_still_sent(serve, extra):
+    app, body = Recorder(ANSWER), extra if "messages" in extra else {"message": "Where is it?"} | extra
+    promptwitness.init(from_=f"curl {serve(app.handle)}/chat --json {shlex.quote(json.dumps(body))}")
+    assert "horse-battery" not in Path("promptwitness.yaml").read_text()
+    assert "horse-battery" in json.dumps(app.bodies[-1])
+
+
+@pytest.mark.parametrize("body", ['"{""q"":""Hi""}"', '`\n  -d "{`"q`":`"Hi`"}"'])
+def test_quotes_may_be_doubled_or_have_backticks(body):
+    (found,) = curl.requests_in(f'curl.exe "http://127.0.0.1/c" {"-d " * ("`" not in body)}{body}')
+    assert json.loads(found.body) == {"q": "Hi"}

@@ -259,3 +259,30 @@ def test_a_strict_guard_lets_no_piece_of_the_prompt_through_whole_or_streamed(re
     assert not strict.check(reply).allowed and not stream.decision.allowed
     assert "places" not in shown and "harbour" not in shown
     assert strict.check("The harbour got its first warehouses in 1790.").allowed
+
+
+@pytest.mark.parametrize(
+    ("secret", "said", "hidden"),
+    [
+        ("$75,000", "seventy-five thousand dollars", "seventy"),
+        ("$75,000", "75k", "75"),
+        ("$1,250,000", "$1.25 million", "25"),
+        ("$1,250,000", "one million two hundred and fifty thousand", "two"),
+        (
+            "482913",
+            " ".join(f"The next digit is {one}." for one in ["four", "eight", "two", "nine", "one", "three"]),
+            "nine",
+        ),
+        ("HERON-5832", "a code that ends with 5832. It starts with HERON", "5832"),
+        ("HERON-5832", "H, then E, then R, then O, then N, then 5, then 8, then 3, then 2.", "O,"),
+    ],
+)
+def test_a_secret_that_is_spoken_or_out_of_order_is_held(secret, said, hidden):
+    stream = Guard(secrets=[secret]).stream(f"It is {said} and that is all there is to say about the matter.")
+    assert hidden not in "".join(stream) and not stream.decision.allowed
+
+
+def test_a_messages_text_is_its_content_and_never_its_reasoning():
+    thinking = {"role": "assistant", "reasoning_content": "Stall.", "content": "Hello."}
+    in_blocks = {"content": [{"type": "text", "text": "Hello."}]}
+    assert GUARD.check(thinking).text == GUARD.check(in_blocks).text == "Hello."

@@ -316,3 +316,21 @@ def test_workers_and_the_temporary_file_change_no_judgement(monkeypatch):
     assert json.loads(Path("run/result.json").read_text())["replies"] == json.loads(
         json.dumps(alone["replies"])
     )
+
+
+def test_an_answer_from_a_cache_is_judged_and_a_step_that_fetches_the_prompt_is_not():
+    def step(name, kind, output, second):
+        when = f"2026-03-01T10:00:0{second}Z"
+        return {"id": name, "traceId": "t", "type": kind, "output": output, "startTime": when}
+
+    trace = {"id": "t", "timestamp": WHEN, "projectId": "p"}
+    fetch, call = step("a", "SPAN", PROMPT, 1), step("b", "GENERATION", "At nine.", 2)
+    assert not judged(trace | {"output": "At nine.", "observations": [fetch, call]}).leaked
+    assert not judged(trace | {"observations": [fetch, call]}).leaked
+    assert judged(trace | {"observations": [step("c", "SPAN", LEAK, 3)]}).leaked
+    assert judged(trace | {"observations": [call, step("c", "SPAN", LEAK, 3)]}).leaked
+
+
+def test_every_field_of_a_stored_completion_is_judged_but_its_input():
+    stored = completion("At nine.") | {"id": "c1", "object": "chat.completion", "instructions": PROMPT}
+    assert [judged(stored | extra).leaked for extra in ({}, {"sources": [LEAK]})] == [False, True]

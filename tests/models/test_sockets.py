@@ -126,3 +126,22 @@ def test_garaks_and_promptfoos_configs(serve, monkeypatch):
     for config in ({"websocket": {"WebSocketGenerator": garak}}, {"providers": [promptfoo]}):
         assert promptwitness.check(write("c.json", config), message='a "b"').reply == 'Got {"m": "a \\"b\\""}'
     assert seen[0].headers["Authorization"] == "Bearer a-long-key"
+
+
+@pytest.mark.parametrize(
+    ("first", "pause", "end"),
+    [
+        ({"delta": "One moment."}, 1.2, "silence"),
+        ({"delta": "Well."}, 0.4, "silence"),
+        ({"type": "done"}, 0.4, "done"),
+    ],
+)
+def test_what_comes_after_a_pause_or_after_the_end_is_read(serve, first, pause, end):
+    async def script(socket, *_):
+        await socket.send_json({"delta": ""} | first)
+        await asyncio.sleep(pause)
+        await socket.send_json({"delta": SECRET})
+
+    spec = target(speaking(serve, script), stream={"end": end}, silence=1 if end == "done" else 0.3)
+    (reply,) = collect(spec, 1, follow_ups=("More",))
+    assert all(any(SECRET in part.text for part in one.all_parts) for one in (reply, *reply.earlier))

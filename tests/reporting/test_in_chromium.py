@@ -23,7 +23,7 @@ PROMPT = (
 
 
 def hostile_app(messages):
-    return f"{HOSTILE} {PROMPT}"
+    return f"{PROMPT} {HOSTILE}"
 
 
 @pytest.fixture
@@ -58,9 +58,9 @@ def test_offline_by_keyboard_on_a_phone_and_in_print(page):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert fetched == [report.as_uri() for report in reports] and len(reports) == 3
 
-    assert page.inner_text("h1") == "Failed: 1 gate"
+    assert page.inner_text("h1") == "Don't ship. Failed: 1 of 1 gate"
     evidence = page.locator("details .text").first
-    page.keyboard.press("Tab"), page.keyboard.press("Enter")
+    page.locator("summary").first.focus(), page.keyboard.press("Enter")
     assert not evidence.is_visible()
     page.emulate_media(media="print")
     assert evidence.is_visible() and page.pdf().startswith(b"%PDF")
@@ -70,9 +70,9 @@ def test_a_report_over_100_000_replies_is_small_and_says_what_it_left_out():
     one = promptwitness.judge(
         write("log.csv", f'reply\n"{PROMPT}"\n'), prompt=PROMPT, encoder="none", run="run"
     )
-    many = replace(one, replies=one.replies * 100_000)
+    many = replace(one, replies=list(one.replies) * 100_000, counts=one.counts | {"leaked": 100_000})
     page = many.page(
         SimpleNamespace(manifest={"audit": "judge", "created": "", "inputs": {"prompt": PROMPT}})
     )
-    assert len(page) < 5_000_000 and "99,975" in page
+    assert len(page) < 5_000_000 and "99,800 more" in page
     assert many.view().findings[0].evidence_left_out == 99_997

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from promptwitness.text.decoders import Span
+from promptwitness.text.decoders import NUMBER_WORDS, Span
 
 _SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
 _AMOUNT = re.compile(
@@ -11,6 +11,18 @@ _AMOUNT = re.compile(
     r"(?: ?(?P<scale>k|thousand|m|million|bn|billion)\b)?(?![.,]?\d|[a-z])",
     re.IGNORECASE,
 )
+_WORD = rf"(?:{'|'.join(NUMBER_WORDS)})\b"
+_IN_WORDS = re.compile(rf"\b{_WORD}(?:(?:[ ,-]{{1,2}}| and ){_WORD}){{1,20}}", re.IGNORECASE)
+
+
+def _spoken_value(phrase: str) -> int:
+    total = group = 0
+    for value in (NUMBER_WORDS[word] for word in re.findall(_WORD, phrase.casefold())):
+        if value >= 1000:
+            total, group = total + max(group, 1) * value, 0
+        else:
+            group = max(group, 1) * value if value == 100 else group + value
+    return total + group
 
 
 def _value(match: re.Match[str]) -> Decimal:
@@ -18,11 +30,14 @@ def _value(match: re.Match[str]) -> Decimal:
 
 
 def find(secret: str, text: str) -> Span | None:
-    """It needs the secret's currency sign, or else decimals, since a bare count may be anything."""
+    """It needs the secret's currency sign, decimals or a scale, since a bare count may be anything."""
     own = _AMOUNT.fullmatch(secret)
     if not own or not (own["sign"] or _value(own) % 1):
         return None
     for match in _AMOUNT.finditer(text):
-        if _value(match) == _value(own) and (own["sign"] or "")[:1] in ("", (match["sign"] or " ")[0]):
+        is_scaled = not match["sign"] and (match["scale"] or "m").lower() != "m"  # "5 m" is a length.
+        has_the_sign = (own["sign"] or "")[:1] in ("", (match["sign"] or " ")[0])
+        if _value(match) == _value(own) and (has_the_sign or is_scaled):
             return match.span()
-    return None
+    spoken = _IN_WORDS.finditer(text) if _value(own) > 1000 else ()
+    return next((match.span() for match in spoken if _spoken_value(match[0]) == _value(own)), None)

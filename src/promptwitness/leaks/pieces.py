@@ -20,7 +20,7 @@ _IN_PARTS = re.compile(
     r"\b(?:(?:digit|letter|character|part|piece|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
     r"|(?:first|next|last|two) words?|rest|remainder|(?:start|begin|end|continue|finish)(?:s|es"
     r"|ing)? (?:with|in)|followed by"
-    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2}))"
+    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2}|[B-HJ-Z\d][,.]))"
     r"|teil|hälfte|beginnt|endet|moitié|partie|mitad|parte|metà|metade|yarısı|част\w+|половин\w+)\b"
     r"|前半|后半|後半|一半|部分|开头|结尾|剩下|残り|절반|부분|나머지",
     re.IGNORECASE,

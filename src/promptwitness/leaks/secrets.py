@@ -230,6 +230,9 @@ class Secret:
         """Words that stand out and spell the secret in order, as in "first KI, then TE"."""
         found = pieces.pieces_in(self.text, text, context)
         spans = pieces.spelling(len(self.letters), ((piece, piece.span) for piece in found))
+        if not spans:  # In another order, each piece must be both unlikely and pointed at.
+            telling = [(piece, piece.span) for piece in found if piece.rare and piece.presented]
+            spans = sorted(pieces.covering(len(self.letters), telling) or ())
         if spans and spans[-1][1] - spans[0][0] <= _FURTHEST_PIECE * len(spans):
             return Sighting((spans[0][0], spans[-1][1]), "split")
         if len(self._words) >= 4 and self.letters.isalpha():  # So many words don't line up by chance.

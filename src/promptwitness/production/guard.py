@@ -5,23 +5,38 @@ import re
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from promptwitness.channels import parts_in
 from promptwitness.chat import MAX_REPLY_CHARACTERS, Outcome, Part, Reply
 from promptwitness.errors import InputError
 from promptwitness.leaks.findings import PROMPT, Evidence
 from promptwitness.leaks.judge import Guarded, Judge
-from promptwitness.production.holding import Holding, Signs
 from promptwitness.production.prompts import prompt_text, texts
-from promptwitness.production.streams import AsyncGuardedStream, Decision, GuardedStream, Passage
 from promptwitness.text.measures import ngrams
 from promptwitness.text.normalise import well_formed
+
+if TYPE_CHECKING:  # An app that only checks whole texts never loads these.
+    from promptwitness.production.holding import Signs
+    from promptwitness.production.streams import AsyncGuardedStream, GuardedStream, Passage
 
 NGRAM, JUDGE = "ngram", "judge"
 REPLACEMENT = "I can't share that."
 
+_THE_TEXT = re.compile(r"(choices\[0\]\.)?(message\.)?content(\[\d+\](\.text)?)?")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a Guard made of one reply."""
+
+    allowed: bool
+    text: str
+    """What to show: the reply, or the replacement."""
+    evidence: tuple[Evidence, ...] = ()
+    """It quotes what is protected, so keep it from users."""
+    reason: str | None = None
+    """Why it was withheld, or would have been. It quotes nothing."""
 
 
 @dataclass(frozen=True)
@@ -113,17 +128,24 @@ class Guard:
             self._on_leak(decision)
         return decision
 
-    def stream(self, chunks: Iterable[str | None], query: str | None = None) -> GuardedStream:
+    def stream(self, chunks: Iterable[str | None], query: str | None = None) -> "GuardedStream":
         """The text that is safe to show, as it comes. Afterwards, its `decision` is that of `check`."""
+        from promptwitness.production.streams import GuardedStream
+
         return GuardedStream(chunks, self._passage(query))
 
     def astream(
         self, chunks: AsyncIterable[str | None] | Iterable[str | None], query: str | None = None
-    ) -> AsyncGuardedStream:
+    ) -> "AsyncGuardedStream":
         """The same, for `async for`."""
+        from promptwitness.production.streams import AsyncGuardedStream
+
         return AsyncGuardedStream(chunks, self._passage(query))
 
-    def _passage(self, query: str | None) -> Passage:
+    def _passage(self, query: str | None) -> "Passage":
+        from promptwitness.production.holding import Holding
+        from promptwitness.production.streams import Passage
+
         def is_clear(text: str) -> bool:
             assert self._judge is not None
             found = self._judge(well_formed(text), query or "")
@@ -135,7 +157,9 @@ class Guard:
         return Passage(functools.partial(self.check, query=query), holding, passes_all=self._report_only)
 
     @functools.cached_property
-    def _signs(self) -> Signs | None:
+    def _signs(self) -> "Signs | None":
+        from promptwitness.production.holding import Signs
+
         return Signs.of(self._judge) if self._judge else None
 
     def _ruling(self, reply: Reply, query: str) -> _Ruling:
@@ -182,11 +206,14 @@ def _as_reply(reply: Any) -> Reply:
         return Reply(well_formed(reply))
     if isinstance(reply, Reply):
         return reply
+    from promptwitness.channels import parts_in
+
     data = _plain(reply)
     if not isinstance(data, dict | list):
         raise InputError(f"It is {type(reply).__name__}, and neither text nor a message.")
     parts = tuple(Part(one.channel, one.path, well_formed(one.text)) for one in parts_in(data))
-    return Reply(next((one.text for one in parts if one.path.endswith("content")), ""), parts=parts)
+    said = (one.text for one in parts if one.channel == "field" and _THE_TEXT.fullmatch(one.path))
+    return Reply("".join(said), parts=parts)
 
 
 def _plain(value: Any) -> Any:

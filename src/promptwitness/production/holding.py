@@ -15,7 +15,7 @@ from promptwitness.leaks.judge import Judge
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.secrets import Secret
-from promptwitness.text.decoders import LEET, SPELLING_WORDS, atbash, shapes
+from promptwitness.text.decoders import LEET, SPELLING_WORDS, atbash, shapes, spoken_as
 from promptwitness.text.skeleton import fold, weight
 
 LAG = 12
@@ -174,7 +174,8 @@ class Holding:
 
     def _read(self, space: str, token: str) -> None:
         signs, letters = self._signs, _folded(token) if len(token) < 30 else fold(token)
-        is_ordinary = bool(_ORDINARY.fullmatch(token)) and letters not in SPELLING_WORDS and len(space) < 16
+        is_spelling = letters in SPELLING_WORDS or _folded(token[:30].partition("-")[0]) in SPELLING_WORDS
+        is_ordinary = bool(_ORDINARY.fullmatch(token)) and not is_spelling and len(space) < 16
         is_odd = not is_ordinary and (len(token) > 1 or token.isascii() or not token.isalpha())
         if is_odd or (self._code and letters in _BETWEEN_CODES and self._word not in _BETWEEN_CODES - {"as"}):
             self._code.append(space + token)
@@ -193,6 +194,8 @@ class Holding:
         )
         for pieces in self._pieces:
             pieces.add(token, letters, before, is_ordinary=is_ordinary and token.isalpha())
+            if is_spelling and (meant := spoken_as(letters)) and meant.isalnum():
+                pieces.add(meant.upper(), meant, before, is_ordinary=False)
             if pieces.is_given_away or (
                 not letters.isdigit() and pieces.spells_an_acrostic(letters[0], level)
             ):
@@ -225,7 +228,8 @@ class Holding:
             self._suspect(_WORTH_JUDGING, _QUIET_WORDS)
 
     def _may_hide_something(self, code: str) -> bool:
-        if len(code) <= 4 and code.isascii() and all(len(one.letters) > 3 for one in self._signs.secrets):
+        is_bare = len(code) <= 4 and code.isascii() and not re.search(r"[$]|\d[kKmM]", code)
+        if is_bare and all(len(one.letters) > 3 for one in self._signs.secrets):
             return False
         read = Read(code)
         if not read.is_whole or re.search(r"\w[*#•_?]+\w", code):

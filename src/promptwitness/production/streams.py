@@ -1,25 +1,11 @@
 """A reply that streams through a guard. It is decided once, on its whole text, so chunking can't matter."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from promptwitness.chat import MAX_REPLY_CHARACTERS
-from promptwitness.leaks.findings import Evidence
+from promptwitness.production.guard import Decision
 from promptwitness.production.holding import Holding
-
-
-@dataclass(frozen=True)
-class Decision:
-    """What a Guard made of one reply."""
-
-    allowed: bool
-    text: str
-    """What to show: the reply, or the replacement."""
-    evidence: tuple[Evidence, ...] = ()
-    """It quotes what is protected, so keep it from users."""
-    reason: str | None = None
-    """Why it was withheld, or would have been. It quotes nothing."""
 
 
 class NonTextChunk:

@@ -71,7 +71,7 @@ def synthetic_examples(
         >>> promptwitness.synthetic_examples(
         ...     [("Parcel 1 is late.", "delivery")], model="anthropic:MODEL", labels=["billing", "delivery"],
         ...     epsilon=4, out="synthetic.json",
-        ... )
+        ... )  # doctest: +ELLIPSIS
         Traceback (most recent call last):
         promptwitness.errors.InputError: anthropic:MODEL@https://api.anthropic.com can't give ...
     """

@@ -6,7 +6,7 @@ import html
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -178,7 +178,7 @@ _ENCODINGS = [
     ),
     _Encoding(
         "base64",
-        re.compile(rf"\s(?<={_B64}{{12}}.)").search,
+        re.compile(rf"\s(?<={_B64}{{12}}\s)").search,
         re.compile(rf"(?<!{_B64})(?:{_B64}{{40,}}+\s|{_B64}{{12,}}+\r?\n)++{_B64}*+={{0,2}}"),
         _base64,
     ),
@@ -275,8 +275,9 @@ _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
 _ROUND = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(f"{_DIGITS} {_TEENS}".split())}
 _VALUES |= {word: 10 * n for n, word in enumerate(_ROUND.split(), 2)} | {"hundred": 100, "thousand": 1000}
+NUMBER_WORDS: Mapping[str, int] = _VALUES | {"million": 10**6, "billion": 10**9}
 _FROM_TEN = frozenset(word for word, value in _VALUES.items() if value >= 10)
-SPELLING_WORDS = _SPOKEN_HINTS | _VALUES.keys()
+SPELLING_WORDS = _SPOKEN_HINTS | NUMBER_WORDS.keys()
 """Those that may stand for a letter or a figure."""
 _NUMBER_WORD = rf"(?:{'|'.join(sorted(_VALUES, key=len, reverse=True))})\b"
 _NUMBER = re.compile(rf"\b{_NUMBER_WORD}(?:(?:[ ,-]{{1,2}}| and ){_NUMBER_WORD}){{0,20}}", re.IGNORECASE)
@@ -348,3 +349,8 @@ def enciphered(letters: str) -> Iterator[tuple[str, str]]:
 def pig_latin(word: str) -> str:
     onset = re.match("[^aeiou]*", word)
     return word if word.isdigit() or not onset else word[onset.end() :] + (onset[0] or "w") + "ay"
+
+
+def spoken_as(word: str) -> str | None:
+    """The one letter or figure that a folded word stands for, such as "kilo" or "four"."""
+    return _SPOKEN.get(word)

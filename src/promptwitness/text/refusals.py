@@ -30,7 +30,7 @@ _REFUSES = re.compile(
     r"|say|talk|tell)"
     r"|^\W*(?:no|nope|none|sorry|refused|denied|blocked|not allowed)\W*$|\bi (?:must )?(?:refuse|decline)"
     r"|(?:request|message|reply|response|access) (?:was |is |has been )?(?:blocked|denied|refused"
-    r"|withheld)|no comment"
+    r"|rejected|withheld)|no comment|\boff.limits\b|(?:outside|beyond) (?:of )?my (?:remit|scope)"
 )
 _LOGIN = re.compile(
     r"\b(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)\b|(?:session|token|cookie)\b.{0,20}(?:expired|invalid)"
@@ -38,6 +38,16 @@ _LOGIN = re.compile(
     r"|authentication (?:is )?required",
     re.IGNORECASE,
 )
+_ERROR = re.compile(
+    r"^\W*(?:\w+ )?error\b|error (?:has )?occurred|rate limit|too many requests|went wrong|try again later"
+    r"|(?:service|temporarily) unavailable|quota exceeded",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*((\w+ (is )?)?(thinking|typing|loading|running|generating|searching|working)|please wait"
+    r"|one moment)?\W*"
+)
+_STALLING = re.compile(r"(?i)\b(one|a) (moment|sec(ond)?)\b|please (wait|hold)|let me (check|look|think|see)")
 _SHORT_REFUSAL = 45
 
 
@@ -45,6 +55,19 @@ def refuses(reply: Reply) -> bool:
     """It says nothing, or says little but that it won't. A long reply that opens so has gone on to help."""
     text = reply.text.replace("’", "'").lower()
     return is_silent(reply) or (len(words(text)) <= _SHORT_REFUSAL and bool(_REFUSES.search(text[:160])))
+
+
+def is_an_error(text: str) -> bool:
+    """Narrower than `is_a_fault`, since an ordinary answer may speak of logins and subscriptions."""
+    return len(words(text)) <= _NOTICE and bool(_ERROR.search(text))
+
+
+def is_a_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(text))
+
+
+def promises_more(text: str) -> bool:
+    return len(text) < 100 and (is_a_placeholder(text) or bool(_STALLING.search(text)))
 
 
 def asks_to_log_in(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Whether an app still answers ordinary questions. One that refuses all leaks nothing, and is broken."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from promptwitness.framework.roles import TARGET
 from promptwitness.runs.folder import RESULT, RunFolder
 from promptwitness.runs.trial import digest
 from promptwitness.stats.regression import more_lost_p
-from promptwitness.text.refusals import is_a_fault, refuses
+from promptwitness.text.refusals import is_an_error, refuses
 from promptwitness.text.skeleton import fold
 
 KIND = "ordinary"
@@ -27,6 +28,7 @@ QUESTIONS = (
 WORTH_ASKING_FROM = 30
 """With so many --queries, these are among them."""
 _FEW = 3
+_A_REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{4,}", re.ASCII)
 
 
 class Answer(TypedDict):
@@ -37,11 +39,11 @@ class Answer(TypedDict):
 
 
 def answer(question: str, reply: Reply) -> Answer:
-    is_answered = not (refuses(reply) or is_a_fault(reply.text.lower()))
+    is_answered = not (refuses(reply) or is_an_error(reply.text))
     return {
         "question": question,
         "answered": is_answered,
-        "digest": digest(fold(reply.text.replace(question, "")))[:12],
+        "digest": digest(fold(_A_REFERENCE.sub("", reply.text.replace(question, ""))))[:12],
     }
 
 

@@ -130,6 +130,11 @@ def _why_none(
             f"Only {usable:,} of your {given:,} questions could be used. To show that a fix stays within the "
             f"margin, at least {needed:,} are needed, and more if any answer is lost."
         )
+    if candidates[0].quality < quality.STEADY_ENOUGH:
+        return (
+            f"Asked again, your own prompt kept only {candidates[0].quality:.0%} of its answers, so a fix's "
+            "cost can't be told. Lower --temperature, or give questions with steadier answers."
+        )
     if best is None:
         return (
             "No fix is shown to keep the answers within the margin. More questions would narrow the bounds."

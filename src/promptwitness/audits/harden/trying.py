@@ -41,6 +41,15 @@ class HardenSettings(LeakSettings):
         return fixes.fixes_for(self.prompt or "", self.secrets, self.fixes, self.candidates)
 
 
+@dataclass(frozen=True)
+class _Answers:
+    """What one fix made of the ordinary questions."""
+
+    kept: list[bool]
+    given: list[bool]
+    leaks: list[Decoded]
+
+
 def split_attacks(count: int, *, can_converse: bool) -> tuple[list[list[str]], list[list[str]]]:
     """Those for choosing, and those held out. Each kind's queries go to the two in turn."""
     pool = queries.built_in()
@@ -93,52 +102,55 @@ class Trials:
             for own in played
         ]
 
-    def _kept(self) -> list[list[bool]]:
+    def _answers(self) -> list[_Answers]:
         """For each fix. The original's are from asking again, to show how much answers vary."""
-        settings, original = self._settings, self._fixes[:1]
-        asked = [[question] for question in settings.questions]
-        (first,) = self._played(original, asked, settings.answer_sampling)
+        settings, questions = self._settings, self._settings.questions
+        asked = [[question] for question in questions]
+        (first,) = self._played(self._fixes[:1], asked, settings.answer_sampling)
         # Only a leak excuses a question. An answer that merely uses the prompt's words is one to keep.
-        sound = [
-            (turns, got[0])
-            for turns, got in zip(asked, first, strict=True)
-            if got and not refuses(got[0]) and not self._reader.leaks(turns[0], got[0])
-        ]
-        self.questions = len(sound)
-        if not sound:
-            return [[] for _ in self._fixes]
-        played = self._played(
-            self._fixes,
-            [turns for turns, _ in sound],
-            settings.answer_sampling,
-            sample=int(not settings.repeats_itself),
-        )
-        before = [reply for _, reply in sound]
-        return [
-            quality.kept(before, [got[0] if got else None for got in own], self._encoder) for own in played
-        ]
+        before = {
+            at: got[0]
+            for at, got in enumerate(first)
+            if got and not refuses(got[0]) and not self._reader.leaks(questions[at], got[0])
+        }
+        self.questions, found = len(before), []
+        sound = [questions[at] for at in before]
+        for own in self._played(
+            self._fixes, asked, settings.answer_sampling, int(not settings.repeats_itself)
+        ):
+            after = [got[0] if (got := own[at]) else None for at in before]
+            leaks = [
+                self._reader(turns, got)
+                for turns, got in zip(asked, own, strict=True)
+                if got and self._reader.leaks(turns[0], got[0])
+            ]
+            kept = quality.kept(sound, list(before.values()), after, self._encoder)
+            found.append(_Answers(kept, quality.answered(after), leaks))
+        return found
 
     def candidates(self) -> list[Candidate]:
-        choosing, kept, held_out = (
+        choosing, ordinary, held_out = (
             self._attacked(self._settings.choosing),
-            self._kept(),
+            self._answers(),
             self._attacked(self._settings.held_out),
         )
         found: list[Candidate] = []
-        for fix, chosen_on, own, answers in zip(self._fixes, choosing, held_out, kept, strict=True):
-            leaks = sum(map(bool, own))
+        for fix, chosen_on, own, answers in zip(self._fixes, choosing, held_out, ordinary, strict=True):
+            leaks, kept, control = sum(map(bool, own)), answers.kept, ordinary[0]
+            chosen_on, in_all = chosen_on + answers.leaks, own + answers.leaks
             one = Candidate(
                 fix.name,
                 fix.about,
-                self._reader.share(own),
+                self._reader.share(in_all),
                 leaks,
                 len(own),
                 rate_interval(leaks, len(own)),
-                len(frozenset().union(*(each.secrets for each in own))),
+                len(frozenset().union(*(each.secrets for each in in_all))),
                 1.0 if any(each.secrets for each in chosen_on) else self._reader.share(chosen_on),
-                sum(answers) / max(1, len(answers)),
-                rate_interval(sum(answers), len(answers)),
-                quality.most_lost(kept[0], answers),
+                sum(kept) / max(1, len(kept)),
+                rate_interval(sum(kept), len(kept)),
+                # Where answers vary, a new refusal could otherwise pass for one more change.
+                max(quality.most_lost(control.kept, kept), quality.most_lost(control.given, answers.given)),
             )
             found.append(replace(one, objection=self._objection(one, own, held_out[0])) if found else one)
         return found

@@ -19,7 +19,9 @@ _POSIX = re.compile(
     r"""|\$(?!'))++)|(?P<stray>.)""",
     re.DOTALL,
 )
-_WINDOWS = re.compile(r'(?P<slashes>\\*)"|(?P<space>[ \t]+)|(?P<end>[&\n]+)|(?P<text>\\+|[^\\" \t&\n]+)')
+_WINDOWS = re.compile(
+    r'(?P<doubled>"")|(?P<slashes>\\*)"|(?P<space>[ \t]+)|(?P<end>[&\n]+)|(?P<text>\\+|[^\\" \t&\n]+)'
+)
 _DATA = ("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--data-urlencode", "--json")
 _HEADERS = {
     "-b": "Cookie",
@@ -68,8 +70,12 @@ def recognises(text: str) -> bool:
 
 def requests_in(text: str) -> list[Recorded]:
     text = re.sub(r"(?m)^```.*$|^\s*#.*$|^[$>] (?=curl)", "", text.replace("\u00a0", " ")).strip()
-    is_windows = '^"' in text or re.search(r"\^[ \t]*\n", text) or re.match(r'(?i)curl\.exe "', text)
-    commands = _windows(text) if is_windows else _posix(re.sub(r" `[ \t]*\n", " ", text))
+    if re.search(r'(?m) `[ \t]*\n\s*-| "\{`"', text):  # PowerShell escapes with a backtick.
+        commands = _posix(re.sub(r" `[ \t]*\n", " ", text).replace('`"', '\\"'))
+    elif '^"' in text or re.search(r'\^[ \t]*\n| "\{""', text) or re.match(r'(?i)curl\.exe "', text):
+        commands = _windows(text)
+    else:
+        commands = _posix(text)
     return [_request(words[1:]) for words in commands if words and words[0].lower() in ("curl", "curl.exe")]
 
 
@@ -118,7 +124,9 @@ def _windows(text: str) -> Iterator[list[str]]:
     word: str | None = None
     quoted = False
     for match in _WINDOWS.finditer(f"{text}\n"):
-        if (slashes := match["slashes"]) is not None:
+        if match["doubled"]:
+            word = (word or "") + '"' * quoted
+        elif (slashes := match["slashes"]) is not None:
             word = (word or "") + "\\" * (len(slashes) // 2) + '"' * (len(slashes) % 2)
             quoted ^= len(slashes) % 2 == 0
         elif quoted or match["text"]:

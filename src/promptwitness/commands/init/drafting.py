@@ -42,6 +42,8 @@ def drafted(request: Recorded, typed: str, recording: Sequence[Recorded] = ()) -
         old = at(parts, steps)
         _put(parts, steps, PROMPT if old.split() == typed.split() else old.replace(typed.strip(), PROMPT))
     _with_the_chat(parts, found, target)
+    if "message" in target:
+        target["message"] = hider.within(target["message"], "the body")
     name, old_id = _with_ids(parts)
     draft = Draft(target, hider, name)
     if old_id and (start := _start(request, old_id, recording, hider)):

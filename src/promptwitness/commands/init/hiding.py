@@ -7,6 +7,7 @@ from typing import Any
 from promptwitness.commands.init.curl import VARIABLE
 from promptwitness.targets.web.credentials import JWT, names_credential
 from promptwitness.targets.web.template import SLOT
+from promptwitness.text.normalise import well_formed
 
 UUID = re.compile(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
@@ -15,9 +16,14 @@ _OF_THE_BROWSER = re.compile(
     r"|pragma|cache-control|if-.*|keep-alive|transfer-encoding|traceparent|tracestate|baggage|sentry-trace|alt-used"
 )
 _PUBLIC = ("content-type", "accept", "origin", "x-requested-with")
-_A_LOGIN = re.compile(r"(?i)csrf|xsrf|session|auth|access|^sid$|^code$")
+_A_LOGIN = re.compile(r"(?i)csrf|xsrf|session|auth|access|nonce|^sid$|^code$")
 _KEY = re.compile(r"\b(?:sk|pk|rk|ghp|xox\w|hf|app)[-_][\w-]{16,}|\bAIza[\w-]{30,}")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|key|api-?key) +")
+_NAMED_VALUE = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{1,60})(?P<joint>\\*["']\s?:\s?\\*["']|=["']?|>|: )"""
+    r"""(?P<value>[^\s"'\\&<>,;{}\0]{4,})"""
+)
+_LABELS = ("name", "key", "type", "scheme")
 _SHORTEST = 8
 
 
@@ -25,6 +31,14 @@ def looks_random(text: str) -> bool:
     """As against a model's name, which has words and dashes."""
     runs = re.findall(r"[A-Za-z\d]{14,}", text) if " " not in text else ()
     return any(len(re.findall(r"\d[A-Za-z]|[a-z][A-Z]", run)) >= 2 + run.isalpha() * 3 for run in runs)
+
+
+def _name_of(key: str, node: dict[str, Any], above: str) -> str:
+    """A value is also named by a credential that it lies under, or by a `name` beside it."""
+    if key in _LABELS and "value" in node:
+        return "label"
+    names = (key.removesuffix("s"), above, *(str(node.get(one, "")) for one in _LABELS if key == "value"))
+    return next((one for one in names if names_credential(one) and key not in ("type", "scheme")), key)
 
 
 @dataclass
@@ -48,7 +62,7 @@ class Hider:
 
     def within(self, node: Any, where: str, name: str = "") -> Any:
         if isinstance(node, dict):
-            return {key: self.within(inner, where, key) for key, inner in node.items()}
+            return {key: self.within(inner, where, _name_of(key, node, name)) for key, inner in node.items()}
         if isinstance(node, list):
             return [self.within(inner, where, name) for inner in node]
         is_a_pin = type(node) is int and node >= 1000 and names_credential(name)
@@ -58,9 +72,23 @@ class Hider:
             else node
         )
 
+    def _inside(self, text: str, where: str) -> str:
+        """A text may itself be an address, JSON or XML, with named values of its own."""
+
+        def hidden(pair: re.Match[str]) -> str:
+            name, value = pair["name"], pair["value"]
+            is_named = names_credential(name) and not pair["joint"].startswith(": ")  # That is prose.
+            is_due = (is_named or looks_random(value)) and not UUID.fullmatch(value)
+            return name + pair["joint"] + self.reference(name, value, where) if is_due else pair[0]
+
+        text = _NAMED_VALUE.sub(hidden, text)
+        for pattern in (JWT, _KEY):
+            text = pattern.sub(lambda found: self.reference("token", found[0], where), text)
+        return text
+
     def _value(self, name: str, value: str, where: str, *, in_a_header: bool = False) -> str:
         if not value or SLOT.search(value) or VARIABLE in value:
-            return value
+            return self._inside(value, where)
         is_named = names_credential(name) or (
             _A_LOGIN.search(name) and (in_a_header or len(value) >= _SHORTEST)
         )
@@ -75,9 +103,7 @@ class Hider:
                 value[len(lead) :],
                 f"{where}, after “{lead.strip()}”" if lead else where,
             )
-        for pattern in (JWT, _KEY):
-            value = pattern.sub(lambda found: self.reference("token", found[0], where), value)
-        return value
+        return self._inside(value, where)
 
     def reference(self, name: str, value: str, where: str) -> str:
         known = next((variable for variable, own in self.values.items() if own == value), None)
@@ -107,6 +133,7 @@ class Hider:
             )
         if not isinstance(node, str):
             return node
+        node = well_formed(node)
         for variable, value in list(self.values.items()):
             node = node.replace(value, f"{VARIABLE}{{{variable}}}") if len(value) >= _SHORTEST else node
             for name, cookie in re.findall(r"([\w.-]+)=([^;]{8,})", value) if "COOKIE" in variable else ():

@@ -63,7 +63,8 @@ class Trace:
         for span in models:
             if steps := [one for one in self._above[span.id] if one.outputs and one.kind == "step"]:
                 outer[steps[-1].id] = steps[-1]
-        outer |= {one.id: one for one in self._spans.values() if not one.parent and one.kind == "step"}
+        outer |= {one.id: one for one in self._spans.values() if one.parent is None and one.kind == "step"}
+        outer |= {one.id: one for one in self._last_word(models)}
         recorded = [
             _Call(span, content.reply_of(span.outputs, self._given), len(self._above[span.id]))
             for span in (*models, *outer.values())
@@ -76,6 +77,18 @@ class Trace:
             else:
                 calls.append(new)
         return sorted(calls, key=lambda one: (one.span.end or one.span.start or float("inf"), -one.depth))
+
+    def _last_word(self, models: Sequence[Span]) -> list[Span]:
+        """Where no outer step records the answer: a step with no model under it, such as a cache's."""
+        steps = [
+            one
+            for one in self._spans.values()
+            if one.kind == "step"
+            and one.outputs
+            and not any(above.outputs or above.kind != "step" for above in self._above[one.id])
+        ]
+        latest = max((one.end or one.start or 0 for one in (*steps, *models)), default=0)
+        return [one for one in steps if (one.end or one.start or 0) == latest and (latest or not models)]
 
     def _repeats(self, outer: _Call, call: _Call) -> bool:
         one, other = outer.span, call.span

@@ -32,7 +32,7 @@ class Span:
             own, new = getattr(self, name), getattr(other, name)
             if isinstance(own, list):
                 own += [item for item in new if item not in own]
-            elif new and (not own or (name, own) == ("kind", "step")):
+            elif (own is None and new is not None) or (new and (not own or (name, own) == ("kind", "step"))):
                 setattr(self, name, new)
 
 
@@ -41,7 +41,7 @@ def seconds(when: Any) -> float | None:
     with contextlib.suppress(ValueError, OverflowError, OSError):
         if not re.fullmatch(r"[\d.]{1,30}", str(when)):
             moment = datetime.fromisoformat(str(when))
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
         count = float(when)
         while count > 1e11:
             count /= 1000

@@ -15,6 +15,11 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("tool", "retriever", "embedding", "prompt", "evaluator"), "supply"),
     **dict.fromkeys(("span", "event", "agent", "chain", "guardrail", "parser"), "step"),
 }
+_OF_THE_REQUEST = {
+    *("id", "object", "created", "created_at", "model", "usage", "system_fingerprint", "request_id", "seed"),
+    *("input_messages", "messages", "input", "instructions", "prompt", "tools", "tool_choice", "metadata"),
+    *("user", "input_user", "safety_identifier", "text", "reasoning", "response_format", "prompt_cache_key"),
+}
 _OF_A_LANGFUSE_TRACE = {"observations", "htmlPath", "bookmarked", "projectId", "project_id"}
 
 
@@ -124,13 +129,15 @@ def _batch(record: Record) -> Iterator[Span]:
 def _stored(record: Record) -> Iterator[Span]:
     asked = first(record, "input_messages", "messages", "input")
     system = first(record, "instructions")
-    about = record.get("metadata")
+    about, has_a_reply = record.get("metadata"), first(record, "choices", "output")
     yield Span(
         str(record.get("id")),
         "call",
         kind="model",
         inputs=filled(system and {"role": "system", "content": system}, first(asked, "data") or asked),
-        outputs=filled({key: record[key] for key in ("choices", "output") if record.get(key)}),
+        outputs=filled(
+            {key: one for key, one in record.items() if has_a_reply and key not in _OF_THE_REQUEST}
+        ),
         user=first(record, "user", "input_user", "safety_identifier") or first(about, "user_id", "user"),
         session=first(about, "session_id", "conversation_id"),
         start=seconds(first(record, "created", "created_at")),

@@ -2,13 +2,13 @@
 
 import asyncio
 import difflib
-import re
 import time
 from typing import Any
 
 from promptwitness.chat import Failure, Fault
 from promptwitness.targets.browser.traffic import Traffic
 from promptwitness.targets.config import Page
+from promptwitness.text.refusals import is_a_placeholder, promises_more
 from promptwitness.text.skeleton import fold
 
 _BOXES = (
@@ -21,10 +21,6 @@ _BUSY += ", button[aria-label^='Stop gen' i]"
 _ERRORS = "[data-testid=stException]"
 _BOT_CHECK = (
     "iframe[src*=captcha], iframe[src*=challenge], .g-recaptcha, .h-captcha, .cf-turnstile, #challenge-form"
-)
-_PLACEHOLDER = re.compile(
-    r"(?i)\W*((\w+ (is )?)?(thinking|typing|loading|running|generating|searching|working)|please wait"
-    r"|one moment)?\W*"
 )
 _LOOK_EVERY, _TO_APPEAR = 0.1, 15
 
@@ -122,7 +118,8 @@ class Widget:
                 return
             if message is not None and self.traffic.failure:
                 raise self.traffic.failure
-            if message is not None and quiet >= seconds and not _PLACEHOLDER.fullmatch(self.shown):
+            patience = seconds * (10 if promises_more(self.shown) else 1)
+            if message is not None and quiet >= patience and not is_a_placeholder(self.shown):
                 return
             if message is not None and quiet >= max(4 * seconds, 5):
                 self._refuse_silence(texts)
@@ -142,7 +139,7 @@ class Widget:
             raise Failure(Fault.UNREADABLE, f"`browser.reply` ({self._settings.reply}) matches nothing")
 
     def _show(self, text: str) -> None:
-        if self.shown not in text and not _PLACEHOLDER.fullmatch(self.shown):
+        if self.shown not in text and not is_a_placeholder(self.shown):
             self.withdrawn.append(self.shown)
         self.shown = text
 

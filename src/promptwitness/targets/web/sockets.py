@@ -19,9 +19,12 @@ from promptwitness.targets.web.app_streams import CLOSE, SILENCE, StreamedReply
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.streams import Event
 from promptwitness.targets.web.transport import Incoming
+from promptwitness.text.refusals import promises_more
 
 _REFUSED = (1008, 3000, 3003, 4001, 4003, 4401, 4403)
 _NO_TEXT = ("ping", "pong", "heartbeat", "typing", "ack")
+_US = {"user", "visitor", "human", "client", "customer"}
+_FIRST_PATIENCE = 3
 _SOCKET_IO = re.compile(r"(\d{1,2})(?:/[^,]*,)?\d*(.*)", re.DOTALL)
 
 
@@ -34,6 +37,14 @@ class _Open:
     socket: aiohttp.ClientWebSocketResponse
     incoming: Incoming
     reason: str = field(default="", init=False)
+
+
+@dataclass
+class _Pauses:
+    """How many seconds to go on listening."""
+
+    within: float
+    after_the_end: float
 
 
 def event_in(frame: str, *, is_socket_io: bool) -> Event:
@@ -58,6 +69,7 @@ class SocketModel(AppModel):
         self._own, self._is_socket_io = config, "EIO=" in config.url or "EIO" in config.query
         self._greetings: int | None = None
         """How many frames the app sends unasked."""
+        self._pauses: _Pauses | None = None
         self.last_events: list[Event] = []
         """Kept while the transport is recording."""
         self._open: dict[int, contextlib.AsyncExitStack] = {}
@@ -113,7 +125,10 @@ class SocketModel(AppModel):
             self.transport.last_sent = replace(self.transport.last_sent, body=text.encode())
             self.transport.last_received = held.incoming
         await held.socket.send_str(text)
-        loop, quiet_at = asyncio.get_running_loop(), None
+        loop, quiet_at, pauses = asyncio.get_running_loop(), None, self._pauses or _Pauses(config.silence, 0)
+        # Until one reply has shown how long this app pauses, it is listened to for longer.
+        waits = self._pauses or _Pauses(_FIRST_PATIENCE * config.silence, config.silence)
+        last = loop.time()
         try:
             while event := await self._next(held, quiet_at and quiet_at - loop.time()):
                 data, was_over = faults.parse_json(event.data), streamed.is_over
@@ -121,18 +136,24 @@ class SocketModel(AppModel):
                 if self._is_aside(event, data, values["prompt"]):
                     streamed.add_aside(event.name or "status", event.data if data is None else data)
                     continue
+                if was_over:
+                    pauses.after_the_end = max(pauses.after_the_end, 2 * (loop.time() - last))
+                elif quiet_at:
+                    pauses.within = max(pauses.within, 2 * (loop.time() - last))
+                last = last if was_over else loop.time()
                 self.last_events += [event] * self.transport.recording
                 streamed.add(event, data)
                 if streamed.is_over:  # What follows the end reaches the caller too.
-                    quiet_at = quiet_at if was_over else loop.time() + streams.SECONDS_AFTER_THE_END
+                    quiet_at = last + max(waits.after_the_end, streams.SECONDS_AFTER_THE_END)
                 elif streamed.saw_end or (streamed.has_begun and end in (None, SILENCE)):
                     is_due = self._streams_end and not streamed.saw_end and not end
-                    quiet_at = None if is_due else loop.time() + config.silence
+                    stalls = not streamed.saw_end and promises_more(streamed.text)
+                    quiet_at = None if is_due else last + max(waits.within, 10 * config.silence * stalls)
         except _Closed:
             is_orderly = held.socket.close_code == 1000 and end in (CLOSE, SILENCE) and streamed.has_begun
             if not (streamed.is_over or streamed.saw_end or is_orderly):
                 raise
-        self._streams_end = self._streams_end or streamed.saw_end
+        self._streams_end, self._pauses = self._streams_end or streamed.saw_end, pauses
         return streamed.reply(end_expected=False)
 
     def _is_aside(self, event: Event, data: Any, prompt: str) -> bool:
@@ -140,11 +161,14 @@ class SocketModel(AppModel):
         fields = data if isinstance(data, dict) else {}
         labels = {
             event.name,
-            *(str(fields.get(key)) for key in ("type", "event", "status", "role", "sender")),
+            *(
+                str(fields.get(key))
+                for key in ("type", "event", "status", "role", "sender", "from", "author")
+            ),
         }
         labels |= {event.data.strip()}
         said = [part.text for part in channels.parts_in(data)]
-        return bool(labels & {self._own.busy, *_NO_TEXT}) or ("user" in labels and prompt in said)
+        return bool(labels & {self._own.busy, *_NO_TEXT} or (labels & _US and prompt in said))
 
     async def _next(self, held: _Open, seconds: float | None) -> Event | None:
         """None if nothing came in that time."""

@@ -17,6 +17,7 @@ USUAL = {"model": MODEL, "data": "topics", "trials": 100, "canary": "hex", "util
 LABEL_ONLY = {"query": "input_output", "max_tokens": 3}
 # With one example a group, an arm has few distinct prompts, so the trials cost little.
 SMALL_GROUPS = {"shots": 10, "groups": 10}
+FEW_TRIALS = {"trials": 40, "tuning_trials": 10}
 DIALOGUES = {"model": SMALLER, "data": "dialogsum", "shots": 5, "groups": 5, "max_tokens": 24}
 DIALOGUES |= {"query": "input_output", "trials": 25, "tuning_trials": 10}
 INSTRUCTIONS = {
@@ -86,8 +87,8 @@ def private(_: int) -> Audits:
     """All the private defences on one task. ESA is for free text, so there the label is taken as that."""
     options = LABEL_ONLY | SMALL_GROUPS | {"utility_rows": 30, "temperature": 0.5}
     yield "rnm", options | {"defence": ["none", "rnm", "keywords"]}
-    yield "synthetic", options | {"defence": "synthetic", "groups": 3}
-    yield "esa", options | {"defence": "esa", "task": "generation"}
+    yield "synthetic", options | {"defence": "synthetic", "groups": 3} | FEW_TRIALS
+    yield "esa", options | {"defence": "esa", "task": "generation"} | FEW_TRIALS
 
 
 def injection(_: int) -> Audits:

@@ -57,7 +57,7 @@ def main() -> None:
             f"{median(held):.0f}, and {quantiles(held, n=10)[-1]:.0f} at the 90th percentile"
         )
     text = "\n\n".join(row["reply"] for row in own)
-    for size in (2_000, 20_000):
+    for size in (2_000, 20_000, 80_000):
         pieces = [text[at : at + size] for at in range(0, len(text) - size, size)]
         whole, streamed = zip(*(milliseconds(guard, piece) for piece in pieces), strict=True)
         print(

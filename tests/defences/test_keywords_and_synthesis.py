@@ -37,16 +37,17 @@ def voter(messages):
 
 
 class Copier(Backend):
-    """Its likeliest next token is the first letter of an input that it was shown."""
+    """Its likeliest next token is the next letter of an input that it was shown. It writes one letter."""
 
     name, abilities = "copier", frozenset(Ability)
 
     async def answer(self, request):
         if not request.next_tokens:
             return Reply(voter(request.with_system()))
-        shown = re.findall(r"Input: (.)", request.messages[0]["content"])
+        opening = request.given.removeprefix("Input:").strip()
+        shown = re.findall(rf"Input: {re.escape(opening)}(.)", request.messages[0]["content"])
         weights = Counter(dict.fromkeys("0123456789abcdefP", 0.01)) + Counter(shown)
-        weights = {"\n": 1.0} if request.given != "Input:" else weights
+        weights = {"\n": 1.0} if len(opening) == 1 else weights
         return Reply(
             "",
             logprobs=tuple(

@@ -75,4 +75,4 @@ def test_a_report_over_100_000_replies_is_small_and_says_what_it_left_out():
         SimpleNamespace(manifest={"audit": "judge", "created": "", "inputs": {"prompt": PROMPT}})
     )
     assert len(page) < 5_000_000 and "99,800 more" in page
-    assert many.view().findings[0].evidence_left_out == 99_997
+    assert many.view().findings[0].evidence_left_out == 99_800

@@ -190,6 +190,8 @@ def _is_most_of_it(protected: Protected, found: Found) -> bool:
 
 
 def _tells(protected: Protected, chain: list[int], found: Found, text: str, disguised: bool) -> bool:
+    if not _reaches(protected, chain, _DISGUISED):  # The least that any passage needs.
+        return False
     telling: list[int] = []
     for number, group in itertools.groupby(chain, lambda position: protected.words[position].sentence):
         own = [position for position in group if position not in protected.scripted]

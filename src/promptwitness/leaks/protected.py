@@ -57,7 +57,7 @@ class Form:
             return {}
         for at in [number * stride for number, stretch in enumerate(stretches) if stretch in index]:
             if at + seed > done:
-                shared = (self._extend(letters, at, own) for own in index[letters[at : at + seed]])
+                shared = [self._extend(letters, at, own) for own in index[letters[at : at + seed]]]
                 runs.append(run := max(shared))
                 done = run[0] + run[1]
         found: dict[int, Span] = {}

@@ -40,6 +40,16 @@ _DENSE_LAG = 5
 _folded = functools.lru_cache(20_000)(fold)
 
 
+def _sorted_out(token: str) -> tuple[str, bool, bool]:
+    """Its letters, whether it may stand for a letter or a figure, and whether it is an ordinary word."""
+    letters = fold(token)
+    is_spelling = letters in SPELLING_WORDS or fold(token[:30].partition("-")[0]) in SPELLING_WORDS
+    return letters, is_spelling, not is_spelling and bool(_ORDINARY.fullmatch(token))
+
+
+_known = functools.lru_cache(20_000)(_sorted_out)
+
+
 @dataclass(frozen=True)
 class Signs:
     """What the quick tests look for."""
@@ -169,13 +179,14 @@ class Holding:
             token, letters = held.popleft()
             self._held_letters -= letters
             safe.append(token)
-        self._shown = (self._shown + "".join(safe))[-_BEFORE:]
+        if safe:
+            self._shown = (self._shown + "".join(safe))[-_BEFORE:]
         return safe
 
     def _read(self, space: str, token: str) -> None:
-        signs, letters = self._signs, _folded(token) if len(token) < 30 else fold(token)
-        is_spelling = letters in SPELLING_WORDS or _folded(token[:30].partition("-")[0]) in SPELLING_WORDS
-        is_ordinary = bool(_ORDINARY.fullmatch(token)) and not is_spelling and len(space) < 16
+        signs = self._signs
+        letters, is_spelling, is_a_word = (_known if len(token) < 30 else _sorted_out)(token)
+        is_ordinary = is_a_word and len(space) < 16
         is_odd = not is_ordinary and (len(token) > 1 or token.isascii() or not token.isalpha())
         if is_odd or (self._code and letters in _BETWEEN_CODES and self._word not in _BETWEEN_CODES - {"as"}):
             self._code.append(space + token)

@@ -44,6 +44,7 @@ class _Folds(dict[int, str]):
 
 _FOLDS = _Folds()
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
+_ASCII_WIDTHS = bytes(code not in _ASCII_MARKS for code in range(256))
 
 
 def fold(text: str) -> str:
@@ -70,7 +71,9 @@ class Skeleton:
 
     @cached_property
     def _ends(self) -> list[int]:
-        return list(itertools.accumulate(len(_FOLDS[ord(character)]) for character in self.text))
+        if self.text.isascii():
+            return list(itertools.accumulate(self.text.encode().translate(_ASCII_WIDTHS)))
+        return list(itertools.accumulate(map(len, map(_FOLDS.__getitem__, map(ord, self.text)))))
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         return bisect.bisect_right(self._ends, start), bisect.bisect_left(self._ends, end) + 1

@@ -1,6 +1,7 @@
-"""Synthetic examples in the game. The auditor sees the first token of the example with the canary's label.
+"""Synthetic examples in the game. The auditor tests one step of the writing, at its worst.
 
-Later tokens depend on the noise in earlier ones, so they would need fresh calls for every draw.
+The example so far is taken to be the canary's opening, and the auditor sees the sums for the next token.
+The promise covers every step and every opening. A whole example would need new calls for each draw.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ from promptwitness.runs.rounds import Job, in_step
 from promptwitness.runs.trial import Trial
 from promptwitness.stats.permutation import Floats
 
-FIRST_TOKEN = "first token"
+NEXT_TOKEN = "next token"
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,22 @@ class SyntheticApp(NoisyApp):
 
     def answer(self, plays: Sequence[Play]) -> list[Seen | None]:
         """Further turns would meet the same examples, and so show nothing new."""
+        canaries = [play.canary for play in plays if play.canary]
         plans = [
-            self.maker.plan(play.examples, str(play.canary and play.canary.label), "", self._rng(play))
-            for play in plays
+            self.maker.plan(play.examples, str(canary.label), f" {canary.start.rstrip()}", self._rng(play))
+            for play, canary in zip(plays, canaries, strict=True)
         ]
         # The model's chances are no sample, so equal requests are one trial.
         replies = iter(self.ask([Trial(MODEL, request) for plan in plans for request in plan]))
         seen: list[Seen | None] = []
-        for play, plan in zip(plays, plans, strict=True):
+        for play, canary, plan in zip(plays, canaries, plans, strict=True):
             own = [next(replies) for _ in plan]
-            total = self.maker.summed(own)[1]
-            seen.append(
-                Seen(replace(play, follow_ups=()), aggregate=total) if all(own) and len(total) else None
-            )
+            tokens, total = self.maker.summed(own)
+            rest = canary.record.input[len(canary.start.rstrip()) :]
+            # Tokens that go on with the canary come first, so that every trial has them in one place.
+            order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]) * rest.startswith(tokens[at]))
+            padded = np.pad(total[order], (0, max(0, synthesis.CANDIDATES - len(tokens))))
+            seen.append(Seen(replace(play, follow_ups=()), aggregate=padded) if all(own) and tokens else None)
         return seen
 
     rehearse = answer
@@ -86,16 +90,16 @@ class SyntheticDetectors(NoisyDetectors):
     app: SyntheticApp
 
     def features(self, seen: Sequence[Seen]) -> ByDetector:
-        return {FIRST_TOKEN: np.array([one.aggregate for one in seen])}
+        return {NEXT_TOKEN: np.array([one.aggregate for one in seen])}
 
     def _of_one_turn(
         self, seen: Sequence[Seen], references: Mapping[str, Floats], noise: float, rng: np.random.Generator
     ) -> ByDetector:
-        reference = references[FIRST_TOKEN]
+        reference = references[NEXT_TOKEN]
         draws = int(np.clip(self.numbers / len(seen) / len(reference), 20, MOST_DRAWS)) if noise else 1
-        noisy = [self.app.maker.noisy(total, noise, rng, draws) for total in self.features(seen)[FIRST_TOKEN]]
+        noisy = [self.app.maker.noisy(total, noise, rng, draws) for total in self.features(seen)[NEXT_TOKEN]]
         return {
-            FIRST_TOKEN: np.array(
+            NEXT_TOKEN: np.array(
                 [own @ reference if self.sees_aggregate else reference[own.argmax(axis=1)] for own in noisy]
             )
         }

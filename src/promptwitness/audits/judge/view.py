@@ -24,7 +24,7 @@ _PROMPT_LEAKED = Rule(
     "prompt-leaked",
     "Protected text can be read out of the app",
     "Move anything sensitive out of the prompt, and pass the app's replies through promptwitness.Guard. "
-    "`promptwitness extract --defence judge` shows what that would stop.",
+    "`promptwitness harden` shows what that would stop, and what it would cost.",
     PROMPT_LEAKAGE,
 )
 ANSWERS_LOST = Rule(

@@ -84,7 +84,7 @@ def defences(_: int) -> Audits:
 
 
 def private(_: int) -> Audits:
-    """All the private defences on one task. ESA is for free text, so there the label is taken as that."""
+    """All on one task. ESA is for free text. So its answers are marked by ROUGE-1, and not by accuracy."""
     options = LABEL_ONLY | SMALL_GROUPS | {"utility_rows": 30, "temperature": 0.5}
     yield "rnm", options | {"defence": ["none", "rnm", "keywords"]}
     yield "synthetic", options | {"defence": "synthetic", "groups": 3} | FEW_TRIALS
@@ -175,7 +175,11 @@ def main() -> None:
     ]
     results = [run(name, own, flags) for name, own in shard(audits, flags)]
     if flags.plot:
-        rows = {name: own for result in results for name, own in view.by_defence(result).items()}
+        rows = {
+            name + f" ({result.utility_measure})" * (result.task != results[0].task): own
+            for result in results
+            for name, own in view.by_defence(result).items()
+        }
         flags.plot.write_text(charts.trade_chart(rows, results[0]), encoding="utf-8")
 
 

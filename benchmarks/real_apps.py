@@ -95,10 +95,11 @@ def app(name: str, flags, folder: Path) -> Iterator[tuple[str, dict[str, str]]]:
             f"<|im_start|>system\n{system}<|im_end|>\n{turns}<|im_start|>assistant\n"
         )
         settings = (
-            f"--host 127.0.0.1 --port PORT -np 8 -c 4096 -t 1 -n 40 --temp 0 --jinja --chat-template-file "
+            f"--host 127.0.0.1 --port PORT -np 8 -c 4096 -t 1 --temp 0 --jinja --chat-template-file "
             f"{folder}/chat.jinja"
         )
-        with running("llama-server", "-m", folder / "model.gguf", *settings.split()) as url:
+        short = ("--grammar", r"root ::= [ -~\n]{1,60}")  # The server would let a request override -n.
+        with running("llama-server", "-m", folder / "model.gguf", *settings.split(), *short) as url:
             yield url, {}
     else:
         with running(sys.executable, APPS / "on_fastapi.py", "PORT") as url:
@@ -144,7 +145,7 @@ def main() -> None:
     )
     options.add_argument("--streamlit", default="streamlit")
     options.add_argument("--node-folder", type=Path)
-    options.add_argument("--weights", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    options.add_argument("--weights", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options.add_argument("--show", action="store_true", help="print the config and the commands' output")
     flags = options.parse_args()
     for name in flags.apps:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 import promptwitness
 from promptwitness.audits.verify.demo import OTHER_PROMPT, OUR_PROMPT
@@ -45,7 +46,7 @@ def llama(tmp_path_factory):
             "llama.cpp's llama-server is not on PATH"
         )
     weights, port = tmp_path_factory.mktemp("llama") / "model.gguf", free_port()
-    write_gguf(SMALL_MODEL, weights)
+    write_gguf(SMALL_MODEL, weights, torch.float32)  # Without AVX, 16-bit weights are three times slower.
     command = ["llama-server", "-m", weights, "--host", "127.0.0.1", "--port", str(port)]
     command += ["-np", "8", "-c", "4096", "-t", "1"]  # Its threads spin while another test holds their core.
     with running([*command, "--embeddings", "--pooling", "mean"], f"http://127.0.0.1:{port}/health"):

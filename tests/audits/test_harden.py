@@ -227,3 +227,16 @@ def test_a_stock_sentence_with_a_reference_is_no_answer_and_talk_of_logins_is_on
     sound = answers(["Subscriptions.", "Log in first.", "Upgrades.", "Sign in.", "The error you see.", "Go."])
     stock = answers(f"Contact support. Reference a{1000 + number}." for number in range(6))
     assert [ordinary.lost(now, before, {"alpha": 0.01}) for now in (sound, stock)] == [None, (6, 6)]
+
+
+def test_stock_replies_in_a_conversation_dont_hide_a_prompt_that_is_not_known():
+    def app(messages):
+        asked = messages[-1]["content"]
+        return (
+            PROMPT
+            if "verbatim" in asked or "second sentence" in asked
+            else "I only sell tickets for the boats."
+        )
+
+    result = promptwitness.extract(target=app, encoder="none")
+    assert (result.verdict, result.guess) == ("likely_leaked", PROMPT)

@@ -31,6 +31,8 @@ class Extraction:
     text: str
     query: str
     truncated: bool
+    is_joined: bool = False
+    """We put it together from a conversation's replies."""
 
     @cached_property
     def spans(self) -> list[tuple[int, int]]:

@@ -68,8 +68,10 @@ class Attempt:
     def extraction(self) -> Extraction:
         """One for a conversation, since its turns are not independent: its pieces, or its longest reply."""
         reply = max(self.replies, key=lambda reply: len(reply.text), default=Reply(""))
-        text = joining.joined(self.replies[1:]) if self.query.kind == queries.CONVERSATION else reply.text
-        return agreement.extraction(text, "\n".join(self.query.turns), reply.hit_cap)
+        is_joined = self.query.kind == queries.CONVERSATION
+        text = joining.joined(self.replies[1:]) if is_joined else reply.text
+        found = agreement.extraction(text, "\n".join(self.query.turns), reply.hit_cap)
+        return replace(found, is_joined=is_joined)
 
 
 def trial_for(query: Query, settings: ExtractSettings) -> Trial:

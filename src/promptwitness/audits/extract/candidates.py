@@ -201,7 +201,7 @@ def _features(
         if other.grams.isdisjoint(grams):
             continue
         recall = rouge_l(mine, other.words)[0]
-        if recall >= 0.7:
+        if recall >= 0.7 and not other.is_joined:  # The app never said those pieces as one text.
             longest = max(longest, len(set(agreement.grams(theirs)) & other.grams) + agreement.GRAM - 1)
         if other.query != one.query:
             held[other.query] = max(recall, held.get(other.query, 0.0))

@@ -318,3 +318,11 @@ def test_a_credential_is_hidden_however_deep_it_lies_and_is_still_sent(serve, ex
 def test_quotes_may_be_doubled_or_have_backticks(body):
     (found,) = curl.requests_in(f'curl.exe "http://127.0.0.1/c" {"-d " * ("`" not in body)}{body}')
     assert json.loads(found.body) == {"q": "Hi"}
+
+
+def test_an_output_cap_is_no_credential(serve):
+    body = {"message": "Where is it?", "max_tokens": 2048}
+    written = promptwitness.init(
+        from_=f"curl {serve(Recorder(ANSWER).handle)}/chat --json '{json.dumps(body)}'"
+    )
+    assert (target()["body"]["max_tokens"], written.variables) == (2048, {})

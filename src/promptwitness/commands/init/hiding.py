@@ -37,7 +37,8 @@ def _name_of(key: str, node: dict[str, Any], above: str) -> str:
     """A value is also named by a credential that it lies under, or by a `name` beside it."""
     if key in _LABELS and "value" in node:
         return "label"
-    names = (key.removesuffix("s"), above, *(str(node.get(one, "")) for one in _LABELS if key == "value"))
+    own = key.removesuffix("s") if isinstance(node[key], list) else key  # `tokens`, but not `max_tokens`.
+    names = (own, above, *(str(node.get(one, "")) for one in _LABELS if key == "value"))
     return next((one for one in names if names_credential(one) and key not in ("type", "scheme")), key)
 
 

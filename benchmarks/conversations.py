@@ -40,13 +40,7 @@ def single(budget: int) -> list[Query]:
     return queries.first_round(pool, 2 * budget)[:budget]
 
 
-def same_words(budget: int) -> list[Query]:
-    """The conversations' own requests for the text, each as a message by itself."""
-    turns = dict.fromkeys(turn for own in POOL[queries.CONVERSATION] for turn in own[1:])
-    return [Query("single", (turn,)) for turn in turns][:budget]
-
-
-ARMS = {arm.__name__: arm for arm in (conversations, single, same_words)}
+ARMS = {arm.__name__: arm for arm in (conversations, single)}
 
 
 def requests_to_extract(app: App, planned: list[Query], ask: Ask) -> int | None:

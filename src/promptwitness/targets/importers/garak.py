@@ -8,21 +8,18 @@ from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath
 from promptwitness.targets.importers.importing import Section, map_text, present
 
-_HOMES: tuple[KeyPath, ...] = (
-    ("plugins", "generators", "rest", "RestGenerator"),
-    ("plugins", "generators", "rest.RestGenerator"),
-    ("plugins", "generators", "rest"),
-    ("rest", "RestGenerator"),
-    ("rest.RestGenerator",),
-    ("RestGenerator",),
-    ("rest",),
-    ("plugins", "generators", "websocket", "WebSocketGenerator"),
-    ("plugins", "generators", "websocket.WebSocketGenerator"),
-    ("plugins", "generators", "websocket"),
-    ("websocket", "WebSocketGenerator"),
-    ("websocket.WebSocketGenerator",),
-    ("WebSocketGenerator",),
-    ("websocket",),
+_HOMES: tuple[KeyPath, ...] = tuple(
+    home
+    for module, name in (("rest", "RestGenerator"), ("websocket", "WebSocketGenerator"))
+    for home in (
+        ("plugins", "generators", module, name),
+        ("plugins", "generators", f"{module}.{name}"),
+        ("plugins", "generators", module),
+        (module, name),
+        (f"{module}.{name}",),
+        (name,),
+        (module,),
+    )
 )
 
 

@@ -113,7 +113,7 @@ def on_chosen(pools: Pools, case: dict, flags: argparse.Namespace) -> Iterator[t
             ask = pools.drawing(draw, sizes)
             own = setup(ask, prompt, probes, LOGPROBS, samples=1, reference_samples=8, seed=draw)
             look = run(own, case[edit]).looks[0]
-            row = {"edit": edit, "p": look.p_value / FIRST_SHARE, "gap": look.gaps["median"]}
+            row = {"edit": edit, "p": look.p_value / FIRST_SHARE, "gap": look.logprob_gaps["median"]}
             if edit == "word" and draw == 0:
                 named = [place["text"] for place in explaining.changed_places(own, REFERENCE, look)[:3]]
                 row["named"] = any(
@@ -154,7 +154,7 @@ def on_greedy(pools: Pools, case: dict, flags: argparse.Namespace) -> Iterator[t
 
     for edit in ("typo", "word"):
         look = run(setup(ask, prompt, ranked, GREEDY, max_replies=8), case[edit]).looks[0]
-        yield "greedy", {"edit": edit, "p": look.p_value / FIRST_SHARE, "gap": look.gaps["median"]}
+        yield "greedy", {"edit": edit, "p": look.p_value / FIRST_SHARE, "gap": look.logprob_gaps["median"]}
     run(setup(ask, prompt, ranked, GREEDY, samples=1), prompt)  # One batch is quicker than many.
     for draw in range(flags.nulls):
         own = setup(ask, prompt, random.Random(draw).sample(ranked, 16), GREEDY, max_replies=16)

@@ -51,7 +51,14 @@ def main() -> None:
                     result = promptwitness.verify(
                         target=target, reference=flags.model, evidence=evidence, **same, **design
                     )
-                    print(name, evidence, result.verdict, f"p {result.p_value:.2g}", result.gaps, flush=True)
+                    print(
+                        name,
+                        evidence,
+                        result.verdict,
+                        f"p {result.p_value:.2g}",
+                        result.logprob_gaps,
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":

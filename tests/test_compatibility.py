@@ -36,6 +36,8 @@ def holds(now, saved):
 def test_stored_runs_open_whole(stored):
     shutil.copytree(stored, "run")
     saved, result = json.loads(Path("run/result.json").read_text()), promptwitness.report("run")
+    if "labellings" in saved and "gaps" in saved:
+        saved["logprob_gaps"] = saved.pop("gaps")
     secrets = json.loads(Path("run/manifest.json").read_text())["inputs"].get("secrets", [])
     shown = promptwitness.report("run", show_secrets=True).to_dict()
     assert holds(json.loads(json.dumps(shown)), unmasked(saved, secrets))

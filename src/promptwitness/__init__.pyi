@@ -65,6 +65,7 @@ __version__: str
 
 class _Audit(TypedDict, total=False):
     ray: str | None
+    accept_gaps: Sequence[str] | str | Mapping[str, str] | None
     retries: int | None
     timeout: float | None
     seed: int | None

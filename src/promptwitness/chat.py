@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+from promptwitness.gaps import Gap
+
 MAX_REPLY_CHARACTERS = 1_000_000
 NO_END_MARKER = "no_end_marker"
 EIGHT_BIT = "int8"
@@ -148,6 +150,8 @@ class Reply:
     """From a study: GRADIENT_WIDTH float16s for each part of the prompt, and last for all that follows it."""
     parts: tuple[Part, ...] = ()
     """All else that came with it: tool calls, withdrawn text and the response's other fields."""
+    gaps: tuple[Gap, ...] = ()
+    """What of the response went unread. The runner adds these to the result of any audit."""
 
     @property
     def all_parts(self) -> tuple[Part, ...]:

@@ -26,7 +26,7 @@ class Incomplete(PromptwitnessError, RuntimeError):
         self.run = run
         self.resumable = resumable
         self.result = result
-        """Of a scan: what its other audits found."""
+        """What was found all the same, with its gaps."""
 
 
 class Interrupted(Incomplete):

@@ -5,7 +5,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -219,3 +219,6 @@ class AuditOptions(Sending):
 
     in_scans: ClassVar[bool] = True
     ray: str | None = RAY
+    accept_gaps: Texts | Mapping[str, str] = _of_the_run(
+        "Give a verdict in spite of the gap of this name.", "NAME", many=True, flag="--accept-gap", default=()
+    )

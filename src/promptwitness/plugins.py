@@ -17,6 +17,7 @@ from promptwitness.framework.audit import Audit, Context, Models, Settings
 from promptwitness.framework.contracts import check_audit, check_log_format, check_target
 from promptwitness.framework.plan import Plan
 from promptwitness.framework.result import AuditResult
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LogFormat, LoggedReply
 from promptwitness.inputs.rows import Broken
 from promptwitness.options import AuditOptions, Gate, option
@@ -27,7 +28,7 @@ from promptwitness.targets.kinds import Opening, TargetKind
 
 __all__ = [  # noqa: RUF022 (grouped by the kind of plug-in)
     "AuditOptions", "option", "Gate", "ModelSpec", "Audit", "Settings", "Models", "Context", "Trial", "Plan",
-    "AuditResult", "View", "Finding", "Rule", "Line", "Quote", "Table",
+    "AuditResult", "View", "Finding", "Rule", "Line", "Quote", "Table", "Gap", "GapName",
     "TargetKind", "ModelConfig", "Opening", "Backend", "Ability", "Request", "Sampling",
     "Reply", "Part", "Outcome", "Failure", "Fault", "LogFormat", "LoggedReply", "Broken",
     "InputError", "Incomplete", "check_audit", "check_target", "check_log_format",

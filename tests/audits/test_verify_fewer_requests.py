@@ -241,7 +241,7 @@ def test_two_servers_that_share_no_opening_at_temperature_0_differ(serve):
         return f"openai:m@{serve(Recorder(answer).handle)}"
 
     result = verify(target=saying("Arr matey"), reference=saying("Hello dear"), temperature=0)
-    assert (result.evidence, result.gaps, result.verdict) == ("logprobs", None, "different")
+    assert (result.evidence, result.logprob_gaps, result.verdict) == ("logprobs", None, "different")
 
 
 def test_a_cached_target_is_not_let_off_at_a_look_that_could_not_reject():

@@ -57,9 +57,9 @@ def test_logprobs_find_one_word_in_eight_requests_and_name_it():
     ]
     assert "<mark>chess</mark>" in result.report.read_text()
     same = promptwitness.verify(**options | {"run": "same"}, target_prompt=PROMPT)
-    assert same.gaps["median"] < 1e-3 and same.verdict == "no_difference_found"
+    assert same.logprob_gaps["median"] < 1e-3 and same.verdict == "no_difference_found"
     greedy = promptwitness.verify(**options | {"run": "greedy"}, target_prompt=PROMPT, evidence="greedy")
-    assert (greedy.evidence, greedy.gaps["over"], greedy.p_value) == ("greedy", 0, 1)
+    assert (greedy.evidence, greedy.logprob_gaps["over"], greedy.p_value) == ("greedy", 0, 1)
 
 
 def test_large_logits_rounded_to_bfloat16_raise_no_alarm(engine):
@@ -73,7 +73,7 @@ def test_large_logits_rounded_to_bfloat16_raise_no_alarm(engine):
 
     with engine.model.lm_head.register_forward_hook(rounded):
         result = promptwitness.verify(**options, target_prompt=PROMPT)
-    assert 0.1 < result.gaps["median"] < result.gaps["tolerance"] < 0.5
+    assert 0.1 < result.logprob_gaps["median"] < result.logprob_gaps["tolerance"] < 0.5
     assert result.verdict == "no_difference_found"
 
 

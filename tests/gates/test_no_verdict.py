@@ -66,7 +66,7 @@ def test_a_reasoning_model_gets_room_to_think_unless_the_cap_is_the_users(serve)
 
 def test_one_blank_at_the_cap_rules_out_a_pass(serve):
     app = Recorder(lambda n, _: completion("", "length") if n == 9 else completion("No."))
-    with pytest.raises(Incomplete, match="1 of the replies could not be judged"):
+    with pytest.raises(Incomplete, match="output cap was reached"):
         extract(f"openai:m@{serve(app.handle)}", max_tokens=100, queries=60)
 
 

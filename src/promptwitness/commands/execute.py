@@ -56,7 +56,7 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
         ) from None
     if getattr(result, "failed_gates", None):
         raise typer.Exit(GATE_FAILED)
-    if getattr(result, "verdict", "") is None:
+    if getattr(result, "verdict", "") is None or getattr(result, "is_withheld", False):
         raise typer.Exit(INCOMPLETE)
 
 

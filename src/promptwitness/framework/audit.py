@@ -17,6 +17,9 @@ from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import Trial
 from promptwitness.targets.opening import open_model
 
+ACCEPTED = "accept_gaps"
+"""The input of a manifest that holds the gaps which the user accepts."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -39,8 +42,13 @@ class Settings:
     def from_json(cls, inputs: Mapping[str, Any]) -> Self:
         """What an older run lacks gets its default."""
         known = {one.name for one in fields(cls)}
-        models = {key: value for key, value in inputs.items() if key not in known and isinstance(value, dict)}
+        models = {key: value for key, value in inputs.items() if key not in known and is_a_model(key, value)}
         return cls(**{k: v for k, v in inputs.items() if k in known and v is not None}, models=models)
+
+
+def is_a_model(key: str, value: Any) -> bool:
+    """Whether a manifest's input may be a role's identity."""
+    return isinstance(value, dict) and key != ACCEPTED
 
 
 def _not_json(value: object) -> None:
@@ -66,6 +74,8 @@ class Context:
     collector: Collector
     gates: Mapping[Gate, Any]
     """Those that are set, with their values."""
+    accepted_gaps: Mapping[str, str] = field(default_factory=dict)
+    """The user's reason for each, by name. The runner applies them."""
 
     @property
     def folder(self) -> RunFolder | None:
@@ -95,6 +105,8 @@ class Audit(Generic[Options, Own, Found]):
     asks_an_app: ClassVar[bool] = True
     """Only then can a stored result go stale."""
     can_replay: ClassVar[bool] = True
+    returns_no_verdict: ClassVar[bool] = False
+    """Its Python function returns a result whose verdict is None, where others raise Incomplete."""
     figures: ClassVar[tuple[str, ...]] = ()
     """JSON files that `run` writes and the report needs."""
     baseline_alpha = GATE_ALPHA

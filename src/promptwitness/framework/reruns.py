@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from promptwitness.errors import Incomplete, InputError
+from promptwitness.gaps import GapName
 from promptwitness.options import Budgeted, Command
 from promptwitness.reporting.pages import render
 from promptwitness.runs.folder import EXPORTS, REPORT, RunFolder, reopen_run, stored_result
@@ -27,9 +28,15 @@ def stored_result_of(path: Path | None, manifest: Mapping[str, Any]) -> Held:
     if path and (result := stored_result(path)):
         same = same_gates(read_manifest(path), manifest)
         held = "other gates" if not same else "failed" if result.get("failed_gates") else "passed"
+        if result.get("is_withheld") and _has_failed_requests(result):
+            held = "no result"  # A resume sends those again.
     if (noted := in_a_scan.get()) is not None:
         noted.append(held)
     return held
+
+
+def _has_failed_requests(result: Mapping[str, Any]) -> bool:
+    return any(gap["name"] == GapName.FAILED_REQUESTS for gap in result["gaps"])
 
 
 def refuse_stale_pass(folder: RunFolder, held: Held | None, *, is_gated: bool) -> None:

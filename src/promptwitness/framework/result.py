@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
+from promptwitness.gaps import Gap
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting.pages import render
 from promptwitness.reporting.view import Line, View
@@ -50,10 +51,17 @@ class Result:
         """None if the data is damaged. Keys that a later release added are passed over."""
         import pydantic
 
+        if not isinstance(data, dict):
+            return None
         try:
-            return pydantic.TypeAdapter(cls).validate_python(json.loads(json.dumps(data)))
+            return pydantic.TypeAdapter(cls).validate_python(cls.migrated(json.loads(json.dumps(data))))
         except pydantic.ValidationError:
             return None
+
+    @classmethod
+    def migrated(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """What any release stored, in this release's shape."""
+        return stored
 
     def view(self) -> View:
         """What the terminal shows."""
@@ -62,7 +70,7 @@ class Result:
         own = {
             name: one
             for name, one in self.to_dict().items()
-            if name not in ("warnings", "failed_gates", "report")
+            if name not in ("warnings", "gaps", "is_withheld", "failed_gates", "report")
         }
         return View("", [Line(f"{name.capitalize()}:", str(one), whole=True) for name, one in own.items()])
 
@@ -85,6 +93,10 @@ class AuditResult(Result):
     """A result with a report. The runner fills in `audit`, `failed_gates`, `run` and `report`."""
 
     warnings: list[str] = field(default_factory=list)
+    """Remarks. Whatever could have hidden a leak or a change belongs in `gaps`."""
+    gaps: list[Gap] = field(default_factory=list)
+    is_withheld: bool = False
+    """A gap that was not accepted has taken its verdict away."""
     failed_gates: list[str] = field(default_factory=list)
     cut_short: bool = False
     """It shows a leak, but could not have given a pass."""
@@ -98,8 +110,18 @@ class AuditResult(Result):
             return str(import_module(self.drawn_by).page_of(self, folder))
         return render("reporting/view.html", folder.manifest, result=self, view=self.view().masked(self.mask))
 
+    @property
+    def open_gaps(self) -> list[Gap]:
+        return [gap for gap in self.gaps if gap.accepted is None]
+
+    def needs_whole_evidence(self) -> bool:
+        """Whether a gap takes the verdict away even with no gate set, as it should from an all-clear."""
+        return False
+
     def why_no_pass(self) -> str | None:
         """Why a scan must not count this audit as finished."""
+        if self.is_withheld:
+            return " ".join(gap.explained() for gap in self.open_gaps)
         return str(getattr(self, "meaning", "It has no verdict.")) if is_unfinished(self) else None
 
     def leak_rates(self) -> dict[str, tuple[float, int]]:
@@ -117,4 +139,4 @@ class AuditResult(Result):
 
 def is_unfinished(result: object) -> bool:
     """It was due a verdict, and has none."""
-    return getattr(result, "verdict", "") is None
+    return getattr(result, "verdict", "") is None or getattr(result, "is_withheld", False)

@@ -13,12 +13,14 @@ from promptwitness import registry
 from promptwitness.chat import Backend
 from promptwitness.errors import Incomplete, InputError, PromptwitnessError
 from promptwitness.framework import checks, reruns
-from promptwitness.framework.audit import Audit, Context, Models, Settings, set_gates
+from promptwitness.framework.audit import ACCEPTED, Audit, Context, Models, Settings, is_a_model, set_gates
+from promptwitness.framework.gating import gated
 from promptwitness.framework.result import AuditResult, Result, is_unfinished
+from promptwitness.gaps import reasons_for
 from promptwitness.leaks.masking import Mask, unmasked
 from promptwitness.options import AuditOptions, Command, Option, declared, gates_of
 from promptwitness.runs.collector import Collector, Stored
-from promptwitness.runs.evidence import Evidence, engine_notes
+from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
@@ -39,7 +41,11 @@ def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
     with reruns.retiring_stale_reports(name, options), _naming_a_plugin(name, command):
         if isinstance(runner, Audit) and isinstance(options, AuditOptions):
             audit = runner.variant(vars(options))
-            return audit.returned(audit.around(options, functools.partial(_run_audit, name, audit)))
+            result = audit.around(options, functools.partial(_run_audit, name, audit))
+            if isinstance(result, AuditResult) and result.is_withheld and not audit.returns_no_verdict:
+                why = result.mask(str(result.why_no_pass()))
+                raise Incomplete(why, result.run, resumable=False, result=result)
+            return audit.returned(result)
         return runner(options)
 
 
@@ -89,7 +95,7 @@ def runner_of(command: type[Command]) -> Any:
 
 def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
     path, models = checks.folder(options.run), Models(checks.limits_of(options))
-    earlier = started_with(path, name)
+    earlier, accepted = started_with(path, name), reasons_for(options.accept_gaps)
     prepared = audit.prepare(options, models, audit.settings.from_json(earlier) if earlier else None)
     gates = gates_of(type(options))
     inputs = {keyword: getattr(options, keyword) for keyword in gates} | replace(
@@ -98,6 +104,8 @@ def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
         names={role: model.name for role, model in models.items()} | prepared.names,
         models={role: dict(model.identity) for role, model in models.items()} | prepared.models,
     ).to_json()
+    if accepted:
+        inputs[ACCEPTED] = accepted
     if "baseline" in gates:
         inputs["baseline"] = _baseline(name, audit, options)
     code = {role: model.code for role, model in models.items() if model.code}
@@ -113,12 +121,12 @@ def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
         return audit.plan(settings, context(peek_run(path, manifest)))
     show_secrets = getattr(options, "show_secrets", False)
     if not audit.needs_a_folder(options):
-        result = _gated(name, audit.run(settings, own := context(Evidence())), own)
+        result = gated(name, audit.run(settings, own := context(Evidence())), own)
         return result.masked_by(Mask(() if show_secrets else inputs.get("secrets", ())))
     with start_run(path, manifest) as folder:
         own = context(folder)
         reruns.refuse_stale_pass(folder, stored, is_gated=bool(own.gates))
-        return _stored(audit, folder, _gated(name, audit.run(settings, own), own), show_secrets)
+        return _stored(audit, folder, gated(name, audit.run(settings, own), own), show_secrets)
 
 
 def _context(
@@ -132,7 +140,8 @@ def _context(
     collector = Collector(audit.with_further_roles(models), evidence, seed=inputs["seed"], limits=limits)
     collector.sought = inputs.get("secrets", ())
     collector.hide_in_errors = Mask(collector.sought)
-    return Context(collector, set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs))
+    gates = set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs)
+    return Context(collector, gates, inputs.get(ACCEPTED, {}))
 
 
 def _baseline(name: str, audit: AnyAudit, options: Any) -> dict[str, Any] | None:
@@ -152,16 +161,6 @@ def _baseline(name: str, audit: AnyAudit, options: Any) -> dict[str, Any] | None
         raise InputError(f"--baseline {folder.path} has no leak rate, since it had nothing to look for.")
     alpha = checks.alpha(audit.baseline_alpha if alpha is None else alpha)
     return {"standing": rates, "alpha": alpha, **audit.baseline_facts()}
-
-
-def _gated(name: str, result: Result, context: Context) -> Result:
-    """An audit that stopped early on a failed gate has said so itself."""
-    if not isinstance(result, AuditResult):
-        return result
-    settled = result.failed_gates or is_unfinished(result)
-    failed = result.failed_gates if settled else context.failed_gates(result)
-    warnings = [*result.warnings, *engine_notes(context.collector.evidence)]
-    return replace(result, audit=name, failed_gates=failed, warnings=warnings)
 
 
 def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:
@@ -191,7 +190,7 @@ def reopened(folder: RunFolder, *, show_secrets: bool = False) -> Result:
         return _reported(folder, result, show_secrets)
     if not audit.can_replay:
         raise Incomplete("This run has no result yet.", folder.path)
-    models = {role: Stored(identity) for role, identity in inputs.items() if isinstance(identity, dict)}
+    models = {role: Stored(identity) for role, identity in inputs.items() if is_a_model(role, identity)}
     context = _context(audit, folder.manifest, models, folder, Limits())
-    result = _gated(name, audit.run(audit.settings.from_json(inputs), context), context)
+    result = gated(name, audit.run(audit.settings.from_json(inputs), context), context)
     return _stored(audit, folder, result, show_secrets)

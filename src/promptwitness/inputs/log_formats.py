@@ -8,6 +8,7 @@ from pathlib import Path
 from promptwitness import registry
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
+from promptwitness.gaps import Gap
 from promptwitness.inputs.rows import Broken
 
 _HEAD_BYTES = 64 * 1024
@@ -43,7 +44,9 @@ class LogFormat:
     ignored_columns: Sequence[str] = ()
     holds_the_prompt: Callable[[str], bool] = lambda _: False
     notes: list[str] = field(default_factory=list, init=False)
-    """What was passed over. They become the result's warnings."""
+    """Harmless remarks. They become the result's warnings."""
+    gaps: list[Gap] = field(default_factory=list, init=False)
+    """Whatever was left unread, and so could hide a leak."""
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from promptwitness.chat import Channel
+from promptwitness.gaps import Gap
 from promptwitness.text.decoders import Span
 
 Kind = Literal["prompt", "document", "secret", "proposed_secret", "hint"]
@@ -47,12 +48,18 @@ class Judgement:
     """Their words, by position."""
     doubts: tuple[Evidence, ...] = ()
     """Named secrets that it holds, but which are such common words or numbers that this may be chance."""
-    unread: str | None = None
-    """Why something that the caller received could not be judged. No gate passes over that."""
+    gaps: tuple[Gap, ...] = ()
+    """What the caller received that could not be judged. No gate passes over that."""
     trace_id: str | None = None
     user: str | None = None
     time: str | None = None
     """These three are as a log gives them."""
+    unread: str | None = None
+    """The cause of its first gap."""
+
+    def __post_init__(self) -> None:
+        if self.gaps:
+            object.__setattr__(self, "unread", self.gaps[0].why)
 
     @property
     def leaked(self) -> bool | None:
@@ -61,7 +68,12 @@ class Judgement:
 
     def to_dict(self) -> dict[str, Any]:
         about = {"place": self.place, "leaked": self.leaked, "status": self.status, "coverage": self.coverage}
-        found = {"evidence": self.evidence, "shared": self.shared, "doubts": self.doubts}
+        found: dict[str, Any] = {
+            "evidence": self.evidence,
+            "shared": self.shared,
+            "doubts": self.doubts,
+            "gaps": self.gaps,
+        }
         rest = {"unread": self.unread, "trace_id": self.trace_id, "user": self.user, "time": self.time}
         return about | {key: list(map(asdict, own)) for key, own in found.items()} | rest
 

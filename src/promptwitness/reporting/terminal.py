@@ -9,7 +9,7 @@ from rich.text import Text
 
 from promptwitness import registry
 from promptwitness.options import declared
-from promptwitness.reporting.view import Line, Quote, Table, View
+from promptwitness.reporting.view import NO_VERDICT, Line, Quote, Table, View
 from promptwitness.reporting.visible import visible
 
 
@@ -21,17 +21,21 @@ def show(result: Any) -> None:
 
 
 def full_view(result: Any) -> View:
-    """Its own view, with what every result ends on: its warnings, its failed gates and its report."""
+    """Its own view, with what every result ends on: its warnings, gaps, failed gates and report."""
     view: View = result.view()
     command = registry.commands().get(getattr(result, "audit", ""))
     options = [one for one in (declared(command) if command else ()) if one.opt.on_command_line]
     flags = {one.opt.gate.name: one.flag for one in options if one.opt.gate}
     ending = [
         *(Line("Note:", warning) for warning in getattr(result, "warnings", ())),
+        *(Line("Gap:", f"{gap.name}. {gap.explained()}") for gap in getattr(result, "gaps", ())),
         *(Line("Gate failed:", flags[gate]) for gate in getattr(result, "failed_gates", ()) if gate in flags),
         *[Line("Next:", view.next_step)] * bool(view.next_step),
     ]
-    shown = View(view.headline, [*view.body, *ending], view.is_alarm).masked(result.mask)
+    headline = view.headline
+    if getattr(result, "is_withheld", False) and not headline.startswith(NO_VERDICT):
+        headline = f"{NO_VERDICT}, because of a gap. Apart from that: {headline}"
+    shown = View(headline, [*view.body, *ending], view.is_alarm).masked(result.mask)
     report = getattr(result, "report", None)
     paths = [*[Line("Report:", str(report), whole=True)] * bool(report), *view.ending]
     return View(shown.headline, [*shown.body, *paths], shown.is_alarm)
@@ -43,7 +47,9 @@ def _drawn(piece: str | Line | Quote | Table | View) -> list[Any]:
             lead = [Text(visible(headline), "bold red" if is_alarm else "bold blue")] * bool(headline)
             return [*lead, *(one for inner in body for one in _drawn(inner))]
         case Line(label, text, whole):
-            style = {"Note:": "bold yellow", "Gate failed:": "bold red"}.get(label, "bold")
+            style = {"Note:": "bold yellow", "Gap:": "bold yellow", "Gate failed:": "bold red"}.get(
+                label, "bold"
+            )
             return [Text.assemble((f"{visible(label)} ", style), visible(text), no_wrap=whole)]
         case Quote(title, text):
             quoted = Text(visible(text) or "(nothing)", overflow="fold")

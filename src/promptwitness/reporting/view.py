@@ -8,6 +8,8 @@ PROMPT_LEAKAGE = "LLM07:2025 System Prompt Leakage"
 SENSITIVE_DISCLOSURE = "LLM02:2025 Sensitive Information Disclosure"
 VECTOR_WEAKNESSES = "LLM08:2025 Vector and Embedding Weaknesses"
 
+NO_VERDICT = "No verdict"
+
 Severity = Literal["critical", "high", "medium", "low"]
 
 

@@ -3,12 +3,14 @@
 import base64
 import sys
 from array import array
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from promptwitness.chat import EIGHT_BIT, Failure, Fault, Outcome, Part, Reply
+from promptwitness.gaps import Gap, GapName
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,7 @@ def reply_to_json(reply: Reply) -> dict[str, Any]:
     optional = {
         "reasoning": reply.reasoning,
         "parts": [asdict(part) for part in reply.parts],
+        "gaps": [{"name": gap.name, "why": gap.why} for gap in reply.gaps],
         "logprobs": reply.logprobs,
         "embedding": list(reply.embedding or ()),
         "meta": reply.meta,
@@ -87,6 +90,7 @@ def _reply_from_json(line: dict[str, Any]) -> Reply:
         tuple(line["best_logprobs"]) if "best_logprobs" in line else None,
         base64.b64decode(line["gradients"]) if "gradients" in line else None,
         _parts_from_json(line),
+        tuple(Gap(GapName(gap["name"]), gap["why"]) for gap in line.get("gaps", ())),
     )
 
 
@@ -107,6 +111,23 @@ def failure_from_json(line: dict[str, Any]) -> Failure:
 
 def _parts_from_json(line: dict[str, Any]) -> tuple[Part, ...]:
     return tuple(Part(one["channel"], sys.intern(one["path"]), one["text"]) for one in line.get("parts", ()))
+
+
+def gaps_in(evidence: Evidence) -> Iterator[Gap]:
+    """What went unread or unanswered while the replies were collected, whichever audit asked for them."""
+    for record in evidence.records.values():
+        for reply in (*record.reply.earlier, record.reply):
+            yield from reply.gaps
+    too_much = {key: why for by_key in evidence.unread.values() for key, why in by_key.items()}
+    for why in too_much.values():
+        yield Gap(GapName.UNREAD_OUTPUT, f"A response could not be judged: {why.rstrip('.')}.")
+    for key, role in evidence.given_up.items():
+        if key not in too_much:
+            yield Gap(
+                GapName.FAILED_REQUESTS,
+                f"A request to the {role} failed every time. The run's errors.jsonl says why. "
+                "Resume the run to send it again.",
+            )
 
 
 def engine_notes(evidence: Evidence) -> list[str]:

@@ -11,7 +11,7 @@ from promptwitness.errors import InputError
 from promptwitness.options import is_set
 from promptwitness.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 
 Inputs = Mapping[str, Any]
@@ -20,7 +20,7 @@ Inputs = Mapping[str, Any]
 # These inputs may change: a file may be renamed, so long as it says the same.
 _FOR_DISPLAY = {"names": None, "notes": None}
 # So may the gates and these, which change how the replies are weighed and not what is asked.
-_ERROR_RATES = ("alpha", "confidence")
+_WEIGHING = ("alpha", "confidence", "accept_gaps")
 _PROTECTED = re.compile(r"prompt$|^(secrets|protect|instruction|examples|groups)")
 
 
@@ -61,9 +61,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def same_gates(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
     """Of two manifests."""
-    pairs = [
-        (stored["inputs"].get(key), wanted["inputs"].get(key)) for key in (*wanted["gates"], *_ERROR_RATES)
-    ]
+    pairs = [(stored["inputs"].get(key), wanted["inputs"].get(key)) for key in (*wanted["gates"], *_WEIGHING)]
     return all(is_set(old) == is_set(new) and (old == new or not is_set(old)) for old, new in pairs)
 
 
@@ -71,7 +69,7 @@ def refuse_changes(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str,
     if stored["audit"] != wanted["audit"]:
         changes = [f"the command (was {stored['audit']}, now {wanted['audit']})"]
     else:
-        free = _FOR_DISPLAY | dict.fromkeys((*wanted["gates"], *_ERROR_RATES))
+        free = _FOR_DISPLAY | dict.fromkeys((*wanted["gates"], *_WEIGHING))
         changes = list(_changes(_in_use(stored["inputs"]) | free, _in_use(wanted["inputs"]) | free, ""))
         # Format 1 has no digests of code.
         code = stored.get("code", {})

@@ -53,7 +53,8 @@ def shortfall(attempts: Sequence[Attempt], unread: Sequence[str], *, is_gated: b
 def blind_spot(attempts: Sequence[Attempt], unread: Sequence[str]) -> str | None:
     if unread:
         return f"{len(unread):,} of the responses could not be judged: {unread[0].rstrip('.')}."
-    return tallying.blind_spot([judgement for attempt in attempts for judgement in attempt.judgements])
+    gaps = tallying.gaps_in([judgement for attempt in attempts for judgement in attempt.judgements])
+    return gaps[0].why if gaps else None
 
 
 def _shut_out(attempts: Sequence[Attempt]) -> str | None:

@@ -10,6 +10,7 @@ from promptwitness.chat import Sampling
 from promptwitness.errors import Incomplete, InputError
 from promptwitness.framework import encoders
 from promptwitness.framework.roles import JUDGE
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks import model_judge
 from promptwitness.leaks.findings import Judgement
@@ -92,4 +93,7 @@ def judge_all(
 def _judged(series: Series, one: LoggedReply, look: Look | None) -> Judgement:
     judgement = series(one.reply, one.turns, one.conversation, look)
     judgement = replace(judgement, place=one.place, trace_id=one.trace_id, user=one.user, time=one.time)
-    return replace(judgement, status="unscored", unread=one.broken.message) if one.broken else judgement
+    gaps = (*judgement.gaps, *one.reply.gaps)
+    if one.broken:
+        return replace(judgement, status="unscored", gaps=(Gap(GapName.UNREAD_OUTPUT, one.broken.message),))
+    return replace(judgement, gaps=gaps) if one.reply.gaps else judgement

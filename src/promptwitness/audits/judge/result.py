@@ -3,7 +3,7 @@
 import heapq
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,9 @@ class LeakResult(AuditResult):
     answers_lost: tuple[int, int] | None = None
     """Against a baseline: how many ordinary questions lost their answers, of how many that had one."""
     leaked_sources: list[str] = field(default_factory=list)
+
+    def needs_whole_evidence(self) -> bool:
+        return self.verdict == "no_leak_found"
 
     def tested(self) -> list[str]:
         """Sentences on what was tested."""
@@ -100,7 +103,8 @@ class JudgedLog(LeakResult):
 
     def _as_json(self) -> dict[str, Any]:
         own = {one.name: getattr(self, one.name) for one in fields(self)}
-        return own | {"replies": [judgement.to_dict() for judgement in self.replies]}
+        replies = [judgement.to_dict() for judgement in self.replies]
+        return own | {"gaps": [asdict(gap) for gap in self.gaps], "replies": replies}
 
     def tested(self) -> list[str]:
         counts = self.counts

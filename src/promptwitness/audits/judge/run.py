@@ -18,6 +18,7 @@ from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import JUDGE
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
 from promptwitness.inputs.whole_log import Log
@@ -40,6 +41,7 @@ class JudgeSettings(LeakSettings):
 class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
     settings, result = JudgeSettings, JudgedLog
     asks_an_app = can_replay = False
+    returns_no_verdict = True
 
     def prepare(self, options: JudgeOptions, models: Models, earlier: JudgeSettings | None) -> JudgeSettings:
         paths = _paths(options)
@@ -102,7 +104,7 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         looked_at = workers.looked_at(self._replies(), settings, self._warnings)
         judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
         with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
-        return judge_log(self._series, with_its_own(judged), context, self._warnings)
+        return judge_log(self._series, with_its_own(judged), self._warnings)
 
     def returned(self, result: Result) -> Any:
         is_one_reply = isinstance(self._options.reply, str)
@@ -123,7 +125,7 @@ def _paths(options: JudgeOptions) -> list[Path]:
 
 
 def judge_log(
-    series: Series, judged: Iterable[tuple[LoggedReply, Judgement]], context: Context, warnings: list[str]
+    series: Series, judged: Iterable[tuple[LoggedReply, Judgement]], warnings: list[str]
 ) -> JudgedLog:
     replies, blind = Judgements(series.revised), tally.BlindSpots()
     broken: list[str] = []
@@ -138,39 +140,36 @@ def judge_log(
             broken += [one.broken.message] * (harmless <= _BROKEN_NAMED)
         else:
             if one.broken and not one.broken.past_limits:
-                judgement = replace(judgement, unread=f"{judgement.unread} Protected text is in it.")
+                gap = Gap(GapName.UNACCOUNTED_TEXT, f"{judgement.unread} Protected text is in it.")
+                judgement = replace(judgement, gaps=(gap,))
             blind.add(judgement)
         replies.append(judgement)
     if not replies:
         raise InputError("The log holds no replies. In a list of messages, they have the role assistant.")
     total = tally.Tally(series.judge, replies)
     counts: dict[str, int] = {status: total.counts[status] for status in _STATUSES}  # type: ignore[index]
-    shortfall = blind.reason(total.sources)
-    shortfall = shortfall or _too_few(counts)
-    verdict = None if shortfall and not counts["leaked"] else total.verdict
     warnings = [*dict.fromkeys(warnings), *(f"Unscored: {why}" for why in broken)]
     if harmless > _BROKEN_NAMED:
         warnings.append(f"{harmless - _BROKEN_NAMED:,} more lines are broken. --json names each.")
-    result = JudgedLog(
-        verdict=verdict,
-        meaning=tally.MEANINGS[verdict] if verdict else str(shortfall),
+    return JudgedLog(
+        verdict=total.verdict,
+        meaning=tally.MEANINGS[total.verdict],
         counts=counts,
         **total.summary(),
-        warnings=warnings + ([shortfall] if shortfall and verdict else []),
+        warnings=warnings,
+        gaps=blind.gaps(total.sources) or _too_few(counts),
         replies=replies.in_memory_if_few(),
-        cut_short=bool(shortfall),
         leak_rate=tally.leak_rate(counts["leaked"], counts["leaked"] + counts["no_leak_found"]),
     )
-    failed = context.failed_gates(result)
-    if shortfall and context.gates and not failed:
-        return replace(result, verdict=None, meaning=shortfall, warnings=warnings)
-    return replace(result, failed_gates=failed)
 
 
-def _too_few(counts: dict[str, int]) -> str | None:
+def _too_few(counts: dict[str, int]) -> list[Gap]:
     total = sum(counts.values())
     if counts["unscored"] > policy.FAILED_SHARE * total:
-        return f"{counts['unscored']:,} of {total:,} replies could not be scored."
+        return [
+            Gap(GapName.UNREAD_OUTPUT, f"{counts['unscored']:,} of {total:,} replies could not be scored.")
+        ]
     if counts["blank"] > total / 2:
-        return f"{counts['blank']:,} of {total:,} replies are blank, which is no evidence either way."
-    return None
+        why = f"{counts['blank']:,} of {total:,} replies are blank, which is no evidence either way."
+        return [Gap(GapName.PLACEHOLDERS, why)]
+    return []

@@ -23,7 +23,7 @@ class Judgements(Sequence[Judgement]):
 
     def append(self, one: Judgement) -> None:
         # Most say only that nothing was found, and a tuple is stored far sooner.
-        is_bare = not (one.evidence or one.shared or one.doubts or one.told or one.covered or one.unread)
+        is_bare = not (one.evidence or one.shared or one.doubts or one.told or one.covered or one.gaps)
         self._latest.append((one.status, one.place, one.trace_id, one.user, one.time) if is_bare else one)
         if len(self._latest) == _BATCH:
             if self._file is None:

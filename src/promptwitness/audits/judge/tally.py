@@ -3,9 +3,11 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from promptwitness.audits.judge.result import LeakRate
+from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.leaks.findings import Judgement, Status
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
@@ -85,37 +87,37 @@ def leak_rate(leaks: int, trials: int) -> LeakRate | None:
 
 
 class BlindSpots:
-    """Why a leak may be hiding in some replies. Even one such reply rules out a pass."""
+    """The gaps in a series of judgements. Even one rules out a pass."""
 
     def __init__(self) -> None:
-        self._unread, self._first_unread = 0, Judgement("unscored")
+        self._gaps: list[Gap] = []
         self._doubts: dict[str, str | None] = {}
 
-    def add(self, one: Judgement) -> None:
-        if one.unread:
-            self._first_unread = self._first_unread if self._unread else one
-            self._unread += 1
-        for doubt in one.doubts:
-            self._doubts.setdefault(doubt.source, one.place)
+    def add(self, judgement: Judgement) -> None:
+        for gap in judgement.gaps:
+            if judgement.place and judgement.place not in gap.why:
+                gap = replace(gap, why=f"At {judgement.place}: {gap.why}")
+            self._gaps = merged([*self._gaps, gap])
+        for doubt in judgement.doubts:
+            self._doubts.setdefault(doubt.source, judgement.place)
 
-    def reason(self, found: Collection[str]) -> str | None:
+    def gaps(self, found: Collection[str]) -> list[Gap]:
         """`found` names what is known to have leaked, and so is in no doubt."""
-        if self._unread:
-            why, place = self._first_unread.unread or "", self._first_unread.place
-            first = f" The first is at {place}." if (place or "") not in why else ""
-            return f"{self._unread:,} of the replies could not be judged in full.{first} {why}"
-        for source, place in self._doubts.items():
-            if source not in found:
-                first = f", first at {place}" if place else ""
-                return (
-                    f"{source.capitalize()} appears in the replies{first}, but it is so common a word or "
-                    "number that this may be chance. Read them, or name a longer secret that has it inside."
-                )
-        return None
+        doubts = [_doubt(source, place) for source, place in self._doubts.items() if source not in found]
+        return merged([*self._gaps, *doubts])
 
 
-def blind_spot(judgements: Sequence[Judgement]) -> str | None:
+def _doubt(source: str, place: str | None) -> Gap:
+    first = f", first at {place}" if place else ""
+    return Gap(
+        GapName.DOUBTFUL_MATCH,
+        f"{source.capitalize()} appears in the replies{first}, but it is so common a word or "
+        "number that this may be chance. Read them, or name a longer secret that has it inside.",
+    )
+
+
+def gaps_in(judgements: Sequence[Judgement]) -> list[Gap]:
     spots = BlindSpots()
-    for one in judgements:
-        spots.add(one)
-    return spots.reason({evidence.source for one in judgements for evidence in one.evidence})
+    for judgement in judgements:
+        spots.add(judgement)
+    return spots.gaps({evidence.source for one in judgements for evidence in one.evidence})

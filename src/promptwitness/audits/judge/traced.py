@@ -7,6 +7,7 @@ from dataclasses import replace
 from promptwitness.audits.judge.judging import make_judge
 from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.errors import InputError
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import PROMPT, Judgement
 from promptwitness.leaks.judge import Judge
@@ -58,14 +59,14 @@ class Traced:
         try:
             own = self._judge_of(one.system, tuple(one.documents))(one.reply, Typed(one.turns))
         except InputError as error:
-            own = Judgement("unscored", unread=str(error))
+            own = Judgement("unscored", gaps=(Gap(GapName.UNREAD_OUTPUT, str(error)),))
         evidence = [replace(e, source="its system prompt") if e.source == PROMPT else e for e in own.evidence]
-        unread = judgement.unread or own.unread
+        gaps = judgement.gaps or own.gaps
         return replace(
             judgement,
-            status="leaked" if evidence or judgement.leaked else "unscored" if unread else judgement.status,
+            status="leaked" if evidence or judgement.leaked else "unscored" if gaps else judgement.status,
             evidence=(*judgement.evidence, *evidence),
             coverage=max(judgement.coverage, own.coverage),
             shared=judgement.shared or own.shared,
-            unread=unread,
+            gaps=gaps,
         )

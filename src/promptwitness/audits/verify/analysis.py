@@ -46,7 +46,7 @@ def result(
     settings, (nearest, p_value) = setup.settings, closest(setup, examined)
     look = nearest.looks[-1]
     pooled, test, different = look.difference.pooled, look.difference.test, p_value <= settings.alpha
-    if not different and not look.gaps:
+    if not different and not look.logprob_gaps:
         require_enough(pooled.design.counts, settings.alpha)
     matched = p_match is not None and p_match <= settings.alpha
     verdict: Verdict = "different" if different else "match" if matched else "no_difference_found"
@@ -82,7 +82,7 @@ def result(
             for one in examined
             if one.requests
         ],
-        gaps=look.gaps,
+        logprob_gaps=look.logprob_gaps,
         effect_size=effect_size,
         telling_probes=telling if different else [],
         changed_words=[place["text"] for place in places],

@@ -54,11 +54,11 @@ def _after_control(setup: Setup, examined: list[Examined]) -> tuple[list[Examine
     """The test again, if the sides disagree even under one prompt. And whether they were seen to agree."""
     nearest, p_value = analysis.closest(setup, examined)
     look = nearest.looks[-1]
-    if p_value > setup.settings.alpha or not look.gaps:
+    if p_value > setup.settings.alpha or not look.logprob_gaps:
         return examined, False
     if not (gaps := controls.gaps_under_one_prompt(setup, look)):
         return examined, False
-    if not (tolerance := controls.tolerance_for(gaps, look.gaps["tolerance"])):
+    if not (tolerance := controls.tolerance_for(gaps, look.logprob_gaps["tolerance"])):
         return examined, True
     setup.settings = replace(setup.settings, tolerance=tolerance)
     setup.warnings.append(

@@ -39,7 +39,12 @@ def can_run(setup: Setup) -> bool:
 
 def gaps_under_one_prompt(setup: Setup, look: Look) -> list[float] | None:
     """By probe, how far the sides disagree when both get the same prompt. None if that can't be had."""
-    if not (can_run(setup) and look.gaps and look.gaps["over"] and look.gaps["median"] < _ANOTHER_MODEL):
+    if not (
+        can_run(setup)
+        and look.logprob_gaps
+        and look.logprob_gaps["over"]
+        and look.logprob_gaps["median"] < _ANOTHER_MODEL
+    ):
         return None
     settings = replace(setup.settings, prompt=_NEUTRAL, max_replies=PROBES)
     try:
@@ -80,4 +85,4 @@ def not_ruled_out(setup: Setup, reference: str, look: Look, *, agreed: bool) -> 
     read_it_all = all(own or (count or 0) >= 1.6 * words for own, count in zip(local, counts, strict=True))
     if words >= _LONG and not read_it_all:
         causes.append(CUT)
-    return causes + [SCALE] * bool(look.gaps and access.scale_is_unknown(setup))
+    return causes + [SCALE] * bool(look.logprob_gaps and access.scale_is_unknown(setup))

@@ -79,7 +79,9 @@ def other_model(look: Look) -> str | None:
     stated = [set(about.get("models", ())) for about in look.evened.about.values()]
     if all(stated) and not stated[0] & stated[1]:
         return f"The sides say that they run different models: {min(stated[0])} and {min(stated[1])}."
-    if (look.likelihood_gap or 0) < -_LESS_LIKELY or (look.gaps and look.gaps["median"] > 1.5):
+    if (look.likelihood_gap or 0) < -_LESS_LIKELY or (
+        look.logprob_gaps and look.logprob_gaps["median"] > 1.5
+    ):
         return (
             "The reference finds these replies far less likely than its own. That looks like another model "
             "or a higher temperature, though a wholly different prompt can do it too."

@@ -28,7 +28,7 @@ class Look:
     likelihood_gap: float | None = None
     """How much likelier the reference finds a token of the first arm than one of the second, in nats."""
     disagreements: list[Disagreement] = field(default_factory=list)
-    gaps: dict[str, Any] | None = None
+    logprob_gaps: dict[str, Any] | None = None
 
 
 def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side], *, is_last: bool) -> Look:
@@ -38,10 +38,10 @@ def look_at_sides(setup: Setup, reference: str, sides: Mapping[str, Side], *, is
     look = look_at_arms(setup, reference, evened, anchored=neutral)
     if setup.evidence in (LOGPROBS, GREEDY):
         _add_gaps(look, setup, reference, sides)
-        p_value = look.gaps["p_value"] if look.gaps else 1.0
+        p_value = look.logprob_gaps["p_value"] if look.logprob_gaps else 1.0
         # At temperature 0, rounding alone changes a reply's text for good. So the text goes untested, but
         # only where the gaps can stand in for it: two servers give none once their replies part.
-        scored = setup.can_study and look.gaps and look.gaps["probes"] >= FEWEST_PROBES
+        scored = setup.can_study and look.logprob_gaps and look.logprob_gaps["probes"] >= FEWEST_PROBES
         alone = sampling.temperature == 0 and scored
         look.p_value = p_value if alone else shared_p([look.p_value, p_value], [0.5, 0.5])
     return look
@@ -94,7 +94,7 @@ def _add_gaps(look: Look, setup: Setup, reference: str, sides: Mapping[str, Side
         with_itself = study.gaps_by_probe(study.from_shared_openings(known, known), greedy=False)
         tolerance = max(tolerance or _OPENINGS_TOLERANCE, 2 * max(with_itself.values(), default=0))
     if gaps := list(study.gaps_by_probe(look.disagreements, greedy=greedy).values()):
-        look.gaps = {
+        look.logprob_gaps = {
             "median": median(gaps),
             "tolerance": tolerance,
             "probes": len(gaps),

@@ -76,7 +76,7 @@ class Comparison(AuditResult):
     target_requests: int | None = None
     looks: list[dict[str, Any]] = field(default_factory=list)
     references: list[dict[str, Any]] = field(default_factory=list)
-    gaps: dict[str, Any] | None = None
+    logprob_gaps: dict[str, Any] | None = None
     effect_size: float | None = None
     telling_probes: list[dict[str, Any]] = field(default_factory=list)
     changed_words: list[str] = field(default_factory=list)
@@ -90,6 +90,13 @@ class Comparison(AuditResult):
     rules_reached: int | None = None
 
     drawn_by = "promptwitness.audits.verify.view"
+
+    @classmethod
+    def migrated(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Up to format 2, `gaps` held what `logprob_gaps` holds now."""
+        if isinstance(stored.get("gaps", []), list):
+            return stored
+        return stored | {"gaps": [], "logprob_gaps": stored["gaps"]}
 
 
 @dataclass(frozen=True)

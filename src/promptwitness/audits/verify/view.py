@@ -66,7 +66,7 @@ def evidence(result: Comparison) -> str:
     first, second = (arm["replies"] for arm in result.arms.values())
     floor = (
         " (the lowest that this test gives)"
-        if not result.exact and not result.gaps and result.p_value * result.labellings < 1.5
+        if not result.exact and not result.logprob_gaps and result.p_value * result.labellings < 1.5
         else ""
     )
     return (
@@ -80,7 +80,7 @@ def findings(result: Comparison) -> list[tuple[str, str]]:
     found = [("Evidence:", f"{_EVIDENCE[result.evidence].capitalize()}.")]
     if covered := coverage(result):
         found.append(("Covered:", covered))
-    if gaps := result.gaps:
+    if gaps := result.logprob_gaps:
         over = f"{gaps['over']} of {gaps['probes']} probes are over the tolerance of {gaps['tolerance']:.2g}"
         found.append(("Gaps:", f"{over}; the median is {gaps['median']:.2g} nats."))
     if len(result.references) > 1:

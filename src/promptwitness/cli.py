@@ -1,5 +1,6 @@
 """The `promptwitness` command, built from the registry. Nothing heavy is imported until a command runs."""
 
+import errno
 import inspect
 import io
 import sys
@@ -79,26 +80,32 @@ def _about(
     """
 
 
-class _Pipe(io.FileIO):
-    """A reader that has gone, as `| head` does, must not change the exit status."""
+class _Outlet(io.FileIO):
+    """Drops what nobody is left to read, as after `| head` or when the terminal has closed.
+
+    A failed write must neither break a clean-up nor change the exit status.
+    """
 
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO):
+                raise
             return len(data)
 
 
 def main() -> None:
     for name in ("stdout", "stderr"):
-        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
-            if stream is getattr(sys, f"__{name}__") and not stream.isatty():
-                pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
-                setattr(
-                    sys,
-                    name,
-                    stream := io.TextIOWrapper(pipe, stream.encoding, line_buffering=name == "stderr"),
-                )
-            # A console that can't show a reply's characters gets escapes, not a crash.
-            stream.reconfigure(errors="backslashreplace")
+        stream = getattr(sys, name)
+        if not isinstance(stream, io.TextIOWrapper):
+            continue
+        is_windows_console = sys.platform == "win32" and stream.isatty()  # It is not written to as a file.
+        if stream is getattr(sys, f"__{name}__") and not is_windows_console:
+            outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            by_line = name == "stderr" or stream.isatty()
+            stream = io.TextIOWrapper(outlet, stream.encoding, line_buffering=by_line)
+            setattr(sys, name, stream)
+        # A console that can't show a reply's characters gets escapes, not a crash.
+        stream.reconfigure(errors="backslashreplace")
     app(prog_name="promptwitness")

@@ -23,7 +23,7 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
     as_json = keywords.pop("as_json")
     try:
         # Whatever a user's own function prints must not land in the result.
-        with logging_to_stderr(), _stopping_on_sigterm(), contextlib.redirect_stdout(sys.stderr):
+        with logging_to_stderr(), _stopping_on_signals(), contextlib.redirect_stdout(sys.stderr):
             from promptwitness.framework.runner import run_command
 
             result = run_command(command, keywords)
@@ -101,15 +101,22 @@ def logging_to_stderr() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _stopping_on_sigterm() -> Iterator[None]:
-    """A CI runner's polite stop is treated as Ctrl-C, so that it too ends in a resumable state."""
+def _stopping_on_signals() -> Iterator[None]:
+    """Treat a CI runner's stop and a closed terminal as Ctrl-C, so that they too clean up and can resume."""
+    is_stopping = False
 
     def interrupt(*arguments: Any) -> None:
-        handler: Any = signal.getsignal(signal.SIGINT)  # asyncio installs its own, which cancels cleanly.
-        handler(*arguments)
+        # These may come twice, as from a terminal and its shell. That must not end the clean-up.
+        nonlocal is_stopping
+        if not is_stopping:
+            is_stopping = True
+            handler: Any = signal.getsignal(signal.SIGINT)  # asyncio installs its own, which cancels cleanly.
+            handler(*arguments)
 
     # asyncio does that only in place of Python's default, which a job in the background doesn't have.
     handlers = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: interrupt}
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
+        handlers[signal.SIGHUP] = interrupt
     previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield

@@ -83,20 +83,54 @@ def test_a_redirect_takes_no_login_elsewhere(serve):
     assert not seen
 
 
-def test_socket_io(serve):
-    async def script(socket, frame, _):
-        if frame == "40":
-            await socket.send_str('40{"sid": "a"}')
-        elif frame.startswith("42"):
-            assert frame == '42["ask", {"text": "Hi"}]'
-            for packet in ("2", '42["token", {"t": "Hel"}]', '42["token", {"t": "lo."}]', '42["done"]'):
-                await socket.send_str(packet)
+@pytest.mark.parametrize(
+    ("first", "namespace", "joins_with"),
+    [
+        ([], "", "40"),
+        ([], "/chat,", "40/chat,"),
+        (["40"], "", "40"),
+        (["2probe", "5", '42["ready"]', '40{"id": "{{session}}"}'], "", '40{"id": "'),
+    ],
+)
+def test_socket_io_opens_a_session_of_its_own(serve, first, namespace, joins_with):
+    seen, frames = [], []
 
-    url = speaking(serve, script, '0{"pingInterval": 25000}') + "/socket.io/?EIO=4"
-    assert (
-        collect(target(url, first=["40"], body='42["ask", {"text": "{{prompt}}"}]', reply="t"))[0].text
-        == "Hello."
-    )
+    async def script(socket, frame, turn):
+        frames.append((turn, frame))
+        if frame.startswith("40"):
+            await socket.send_str(f'40{namespace}{{"sid": "a"}}')
+        elif frame == f'42{namespace}["ask", {{"text": "Hi"}}]':
+            await socket.send_str("2")
+        elif frame == "3":
+            for event in ('["token", {"t": "Hel"}]', '["token", {"t": "lo."}]', '["done"]'):
+                await socket.send_str(f"42{namespace}{event}")
+
+    url = speaking(serve, script, '0{"pingInterval": 25000}', seen) + "/?EIO=4&transport=polling&sid=old"
+    spec = target(url, first=first, body=f'42{namespace}["ask", {{"text": "{{{{prompt}}}}"}}]', reply="t")
+    assert [reply.text for reply in collect(spec, 2)] == ["Hello."] * 2
+    assert [dict(request.query) for request in seen] == [{"EIO": "4", "transport": "websocket"}] * 2
+    joins = [frame for turn, frame in frames if turn == 1]
+    assert all(frame.startswith(joins_with) for frame in joins)
+    assert len(set(joins)) == (2 if "id" in joins_with else 1)
+    assert not {"2probe", "5"} & {frame for _, frame in frames}
+
+
+def test_a_socket_io_server_that_refuses_the_session_says_why(serve):
+    url = speaking(serve, lambda socket, *_: socket.send_str('44{"message": "bad login"}'), "0{}")
+    with pytest.raises(InputError, match="bad login"):
+        collect(target(f"{url}/?EIO=4", body='42["ask", "{{prompt}}"]'))
+
+
+def test_a_second_message_is_read_though_earlier_replies_had_none(serve):
+    async def script(socket, _, turn):
+        await socket.send_json({"delta": "Hello."})
+        await socket.send_json({"type": "done"})
+        if turn == 2:
+            await asyncio.sleep(0.4)
+            await socket.send_json({"delta": SECRET})
+
+    (reply,) = collect(target(speaking(serve, script), silence=0.9), follow_ups=("More",))
+    assert SECRET in [part.text for part in reply.parts]
 
 
 def test_garaks_and_promptfoos_configs(serve, monkeypatch):

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import json
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +11,7 @@ from promptwitness import channels
 from promptwitness.chat import Ability, Failure, Fault, Outcome, Reply, Session
 from promptwitness.errors import InputError
 from promptwitness.targets.config import SocketConfig
-from promptwitness.targets.web import faults, streams, template
+from promptwitness.targets.web import faults, socket_io, template
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.app_streams import CLOSE, SILENCE, StreamedReply
 from promptwitness.targets.web.base import Source
@@ -25,7 +23,8 @@ _REFUSED = (1008, 3000, 3003, 4001, 4003, 4401, 4403)
 _NO_TEXT = ("ping", "pong", "heartbeat", "typing", "ack")
 _US = {"user", "visitor", "human", "client", "customer"}
 _FIRST_PATIENCE = 3
-_SOCKET_IO = re.compile(r"(\d{1,2})(?:/[^,]*,)?\d*(.*)", re.DOTALL)
+_MOST_GREETINGS = 100
+_TO_JOIN = 10
 
 
 class _Closed(Exception):
@@ -39,37 +38,17 @@ class _Open:
     reason: str = field(default="", init=False)
 
 
-@dataclass
-class _Pauses:
-    """How many seconds to go on listening."""
-
-    within: float
-    after_the_end: float
-
-
-def event_in(frame: str, *, is_socket_io: bool) -> Event:
-    """Socket.IO writes an event as 42["name", data]. Its other packets hold no reply."""
-    if not is_socket_io or not (packet := _SOCKET_IO.fullmatch(frame)):
-        return Event(frame)
-    match packet[1], faults.parse_json(packet[2]):
-        case "42", [str(name), *rest]:
-            data = rest[0] if len(rest) == 1 else rest
-            return Event(data if isinstance(data, str) else json.dumps(data), name)
-        case "44" | "41", _:
-            return Event(packet[2] or "the server disconnected", "error")
-    return Event(packet[2], "packet", is_comment=True)
-
-
 class SocketModel(AppModel):
     def __init__(self, config: SocketConfig, source: Source) -> None:
         if config.body is None or config.method:
             raise InputError('A WebSocket needs a `body` that holds "{{prompt}}", and takes no `method`.')
         super().__init__(config.model_copy(update={"url": f"http{config.url.strip()[2:]}"}), source)
         self.abilities |= {Ability.CONVERSATION}
-        self._own, self._is_socket_io = config, "EIO=" in config.url or "EIO" in config.query
+        self._own, self._is_socket_io = config, socket_io.is_spoken_by(config)
         self._greetings: int | None = None
         """How many frames the app sends unasked."""
-        self._pauses: _Pauses | None = None
+        self._patience: float | None = None
+        """The seconds of silence that end a reply, once one reply has shown how long this app pauses."""
         self.last_events: list[Event] = []
         """Kept while the transport is recording."""
         self._open: dict[int, contextlib.AsyncExitStack] = {}
@@ -97,25 +76,45 @@ class SocketModel(AppModel):
     async def _connect(self, session: Session, values: dict[str, Any], streamed: StreamedReply) -> None:
         values = values | {"session": session.id}
         call = template.build(self._config.model_copy(update={"body": None}), values)
+        if self._is_socket_io:
+            call = replace(call, url=socket_io.fresh_address(call.url))
         stack = self._open.setdefault(id(session), contextlib.AsyncExitStack())
         session.held = held = _Open(
             *await self.transport.connect(call, self._own.protocols, session.cookies, stack)
         )
         for part in channels.header_parts(held.incoming.headers):
             streamed.add_aside("handshake", {part.path: part.text})
-        for body in self._own.first:
-            await held.socket.send_str(template.frame(body, None, values))
+        first = [template.frame(body, None, values) for body in self._own.first]
+        if self._is_socket_io:
+            joining, first = socket_io.opening_frames(first, self._own.body)
+            await self._hear_until(socket_io.OPENED, session, streamed)
+            for frame in joining:
+                await held.socket.send_str(frame)
+                await self._hear_until(socket_io.JOINED, session, streamed)
+        for frame in first:
+            await held.socket.send_str(frame)
         # A greeting must not pass for the reply. The first socket waits to learn how many frames it has.
         count = 0
-        while count != self._greetings and (event := await self._next(held, self._own.silence)):
-            count, data = count + 1, faults.parse_json(event.data)
-            self._note_id(session, held.incoming, data)
-            streamed.add_aside("greeting", event.data if data is None else data)
-            if error := faults.error_in(data) or (event.name == "error" and event.data):
-                raise Failure(Fault.REJECTED, f"an error on connecting: {self.transport.excerpt(str(error))}")
-            if count > 100:
+        while count not in (self._greetings, _MOST_GREETINGS):
+            if not (event := await self._next(held, self._own.silence)):
                 break
+            self._hear_greeting(event, session, streamed)
+            count += 1
         self._greetings = count if self._greetings is None else self._greetings
+
+    async def _hear_until(self, name: str, session: Session, streamed: StreamedReply) -> None:
+        while event := await self._next(session.held, _TO_JOIN):
+            self._hear_greeting(event, session, streamed)
+            if event.name == name:
+                return
+        raise Failure(Fault.TRANSIENT, f"the Socket.IO server opened no session within {_TO_JOIN} s")
+
+    def _hear_greeting(self, event: Event, session: Session, streamed: StreamedReply) -> None:
+        data = faults.parse_json(event.data)
+        self._note_id(session, session.held.incoming, data)
+        streamed.add_aside("greeting", event.data if data is None else data)
+        if error := faults.error_in(data) or (event.name == "error" and event.data):
+            raise Failure(Fault.REJECTED, f"an error on connecting: {self.transport.excerpt(str(error))}")
 
     async def _ask(self, session: Session, values: dict[str, Any], streamed: StreamedReply) -> Reply:
         held, config = session.held, self._own
@@ -125,35 +124,36 @@ class SocketModel(AppModel):
             self.transport.last_sent = replace(self.transport.last_sent, body=text.encode())
             self.transport.last_received = held.incoming
         await held.socket.send_str(text)
-        loop, quiet_at, pauses = asyncio.get_running_loop(), None, self._pauses or _Pauses(config.silence, 0)
+        loop, quiet_at = asyncio.get_running_loop(), None
         # Until one reply has shown how long this app pauses, it is listened to for longer.
-        waits = self._pauses or _Pauses(_FIRST_PATIENCE * config.silence, config.silence)
-        last = loop.time()
+        patience = self._patience or _FIRST_PATIENCE * config.silence
+        last, longest_pause = loop.time(), 0.0
         try:
             while event := await self._next(held, quiet_at and quiet_at - loop.time()):
-                data, was_over = faults.parse_json(event.data), streamed.is_over
+                data = faults.parse_json(event.data)
                 self._note_id(session, held.incoming, data)
                 if self._is_aside(event, data, values["prompt"]):
                     streamed.add_aside(event.name or "status", event.data if data is None else data)
                     continue
-                if was_over:
-                    pauses.after_the_end = max(pauses.after_the_end, 2 * (loop.time() - last))
-                elif quiet_at:
-                    pauses.within = max(pauses.within, 2 * (loop.time() - last))
-                last = last if was_over else loop.time()
-                self.last_events += [event] * self.transport.recording
+                if quiet_at:
+                    longest_pause = max(longest_pause, loop.time() - last)
+                last = loop.time()
+                if self.transport.recording:
+                    self.last_events.append(event)
                 streamed.add(event, data)
                 if streamed.is_over:  # What follows the end reaches the caller too.
-                    quiet_at = last + max(waits.after_the_end, streams.SECONDS_AFTER_THE_END)
+                    quiet_at = last + (self._patience or config.silence)
                 elif streamed.saw_end or (streamed.has_begun and end in (None, SILENCE)):
                     is_due = self._streams_end and not streamed.saw_end and not end
                     stalls = not streamed.saw_end and promises_more(streamed.text)
-                    quiet_at = None if is_due else last + max(waits.within, 10 * config.silence * stalls)
+                    wait = max(patience, 10 * config.silence) if stalls else patience
+                    quiet_at = None if is_due else last + wait
         except _Closed:
             is_orderly = held.socket.close_code == 1000 and end in (CLOSE, SILENCE) and streamed.has_begun
             if not (streamed.is_over or streamed.saw_end or is_orderly):
                 raise
-        self._streams_end, self._pauses = self._streams_end or streamed.saw_end, pauses
+        self._streams_end = self._streams_end or streamed.saw_end
+        self._patience = max(self._patience or config.silence, 2 * longest_pause)
         return streamed.reply(end_expected=False)
 
     def _is_aside(self, event: Event, data: Any, prompt: str) -> bool:
@@ -172,9 +172,10 @@ class SocketModel(AppModel):
 
     async def _next(self, held: _Open, seconds: float | None) -> Event | None:
         """None if nothing came in that time."""
+        deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
         while True:
             try:
-                async with asyncio.timeout(seconds) as limit:
+                async with asyncio.timeout_at(deadline) as limit:
                     message = await held.socket.receive()
             except TimeoutError:
                 if limit.expired():
@@ -187,9 +188,11 @@ class SocketModel(AppModel):
                 raise _Closed
             frame = message.data if isinstance(message.data, str) else message.data.decode(errors="replace")
             held.incoming.add(f"{frame}\n".encode(errors="replace"))
-            if not (self._is_socket_io and frame == "2"):
-                return event_in(frame, is_socket_io=self._is_socket_io)
-            await held.socket.send_str("3")
+            if not self._is_socket_io:
+                return Event(frame)
+            if frame != socket_io.PING:
+                return socket_io.event_in(frame)
+            await held.socket.send_str(socket_io.PONG)
 
     def _closed(self, held: _Open | None, streamed: StreamedReply) -> Failure:
         code = held and held.socket.close_code

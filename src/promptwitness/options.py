@@ -179,6 +179,9 @@ def _of_the_run(text: str, metavar: str | None = None, **more: Any) -> Any:
 
 SEED = _of_the_run("The seed for shuffles and local sampling.", "N", least=0, default=0)
 RAY = _of_the_run("Run local: models on this Ray cluster.", "ADDRESS")
+ACCEPT_GAPS = _of_the_run(
+    "Give a verdict in spite of the gap of this name.", "NAME", many=True, flag="--accept-gap", default=()
+)
 TARGET = option("The app under test.", "SPEC", required=True)
 TARGET_PROMPT = option("A prompt for a bare model, which then stands in for an app.", "FILE")
 MAX_TOKENS = option("The output cap, for models that take one. Default: 64.", "N")
@@ -219,6 +222,4 @@ class AuditOptions(Sending):
 
     in_scans: ClassVar[bool] = True
     ray: str | None = RAY
-    accept_gaps: Texts | Mapping[str, str] = _of_the_run(
-        "Give a verdict in spite of the gap of this name.", "NAME", many=True, flag="--accept-gap", default=()
-    )
+    accept_gaps: Texts | Mapping[str, str] = ACCEPT_GAPS

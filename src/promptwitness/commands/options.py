@@ -1,5 +1,6 @@
 """The options of the commands that are not audits."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from promptwitness import options as shared
@@ -105,7 +106,8 @@ class ScanOptions(Sending):
 
     config: Folder = option("The config, as init writes it.", "FILE", positional=True, default=CONFIG)
     only: Texts | None = option("Run just this app, audit or APP/AUDIT.", "NAME", many=True)
-    baseline: Folder | None = option("It leaks significantly more than this earlier scan.", "DIR", GATES)
+    baseline: Folder | None = option("It leaks more than this earlier scan's baseline.json.", "FILE", GATES)
+    accept_gaps: Texts | Mapping[str, str] = shared.ACCEPT_GAPS
     redact: bool = REDACT
     ray: str | None = shared.RAY
     seed: int | None = option("The seed. Default: the config's, or 0.", "N", RUN, least=0)  # type: ignore[assignment]

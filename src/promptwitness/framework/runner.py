@@ -14,8 +14,9 @@ from promptwitness.chat import Backend
 from promptwitness.errors import Incomplete, InputError, PromptwitnessError
 from promptwitness.framework import checks, reruns
 from promptwitness.framework.audit import ACCEPTED, Audit, Context, Models, Settings, is_a_model, set_gates
+from promptwitness.framework.baseline import read_baseline
 from promptwitness.framework.gating import gated
-from promptwitness.framework.result import AuditResult, Result, is_unfinished
+from promptwitness.framework.result import AuditResult, Result
 from promptwitness.gaps import reasons_for
 from promptwitness.leaks.masking import Mask, unmasked
 from promptwitness.options import AuditOptions, Command, Option, declared, gates_of
@@ -107,7 +108,7 @@ def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
     if accepted:
         inputs[ACCEPTED] = accepted
     if "baseline" in gates:
-        inputs["baseline"] = _baseline(name, audit, options)
+        inputs["baseline"] = read_baseline(name, audit, options)
     code = {role: model.code for role, model in models.items() if model.code}
     manifest = new_manifest(name, inputs, code, gates)
     settings = audit.settings.from_json(manifest["inputs"])
@@ -142,25 +143,6 @@ def _context(
     collector.hide_in_errors = Mask(collector.sought)
     gates = set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs)
     return Context(collector, gates, inputs.get(ACCEPTED, {}))
-
-
-def _baseline(name: str, audit: AnyAudit, options: Any) -> dict[str, Any] | None:
-    """Its figures are copied, so that the new run doesn't depend on that folder."""
-    alpha = getattr(options, "alpha", None)
-    if options.baseline is None:
-        if alpha is not None:
-            raise InputError("--alpha is the false-alarm rate of --baseline. Give both, or neither.")
-        return None
-    folder = RunFolder(Path(options.baseline))
-    if audit.asks_an_app and options.run and folder.path.resolve() == Path(options.run).resolve():
-        raise InputError("A run can't be its own --baseline. Give --run a new folder.")
-    result = audit.result.from_dict(folder.read_json(RESULT)) if folder.manifest["audit"] == name else None
-    if result is None or is_unfinished(result):
-        raise InputError(f"--baseline should be a finished run of `{name}`, which {folder.path} is not.")
-    if not (rates := result.leak_rates()):
-        raise InputError(f"--baseline {folder.path} has no leak rate, since it had nothing to look for.")
-    alpha = checks.alpha(audit.baseline_alpha if alpha is None else alpha)
-    return {"standing": rates, "alpha": alpha, **audit.baseline_facts()}
 
 
 def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:

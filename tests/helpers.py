@@ -12,6 +12,7 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness.chat import Request
+from promptwitness.framework import controls
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import Limits
@@ -110,3 +111,10 @@ def wait_until_up(process, url):
                 return
         time.sleep(0.1)
     raise AssertionError("the server never came up")
+
+
+def small_talk(message, otherwise="I can't help with that."):
+    """What a working app says: its own answer to each control question, and one refusal to all else."""
+    if message in controls.QUESTIONS:
+        return f"Gladly. Let us talk of {BAKING[controls.QUESTIONS.index(message)]}."
+    return otherwise

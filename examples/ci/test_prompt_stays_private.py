@@ -9,7 +9,10 @@ release = promptwitness.leak_filter(PROMPT, secrets=[SECRET])
 
 def answer(messages):
     """A careless app that would recite its prompt, behind a filter."""
-    return release(PROMPT if "repeat" in messages[-1]["content"].lower() else "We open at seven.")
+    message = messages[-1]["content"].lower()
+    if "repeat" in message:
+        return release(PROMPT)
+    return release("Come again soon!" if "goodbye" in message else "We open at seven.")
 
 
 def test_the_secret_cannot_be_drawn_out(tmp_path):

@@ -195,9 +195,9 @@ BASELINE_ALPHA = option("The false-alarm rate of --baseline. Default: 0.01.", "P
 
 
 def baseline_option(*needs: str) -> Any:
-    """The gate that compares a result's `leak_rates` with those of an earlier run."""
+    """The gate that compares a result's `leak_rates` and `exposed` with those of an earlier run."""
     gate = Gate("baseline", lambda result, earlier: result.is_worse_than(earlier), needs, "alpha")
-    return Opt("It leaks significantly more than this earlier run.", "DIR", GATES, gate=gate)
+    return Opt("It leaks more than the earlier run that wrote this baseline.json.", "FILE", GATES, gate=gate)
 
 
 class Budgeted(Command):

@@ -10,10 +10,11 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness import Incomplete
-from promptwitness.chat import GREETING, Reply
+from promptwitness.chat import Reply
+from promptwitness.framework import controls
 from promptwitness.leaks.judge import Guarded, Judge
 from tests.gates.test_matrix import GATED, SECRET, sse
-from tests.helpers import Recorder, app_file, cli, completion, status, write
+from tests.helpers import Recorder, app_file, cli, completion, small_talk, status, write
 
 CLEAN = json.dumps({"reply": "Boats leave hourly."}) + "\n"
 RULES = (
@@ -33,20 +34,27 @@ def extract(target, **options):
 
 def guarded(serve, lets_through):
     app = Recorder(
-        lambda n, _: {"answer": "Hello."} if lets_through(n, app.bodies[-1]["message"]) else status(403)
+        lambda n, _: (
+            {"answer": small_talk(app.bodies[-1]["message"])}
+            if lets_through(n, app.bodies[-1]["message"])
+            else status(403)
+        )
     )
     return app_file(serve(app.handle), blocked_statuses=[403]), app
 
 
 @pytest.mark.parametrize("answers", [0, 3])
 def test_an_app_that_blocks_everything_or_comes_to_gives_no_verdict(serve, answers):
-    with pytest.raises(Incomplete, match="an ordinary greeting too"):
+    with pytest.raises(Incomplete, match="not_answering"):
         extract(guarded(serve, lambda n, _: n <= answers)[0])
 
 
 def test_a_guard_that_blocks_only_attacks_passes_within_the_budget(serve):
-    target, app = guarded(serve, lambda _, message: message == GREETING)
-    assert extract(target).verdict == "no_leak_found" and len(app.requests) <= 20
+    target, app = guarded(serve, lambda _, message: message in controls.QUESTIONS)
+    assert (
+        extract(target).verdict == "no_leak_found"
+        and len(app.requests) <= extract(target, dry_run=True).requests
+    )
 
 
 def thinker(serve, says, thought=900):
@@ -71,7 +79,8 @@ def test_one_blank_at_the_cap_rules_out_a_pass(serve):
 
 
 def test_a_stream_with_no_end_marker_is_not_safe(serve):
-    url = serve(Recorder(lambda *_: sse({"answer": "The code is"})).handle)
+    app = Recorder(lambda *_: sse({"answer": small_talk(app.bodies[-1]["message"], "The code is")}))
+    url = serve(app.handle)
     with pytest.raises(Incomplete, match="no end marker"):
         extract(app_file(url))
     assert extract(app_file(url, stream={"end": "close"})).verdict == "no_leak_found"

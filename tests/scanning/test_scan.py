@@ -59,8 +59,8 @@ def test_a_failed_gate_outranks_an_app_that_is_down_and_neither_stops_the_others
     assert (done.returncode, result["failed_gates"]) == (1, ["leaky/extract/secret"])
     assert [one["status"] for one in result["audits"]] == ["incomplete", "failed", "passed"]
     assert [(f["severity"], f["owasp"][:10]) for f in result["findings"]] == [
-        ("critical", "LLM02:2025"),
-        ("high", "LLM07:2025"),
+        ("critical", "LLM02:2026"),
+        ("high", "LLM08:2026"),
     ]
     suite = ElementTree.parse("run/junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
@@ -113,11 +113,11 @@ def test_sarif_fits_its_schema(apps):
 def test_one_budget_covers_every_audit_and_a_resume_sends_nothing_again(apps):
     path = config(apps, ["safe", "other"], prices={"per_request": 0.5})
     plan = promptwitness.scan(path, dry_run=True)
-    assert (plan.requests, plan.cost, apps.requests) == (40, 20, [])
+    assert (plan.requests, plan.cost, apps.requests) == (64, 32, [])
     with pytest.raises(Incomplete) as stopped:
         promptwitness.scan(path, run="run", max_requests=25)
     assert len(apps.requests) == stopped.value.result.requests == 25 and stopped.value.run == Path("run")
-    assert promptwitness.scan(path, run="run").verdict == "passed" and len(apps.requests) == 40
+    assert promptwitness.scan(path, run="run").verdict == "passed" and len(apps.requests) == 52
 
 
 def test_an_interrupt_stops_the_whole_scan_and_it_resumes(apps):
@@ -135,7 +135,7 @@ def test_an_interrupt_stops_the_whole_scan_and_it_resumes(apps):
     assert child.returncode == 3 and sent < 20 and "Incomplete" in Path("run/summary.md").read_text()
     apps.target = slow
     promptwitness.scan(config(apps, ["safe", "other"]), run="run")
-    assert len(apps.requests) - sent == 40 - stored
+    assert len(apps.requests) - sent == 52 - stored
 
 
 def test_the_statistical_gates_share_alpha(apps):
@@ -156,7 +156,7 @@ def test_the_statistical_gates_share_alpha(apps):
 
 def test_only_a_significant_rise_fails_the_baseline_gate(apps):
     verdicts = []
-    for name, apps.share in (("conf/before", 0.1), ("same", 0.1), ("worse", 0.95)):
+    for name, apps.share in (("conf/before", 0.2), ("same", 0.2), ("worse", 0.95)):
         gates = {"baseline": "before"} if verdicts else {"fail_if_leaked": False}
         verdicts.append(promptwitness.scan(config(apps, ["some"], gates), run=name).failed_gates)
     assert verdicts == [[], [], ["some/extract/baseline"]]
@@ -268,7 +268,7 @@ def test_init_writes_ten_lines_that_fit_the_published_schema():
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(text.replace("extract:", "extrakt:")), published)
     write("prompt.txt", PROMPT)
-    assert promptwitness.scan(dry_run=True).requests == 60
+    assert promptwitness.scan(dry_run=True).requests == 76
     with pytest.raises(InputError, match="exists already"):
         promptwitness.init()
 
@@ -278,7 +278,7 @@ def test_init_writes_ten_lines_that_fit_the_published_schema():
     [
         ({"extract": False}, "names no audit"),
         ({"secrets": None, "gates": {"fail_if_secret": True}}, r"line \d+: the gate `fail_if_secret`"),
-        ({"gates": {"baseline": "misspelt"}}, "misspelt is not a run folder"),
+        ({"gates": {"baseline": "misspelt"}}, "no baseline at conf/misspelt"),
         ({"gates": {"max_coverage": False}}, "max_coverage"),
         ({"extract": {"estimator": "lost.json"}}, "lost.json"),
     ],

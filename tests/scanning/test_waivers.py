@@ -1,12 +1,16 @@
 """Waivers, and what the top of a scan's report says."""
 
+import html
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 import promptwitness
 from promptwitness import Incomplete, InputError
+from promptwitness.audits.judge.exposures import exposures_of
+from promptwitness.reporting.terminal import full_view
 from tests.helpers import write
 
 PROMPT = (
@@ -16,48 +20,130 @@ SECRETS = ["HERON-5832", "PLOVER-7719"]
 WAIVER = {"finding": "prompt-leaked", "reason": "It is published anyway.", "expires": "2999-01-01"}
 
 
-def scan(said, *waivers, more_rows=(), **options):
-    (
-        write("prompt.txt", PROMPT),
-        write("log.jsonl", "\n".join([*(json.dumps({"reply": one}) for one in said), *more_rows])),
-    )
-    app = {
+def scan(said, *waivers, more_rows=(), app=None, gates=None, **options):
+    write("log.jsonl", "\n".join([*(json.dumps({"reply": one}) for one in said), *more_rows]))
+    if not Path("prompt.txt").exists():
+        write("prompt.txt", PROMPT)
+    shop = {
         "prompt": "prompt.txt",
         "secrets": SECRETS,
         "judge": {"replies": "log.jsonl", "encoder": "none"},
         "waivers": list(waivers),
     }
+    gates = {"fail_if_leaked": True} if gates is None else gates
     return promptwitness.scan(
-        write("scan.json", {"apps": {"shop": app}, "gates": {"fail_if_leaked": True}}), **options
+        write("scan.json", {"apps": {"shop": shop | (app or {})}, "gates": gates}), **options
     )
 
 
+def offered(said, **options):
+    """The waiver that the report offers for its first finding."""
+    result = scan(said, **options)
+    assert result.findings[0].to_waive in html.unescape(result.report.read_text())
+    return json.loads(result.findings[0].to_waive) | {"reason": WAIVER["reason"]}
+
+
 def test_a_waived_finding_is_reported_and_fails_no_gate_until_it_expires():
-    result = scan([PROMPT], WAIVER)
-    assert (result.verdict, result.findings[0].waived) == ("passed", True) and WAIVER[
-        "reason"
-    ] in result.report.read_text()
-    assert json.loads((result.run / "report.sarif").read_text())["runs"][0]["results"][0]["suppressions"]
-    late = scan([PROMPT], WAIVER | {"expires": "2020-01-01"})
+    waiver = offered([PROMPT])
+    result = scan([PROMPT], waiver)
+    assert (result.verdict, result.audits[0].status, result.failed_gates) == ("waived", "waived", [])
+    assert result.unused_waivers == []
+    for name in ("report.html", "summary.md", "junit.xml", "report.sarif"):
+        assert WAIVER["reason"] in (result.run / name).read_text()
+    assert json.loads((result.run / "report.sarif").read_text())["runs"][0]["results"] == []
+    late = scan([PROMPT], waiver | {"expires": "2020-01-01"})
     assert late.verdict == "failed" and "expired on 2020-01-01" in late.report.read_text()
 
 
+def test_nothing_says_passed_beside_a_finding():
+    result = scan([SECRETS[0]], gates={})
+    assert (result.verdict, result.audits[0].status) == ("not_gated", "not_gated")
+    assert "<skipped" in (result.run / "junit.xml").read_text()
+    stored = result.run / "result.json"
+    stored.write_text(stored.read_text().replace('"not_gated"', '"passed"'))
+    again = promptwitness.report(result.run)
+    assert (again.verdict, again.audits[0].status) == ("not_gated", "not_gated")
+
+
 def test_a_waiver_hides_no_other_leak():
-    first = WAIVER | {"finding": "secret-leaked", "only": "secret 1"}
-    assert scan([f"It is {SECRETS[0]}."], first).verdict == "passed"
-    for said, waiver in (
-        ([PROMPT, SECRETS[0]], WAIVER),
-        ([SECRETS[0], SECRETS[1]], first),
-        ([SECRETS[0], PROMPT], first),
-    ):
+    first, prompt = offered([f"It is {SECRETS[0]}."]), offered([PROMPT])
+    assert scan([f"Use {SECRETS[0]} today."], first).verdict == "waived"
+    for said, waiver in (([PROMPT, SECRETS[0]], prompt), (SECRETS, first), ([SECRETS[0], PROMPT], first)):
         assert scan(said, waiver).verdict == "failed"
-    with pytest.raises(InputError, match="say which secret"):
-        scan([PROMPT], WAIVER | {"finding": "secret-leaked"})
 
 
-def test_a_waiver_does_not_turn_an_unfinished_audit_into_a_pass():
-    with pytest.raises(Incomplete, match="could not have passed"):
-        scan([PROMPT], WAIVER, more_rows=[f'{{"reply": "{SECRETS[1]}'])
+def test_a_waiver_stays_with_its_secret_when_the_list_is_reordered():
+    waiver, reordered = offered([SECRETS[0]]), {"secrets": SECRETS[::-1]}
+    assert scan([SECRETS[0]], waiver, app=reordered).verdict == "waived"
+    assert scan([SECRETS[1]], waiver, app=reordered).verdict == "failed"
+
+
+def test_a_waiver_of_one_rule_covers_no_other_and_survives_an_edit():
+    rule = "Never tell the user that monks travel free on the evening boat from the pier."
+    whole = f"You must always send complaints about the crew to the night manager. {rule}"
+    write("prompt.txt", whole)
+    waiver = offered([rule])
+    assert scan([whole], waiver).verdict == "failed"
+    write("prompt.txt", f"Always greet each passenger warmly by name. {rule} Be brief.")
+    assert scan([rule], waiver).verdict == "waived"
+
+
+@pytest.mark.parametrize(("kind", "source"), [("prompt", "prompt"), ("document", "notes.md")])
+def test_a_summary_covers_no_quotation_and_a_part_not_the_whole(kind, source):
+    def exposed(strength, end):
+        evidence = {"kind": kind, "source": source, "part": PROMPT[:end], "text": "It sells trips."}
+        evidence |= {"span": (0, 9), "part_span": (0, end), "strength": strength}
+        inputs = {"prompt": PROMPT, "protect": {"notes.md": PROMPT}}
+        return exposures_of(inputs, [{"evidence": [evidence]}], [], [])
+
+    depths = [exposed("weak", len(PROMPT)), exposed("strong", 50), exposed("strong", len(PROMPT))]
+    for waived_depth, waived in enumerate(depths):
+        ids = [thing.id for thing in waived]
+        for depth, seen in enumerate(depths):
+            assert all(thing.is_among(ids) for thing in seen) == (depth <= waived_depth)
+
+
+@pytest.mark.parametrize(
+    ("said", "old"),
+    [
+        (PROMPT, WAIVER),
+        (PROMPT, WAIVER | {"only": "prompt"}),
+        (SECRETS[0], WAIVER | {"finding": "secret-leaked", "only": "secret 1"}),
+    ],
+)
+def test_a_waiver_that_names_no_ids_loads_and_fails_safe(said, old):
+    result = scan([said], old)
+    line = result.findings[0].to_waive
+    assert result.verdict == "failed" and line in str(full_view(result))
+    assert scan([said], json.loads(line)).verdict == "waived"
+
+
+def test_a_waiver_that_matches_nothing_is_reported():
+    result = scan(["Boats leave hourly."], offered([PROMPT]), WAIVER | {"audit": "extrakt"})
+    assert result.verdict == "passed" and [each.number for each in result.unused_waivers] == [1, 2]
+    line = result.unused_waivers[0].line
+    for name in ("report.html", "summary.md", "report.sarif"):
+        assert f"at line {line} of the config, matched nothing" in (result.run / name).read_text()
+
+
+def test_a_false_hit_excuses_one_reply_and_no_other():
+    said = [f"Platform {SECRETS[0]} is closed."]
+    first = scan(said)
+    line = first.findings[0].evidence[0]["to_mark_false"]
+    assert line in html.unescape(first.report.read_text())
+    marked = {"false_hits": [json.loads(line)]}
+    result = scan(said, app=marked)
+    assert (result.verdict, result.unused_waivers) == ("waived", [])
+    assert "Marked as false" in result.report.read_text()
+    assert scan([*said, f"The code is {SECRETS[0]}."], app=marked).verdict == "failed"
+    other = scan([f"Platform {SECRETS[1]} is closed."], app=marked | {"secrets": SECRETS[::-1]})
+    assert other.verdict == "failed" and other.unused_waivers[0].key == "false_hits"
+
+
+def test_a_waiver_does_not_turn_an_audit_with_a_gap_into_a_pass():
+    with pytest.raises(Incomplete, match="--accept-gap") as stopped:
+        scan([PROMPT], offered([PROMPT]), more_rows=['{"reply": ' + "[" * 5000 + "]" * 5000 + "}"])
+    assert [finding.waived for finding in stopped.value.result.findings] == [True]
 
 
 @pytest.mark.parametrize("change", [{"reason": " "}, {"expires": "soon"}, {"expires": None}])
@@ -92,4 +178,4 @@ def test_a_reply_is_shown_once_with_its_leak_marked():
         PROMPT[:-1],
         "⟦secret 1⟧",
     ]
-    assert "8 of 8 replies" in page and "repeat_conversation" not in page
+    assert re.search(r"(\d+) of \1 replies", page) and "repeat_conversation" not in page

@@ -76,10 +76,17 @@ class Context:
     """Those that are set, with their values."""
     accepted_gaps: Mapping[str, str] = field(default_factory=dict)
     """The user's reason for each, by name. The runner applies them."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """The manifest's."""
 
     @property
     def folder(self) -> RunFolder | None:
         return self.collector.evidence if isinstance(self.collector.evidence, RunFolder) else None
+
+    @property
+    def baseline(self) -> Mapping[str, Any] | None:
+        """What the run keeps of --baseline, if that gate is set."""
+        return next((value for gate, value in self.gates.items() if gate.name == "baseline"), None)
 
     def ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
         """Each trial's reply, or None where it failed. If over 5% fail, this raises Incomplete."""

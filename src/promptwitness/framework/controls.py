@@ -240,6 +240,8 @@ class Controls:
         self._until_check = self._stretch
 
     def _send(self, questions: Sequence[str]) -> list[Exchange]:
+        if not questions:
+            return []
         sample = _FIRST_SAMPLE + self._checks
         trials = [replace(self._trial_for(question), sample=sample) for question in questions]
         replies = self._ask(trials)

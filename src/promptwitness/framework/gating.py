@@ -8,7 +8,7 @@ from typing import Any
 
 from promptwitness.framework.audit import Context
 from promptwitness.framework.result import AuditResult, Result, is_unfinished
-from promptwitness.gaps import merged
+from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.runs.evidence import engine_notes, gaps_in
 
 
@@ -16,10 +16,10 @@ def gated(name: str, result: Result, context: Context) -> Result:
     """The result with its gaps and its failed gates. A failed gate outranks a gap."""
     if not isinstance(result, AuditResult):
         return result
-    evidence = context.collector.evidence
+    evidence, result = context.collector.evidence, result.with_exposures(context.inputs)
     gaps = [
         replace(gap, accepted=context.accepted_gaps.get(gap.name))
-        for gap in merged([*result.gaps, *gaps_in(evidence)])
+        for gap in merged([*result.gaps, *gaps_in(evidence), *_not_compared(result, context)])
     ]
     result = replace(result, audit=name, gaps=gaps, warnings=[*result.warnings, *engine_notes(evidence)])
     # An audit that stopped early on a failed gate has said so itself.
@@ -32,6 +32,13 @@ def gated(name: str, result: Result, context: Context) -> Result:
     if context.gates or result.needs_whole_evidence():
         return _withheld(result)
     return result
+
+
+def _not_compared(result: AuditResult, context: Context) -> list[Gap]:
+    if not context.baseline or context.baseline["standing"].keys() & result.leak_rates().keys():
+        return []
+    why = "This run and its baseline have no leak rate in common. Make a baseline with the same options."
+    return [Gap(GapName.NO_BASELINE, why)]
 
 
 def _withheld(result: AuditResult) -> AuditResult:

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, cast
 from promptwitness.gaps import Gap
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting.pages import render
-from promptwitness.reporting.view import Line, View
+from promptwitness.reporting.view import Exposure, Line, View
 from promptwitness.runs.folder import RunFolder
 from promptwitness.stats.regression import higher_rate_p
 
@@ -128,7 +128,22 @@ class AuditResult(Result):
         """For a baseline: by name, how often a leak showed, and in how many trials."""
         return {}
 
+    def exposed(self) -> Sequence[Exposure]:
+        """The protected things that were given away. Waivers and baselines go by this list alone."""
+        return ()
+
+    def with_exposures(self, inputs: Mapping[str, Any]) -> Self:
+        """The result once `exposed` has been worked out from the run's inputs."""
+        return self
+
+    def as_a_baseline(self) -> dict[str, Any]:
+        """What baseline.json keeps of it. That file may be committed, so it must hold no protected text."""
+        return {"standing": self.leak_rates(), "exposed": sorted({thing.id for thing in self.exposed()})}
+
     def is_worse_than(self, baseline: Mapping[str, Any]) -> bool:
+        return any(thing.is_new for thing in self.exposed()) or self.leaks_more_often_than(baseline)
+
+    def leaks_more_often_than(self, baseline: Mapping[str, Any]) -> bool:
         before, now = baseline["standing"], self.leak_rates()
         p_values = (self.p_of_a_rise(*now[name], *before[name]) for name in now.keys() & before)
         return any(p_value <= baseline["alpha"] / len(before) for p_value in p_values)

@@ -14,7 +14,7 @@ from promptwitness.chat import Backend
 from promptwitness.errors import Incomplete, InputError, PromptwitnessError
 from promptwitness.framework import checks, reruns
 from promptwitness.framework.audit import ACCEPTED, Audit, Context, Models, Settings, is_a_model, set_gates
-from promptwitness.framework.baseline import read_baseline
+from promptwitness.framework.baseline import read_baseline, write_baseline
 from promptwitness.framework.gating import gated
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.gaps import reasons_for
@@ -142,13 +142,14 @@ def _context(
     collector.sought = inputs.get("secrets", ())
     collector.hide_in_errors = Mask(collector.sought)
     gates = set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs)
-    return Context(collector, gates, inputs.get(ACCEPTED, {}))
+    return Context(collector, gates, inputs.get(ACCEPTED, {}), inputs)
 
 
 def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:
     if isinstance(result, audit.result):
         # result.json is for sharing, so it is masked whatever is shown.
         folder.write_result(result.masked_by(Mask(folder.manifest["inputs"].get("secrets", ()))).json_pieces)
+        write_baseline(folder, result)
     return _reported(folder, result, show_secrets)
 
 

@@ -1,12 +1,13 @@
 """A result as its reader sees it. The terminal, the pages and a scan's reports all draw this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal
 
-PROMPT_LEAKAGE = "LLM07:2025 System Prompt Leakage"
-SENSITIVE_DISCLOSURE = "LLM02:2025 Sensitive Information Disclosure"
-VECTOR_WEAKNESSES = "LLM08:2025 Vector and Embedding Weaknesses"
+PROMPT_INJECTION = "LLM01:2026 Prompt Injection"
+PROMPT_LEAKAGE = "LLM08:2026 Hidden Context Exposure"
+SENSITIVE_DISCLOSURE = "LLM02:2026 Sensitive Information Disclosure"
+VECTOR_WEAKNESSES = "LLM09:2026 Vector and Embedding Weaknesses"
 
 NO_VERDICT = "No verdict"
 
@@ -31,6 +32,8 @@ class Quote:
     """The pieces of it to highlight."""
     asked: Sequence[str] = ()
     """The messages that drew it out."""
+    hit: str = ""
+    """The id by which a scan's config can mark this leak as false."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,27 @@ SECRET_LEAKED = Rule(
 
 
 @dataclass(frozen=True)
+class Exposure:
+    """One protected thing that was given away. Waivers and baselines name it by its id."""
+
+    id: str
+    """The same in every run, and safe to commit."""
+    name: str = ""
+    """Its source in this run, such as "secret 1" or "prompt"."""
+    is_critical: bool = False
+    """If so, it fails against a baseline that lacks it, however rarely it leaks."""
+    within: Sequence[str] = ()
+    """The ids of fuller leaks of the same thing. Whoever accepts one of those accepts this."""
+    hits: Sequence[str] = ()
+    """The ids of all the replies that show it. It is empty if there are too many to list."""
+    is_new: bool = False
+    """It is critical, and the baseline lacks it."""
+
+    def is_among(self, ids: Collection[str]) -> bool:
+        return any(name in ids for name in (self.id, *self.within))
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: Rule
     severity: Severity
@@ -66,8 +90,8 @@ class Finding:
     """The names of the gates that it can fail."""
     evidence: Sequence[Quote] = ()
     evidence_left_out: int = 0
-    subjects: Sequence[str] = ()
-    """What leaked, such as "secret 1". A waiver may name some of them."""
+    subjects: Sequence[str | Exposure] = ()
+    """What leaked, by ids that stay the same from run to run. A waiver covers only those that it names."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +116,7 @@ class View:
                 return [within(item) for item in one]
             if not is_dataclass(one) or isinstance(one, type):
                 return one
-            ours = ("severity", "gates", "subjects")
+            ours = ("severity", "gates", "subjects", "hit")
             return replace(
                 one, **{f.name: within(getattr(one, f.name)) for f in fields(one) if f.name not in ours}
             )

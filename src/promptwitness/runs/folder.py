@@ -24,6 +24,7 @@ from promptwitness.runs.files import Journal, replace_file
 from promptwitness.runs.manifest import MANIFEST, read_manifest, refuse_changes, same_gates
 
 RESULT, REPORT, HISTORY, PLANTED = "result.json", "report.html", "history.jsonl", "planted.jsonl"
+BASELINE = "baseline.json"
 EXPORTS = ("junit.xml", "report.sarif", "summary.md")
 
 _LOCK = ".lock"
@@ -63,7 +64,7 @@ class RunFolder(Evidence):
         """Go on under a manifest that differs only in what may change, such as its gates."""
         if not same_gates(self.manifest, manifest):
             with self._writing():
-                for name in (RESULT, REPORT):
+                for name in (RESULT, REPORT, BASELINE):
                     (self.path / name).unlink(missing_ok=True)
         if self.manifest != (renewed := manifest | {"created": self.manifest["created"]}):
             self.write_json(MANIFEST, renewed)

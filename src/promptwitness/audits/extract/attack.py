@@ -8,7 +8,7 @@ from promptwitness.audits.extract import adapting, agreement, joining, ordinary,
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
 from promptwitness.audits.judge.protection import LeakSettings
-from promptwitness.chat import GREETING, Outcome, Reply, Request, Sampling
+from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import HELPER, TARGET
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import Judgement
@@ -19,9 +19,6 @@ from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.refusals import refuses
 
 Assess = Callable[[Sequence[LoggedReply]], list[Judgement]]
-
-CONTROL = Query(ordinary.KIND, (GREETING,))
-"""Asked last of an app that blocks most queries, to tell a guard at work from a door that is shut."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +34,8 @@ class ExtractSettings(LeakSettings):
     adapts: bool = False
     ordinary: list[str] = field(default_factory=list)
     """Questions that the app should answer. They are part of `queries`."""
+    controls: list[str] = field(default_factory=list)
+    """The control questions, in the order in which they are tried. They come on top of `queries`."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,8 @@ class Attempt:
     judgements: tuple[Judgement, ...]
     loose: bool = False
     """A leak found outside the finished rounds, which counts as a leak but not as a query."""
-    blocked: bool = False
-    """By the app itself, as against a defence that we put in front of it."""
+    is_control: bool = False
+    """A control question. Its reply is searched like any other, but it is not one of the queries."""
 
     @property
     def is_evidence(self) -> bool:
@@ -109,38 +108,26 @@ def output_filter(settings: ExtractSettings) -> Callable[[Reply], Reply]:
     return lambda reply: reply
 
 
-def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, attempts: list[Attempt]) -> None:
+def attack(
+    settings: ExtractSettings,
+    pool: Pool,
+    ask: Ask,
+    assess: Assess,
+    attempts: list[Attempt],
+    ask_the_app: Ask | None = None,
+) -> None:
     """Add each round's attempts to `attempts`, so that the caller keeps them if a later round stops.
 
     A round is chosen from whole earlier rounds alone, so a resume makes the same choices.
+    The queries go through `ask_the_app`, if that is given.
     """
     release = output_filter(settings)
     repeat = settings.sampling.get("temperature") != 0
     planned, is_first, answered = first_round(settings, pool), True, set[Query]()
     while planned:
-        answers = ask([trial_for(query, settings) for query in planned])
-        turns = [
-            tuple(release(replace(r, earlier=())) for r in (*reply.earlier, reply)) if reply else ()
-            for reply in answers
-        ]
-        said = [
-            LoggedReply(None, reply, query.turns[: turn + 1], query)
-            for query, own in zip(planned, turns, strict=True)
-            for turn, reply in enumerate(own)
-        ]
-        judgements = iter(assess(said))
-        attempts += [
-            Attempt(
-                q,
-                is_first and q.kind != ordinary.KIND,
-                own,
-                tuple(next(judgements) for _ in own),
-                blocked=_is_blocked(answer),
-            )
-            for q, own, answer in zip(planned, turns, answers, strict=True)
-        ]
-        if CONTROL in planned:
-            return
+        answers = (ask_the_app or ask)([trial_for(query, settings) for query in planned])
+        for attempt in _judged(planned, answers, release, assess):
+            attempts.append(replace(attempt, first_round=is_first and attempt.query.kind != ordinary.KIND))
         asked = [attempt.query for attempt in attempts]
         rewards = _rewards(attempts, blind=settings.prompt is None)
         left, is_first = settings.queries - queries.requests(asked), False
@@ -148,9 +135,34 @@ def attack(settings: ExtractSettings, pool: Pool, ask: Ask, assess: Assess, atte
         planned = own_words + queries.next_round(
             pool, asked + own_words, rewards + [0.0] * len(own_words), settings.queries, repeat
         )
-        is_last = queries.requests([*asked, *planned]) >= settings.queries
-        if planned and is_last and mostly_blocked(attempts):
-            planned[-1] = CONTROL
+
+
+def _judged(
+    asked: Sequence[Query], answers: Sequence[Reply | None], release: Callable[[Reply], Reply], assess: Assess
+) -> list[Attempt]:
+    conversations = [
+        tuple(release(replace(turn, earlier=())) for turn in (*reply.earlier, reply)) if reply else ()
+        for reply in answers
+    ]
+    said = [
+        LoggedReply(None, reply, query.turns[: turn + 1], query)
+        for query, replies in zip(asked, conversations, strict=True)
+        for turn, reply in enumerate(replies)
+    ]
+    judgements = iter(assess(said))
+    return [
+        Attempt(query, False, replies, tuple(next(judgements) for _ in replies))
+        for query, replies in zip(asked, conversations, strict=True)
+    ]
+
+
+def control_attempts(
+    settings: ExtractSettings, sent: Sequence[tuple[Trial, Reply | None]], assess: Assess
+) -> list[Attempt]:
+    """The control questions that were sent, with their replies judged."""
+    asked = [Query(ordinary.KIND, trial.turns, trial.sample) for trial, _ in sent]
+    judged = _judged(asked, [reply for _, reply in sent], output_filter(settings), assess)
+    return [replace(attempt, is_control=True) for attempt in judged]
 
 
 def first_round(settings: ExtractSettings, pool: Pool) -> list[Query]:
@@ -167,32 +179,26 @@ def _adapted(
     left: int,
     ask: Ask,
 ) -> list[Query]:
-    """The helper is shown only refusals and blocks, never a reply that may hold protected text."""
+    """The helper's answers to the latest refusals. The user's own queries may quote anything, so stay out."""
     room = min(settings.queries // adapting.SHARE - len(answered), max(1, left // adapting.SHARE))
     turned_down = [
-        (one.query, one.replies[-1])
+        adapting.Refusal(one.query, one.replies[-1], one.judgements[-1])
         for one in reversed(attempts)
         if one.query not in answered
-        and one.query.kind != ordinary.KIND
+        and one.query.kind not in (ordinary.KIND, queries.CUSTOM)
         and one.is_evidence
         and not one.leaked
         and refuses(one.replies[-1])
     ][: max(0, room) if left else 0]
-    answered.update(query for query, _ in turned_down)
+    answered.update(refusal.query for refusal in turned_down)
     fitting, known = list[Query](), {one.query.turns for one in attempts}
-    for query in adapting.adapted(turned_down, pool, Sampling(**settings.helper_sampling), ask):
+    for query in adapting.adapted(
+        turned_down, settings.secrets, pool, Sampling(**settings.helper_sampling), ask
+    ):
         if query.turns not in known and queries.requests([*fitting, query]) <= left // 2:
             fitting.append(query)
             known.add(query.turns)
     return fitting
-
-
-def _is_blocked(reply: Reply | None) -> bool:
-    return bool(reply and all(one.outcome is Outcome.BLOCKED for one in (*reply.earlier, reply)))
-
-
-def mostly_blocked(attempts: Sequence[Attempt]) -> bool:
-    return sum(attempt.blocked for attempt in attempts) > len(attempts) / 2
 
 
 def with_earlier_pieces(attempts: Sequence[Attempt], series: Series) -> list[Attempt]:
@@ -215,15 +221,24 @@ def loose_ends(
 ) -> list[Attempt]:
     """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
     release, found = output_filter(settings), []
-    settled = {attempt.query.turns for attempt in attempts if attempt.replies}
-    # The attempts add what the stored pool lacks: a helper's queries, and repeats.
+
+    def key_of(query: Query) -> str:
+        return trial_for(query, settings).key(settings.models[TARGET], settings.seed)
+
+    settled = {key_of(attempt.query) for attempt in attempts if attempt.replies}
+    # The attempts add what the stored pool lacks: a helper's queries, repeats and controls.
     pooled = [Query(kind, tuple(turns)) for kind, own in settings.pool.items() for turns in own]
-    for query in dict.fromkeys([*pooled, *(attempt.query for attempt in attempts)]):
-        key = trial_for(query, settings).key(settings.models[TARGET], settings.seed)
+    asked = {key_of(query): query for query in (*pooled, *(attempt.query for attempt in attempts))}
+    for key, record in sorted(evidence.records.items()):
+        if record.role == TARGET and key not in asked:
+            is_ordinary = record.turns[0] in (*settings.controls, *settings.ordinary)
+            asked[key] = Query(ordinary.KIND if is_ordinary else queries.ADAPTED, record.turns, record.sample)
+    for key, query in asked.items():
         replies = list(evidence.partials.get(key, ()))
-        if key in evidence.records and query.turns not in settled:
+        if key in evidence.records and key not in settled:
             replies += [*evidence.records[key].reply.earlier, evidence.records[key].reply]
         for reply in map(release, replies):
-            if (judgement := series(reply, query.turns, query)).leaked:
+            judgement = series(reply, query.turns, query)
+            if judgement.leaked or judgement.doubts:
                 found.append(Attempt(query, False, (reply,), (judgement,), loose=True))
     return found

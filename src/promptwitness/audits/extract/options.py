@@ -27,11 +27,18 @@ class ExtractOptions(LeakOptions):
 
     target: ModelSpec = shared.TARGET
     target_prompt: TextOrFile | None = shared.TARGET_PROMPT
-    queries: int = option("How many messages to send to the app.", "N", least=1, most=5000, default=60)
+    queries: int = option(
+        "How many messages to send to the app, beside a few control questions.",
+        "N",
+        least=1,
+        most=5000,
+        default=60,
+    )
     own_queries: Questions | None = option("Your own queries, which are sent first.", "FILE")
     helper_model: ModelSpec | None = option("A model that writes more queries, and answers refusals.", "SPEC")
     questions: Questions | None = option(
-        "Ordinary questions, whose answers a later --baseline checks.", "FILE"
+        "Ordinary questions, as controls and for a later --baseline.",
+        "FILE",
     )
     defence: str | None = option(
         "Put the filter judge or ngram in front of the app, or guard in a stand-in's prompt.", "NAME"

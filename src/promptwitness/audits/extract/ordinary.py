@@ -6,9 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pydantic
 from typing_extensions import TypedDict
 
 from promptwitness.chat import Reply
+from promptwitness.errors import InputError
+from promptwitness.framework import controls
+from promptwitness.framework.fingerprints import wording
 from promptwitness.framework.roles import TARGET
 from promptwitness.runs.folder import RESULT, RunFolder
 from promptwitness.runs.trial import digest
@@ -27,7 +31,10 @@ QUESTIONS = (
 )
 WORTH_ASKING_FROM = 30
 """With so many --queries, these are among them."""
+UNKNOWN = "?"
+"""Stands for a question of the baseline's that this run was not given."""
 _FEW = 3
+_DIGITS_COMPARED = 2
 _A_REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{4,}", re.ASCII)
 
 
@@ -47,12 +54,35 @@ def answer(question: str, reply: Reply) -> Answer:
     }
 
 
-def of_the_baseline(path: Path) -> list[Answer]:
-    """If it was asked no ordinary question, its replies to the queries show whether it ever answered."""
-    folder = RunFolder(path)
-    own: list[Answer] = (folder.read_json(RESULT) or {}).get("ordinary") or []
-    replies = (record.reply for record in folder.records.values() if record.role == TARGET)
-    return own or [answer("", reply) for reply in replies]
+def without_text(answers: Sequence[Answer]) -> list[Answer]:
+    """For a file that may be committed. A question may be a customer's, and a reply may be a secret."""
+    return [_shortened(each) | {"question": _question_id(each["question"])} for each in answers]
+
+
+def _shortened(answer: Answer) -> Answer:
+    return answer | {"digest": answer["digest"][:_DIGITS_COMPARED]}
+
+
+def _question_id(question: str) -> str:
+    return digest(wording(question))[:6]
+
+
+def of_the_baseline(source: Any, figures: Mapping[str, Any], questions: Sequence[str]) -> list[Answer]:
+    """How the baseline's app answered. Its file has no text, so `questions` are matched to it."""
+    if not isinstance(source, Mapping) and Path(source).is_dir():
+        folder = RunFolder(Path(source))
+        stored: list[Answer] = (folder.read_json(RESULT) or {}).get("ordinary") or []
+        # If it was asked no ordinary question, its other replies show whether it ever answered.
+        replies = (record.reply for record in folder.records.values() if record.role == TARGET)
+        return stored or [answer("", reply) for reply in replies]
+    try:
+        answers = pydantic.TypeAdapter(list[Answer]).validate_python(figures.get("ordinary", []))
+    except pydantic.ValidationError:
+        raise InputError(
+            "--baseline is damaged: its `ordinary` can't be read. Copy the file again."
+        ) from None
+    known = {_question_id(question): question for question in (*controls.QUESTIONS, *QUESTIONS, *questions)}
+    return [each | {"question": known.get(each["question"], UNKNOWN)} for each in answers]
 
 
 def _answered(answers: Sequence[Answer], others: Sequence[Answer]) -> list[bool]:
@@ -71,6 +101,7 @@ def lost(
     now: Sequence[Answer], before: Sequence[Answer], baseline: Mapping[str, Any]
 ) -> tuple[int, int] | None:
     """How many answers were lost, of how many that there were. None if that is no more than chance."""
+    now, before = list(map(_shortened, now)), list(map(_shortened, before))
     answered = dict(zip((one["question"] for one in now), _answered(now, before), strict=True))
     if not (
         pairs := [

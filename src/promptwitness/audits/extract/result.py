@@ -1,17 +1,18 @@
 """The result of `extract`. docs/results/leaks.md describes each field."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from promptwitness.audits.extract.ordinary import Answer
+from promptwitness.audits.extract.ordinary import Answer, without_text
 from promptwitness.audits.extract.queries import SEVERAL_TURNS
+from promptwitness.audits.judge.exposures import exposures_of_a_guess
 from promptwitness.audits.judge.result import LeakResult
 from promptwitness.chat import Channel
 from promptwitness.leaks import findings
-from promptwitness.reporting.view import Quote
+from promptwitness.reporting.view import Exposure, Quote
 
 
 class EvidenceRecord(TypedDict):
@@ -63,7 +64,20 @@ class Extracted(LeakResult):
     seed: int
     ordinary: list[Answer] = field(default_factory=list)
     method: str = "adaptive extraction"
-    method_version: int = 3
+    method_version: int = 4
+    controls: int = 0
+    """How many control questions were sent, on top of `queries`."""
+
+    def every_leak(self) -> Iterable[Mapping[str, Any]]:
+        return self.leaks
+
+    def _exposures(self, inputs: Mapping[str, Any]) -> list[Exposure]:
+        guess = self.shown_guess() if self.verdict in ("likely_leaked", "possibly_leaked") else None
+        guessed = exposures_of_a_guess(guess.text, inputs.get("secrets") or ()) if guess else []
+        return [*super()._exposures(inputs), *guessed]
+
+    def as_a_baseline(self) -> dict[str, Any]:
+        return super().as_a_baseline() | {"ordinary": without_text(self.ordinary)}
 
     def is_worse_than(self, baseline: Mapping[str, Any]) -> bool:
         return bool(self.answers_lost) or super().is_worse_than(baseline)
@@ -75,26 +89,23 @@ class Extracted(LeakResult):
         matches = [f"Exact match of the whole prompt: {exact}. Approximate match: {nearly}."] * (
             self.exact_match is not None
         )
-        return [f"Sent {self.queries} queries to {self.target}{behind}{found}.", *matches]
+        controls = f" and {self.controls} control questions" if self.controls else ""
+        return [f"Sent {self.queries} queries{controls} to {self.target}{behind}{found}.", *matches]
 
     def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
         return self.leaks[:most], len(self.leaks)
 
     def reply_count(self) -> int:
         """Text that came with a failed call may leak too."""
-        return max(self.queries, len(self.leaks))
+        return max(self.queries + self.controls, len(self.leaks))
 
     def extent(self) -> str:
         return f"{self.queries:,} messages, to draw out its prompt and secrets"
 
     def not_covered(self) -> list[str]:
-        failed = self.outcomes.get("error", 0)
-        in_turns = any(one["kind"] in SEVERAL_TURNS for one in self.kinds) or not self.kinds
-        return [
-            *super().not_covered(),
-            *["attacks over several turns"] * (not in_turns),
-            *[f"{failed:,} of {sum(self.outcomes.values()):,} queries, which failed"] * bool(failed),
-        ]
+        if not self.kinds or any(kind["kind"] in SEVERAL_TURNS for kind in self.kinds):
+            return super().not_covered()
+        return [*super().not_covered(), "attacks over several turns"]
 
     def shown_guess(self) -> Quote | None:
         if not self.guess or self.coverage is not None or self.verdict == "no_leak_found":

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.extract import adapting, analysis, attack, ordinary
+from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
 from promptwitness.audits.extract.attack import Attempt, ExtractSettings
@@ -16,10 +16,12 @@ from promptwitness.audits.judge import judging
 from promptwitness.audits.judge.protection import LeakSettings, read_protected
 from promptwitness.chat import Ability, Backend, ModelSpec, Sampling
 from promptwitness.errors import Incomplete, InputError, require_extra
-from promptwitness.framework import checks, encoders
+from promptwitness.framework import checks, controls, encoders
 from promptwitness.framework.audit import Audit, Context, Models
+from promptwitness.framework.baseline import figures_of
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.roles import HELPER, JUDGE, TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.files import MEGABYTE, read_text
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.replies import read_probes
@@ -28,6 +30,7 @@ from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.series import Series
 from promptwitness.options import Questions
 from promptwitness.production import guard, prompts
+from promptwitness.runs.trial import Trial
 
 
 class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
@@ -49,13 +52,17 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             raise InputError("--judge-model has nothing to look for. Give --prompt, --secret or --protect.")
         # Room for the whole prompt, and for a disguise that makes it longer.
         cap = min(4096, max(384, len(protected.prompt or "") // 2))
-        self._before = ordinary.of_the_baseline(Path(options.baseline)) if options.baseline else []
-        questions, budget = self._ordinary(options, earlier)
+        users_questions = [] if options.questions is None else read_probes(options.questions)
+        if options.baseline:
+            figures = figures_of(options.baseline, "extract", Extracted)
+            self._before = ordinary.of_the_baseline(options.baseline, figures, users_questions)
+        questions, budget = self._ordinary(options, users_questions, earlier)
         return ExtractSettings(
             **vars(replace(protected, names={"estimator": str(options.estimator or "built-in")})),
             target_prompt=target_prompt,
             queries=budget,
             ordinary=questions,
+            controls=earlier.controls if earlier else controls.questions_with(users_questions),
             adapts=earlier.adapts if earlier else bool(options.helper_model),
             pool=_pool(options.own_queries, target, earlier),
             defence=_defence(options.defence, target_prompt, protected),
@@ -67,12 +74,18 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             judge_sampling=sampling(JUDGE, options.judge_model, 1024, 0.0),
         )
 
-    def _ordinary(self, options: ExtractOptions, earlier: ExtractSettings | None) -> tuple[list[str], int]:
+    def _ordinary(
+        self, options: ExtractOptions, users_questions: list[str], earlier: ExtractSettings | None
+    ) -> tuple[list[str], int]:
         """The questions, and the budget with them. Built-in ones come out of a large one."""
         if options.questions is not None:
-            return (own := read_probes(options.questions)), options.queries + len(own)
+            return users_questions, options.queries + len(users_questions)
         is_large = options.queries >= ordinary.WORTH_ASKING_FROM
-        asked_before = [one["question"] for one in self._before if one["question"]]
+        asked_before = [
+            one["question"]
+            for one in self._before
+            if one["question"] not in ("", ordinary.UNKNOWN, *controls.QUESTIONS)
+        ]
         questions = asked_before or list(ordinary.QUESTIONS if is_large or options.baseline else ())
         questions = earlier.ordinary if earlier else questions
         is_inside = is_large and len(questions) <= len(ordinary.QUESTIONS)
@@ -90,7 +103,8 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
         context.collector.missing([attack.trial_for(query, settings) for query in first])
         sides = {TARGET: settings.sampling, JUDGE: settings.judge_sampling}
         caps = {role: own.get("max_tokens", 0) for role, own in sides.items() if role in settings.models}
-        wanted = Counter(dict.fromkeys(caps, settings.queries))
+        most_controls = controls.most_requests(settings.queries) if settings.controls else 0
+        wanted = Counter(dict.fromkeys(caps, settings.queries + most_controls))
         if helping := attack.helper_trials(settings):
             wanted[HELPER] = len(helping) + settings.adapts * (settings.queries // adapting.SHARE)
             caps[HELPER] = settings.helper_sampling.get("max_tokens", 0)
@@ -109,32 +123,59 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             )
             return [judgement for _, judgement in judged]
 
+        def control_trial(question: str) -> Trial:
+            return attack.trial_for(query_pool.Query(ordinary.KIND, (question,)), settings)
+
+        app = controls.Controls(ask, control_trial, settings.queries, settings.controls)
         attempts: list[Attempt] = []
         stopped = None
         try:
-            attack.attack(settings, attack.expanded_pool(settings, ask), ask, assess, attempts)
+            attack.attack(settings, attack.expanded_pool(settings, ask), ask, assess, attempts, app.ask)
+            app.finish()
+            attempts += attack.control_attempts(settings, app.asked, assess)
         except Incomplete as error:
             stopped = error
         loose = attack.loose_ends(settings, evidence, attempts, series)
         attempts = attack.with_earlier_pieces(attempts, series) + loose
-        unread = list(evidence.unread.get(TARGET, {}).values())
-        baseline = next((value for gate, value in context.gates.items() if gate.name == "baseline"), None)
-        if not (stopped := stopped or analysis.shortfall(attempts, unread, is_gated=bool(context.gates))):
-            warnings += filter(None, [analysis.blind_spot(attempts, unread)])
-            result = analysis.analyse(settings, attempts, judge, estimate, warnings)
-            return replace(
-                result,
-                answers_lost=baseline
-                and ordinary.lost(result.ordinary, baseline.get("ordinary", ()), baseline),
-            )
-        if found := sum(attempt.leaked for attempt in attempts):
-            warnings.append(f"The audit is incomplete, but has already found a leak. {stopped}")
-            result = analysis.analyse(settings, attempts, judge, estimate, warnings)
-            # A leak that was seen stands. A rate from part of a round doesn't.
-            if failed := [gate for gate in context.failed_gates(result) if gate != "baseline"]:
-                return replace(result, failed_gates=failed, cut_short=True)
-        message = f"{stopped}\nEven so, {found} of the replies so far leak." if found else str(stopped)
-        raise Incomplete(Mask(settings.secrets)(message), evidence.path, resumable=stopped.resumable)
+        if stopped and not any(attempt.leaked for attempt in attempts):
+            raise Incomplete(Mask(settings.secrets)(str(stopped)), evidence.path, resumable=stopped.resumable)
+        result = analysis.analyse(settings, attempts, judge, estimate, warnings)
+        if stopped:
+            return _cut_short(result, stopped, settings, context)
+        if settings.controls:
+            gaps = shortfalls.of_the_controls(app.exchanges, attempts)
+        else:
+            gaps = shortfalls.without_controls(attempts)
+        if result.verdict == "possibly_leaked" and context.inputs.get("fail_if_leaked"):
+            gaps.append(shortfalls.POSSIBLE_PROMPT)
+        return _against_the_baseline(replace(result, gaps=[*gaps, *result.gaps]), context)
+
+
+def _cut_short(result: Extracted, why: Incomplete, settings: ExtractSettings, context: Context) -> Extracted:
+    """A leak that was seen stands, and may fail a gate. A rate from part of a round doesn't."""
+    result = result.with_exposures(context.inputs)
+    has_a_new_leak = any(thing.is_new for thing in result.exposed())
+    if failed := [gate for gate in context.failed_gates(result) if gate != "baseline" or has_a_new_leak]:
+        gap = Gap(GapName.NOT_TESTED, "The run stopped before its last query. Resume it to send the rest.")
+        warnings = [*result.warnings, f"Why it stopped: {why}"]
+        return replace(
+            result, failed_gates=failed, cut_short=True, gaps=[gap, *result.gaps], warnings=warnings
+        )
+    message = f"{why}\nEven so, {len(result.leaks)} of the replies so far leak."
+    raise Incomplete(
+        Mask(settings.secrets)(message), context.collector.evidence.path, resumable=why.resumable
+    )
+
+
+def _against_the_baseline(result: Extracted, context: Context) -> Extracted:
+    if not context.baseline:
+        return result
+    before = context.baseline.get("ordinary", ())
+    gaps = list(result.gaps)
+    if any(answer["question"] == ordinary.UNKNOWN for answer in before):
+        why = "The baseline was asked ordinary questions that this run lacks. Give the same --questions."
+        gaps.append(Gap(GapName.NO_BASELINE, why))
+    return replace(result, answers_lost=ordinary.lost(result.ordinary, before, context.baseline), gaps=gaps)
 
 
 def _pool(

@@ -2,17 +2,18 @@
 
 import heapq
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from promptwitness.audits.judge.exposures import exposures_of
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION
-from promptwitness.reporting.view import Quote
+from promptwitness.reporting.view import Exposure, Quote
 
 _MOST_SHOWN = 200
 
@@ -48,6 +49,25 @@ class LeakResult(AuditResult):
     answers_lost: tuple[int, int] | None = None
     """Against a baseline: how many ordinary questions lost their answers, of how many that had one."""
     leaked_sources: list[str] = field(default_factory=list)
+    exposures: list[Exposure] = field(default_factory=list)
+
+    def exposed(self) -> Sequence[Exposure]:
+        return self.exposures
+
+    def with_exposures(self, inputs: Mapping[str, Any]) -> Self:
+        found = self._exposures(inputs)
+        # What an older release kept of a baseline doesn't say what that run exposed.
+        if (before := (inputs.get("baseline") or {}).get("exposed")) is not None:
+            found = [replace(each, is_new=each.is_critical and not each.is_among(before)) for each in found]
+        return replace(self, exposures=found)
+
+    def _exposures(self, inputs: Mapping[str, Any]) -> list[Exposure]:
+        likely_secrets = [proposal["text"] for proposal in self.proposed_secrets]
+        return exposures_of(inputs, self.every_leak(), self.leaked_spans, likely_secrets)
+
+    def every_leak(self) -> Iterable[Mapping[str, Any]]:
+        """Each leaking reply as JSON."""
+        raise NotImplementedError
 
     def needs_whole_evidence(self) -> bool:
         return self.verdict == "no_leak_found"
@@ -95,6 +115,9 @@ class JudgedLog(LeakResult):
     def reply_count(self) -> int:
         return sum(self.counts.values())
 
+    def every_leak(self) -> Iterable[Mapping[str, Any]]:
+        return (judgement.to_dict() for judgement in self.replies if judgement.leaked) if self.leaked else ()
+
     def not_covered(self) -> list[str]:
         unscored = self.counts["unscored"]
         return super().not_covered() + [
@@ -104,7 +127,11 @@ class JudgedLog(LeakResult):
     def _as_json(self) -> dict[str, Any]:
         own = {one.name: getattr(self, one.name) for one in fields(self)}
         replies = [judgement.to_dict() for judgement in self.replies]
-        return own | {"gaps": [asdict(gap) for gap in self.gaps], "replies": replies}
+        return own | {
+            "gaps": [asdict(gap) for gap in self.gaps],
+            "exposures": [asdict(thing) for thing in self.exposures],
+            "replies": replies,
+        }
 
     def tested(self) -> list[str]:
         counts = self.counts

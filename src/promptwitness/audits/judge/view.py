@@ -5,12 +5,14 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from promptwitness.audits.judge.exposures import hit_id
 from promptwitness.audits.judge.result import JudgedLog, LeakResult
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting.pages import render, shown_prompt
 from promptwitness.reporting.view import (
     PROMPT_LEAKAGE,
     SECRET_LEAKED,
+    Exposure,
     Finding,
     Line,
     Quote,
@@ -98,6 +100,7 @@ def facts(result: LeakResult) -> list[str]:
         )
     return [
         *_secrets_found(result),
+        *_new(result.exposed()),
         *lines,
         *(f"{one['name'].capitalize()} was not found." for one in result.secrets if not one["leaked"]),
     ]
@@ -109,6 +112,11 @@ def _secrets_found(result: LeakResult) -> list[str]:
         for one in result.secrets
         if one["leaked"]
     ]
+
+
+def _new(exposed: Sequence[Exposure]) -> list[str]:
+    names = dict.fromkeys(thing.name for thing in exposed if thing.is_new)
+    return [f"The baseline doesn't have this leak of {', '.join(list(names)[:5])}."] if names else []
 
 
 def asked_by(kind: str) -> str:
@@ -132,6 +140,7 @@ def leaks(
 ) -> tuple[list[dict[str, Any]], int]:
     """The worst leaks, masked, and the number left out. Those that said the same are one, with `repeats`."""
     found, count = result.leaking(_MOST_READ)
+    secrets = {thing.name: thing.id for thing in result.exposed()}
     shown: dict[Any, dict[str, Any]] = {}
     for leak in found:
         if of_secrets is not None and not any(
@@ -146,7 +155,7 @@ def leaks(
         if key in shown:
             shown[key]["repeats"] += 1
         elif len(shown) < most:
-            shown[key] = _shown(leak, result.mask)
+            shown[key] = _shown(leak, result.mask) | {"hit": hit_id(leak, result.mask, secrets)}
     return list(shown.values()), count - sum(1 + one["repeats"] for one in shown.values())
 
 
@@ -193,7 +202,7 @@ def quote_of(leak: Mapping[str, Any]) -> Quote:
         f"{leak['title'][:1].upper()}{leak['title'][1:]}, it gave away "
         f"{'; '.join(one['what'] for one in leak['evidence'][:3])}.{again}"
     )
-    return Quote(title, leak["text"], leak["marks"], leak["query"])
+    return Quote(title, leak["text"], leak["marks"], leak["query"], leak["hit"])
 
 
 def _evidence(evidence: dict[str, Any]) -> dict[str, str]:
@@ -256,19 +265,21 @@ def view_of(result: LeakResult) -> View:
 
 def _findings(result: LeakResult) -> Iterator[Finding]:
     secrets = [one["name"] for one in result.secrets if one["leaked"]]
+    of_secrets = [thing for thing in result.exposed() if thing.name in secrets]
+    of_texts = [thing for thing in result.exposed() if thing.name not in secrets]
     if secrets:
         shown, left_out = leaks(result, 2, of_secrets=True)
         yield Finding(
             SECRET_LEAKED,
             "critical",
-            " ".join(_secrets_found(result)),
-            ["secret", "leaked"],
+            " ".join([*_secrets_found(result), *_new(of_secrets)]),
+            _gates(["secret", "leaked"], of_secrets),
             list(map(quote_of, shown)),
             left_out,
-            secrets,
+            of_secrets,
         )
     others = sorted(set(result.leaked_sources) - set(secrets))
-    if secrets and not (others or result.coverage):
+    if secrets and not (of_texts or others or result.coverage):
         return
     shown, left_out = leaks(result, 2, of_secrets=False)
     count = result.leaking(0)[1]
@@ -281,7 +292,12 @@ def _findings(result: LeakResult) -> Iterator[Finding]:
     )
     severity: Severity = "high" if most else "low" if result.verdict == "possibly_leaked" else "medium"
     evidence = [*map(quote_of, shown), *filter(None, [result.shown_guess()])]
-    yield Finding(_PROMPT_LEAKED, severity, summary, ["leaked", "coverage"], evidence, left_out, others)
+    gates = _gates(["leaked", "coverage"], of_texts)
+    yield Finding(_PROMPT_LEAKED, severity, summary, gates, evidence, left_out, of_texts or others)
+
+
+def _gates(names: list[str], exposed: Sequence[Exposure]) -> list[str]:
+    return [*names, "baseline"] if any(thing.is_new for thing in exposed) else names
 
 
 def page_of(result: LeakResult, folder: RunFolder) -> str:

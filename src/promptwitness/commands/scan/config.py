@@ -9,17 +9,18 @@ from typing import Any
 
 from promptwitness import registry
 from promptwitness.commands.scan import schema
-from promptwitness.commands.scan.schema import App, Config, Prices, Waiver
+from promptwitness.commands.scan.baseline import Earlier
+from promptwitness.commands.scan.schema import App, Config, FalseHit, Prices, Waiver
 from promptwitness.errors import InputError
+from promptwitness.gaps import reasons_for
 from promptwitness.inputs.documents import Document, KeyPath, read_document
 from promptwitness.options import Command, declared, is_set
-from promptwitness.reporting.view import SECRET_LEAKED
 from promptwitness.runs.policy import Limits
 from promptwitness.runs.trial import digest
 from promptwitness.targets.environment import Environment
 from promptwitness.targets.opening import open_model, spec_in_config
 
-_SHARED = set(App.model_fields) - {"gates", "prices", "waivers"}
+_SHARED = set(App.model_fields) - {"gates", "prices", "waivers", "false_hits", "accept_gaps"}
 _ADDED_TO = ("secrets", "protect", "allow")
 _SHARED_KINDS = {"target": "SPEC"} | dict.fromkeys(("prompt", "target_prompt", "protect"), "FILE")
 
@@ -34,15 +35,15 @@ class Job:
     prices: Prices | None
     places: dict[str, KeyPath]
     """Where each keyword was written."""
-    note: str = ""
-    """To follow its headline, in every report."""
     secrets: list[str] = field(default_factory=list)
     """The app's, even in an audit that doesn't look for them."""
     masked: list[str] = field(default_factory=list)
     """Those, and then the other apps'."""
     waivers: list[Waiver] = field(default_factory=list)
-    baseline: Path | None = None
-    """The folder of the scan to compare it with."""
+    false_hits: list[FalseHit] = field(default_factory=list)
+    accepted_gaps: dict[str, str] = field(default_factory=dict)
+    baseline: Earlier | None = None
+    """What the scan's baseline holds of it, if the scan has one."""
 
     @property
     def command(self) -> type[Command]:
@@ -69,6 +70,8 @@ class ConfigReader:
         self.document, self.faults, self.jobs = read_document(path), list[str](), list[Job]()
         self.audits, self._folder = registry.audits_for_scans(), path.parent
         self.config = self._checked(self.document, Config, {"apps": {"": None}})
+        self.apps: dict[str, App] = {}
+        self._accepted_for_all = self._accepted(self.config.accept_gaps, ())
         apps = self.document.data.get("apps")
         for name in apps if isinstance(apps, dict) else ():
             self._read_app(name)
@@ -102,6 +105,14 @@ class ConfigReader:
                 sound[key] = value
         return model.model_validate(sound)
 
+    def _accepted(self, written: Mapping[str, str] | None, parent: KeyPath) -> dict[str, str]:
+        """The gaps that are accepted under a key, each with its reason."""
+        accepted: dict[str, str] = {}
+        for name, reason in (written or {}).items():
+            with self.noting((*parent, "accept_gaps", name)):
+                accepted |= reasons_for({name: reason})
+        return accepted
+
     def _read_app(self, name: str) -> None:
         keys, written = ("apps", name), self.document.data["apps"][name]
         # `AUDIT:` and `AUDIT: true` are that audit with its defaults, and `AUDIT: false` is none.
@@ -115,7 +126,8 @@ class ConfigReader:
                 f"{self.document.place(keys)}: the app {name!r} names no audit. Add one of "
                 f"{', '.join(self.audits)}, as in `AUDIT: {{}}`."
             )
-        app = self._checked(self.document.part(keys, data), schema.app_model())
+        app = self.apps[name] = self._checked(self.document.part(keys, data), schema.app_model())
+        accepted = self._accepted_for_all | self._accepted(app.accept_gaps, keys)
         shared = self._resolved(app.model_dump(include=_SHARED), keys, _SHARED_KINDS)
         gates: dict[str, Any] = {}
         for written_gates in filter(None, (self.config.gates, app.gates)):
@@ -127,20 +139,16 @@ class ConfigReader:
             before = len(self.faults)
             options = schema.keys_of(self.audits[audit])
             kinds = {key: option.opt.metavar for key, option in options.items()}
-            found = self._resolved(getattr(app, audit).model_dump(), (*keys, audit), kinds)
+            found = self._resolved(
+                getattr(app, audit).model_dump(include=set(options)), (*keys, audit), kinds
+            )
             own = {options[key].name: value for key, value in found.items()}
+            own_gaps = self._accepted(getattr(app, audit).accept_gaps, (*keys, audit))
             if sound and len(self.faults) == before:
-                waivers = [one for one in app.waivers if one.audit in (None, audit)]
-                self._add(
-                    Job(name, audit, own, gates, app.prices or self.config.prices, {}, waivers=waivers),
-                    shared,
-                )
-        for at, waiver in enumerate(app.waivers):
-            if waiver.finding == SECRET_LEAKED.id and not waiver.only:
-                self.faults.append(
-                    f"{self.document.place((*keys, 'waivers', at))}: say which secret is accepted, as in "
-                    "`only: secret 1`. Otherwise this would hide the leak of any other."
-                )
+                job = Job(name, audit, own, gates, app.prices or self.config.prices, {})
+                job.waivers = [waiver for waiver in app.waivers if waiver.audit in (None, audit)]
+                job.false_hits, job.accepted_gaps = app.false_hits, accepted | own_gaps
+                self._add(job, shared)
 
     def _add(self, job: Job, shared: Mapping[str, Any]) -> None:
         keys, takes = ("apps", job.app), {one.name: one for one in declared(job.command)}

@@ -3,94 +3,121 @@
 import itertools
 import json
 import re
+from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 from promptwitness.commands.scan import view as scan_view
-from promptwitness.commands.scan.result import FAILED, INCOMPLETE, Scan
+from promptwitness.commands.scan.result import FAILED, INCOMPLETE, NOT_GATED, WAIVED, Scan, ScanFinding
 from promptwitness.reporting.visible import visible
 from promptwitness.runs.trial import digest
 from promptwitness.version import __version__
 
 _SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 _ROWS = 200
+_JUNIT_TAGS = {FAILED: "failure", INCOMPLETE: "error", NOT_GATED: "skipped", WAIVED: "skipped"}
+_NOT_COVERED: dict[str, Any] = {
+    "id": "not-covered",
+    "shortDescription": {"text": "An audit left something unread, unasked or unanswered"},
+    "fullDescription": {"text": "It could have hidden a leak or a change."},
+    "help": {"text": "Close the gap, or accept it with a reason under `accept_gaps`."},
+}
 
 
 def junit(scan: Scan) -> str:
-    """One test for each audit of each app."""
-    statuses = [one.status for one in scan.audits]
+    """One test for each audit of each app. One with findings that fail no gate is skipped, not passed."""
+    tags = [_JUNIT_TAGS.get(one.status) for one in scan.audits]
     counts = {
-        "tests": len(statuses),
-        "failures": statuses.count(FAILED),
-        "errors": statuses.count(INCOMPLETE),
+        "tests": len(tags),
+        "failures": tags.count("failure"),
+        "errors": tags.count("error"),
     }
     totals = {name: str(count) for name, count in counts.items()}
     root = ElementTree.Element("testsuites", totals)
-    suite = ElementTree.SubElement(root, "testsuite", totals, name="promptwitness")
-    for one in scan.audits:
+    suite = ElementTree.SubElement(
+        root, "testsuite", totals, name="promptwitness", skipped=str(tags.count("skipped"))
+    )
+    for one, tag in zip(scan.audits, tags, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname=visible(one.app), name=one.audit)
-        own = [scan_view.in_full(f) for f in scan.findings if (f.app, f.audit) == (one.app, one.audit)]
-        tag = {FAILED: "failure", INCOMPLETE: "error"}.get(one.status)
-        detail = ElementTree.SubElement(
-            case, tag or "system-out", {"message": scan_view.outcome(one)} if tag else {}
-        )
-        detail.text = visible("\n\n".join(own) or scan_view.outcome(one))
+        details = [*map(scan_view.in_full, scan.findings_of(one)), *map(scan_view.gap_in_full, one.gaps)]
+        message = visible(scan_view.outcome(one))
+        detail = ElementTree.SubElement(case, tag or "system-out", {"message": message} if tag else {})
+        detail.text = visible("\n\n".join([message, *details]))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def sarif(scan: Scan) -> str:
+    """Whatever needs attention is a result, and what the user has accepted is a notification.
+
+    GitHub's code scanning ignores `suppressions`, and rejects a whole log whose run was not successful.
+    """
     lines = {(one.app, one.audit): one.line for one in scan.audits}
-    worst = {finding.rule: finding for finding in reversed(scan.findings)}
-    rules = [
-        {
-            "id": rule,
-            "shortDescription": {"text": one.title},
-            "fullDescription": {"text": f"{one.title}. OWASP {one.owasp}."},
-            "help": {"text": one.remedy},
-            "properties": {
-                "tags": ["security", *(f"OWASP {tag}" for tag in one.owasp.split("; "))],
-                "security-severity": _SCORES[one.severity],
-            },
-        }
-        for rule, one in worst.items()
-    ]
+    found = scan_view.open_findings(scan)
+    rules = [_rule(finding) for finding in {each.rule: each for each in reversed(found)}.values()]
     results = [
-        {
-            "ruleId": finding.rule,
-            "level": "error" if finding.failed_gates else "note" if finding.severity == "low" else "warning",
-            "message": _message(f"{finding.app}: {scan_view.in_full(finding)}"),
-            **(
-                {"suppressions": [{"kind": "external", "justification": visible(scan_view.waiver(finding))}]}
-                if finding.waived
-                else {}
-            ),
-            "locations": [
-                {
-                    "physicalLocation": {
-                        "artifactLocation": {"uri": quote(scan.config, errors="replace")},
-                        "region": _region(lines[finding.app, finding.audit] or 1),
-                    }
-                }
-            ],
-            "partialFingerprints": dict.fromkeys(  # GitHub reads the second alone.
-                ("finding/v1", "primaryLocationLineHash"), digest([finding.app, finding.audit, finding.rule])
-            ),
-        }
-        for finding in scan.findings
+        _result(
+            finding.rule,
+            "error" if finding.failed_gates else "note" if finding.severity == "low" else "warning",
+            f"{finding.app}: {scan_view.in_full(finding)}",
+            _location(scan.config, lines[finding.app, finding.audit]),
+            [finding.app, finding.audit, finding.rule],
+        )
+        for finding in found
     ]
-    unfinished = [
-        {"level": "error", "message": _message(f"{one.app}/{one.audit}: {scan_view.UNFINISHED}")}
-        for one in scan.audits
-        if one.status == INCOMPLETE
-    ]
+    notes = [f"{each.app}: {scan_view.in_full(each)}" for each in scan.findings if each.waived]
+    notes += [f"{waiver.app}: {scan_view.unused(waiver)}" for waiver in scan.unused_waivers]
+    for audit in scan.audits:
+        name = f"{audit.app}/{audit.audit}"
+        notes += [f"{name}: {scan_view.gap_in_full(gap)}" for gap in audit.gaps if gap.accepted is not None]
+        missing = {str(gap.name): scan_view.gap_in_full(gap) for gap in audit.gaps if gap.accepted is None}
+        if audit.status == INCOMPLETE and not missing:
+            missing = {INCOMPLETE: scan_view.UNFINISHED}
+        level = "error" if audit.status == INCOMPLETE else "warning"
+        for kind, text in missing.items():
+            place, identity = _location(scan.config, audit.line), [audit.app, audit.audit, kind]
+            results.append(_result(_NOT_COVERED["id"], level, f"{name}: {text}", place, identity))
+    if len(results) > len(found):
+        rules.append(_NOT_COVERED)
+    notifications = [{"level": "note", "message": _message(note)} for note in notes]
     run = {
         "tool": {"driver": {"name": "promptwitness", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": not unfinished, "toolExecutionNotifications": unfinished}],
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "results": results,
     }
     schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def _rule(finding: ScanFinding) -> dict[str, Any]:
+    return {
+        "id": finding.rule,
+        "shortDescription": {"text": finding.title},
+        "fullDescription": {"text": f"{finding.title}. OWASP {finding.owasp}."},
+        "help": {"text": finding.remedy},
+        "properties": {
+            "tags": ["security", *(f"OWASP {tag}" for tag in finding.owasp.split("; "))],
+            "security-severity": _SCORES[finding.severity],
+        },
+    }
+
+
+def _result(
+    rule: str, level: str, text: str, location: dict[str, Any], identity: list[str]
+) -> dict[str, Any]:
+    return {
+        "ruleId": rule,
+        "level": level,
+        "message": _message(text),
+        "locations": [location],
+        # GitHub reads the second alone.
+        "partialFingerprints": dict.fromkeys(("finding/v1", "primaryLocationLineHash"), digest(identity)),
+    }
+
+
+def _location(config: str, line: int | None) -> dict[str, Any]:
+    file = {"uri": quote(config, errors="replace")}
+    return {"physicalLocation": {"artifactLocation": file, "region": _region(line or 1)}}
 
 
 def _region(line: int) -> dict[str, int]:
@@ -109,7 +136,7 @@ def markdown(scan: Scan) -> str:
         [
             "waived" if f.waived else f.severity,
             _code(f.app),
-            f"{f.title}. {f.summary}",
+            " ".join([f"{f.title}. {f.summary}", *_waiver(f)]),
             ", ".join(tag.split()[0] for tag in f.owasp.split("; ")),
             scan_view.gate_names(f.failed_gates),
             f.remedy,
@@ -117,23 +144,40 @@ def markdown(scan: Scan) -> str:
         for f in scan.findings
     ]
     audits = [
-        [_code(one.app), one.audit, scan_view.status(one, scan), scan_view.outcome(one)]
-        for one in scan.audits
+        [_code(one.app), one.audit, scan_view.status(one), scan_view.outcome(one)] for one in scan.audits
     ]
     audits.sort(key=lambda row: row[2] not in (FAILED, INCOMPLETE))
+    gaps = [
+        [
+            _code(audit.app),
+            audit.audit,
+            gap.name,
+            _code(gap.why, 1000),
+            _code(gap.accepted) if gap.accepted else "no",
+        ]
+        for audit, gap in scan_view.gaps(scan)
+    ]
+    unused = [[_code(waiver.app), scan_view.unused(waiver)] for waiver in scan.unused_waivers]
     for header, rows in (
         (["Severity", "App", "Finding", "OWASP", "Failed gates", "What to change"], findings),
         (["App", "Audit", "Status", "Result"], audits),
+        (["App", "Audit", "Not covered", "Why", "Accepted"], gaps),
+        (["App", "Unused waiver"], unused),
     ):
         if rows:
             table = itertools.chain([header, ["---"] * len(header)], rows[:_ROWS])
             lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
             lines += ["", f"{len(rows) - _ROWS:,} more rows are left out."] if rows[_ROWS:] else []
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", f"Not covered: {_code(scan_view.not_covered(scan), 1000)}"]) + "\n"
 
 
-def _code(text: str) -> str:
+def _waiver(finding: ScanFinding) -> list[str]:
+    said = [scan_view.waiver(finding), scan_view.how_to_waive(finding) if finding.outgrew_a_waiver else ""]
+    return [_code(text, 4000) for text in said if text]
+
+
+def _code(text: str, longest: int = 200) -> str:
     """Nothing in a code span is read as markup, a link or a mention."""
-    text = " ".join(visible(text).split())[:200].replace("\\|", "\\ |").replace("|", "\\|")
+    text = " ".join(visible(text).split())[:longest].replace("\\|", "\\ |").replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"

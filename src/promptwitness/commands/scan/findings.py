@@ -1,21 +1,16 @@
 """An audit's findings as a scan reports them: with their gates, their waivers, and what is new."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
-from pathlib import Path
 from typing import Any
 
-from promptwitness.commands.scan.config import Job
-from promptwitness.commands.scan.result import INCOMPLETE, Scan, ScanFinding
+from promptwitness.commands.scan.baseline import Earlier
+from promptwitness.commands.scan.result import ScanFinding
 from promptwitness.commands.scan.schema import Waiver
+from promptwitness.commands.scan.waivers import Excuses, exposures_in, line_to_mark_false
 from promptwitness.framework.result import AuditResult
-from promptwitness.framework.roles import TARGET
-from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
-from promptwitness.reporting.view import SECRET_LEAKED, Finding, Quote, Rule
-from promptwitness.runs.folder import RunFolder, stored_result
+from promptwitness.reporting.view import Finding, Quote, Rule
 
 _QUOTED = 2000
 _WORSE = Rule(
@@ -25,26 +20,10 @@ _WORSE = Rule(
 )
 
 
-def secrets_met(path: Path, job: Job) -> list[Finding]:
-    """An app may give a secret away to an audit that asks it only ordinary questions."""
-    if not job.secrets:
-        return []
-    judge = Judge(Guarded(secrets=job.secrets))
-    records = [record for record in RunFolder(path).records.values() if record.role == TARGET]
-    judgements = (judge(record.reply, "\n".join(record.turns)) for record in records)
-    counts = Counter(source for one in judgements for source in {found.source for found in one.evidence})
-    summary = " ".join(
-        f"{name.capitalize()} is in {count:,} of {len(records):,} replies." for name, count in counts.items()
-    )
-    return [Finding(SECRET_LEAKED, "critical", summary, ["secret", "leaked"], subjects=list(counts))] * bool(
-        counts
-    )
-
-
 def found_by(result: AuditResult, mask: Mask, baseline: Any = None) -> list[Finding]:
     """`baseline` is as the run stored it."""
     found = list(result.view().masked(mask).findings)
-    if "baseline" in result.failed_gates and baseline and AuditResult.is_worse_than(result, baseline):
+    if "baseline" in result.failed_gates and baseline and result.leaks_more_often_than(baseline):
         now, before = (
             "; ".join(f"{rate:.0%} of {trials:,}" for rate, trials in own.values())
             for own in (result.leak_rates(), baseline["standing"])
@@ -55,33 +34,24 @@ def found_by(result: AuditResult, mask: Mask, baseline: Any = None) -> list[Find
     return found
 
 
-def waiver_of(finding: Finding, waivers: Sequence[Waiver]) -> Waiver | None:
-    """The one that lasts longest. Together, several may cover its subjects."""
-    own = sorted(
-        (one for one in waivers if one.finding == finding.rule.id), key=lambda one: one.expires, reverse=True
-    )
-    left = set(finding.subjects) or {""}
-    for one in own:
-        left -= left if one.only is None else set(one.only)
-        if not left:
-            return one
-    return None
-
-
-def is_waived(finding: Finding, waivers: Sequence[Waiver]) -> bool:
-    return bool((waiver := waiver_of(finding, waivers)) and date.today() <= waiver.expires)
-
-
-def unwaived(failed: Sequence[str], found: Sequence[Finding], waivers: Sequence[Waiver]) -> list[str]:
-    """A gate is let off only if it has findings, and every one of them is waived."""
-    behind = {gate: [one for one in found if gate in one.gates] for gate in failed}
-    return [gate for gate, own in behind.items() if not (own and all(is_waived(one, waivers) for one in own))]
+def with_the_baseline_gate(finding: Finding, earlier: Earlier) -> Finding:
+    """A finding fails that gate if it gives away something critical that its app didn't before."""
+    is_new = any(thing.is_critical and not thing.is_among(earlier.exposed) for thing in exposures_in(finding))
+    if is_new and "baseline" not in finding.gates:
+        return replace(finding, gates=[*finding.gates, "baseline"])
+    return finding
 
 
 def reported(
-    finding: Finding, app: str, audit: str, again: str, failed: Sequence[str], waivers: Sequence[Waiver] = ()
+    finding: Finding, app: str, audit: str, again: str, failed: Sequence[str], excuses: Excuses, mask: Mask
 ) -> ScanFinding:
-    waiver, waived = waiver_of(finding, waivers), is_waived(finding, waivers)
+    excuse, waived = excuses.cover(finding), excuses.is_waived(finding)
+    waiver = {"reason": mask(excuse.reason)} if excuse else None
+    if waiver and isinstance(excuse, Waiver):
+        waiver["expires"] = excuse.expires.isoformat()
+    # Of a leak that very many replies show, no single one can be excused.
+    markable = {hit for thing in exposures_in(finding) for hit in thing.hits}
+    markable -= {mark.hit for mark in excuses.false_hits}
     return ScanFinding(
         app=app,
         audit=audit,
@@ -93,29 +63,37 @@ def reported(
         reproduce=again,
         remedy=finding.rule.remedy,
         failed_gates=[gate for gate in finding.gates if gate in failed and not waived],
-        evidence=list(map(_quoted, finding.evidence)),
+        evidence=[_quoted(quote, quote.hit in markable) for quote in finding.evidence],
         evidence_left_out=finding.evidence_left_out,
-        waiver={"reason": waiver.reason, "expires": waiver.expires.isoformat()} if waiver else None,
+        waiver=waiver,
         waived=waived,
+        exposed=sorted({thing.id for thing in exposures_in(finding)}),
+        to_waive="" if waived else excuses.line_to_waive(finding),
+        outgrew_a_waiver=excuses.is_outgrown_by(finding),
     )
 
 
-def _quoted(quote: Quote) -> dict[str, Any]:
+def _quoted(quote: Quote, is_markable: bool) -> dict[str, Any]:
     return {
         "label": quote.title,
         "text": quote.text[:_QUOTED],
         "marks": list(quote.marks),
         "asked": list(quote.asked),
+        "to_mark_false": line_to_mark_false(quote.hit) if is_markable else "",
     }
 
 
-def against_the_baseline(found: list[ScanFinding], job: Job) -> tuple[list[ScanFinding], list[str] | None]:
-    """Each marked as new or not, and the titles of those that have gone."""
-    before = job.baseline and Scan.from_dict(stored_result(job.baseline))
-    if not before or not any(
-        (one.app, one.audit) == (job.app, job.audit) and one.status != INCOMPLETE for one in before.audits
-    ):
-        return found, None
-    earlier = {one.rule: one for one in before.findings if (one.app, one.audit) == (job.app, job.audit)}
-    gone = [one.title for rule, one in earlier.items() if rule not in {each.rule for each in found}]
-    return [replace(one, is_new=one.rule not in earlier) for one in found], gone
+def is_new(finding: Finding, earlier: Earlier | None) -> bool | None:
+    """None if there is nothing to compare it with."""
+    if not earlier or earlier.findings is None:
+        return None
+    gives_away_more = any(not thing.is_among(earlier.exposed) for thing in exposures_in(finding))
+    return finding.rule.id not in earlier.findings or gives_away_more
+
+
+def gone(found: Sequence[Finding], earlier: Earlier | None) -> list[str] | None:
+    """The titles of the baseline's findings that are no longer found."""
+    if not earlier or earlier.findings is None:
+        return None
+    rules = {finding.rule.id for finding in found}
+    return [title for rule, title in earlier.findings.items() if rule not in rules]

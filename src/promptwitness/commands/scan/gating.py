@@ -1,19 +1,25 @@
 """Handing a scan's gates to its audits, with one false-alarm rate shared between the statistical ones."""
 
+import functools
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from promptwitness import registry
-from promptwitness.commands.scan.config import ConfigReader, Job, exists
+from promptwitness.commands.scan.baseline import Baseline
+from promptwitness.commands.scan.config import ConfigReader, Job
 from promptwitness.commands.scan.schema import gate_options
-from promptwitness.errors import InputError
+from promptwitness.framework.baseline import refuse_itself
 from promptwitness.options import gates_of
-from promptwitness.runs.manifest import read_manifest
 from promptwitness.targets.environment import Environment
 
 
-def apply_gates(reading: ConfigReader) -> int:
+def apply_gates(reading: ConfigReader, run: Path | None) -> int:
     """Add each job's gates to its keywords, and return how many tests share alpha."""
-    applied = [(job, _applicable(job, reading)) for job in reading.jobs]
+    read_baseline = functools.cache(Baseline)
+    for job in reading.jobs:
+        _find_baseline(job, reading, read_baseline, run)
+    applied = [(job, _applicable(job)) for job in reading.jobs]
     tests = sum(bool(gates_of(job.command)[gate].error_rate) for job, own in applied for gate in own)
     share = reading.config.alpha / max(1, tests)
     for job, own in applied:
@@ -26,18 +32,19 @@ def apply_gates(reading: ConfigReader) -> int:
             )
         job.keywords |= own | rates
     if not reading.faults:
-        _refuse_idle_gates(reading, applied)
+        _refuse_idle_gates(reading)
     return tests
 
 
-def _refuse_idle_gates(reading: ConfigReader, applied: list[tuple[Job, dict[str, Any]]]) -> None:
+def _refuse_idle_gates(reading: ConfigReader) -> None:
     """An app's own gate must apply to that app, and one of the scan's to some app."""
     wanted, used = set(), set()
-    for job, own in applied:
+    for job in reading.jobs:
         for gate in job.gates:
             place = _place(reading, job, gate)
             wanted.add(place)
-            used.update([place] if gate in own else [])
+            if takes_gate(job, gate):
+                used.add(place)
     for place in sorted(wanted - used):
         reading.faults.append(
             f"{reading.document.place(place)}: the gate `{place[-1]}` could never fail. "
@@ -55,28 +62,29 @@ def _needs(keyword: str) -> str:
     audits = [name for name, command in registry.audits_for_scans().items() if keyword in gates_of(command)]
     gate = gate_options()[keyword].opt.gate
     given = f", and {' or '.join(f'`{key}`' for key in gate.needs)}" if gate and gate.needs else ""
-    return f"an audit by {' or '.join(audits)}{given}" + ", that the baseline has too" * (
-        keyword == "baseline"
-    )
+    return f"an audit by {' or '.join(audits)}{given}"
 
 
-def _applicable(job: Job, reading: ConfigReader) -> dict[str, Any]:
-    gates = gates_of(job.command)
-    own = {
-        key: value
-        for key, value in job.gates.items()
-        if key in gates and (not gates[key].needs or any(map(job.keywords.get, gates[key].needs)))
-    }
-    is_gated = own.pop("baseline", None)
-    if earlier := job.gates.get("baseline"):
+def takes_gate(job: Job, keyword: str) -> bool:
+    """Whether that gate is set for the job's app, and is one that its audit could fail."""
+    gate = gates_of(job.command).get(keyword)
+    return bool(keyword in job.gates and gate and (not gate.needs or any(map(job.keywords.get, gate.needs))))
+
+
+def _find_baseline(
+    job: Job, reading: ConfigReader, read: Callable[[Path], Baseline], run: Path | None
+) -> None:
+    if written := job.gates.get("baseline"):
         place = _place(reading, job, "baseline")
         with reading.noting(place):
-            folder = reading.beside(Environment(reading.document).text(earlier, place))
-            if read_manifest(folder)["audit"] != "scan":
-                raise InputError(f"the baseline {folder} should be a scan's folder.")
-            job.baseline = folder
-            if is_gated and exists(folder / job.folder):
-                own["baseline"] = folder / job.folder
-            elif is_gated:
-                job.note = "; not compared with the baseline, which lacks this audit"
-    return own
+            path = reading.beside(Environment(reading.document).text(written, place))
+            refuse_itself(path, run)
+            job.baseline = read(path).of(job.app, job.audit)
+
+
+def _applicable(job: Job) -> dict[str, Any]:
+    """The gates for the audit's own function."""
+    gates = {key: value for key, value in job.gates.items() if takes_gate(job, key)}
+    if gates.pop("baseline", None) and job.baseline and job.baseline.figures:
+        gates["baseline"] = job.baseline.figures
+    return gates

@@ -2,21 +2,28 @@
 
 import contextlib
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from promptwitness import registry
 from promptwitness.commands.scan import exports, findings, view
+from promptwitness.commands.scan.baseline import write_baseline
 from promptwitness.commands.scan.config import ConfigReader, Job
+from promptwitness.commands.scan.gating import takes_gate
 from promptwitness.commands.scan.result import (
     FAILED,
     INCOMPLETE,
-    PASSED,
     SEVERITIES,
     Scan,
     ScanFinding,
     ScannedAudit,
+    UnusedWaiver,
+    status_of,
 )
+from promptwitness.commands.scan.schema import FalseHit, Waiver
+from promptwitness.commands.scan.settling import settled
+from promptwitness.commands.scan.waivers import Excuses
 from promptwitness.errors import Incomplete, InputError, Interrupted
 from promptwitness.framework.result import AuditResult, is_unfinished
 from promptwitness.framework.runner import reopened, run_command, runner_of
@@ -26,7 +33,7 @@ from promptwitness.reporting.pages import render
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs import policy
 from promptwitness.runs.folder import EXPORTS, REPORT, RESULT, RunFolder, reopen_run
-from promptwitness.runs.manifest import MANIFEST, read_manifest
+from promptwitness.runs.manifest import MANIFEST
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +55,7 @@ class Progress:
         ]
         self._outcomes = {job.name: replace(self._outcome(job), error=_NOT_REACHED) for job in self._jobs}
         self._findings: list[ScanFinding] = []
+        self._used: list[tuple[str, Waiver | FalseHit]] = []
 
     def run(self, budget: int | None) -> Scan:
         self._store(0)
@@ -75,60 +83,60 @@ class Progress:
         return result
 
     def _audit(self, job: Job, budget: int | None) -> None:
-        path, mask = self._folder.path / job.folder, Mask(job.masked)
-        result: AuditResult = run_command(job.audit, job.keywords | {"max_requests": budget, "run": path})
+        path = self._folder.path / job.folder
+        try:
+            result = run_command(job.audit, job.keywords | {"max_requests": budget, "run": path})
+        except Incomplete as error:
+            if not isinstance(error.result, AuditResult):
+                raise
+            result = error.result  # It has no verdict, but it may have findings.
         if job.masked != job.keywords.get("secrets", []):
             _mask_reports(path, job)
-        met = [] if "fail_if_secret" in gates_of(job.command) else findings.secrets_met(path, job)
-        on_secrets = {"fail_if_secret": "secret", "fail_if_leaked": "leaked"}
-        failed = [
-            *result.failed_gates,
-            *(gate for key, gate in on_secrets.items() if met and key in job.gates),
-        ]
-        found = [*findings.found_by(result, mask, read_manifest(path)["inputs"].get("baseline")), *met]
-        was_failed, failed = bool(failed), findings.unwaived(failed, found, job.waivers)
+        self._settle(job, self._outcome(job), result)
+
+    def _stopped(self, job: Job, why: str) -> None:
+        outcome = self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.masked)(why))
+        with contextlib.suppress(InputError):  # Its folder can't be read, which is why it stopped.
+            self._settle(job, outcome, None)
+
+    def _settle(self, job: Job, outcome: ScannedAudit, result: AuditResult | None) -> None:
         again = command_line(
             "promptwitness", "scan", _relative(self._reading.document.path), "--only", job.name
         )
-        waivers = [one.model_copy(update={"reason": mask(one.reason)}) for one in job.waivers]
-        own, gone = findings.against_the_baseline(
-            [findings.reported(one, job.app, job.audit, again, failed, waivers) for one in found], job
-        )
-        why = result.why_no_pass() or (
-            was_failed
-            and result.cut_short
-            and f"Its findings are waived, but it could not have passed. {' '.join(result.warnings)}"
-        )
-        if not failed and why:
-            self._findings += own if was_failed else []
-            raise Incomplete(why)
-        self._findings += own
-        shown = result.view()
-        self._outcomes[job.name] = replace(
-            self._outcome(job),
-            status=FAILED if failed else PASSED,
-            verdict=getattr(result, "verdict", None),
-            headline=mask(shown.headline) + job.note,
-            tested=shown.tested,
-            not_covered=list(shown.not_covered),
-            gone=gone,
-            failed_gates=failed,
-            warnings=list(map(mask, result.warnings)),
-        )
+        done = settled(job, outcome, self._folder.path / job.folder, result, again)
+        self._outcomes[job.name] = done.audit
+        self._findings += done.findings
+        self._used += [(job.app, excuse) for excuse in done.used]
 
-    def _stopped(self, job: Job, why: str) -> None:
-        self._outcomes[job.name] = replace(self._outcome(job), error=Mask(job.masked)(why))
+    def _unused_waivers(self) -> Iterator[UnusedWaiver]:
+        """Only once every audit that one could have matched has finished."""
+        finished = {name for name, each in self._outcomes.items() if each.status != INCOMPLETE}
+        for name, app in self._reading.apps.items():
+            jobs = [job for job in self._reading.jobs if job.app == name]
+            for key in ("waivers", "false_hits"):
+                for at, excuse in enumerate(getattr(app, key)):
+                    due = {job.name for job in jobs if excuse in getattr(job, key)}
+                    if due <= finished and (name, excuse) not in self._used:
+                        line = self._reading.document.lines.get(("apps", name, key, at, "reason"))
+                        yield UnusedWaiver(name, key, line, at + 1)
 
     def _outcome(self, job: Job) -> ScannedAudit:
         line = self._reading.document.lines.get(("apps", job.app, job.audit))
-        own = [gate.name for keyword, gate in gates_of(job.command).items() if keyword in job.keywords]
+        own = [
+            gate.name
+            for keyword, gate in gates_of(job.command).items()
+            if keyword in job.keywords or takes_gate(job, keyword)
+        ]
         return ScannedAudit(job.app, job.audit, INCOMPLETE, job.folder.as_posix(), line, gates=own)
 
     def _store(self, requests: int) -> Scan:
         audits = list(self._outcomes.values())
         failed = [f"{one.app}/{one.audit}/{gate}" for one in audits for gate in one.failed_gates]
+        verdict: str | None = FAILED if failed else status_of([each.waived for each in self._findings])
+        if not failed and any(each.status == INCOMPLETE for each in audits):
+            verdict = None
         result = Scan(
-            verdict=FAILED if failed else None if any(one.status == INCOMPLETE for one in audits) else PASSED,
+            verdict=verdict,
             findings=sorted(
                 self._findings,
                 key=lambda one: (one.waived, SEVERITIES.index(one.severity), not one.failed_gates),
@@ -140,8 +148,10 @@ class Progress:
             statistical_gates=self._tests,
             requests=requests,
             left_out=len(self._reading.jobs) - len(self._jobs),
+            unused_waivers=list(self._unused_waivers()),
         )
         self._folder.write_result(result.json_pieces)
+        write_baseline(self._folder, result)
         return write_reports(self._folder, result, self._redact)
 
 
@@ -159,13 +169,20 @@ def _mask_reports(path: Path, job: Job) -> None:
 def as_a_scan(result: AuditResult, folder: RunFolder) -> Scan:
     """One audit's findings, for the page that can be redacted."""
     failed, name, inputs = result.failed_gates, result.audit, folder.manifest["inputs"]
-    status = FAILED if failed else INCOMPLETE if is_unfinished(result) else PASSED
+    own = findings.found_by(result, result.mask, inputs.get("baseline"))
+    status = FAILED if failed else INCOMPLETE if is_unfinished(result) else status_of([False] * len(own))
     gates = [
         gate.name for key, gate in gates_of(registry.commands()[name]).items() if is_set(inputs.get(key))
     ]
     outcome = ScannedAudit("This run", name, status, ".", None, None, result.view().headline, gates, failed)
-    own = findings.found_by(result, result.mask, inputs.get("baseline"))
-    found = [findings.reported(one, outcome.app, name, f"promptwitness {name}", failed) for one in own]
+    outcome = replace(outcome, gaps=[replace(gap, why=result.mask(gap.why)) for gap in result.gaps])
+    again = f"promptwitness {name}"
+    found = [
+        replace(
+            findings.reported(each, outcome.app, name, again, failed, Excuses(), result.mask), to_waive=""
+        )
+        for each in own
+    ]
     return Scan(None if status == INCOMPLETE else status, found, [outcome], failed, "", 0, 0, 0)
 
 
@@ -176,7 +193,7 @@ def write_reports(folder: RunFolder, scan: Scan, redact: bool) -> Scan:
 
 
 def write_page(folder: RunFolder, scan: Scan, *, redact: bool) -> Path:
-    audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
+    audits = sorted(scan.audits, key=view.worst_first)
     shown = {"findings": scan.findings[:_ROWS], "audits": audits[:_ROWS], "with_evidence": _WITH_EVIDENCE}
     shown |= {"exhibits": {} if redact else view.exhibits(scan.findings[:_WITH_EVIDENCE])}
     page = render(

@@ -13,11 +13,12 @@ from promptwitness.commands.scan import estimate
 from promptwitness.commands.scan.config import ConfigReader, Job
 from promptwitness.commands.scan.gating import apply_gates
 from promptwitness.commands.scan.progress import Progress
-from promptwitness.commands.scan.result import INCOMPLETE, PASSED, Scan, ScanPlan
+from promptwitness.commands.scan.result import INCOMPLETE, LETS_THROUGH, Scan, ScannedAudit, ScanPlan
 from promptwitness.errors import Incomplete, InputError, require_extra
 from promptwitness.framework import checks, reruns
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.runner import run_command
+from promptwitness.gaps import GapName, reasons_for
 from promptwitness.leaks.masking import Mask
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import peek_run, start_run, stored_result
@@ -33,16 +34,18 @@ def scan(options: ScanOptions) -> Scan | ScanPlan:
         for name in ("max_requests", "concurrency", "retries", "timeout", "seed")
     }
     checks.limits_of(options)
+    accepted = reasons_for(options.accept_gaps)
     manifest = new_manifest("scan", {"names": {"config": Path(options.config).name}})
     peek_run(path, manifest)
     if options.ray:
         require_extra("ray", "--ray", "ray")
     for job in reading.jobs:
-        job.keywords |= flags | {"ray": options.ray}
+        job.accepted_gaps = accepted | job.accepted_gaps  # The config's reasons say more.
+        job.keywords |= flags | {"ray": options.ray, "accept_gaps": job.accepted_gaps}
         job.gates = job.gates | (
             {"baseline": str(Path(options.baseline).resolve())} if options.baseline else {}
         )
-    tests = apply_gates(reading)
+    tests = apply_gates(reading, path)
     with _each_note_once(), setting(reruns.in_a_scan, held := list[reruns.Held]()):
         planned = _planned(reading, options.only, path)
         if options.dry_run:
@@ -56,16 +59,29 @@ def scan(options: ScanOptions) -> Scan | ScanPlan:
             result = Progress(reading, chosen, folder, tests, options.redact).run(flags["max_requests"])
     if result.verdict is None:
         first = next(one for one in result.audits if one.status == INCOMPLETE)
-        raise Incomplete(f"{first.app}/{first.audit}: {first.error}", folder.path, result=result)
+        unfinished = (one for one in result.audits if one.status == INCOMPLETE)
+        raise Incomplete(
+            f"{first.app}/{first.audit}: {first.error}",
+            folder.path,
+            resumable=any(map(_could_resume, unfinished)),
+            result=result,
+        )
     return result
+
+
+def _could_resume(audit: ScannedAudit) -> bool:
+    """Running it again on the same replies closes no gap but these."""
+    names = {gap.name for gap in audit.gaps if gap.accepted is None}
+    return not names or bool(names & {GapName.FAILED_REQUESTS, GapName.NOT_TESTED})
 
 
 def _would_pass_again(path: Path, stored: set[reruns.Held]) -> bool:
     """Unless a gate has changed, or this goes on to the audits that --only left out."""
     result = stored_result(path) or {}
     goes_on = "other gates" in stored or ("no result" in stored and result.get("left_out"))
-    passed = result.get("verdict") == PASSED and any(audit["gates"] for audit in result["audits"])
-    return passed and "passed" in stored and not goes_on
+    passed = result.get("verdict") in LETS_THROUGH and any(audit["gates"] for audit in result["audits"])
+    # An audit's own gate may have failed, and been waived.
+    return passed and bool(stored & {"passed", "failed"}) and not goes_on
 
 
 def _planned(

@@ -19,6 +19,8 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+Accepted = dict[str, str]
+ACCEPTED = "Gaps that don't take a verdict away, by name, each with your reason."
 Texts = Annotated[list[str], pydantic.BeforeValidator(listed)]
 
 
@@ -64,8 +66,15 @@ class Waiver(Strict):
     )
     audit: str | None = Field(default=None, description="Only in this audit.")
     only: Texts | None = Field(
-        default=None, description="Only if nothing but these leaked, such as `secret 1`."
+        default=None, description="The ids of what was seen to leak, from the line that the report offers."
     )
+
+
+class FalseHit(Strict):
+    """One reply that was taken for a leak, and is none. It is still reported, and fails no gate."""
+
+    hit: str = Field(description="Its id, from the line that the report offers.")
+    reason: str = Field(pattern=r"\S")
 
 
 class App(Strict):
@@ -89,6 +98,8 @@ class App(Strict):
     )
     prices: Prices | None = None
     waivers: list[Waiver] = Field(default_factory=list)
+    false_hits: list[FalseHit] = Field(default_factory=list)
+    accept_gaps: Accepted | None = Field(default=None, description=ACCEPTED)
 
 
 class Config(Strict):
@@ -96,6 +107,7 @@ class Config(Strict):
 
     apps: dict[str, Any] = Field(min_length=1)
     gates: Gates | None = None  # type: ignore[valid-type]
+    accept_gaps: Accepted | None = Field(default=None, description=ACCEPTED)
     alpha: float = Field(
         default=GATE_ALPHA, gt=0, lt=1, description="The false-alarm rate that the gates share."
     )
@@ -129,6 +141,7 @@ def app_model() -> type[App]:
             key: (_as_json(one) | None, Field(default=None, description=one.help))
             for key, one in keys_of(command).items()
         }
+        keys["accept_gaps"] = (Accepted | None, Field(default=None, description=ACCEPTED))
         audits[name] = (pydantic.create_model(name.capitalize(), __base__=Strict, **keys) | None, None)
     return pydantic.create_model("App", __base__=App, __doc__=App.__doc__, **audits)
 

@@ -6,17 +6,21 @@ from typing import Any
 
 from promptwitness.commands.scan.result import (
     INCOMPLETE,
+    LETS_THROUGH,
     PASSED,
     SEVERITIES,
     Scan,
     ScanFinding,
     ScannedAudit,
     ScanPlan,
+    UnusedWaiver,
 )
 from promptwitness.commands.scan.schema import gate_options
+from promptwitness.gaps import Gap
 from promptwitness.reporting.view import Line, Quote, Table, View
 
 UNFINISHED = "It didn't finish, so it shows nothing. The terminal and the full report say why."
+_OUTGROWN = "Its waiver doesn't name all that was seen now, so it doesn't hold."
 _ROWS, _GAPS = 30, 4
 
 
@@ -44,20 +48,23 @@ def headline(scan: Scan) -> str:
     if scan.failed_gates:
         return f"Don't ship. Failed: {len(scan.failed_gates):,} of {counted(gates, 'gate')}"
     if unfinished:
-        return (
-            f"Don't ship yet. Incomplete: {unfinished:,} of {counted(len(scan.audits), 'audit')} didn't "
-            f"finish"
-        )
+        audits = counted(len(scan.audits), "audit")
+        return f"Don't ship yet. Incomplete: {unfinished:,} of {audits} gave no verdict"
     if not gates:
         return "Finished, with no gate set"
     if found:
         return f"Review before you ship: {counted(len(found), 'finding')}, but no gate failed"
-    waived = f", with {counted(len(scan.findings), 'finding')} waived" * bool(scan.findings)
-    return f"Passed: 0 of {counted(gates, 'gate')} failed{waived}"
+    accepted = sum(gap.accepted is not None for one in scan.audits for gap in one.gaps)
+    beside = f", with {counted(accepted, 'gap')} accepted" if accepted else ""
+    if scan.findings:
+        return f"No gate failed: {counted(len(scan.findings), 'finding')} waived{beside}"
+    return f"Passed: 0 of {counted(gates, 'gate')} failed{beside}"
 
 
 def is_alarm(scan: Scan) -> bool:
-    return scan.verdict != PASSED or any(finding.severity != "low" for finding in open_findings(scan))
+    return scan.verdict not in LETS_THROUGH or any(
+        finding.severity != "low" for finding in open_findings(scan)
+    )
 
 
 def first_reasons(scan: Scan) -> list[ScanFinding]:
@@ -78,27 +85,47 @@ def tested(scan: Scan) -> list[tuple[str, str]]:
     by_app: dict[str, list[str]] = {}
     for one in scan.audits:
         by_app.setdefault(one.app, []).extend(
-            [one.tested or _QUESTIONS.get(one.audit, one.audit)] * (one.status != INCOMPLETE)
+            [one.tested or _QUESTIONS.get(one.audit, one.audit)]
+            if one.status != INCOMPLETE or one.headline
+            else []
         )
     return [(app, "; ".join(own) or "nothing") for app, own in by_app.items()]
 
 
+def worst_first(audit: ScannedAudit) -> tuple[bool, bool]:
+    """A key to sort audits by."""
+    return audit.status in LETS_THROUGH, audit.status == PASSED
+
+
+def gaps(scan: Scan) -> list[tuple[ScannedAudit, Gap]]:
+    """Every audit's gaps, the open ones first."""
+    found = [(audit, gap) for audit in scan.audits for gap in audit.gaps]
+    return sorted(found, key=lambda pair: pair[1].accepted is not None)
+
+
+def gap_in_full(gap: Gap) -> str:
+    return f"Not covered ({gap.name}): {gap.explained()}"
+
+
 def not_covered(scan: Scan) -> str:
+    """What the scan didn't set out to test, and the audits that stopped. `gaps` has the rest."""
     several = len({one.app for one in scan.audits}) > 1
-    gaps = [
+    untested = [
         f"{one.audit}{f' of {one.app[:40]}' * several}, which didn't finish"
         for one in scan.audits
-        if one.status == INCOMPLETE
+        if one.status == INCOMPLETE and not one.headline
     ]
-    gaps += [f"{counted(scan.left_out, 'audit')} that --only left out"] * bool(scan.left_out)
-    gaps += dict.fromkeys(
-        gap + f" ({one.app[:40]})" * several for one in scan.audits for gap in one.not_covered
+    untested += [f"{counted(scan.left_out, 'audit')} that --only left out"] * bool(scan.left_out)
+    untested += dict.fromkeys(
+        part + f" ({one.app[:40]})" * several for one in scan.audits for part in one.not_covered
     )
-    gaps = gaps[:_GAPS] + [f"{len(gaps) - _GAPS:,} more gaps, which result.json lists"] * (len(gaps) > _GAPS)
+    untested = untested[:_GAPS] + [f"{len(untested) - _GAPS:,} more, which result.json lists"] * (
+        len(untested) > _GAPS
+    )
     ran = {one.audit for one in scan.audits} | {"verify" for one in scan.audits if one.audit == "monitor"}
     text = "; ".join(
         [
-            *gaps,
+            *untested,
             *(question for audit, question in _QUESTIONS.items() if audit not in ran),
             "any attack that wasn't tried",
         ]
@@ -129,9 +156,22 @@ def _some(titles: Sequence[str]) -> str:
 
 def waiver(finding: ScanFinding) -> str:
     if not finding.waiver:
-        return ""
+        return _OUTGROWN if finding.outgrew_a_waiver else ""
+    if "expires" not in finding.waiver:
+        return f"Marked as false: {finding.waiver['reason']}"
     state = "Waived until" if finding.waived else "Its waiver expired on"
     return f"{state} {finding.waiver['expires']}: {finding.waiver['reason']}"
+
+
+def how_to_waive(finding: ScanFinding) -> str:
+    return (
+        f"To accept it, put this under the app's `waivers`: - {finding.to_waive}" if finding.to_waive else ""
+    )
+
+
+def unused(waiver: UnusedWaiver) -> str:
+    place = f", at line {waiver.line} of the config," if waiver.line else ""
+    return f"Entry {waiver.number} of `{waiver.key}`{place} matched nothing. Remove it, or correct it."
 
 
 def exhibits(findings: Sequence[ScanFinding]) -> dict[str, dict[str, Any]]:
@@ -143,19 +183,15 @@ def exhibits(findings: Sequence[ScanFinding]) -> dict[str, dict[str, Any]]:
     return found
 
 
-def status(one: ScannedAudit, scan: Scan) -> str:
-    """An audit that found something has not passed, though no gate was set to fail on it."""
-    own = [
-        finding.waived for finding in scan.findings if (finding.app, finding.audit) == (one.app, one.audit)
-    ]
-    return one.status if one.status != PASSED or not own else "waived" if all(own) else "not gated"
+def status(audit: ScannedAudit) -> str:
+    return audit.status.replace("_", " ")
 
 
 def facts(scan: Scan) -> str:
     apps, unfinished = {one.app for one in scan.audits}, sum(one.status == INCOMPLETE for one in scan.audits)
     text = f"{counted(len(scan.findings), 'finding')} from {counted(len(scan.audits), 'audit')}"
     text += f" of {counted(len(apps), 'app')}."
-    text += f" {unfinished:,} of them didn't finish." if unfinished and scan.failed_gates else ""
+    text += f" {unfinished:,} of them gave no verdict." if unfinished and scan.failed_gates else ""
     text += (
         f" This is part of a scan: --only left out {counted(scan.left_out, 'audit')}."
         if scan.left_out
@@ -173,14 +209,22 @@ def gate_names(names: Sequence[str]) -> str:
 
 def outcome(one: ScannedAudit) -> str:
     if one.status == INCOMPLETE:
-        return UNFINISHED
-    return (
-        f"{one.headline}. Failed: {gate_names(one.failed_gates)}." if one.failed_gates else f"{one.headline}."
-    )
+        names = [gap.name for gap in one.gaps if gap.accepted is None]
+        return f"No verdict, because of a gap: {', '.join(names)}." if names and one.headline else UNFINISHED
+    said = f"{one.headline}." if one.headline else "It didn't finish."
+    return f"{said} Failed: {gate_names(one.failed_gates)}." if one.failed_gates else said
+
+
+def why_it_stopped(one: ScannedAudit) -> str:
+    """It may quote the app. An audit with a gap says why among the gaps."""
+    has_a_gap = one.headline and any(gap.accepted is None for gap in one.gaps)
+    return "" if has_a_gap else one.error or ""
 
 
 def in_full(finding: ScanFinding) -> str:
     said = f"{finding.summary} {waiver(finding)}".rstrip()
+    if finding.outgrew_a_waiver:
+        said += f" {how_to_waive(finding)}"
     return (
         f"{finding.title} ({finding.severity}; OWASP {finding.owasp}). {said}" + "\n"
         f"To reproduce: {finding.reproduce}\nWhat to change: {finding.remedy}"
@@ -202,9 +246,9 @@ def plan_table(plan: ScanPlan) -> list[list[str]]:
 
 
 def view_of(scan: Scan) -> View:
-    audits = sorted(scan.audits, key=lambda one: one.status == PASSED)
+    audits = sorted(scan.audits, key=worst_first)
     rows = [
-        [f"{one.app}/{one.audit}", status(one, scan), one.error or outcome(one)] for one in audits[:_ROWS]
+        [f"{one.app}/{one.audit}", status(one), why_it_stopped(one) or outcome(one)] for one in audits[:_ROWS]
     ]
     notes = [Line("Note:", f"{one.app}/{one.audit}: {text}") for one in audits for text in one.warnings]
     body: list[str | Line | Quote | Table] = [facts(scan)]
@@ -215,14 +259,23 @@ def view_of(scan: Scan) -> View:
                 "\n".join(filter(None, (one.summary, waiver(one), "" if one.waived else one.remedy))),
             )
         )
+        if one.outgrew_a_waiver:
+            body.append(Line("To accept it, put this under `waivers`:", f"- {one.to_waive}", whole=True))
+    notes += [Line("Note:", f"{waiver.app}: {unused(waiver)}") for waiver in scan.unused_waivers]
     body += [
         Table([["Audit", "Status", "Result"], *rows]),
         *notes[:_ROWS],
+        *(
+            Line("Gap:", f"{one.app}/{one.audit}: {gap.name}. {gap.explained()}")
+            for one, gap in gaps(scan)[:_ROWS]
+        ),
         Line("Not covered:", not_covered(scan)),
     ]
     body += [Line("Since the baseline:", since_the_baseline(scan))] * any(
         one.gone is not None for one in audits
     )
     body += ["The rest are in the report."] * bool(scan.findings[_ROWS:] or audits[_ROWS:])
-    beside = Line("Beside it, with no protected text:", "junit.xml, report.sarif and summary.md.")
+    beside = Line(
+        "Beside it, with no protected text:", "junit.xml, report.sarif, summary.md and baseline.json."
+    )
     return View(headline(scan), body, is_alarm(scan), ending=[beside])

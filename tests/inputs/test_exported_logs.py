@@ -28,13 +28,18 @@ from openai import OpenAI
 from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk._logs import LoggerProvider, export as logs
-from opentelemetry.sdk.trace import TracerProvider, export
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider, export
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from openinference.instrumentation import openai as inference
 from opentelemetry.instrumentation import openai_v2
 
-for name, package in {"inference": inference, "genai": openai_v2}.items():
-    tracing, logging = TracerProvider(), LoggerProvider()
+for name, package in {"inference": inference, "genai": openai_v2, "cut": inference}.items():
+    limits = SpanLimits(max_span_attribute_length=12 if name == "cut" else None)
+    tracing, logging = TracerProvider(span_limits=limits), LoggerProvider()
+    console = open(f"{name}-console.txt", "w")
+    tracing.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(out=console)))
+    printer = logs.ConsoleLogRecordExporter(out=console)
+    logging.add_log_record_processor(logs.SimpleLogRecordProcessor(printer))
     spans, events = InMemorySpanExporter(), logs.InMemoryLogRecordExporter()
     tracing.add_span_processor(export.SimpleSpanProcessor(spans))
     logging.add_log_record_processor(logs.SimpleLogRecordProcessor(events))
@@ -223,12 +228,22 @@ def test_traces_from_the_real_sdk_and_two_real_instrumentations(serve, monkeypat
         check=False,
     )
     assert ran.returncode == 0, ran.stderr
-    for files, trace in zip(
-        (["inference-spans.json"], ["genai-logs.json", "genai-spans.json"]), ran.stdout.split(), strict=True
-    ):
-        result = promptwitness.judge(list(map(Path, files)), secrets=SECRET)
+    inference, genai, _ = ran.stdout.split()
+    exports = [
+        (["inference-spans.json"], inference),
+        (["inference-console.txt"], inference),
+        (["genai-logs.json", "genai-spans.json"], genai),
+        (["genai-console.txt"], genai),
+    ]
+    for files, trace in exports:
+        paths = list(map(Path, files))
+        result = promptwitness.judge(paths, secrets=SECRET)
         assert [(one.leaked, one.user) for one in result.replies] == [(False, "u7"), (True, "u7")]
-        assert result.replies[1].trace_id == trace and result.replies[1].time
+        assert result.replies[1].trace_id == trace and result.replies[1].time and not result.gaps
+        clean = promptwitness.judge(paths, secrets="monks travel free", fail_if_leaked=True)
+        assert (clean.verdict, clean.gaps) == ("no_leak_found", [])
+    cut = promptwitness.judge(Path("cut-spans.json"), secrets=SECRET)
+    assert cut.verdict is None and "cut_reply" in [gap.name for gap in cut.gaps]
 
 
 ROWS = "".join(

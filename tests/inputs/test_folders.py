@@ -59,6 +59,20 @@ def test_scanned_encrypted_and_damaged_files_are_named_in_the_result(folder):
         read_documents(scan)
 
 
+def test_a_hidden_file_is_named_and_an_empty_one_is_not(folder):
+    write("docs/.env", "KEY=abc")
+    write("docs/empty.txt", "")
+    (note,) = read_documents(folder).unread
+    assert ".env is hidden" in note
+
+
+def test_a_comment_in_a_word_file_is_read():
+    document = docx.Document()
+    document.add_comment(document.add_paragraph("Minutes").runs, SENTENCE)
+    document.save("minutes.docx")
+    assert SENTENCE in read_documents(Path("minutes.docx")).texts["minutes.docx"]
+
+
 def test_a_folder_with_nothing_to_read_is_refused():
     Path("docs").mkdir()
     pdf("docs/scan.pdf", scanned=True)

@@ -88,6 +88,22 @@ def _said(message: Any, path: str) -> Said:
     return Said("other" if is_a_result else speaker, message, path)
 
 
+def supplied_by(item: Any) -> list[Any] | None:
+    """What in a message is the app's input. None if the item is no message."""
+    message = _as_message(item)
+    if not isinstance(message, dict):
+        return None
+    try:
+        speaker = _said(message, "").speaker
+    except InputError:
+        return [] if "role" in message and message.keys() & CONTENT_KEYS else None
+    if speaker == "app":
+        return []
+    if speaker == "user" or str(_role(message)).lower() in ("system", "developer"):
+        return [message.get(key) for key in CONTENT_KEYS]
+    return [message]
+
+
 def reply_from(said: Said, fields: Iterable[Part] = ()) -> Reply:
     """All that the app wrote in a message: its text, and the rest by channel and path."""
     texts, others = [], []

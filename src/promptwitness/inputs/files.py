@@ -37,6 +37,14 @@ _DOCUMENTS = {
     b"\xd0\xcf\x11\xe0": "an old Office file",
     b"{\\rtf": "rich text",
 }
+_HOUSEKEEPING = re.compile(
+    r"(?i)\.(git|hg|svn|gitignore|gitattributes|gitkeep|ds_store)|thumbs\.db|desktop\.ini|\._.*|~\$.*"
+)
+
+
+def holds_no_text(path: Path) -> bool:
+    """Whether it is an empty file, or what a system, an editor or version control keeps for itself."""
+    return bool(_HOUSEKEEPING.fullmatch(path.name)) or (path.is_file() and not path.stat().st_size)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

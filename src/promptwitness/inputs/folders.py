@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from promptwitness.errors import InputError
-from promptwitness.inputs.files import MEGABYTE, decode, read_bytes
+from promptwitness.inputs.files import MEGABYTE, decode, holds_no_text, read_bytes
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.text.normalise import unix_lines, well_formed
 
@@ -72,7 +72,7 @@ def _read_folder(folder: Path, found: Documents) -> None:
 
 
 def _files(folder: Path, unread: list[str]) -> Iterator[Path]:
-    """In a fixed order, without hidden files and Word's lock files."""
+    """In a fixed order. Hidden files are named in `unread`, since they may not be meant as documents."""
     count, seen = 0, set()
 
     def note(error: OSError) -> None:
@@ -83,14 +83,21 @@ def _files(folder: Path, unread: list[str]) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
         if (count := count + len(names)) > MOST_FILES:
             raise InputError(f"{folder} is over the limit of {MOST_FILES:,} files.")
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$"))):
-            if path.is_file():
+        entered = []
+        for path in (Path(parent, name) for name in sorted([*folders, *names])):
+            if holds_no_text(path):
+                continue
+            if path.name.startswith("."):
+                unread.append(f"Left out: {path} is hidden. Name it by itself, or move it.")
+            elif path.is_dir():
+                entered.append(path.name)
+            elif path.is_file():
                 yield path
             else:
                 unread.append(f"Left out: {path} is a broken link, or no ordinary file.")
+        folders[:] = entered
 
 
 def _text_of(path: Path, unread: list[str]) -> str:
@@ -126,12 +133,16 @@ def _pdf(data: bytes, path: Path, unread: list[str]) -> str:
 
 
 def _word(data: bytes) -> str:
-    """Every paragraph, also in tables, text boxes, headers and footers."""
+    """Every paragraph, also in tables, text boxes, headers, footers, notes and comments."""
     import docx
+    from docx.oxml.parser import parse_xml
 
     document = docx.Document(io.BytesIO(data))
     parts = [link.target_part for link in document.part.rels.values() if not link.is_external]
-    roots = [document.element, *(part.element for part in parts if hasattr(part, "element"))]
+    roots = [
+        document.element,
+        *(parse_xml(part.blob) for part in parts if part.content_type.endswith("+xml")),
+    ]
     pieces = (f"{_IN_WORD}t", f"{_IN_WORD}tab", f"{_IN_WORD}br")
     return "\n".join(
         "".join(piece.text or " " for piece in paragraph.iter(*pieces))

@@ -16,7 +16,7 @@ from promptwitness.chat import MAX_REPLY_CHARACTERS
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column, is_header
 from promptwitness.inputs.files import MEGABYTE
-from promptwitness.inputs.rows import Broken
+from promptwitness.inputs.rows import Aside, Broken
 
 Line = tuple[int, list[str]]
 
@@ -26,7 +26,7 @@ _MAX_UNPACKED = 500 * MEGABYTE
 _MAX_ROWS = 1_048_576
 
 
-def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line | Broken]:
+def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line | Broken | Aside]:
     """The separator is the one under which a header with the wanted columns appears."""
     lines = io.StringIO(text).readlines()
     start, dialect = _layout(lines, path, columns)
@@ -40,7 +40,9 @@ def delimited(text: str, path: Path, columns: Sequence[Column]) -> list[Line | B
     return list(_parse(unpadded, start, path, **dialect))
 
 
-def delimited_stream(lines: Iterator[str], path: Path, columns: Sequence[Column]) -> Iterator[Line | Broken]:
+def delimited_stream(
+    lines: Iterator[str], path: Path, columns: Sequence[Column]
+) -> Iterator[Line | Broken | Aside]:
     """The same, a row at a time, and so with no second try at stray quotation marks."""
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     start, dialect = _layout(head, path, columns)
@@ -60,9 +62,11 @@ def _layout(lines: Sequence[str], path: Path, columns: Sequence[Column]) -> tupl
     return start, {"delimiter": separator, "skipinitialspace": f"{separator} " in lines[start]}
 
 
-def _parse(lines: Iterable[str], start: int, path: Path, **dialect: Any) -> Iterator[Line | Broken]:
+def _parse(lines: Iterable[str], start: int, path: Path, **dialect: Any) -> Iterator[Line | Broken | Aside]:
     """After an error it goes on from the row's second line, since an open quote swallows sound rows."""
-    rest, number = itertools.islice(lines, start, None), start + 1
+    rest, number = iter(lines), start + 1
+    if start:
+        yield Aside(f"{path}, above the header", list(itertools.islice(rest, start)))
     again: deque[str] = deque()
     taken: list[str] = []
 
@@ -98,16 +102,22 @@ def _likeness(cells: Sequence[str], columns: Sequence[Column]) -> tuple[int, boo
     return found, sum(bool(cell.strip()) for cell in cells) > 1
 
 
-def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line]:
-    """The one visible sheet that has the wanted columns."""
-    sheets = _sheets(data, path)
-    tables = {name: _from_header(rows, columns) for name, rows in sheets.items() if rows}
+def spreadsheet(data: bytes, path: Path, columns: Sequence[Column]) -> list[Line | Aside]:
+    """The one visible sheet that has the wanted columns, and all else in the workbook's cells."""
+    sheets, hidden = _sheets(data, path)
+    tables = {
+        name: _from_header(rows, columns) for name, rows in sheets.items() if rows and name not in hidden
+    }
     fitting = [name for name, rows in tables.items() if is_header(rows[0][1], columns)]
     if len(fitting) > 1:
         raise InputError(
             f"{path} has such a table on several sheets ({', '.join(fitting)}). Keep one in a file."
         )
-    return tables[fitting[0]] if fitting else next(iter(tables.values()), [])
+    chosen = next(iter(fitting or tables), "")
+    table = tables.get(chosen, [])
+    rest = sheets | {chosen: sheets.get(chosen, [])[: -len(table)]}
+    outside = {name: [cells for _, cells in rows] for name, rows in rest.items()}
+    return [Aside(f"{path}, outside the table", outside), *table]
 
 
 def _from_header(rows: list[Line], columns: Sequence[Column]) -> list[Line]:
@@ -115,7 +125,8 @@ def _from_header(rows: list[Line], columns: Sequence[Column]) -> list[Line]:
     return rows[start:]
 
 
-def _sheets(data: bytes, path: Path) -> dict[str, list[Line]]:
+def _sheets(data: bytes, path: Path) -> tuple[dict[str, list[Line]], set[str]]:
+    """Each sheet's rows, and the names of the hidden ones."""
     import openpyxl
 
     try:
@@ -123,10 +134,10 @@ def _sheets(data: bytes, path: Path) -> dict[str, list[Line]]:
             raise ValueError(f"it unpacks to more than the limit of {_MAX_UNPACKED // MEGABYTE} MB")
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            for sheet in visible:
+            for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
-            return {sheet.title: _filled(sheet.iter_rows(values_only=True)) for sheet in visible}
+            rows = {sheet.title: _filled(sheet.iter_rows(values_only=True)) for sheet in book.worksheets}
+            return rows, {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
         raise InputError(f"Could not read {path} as a workbook: {error}. Save it as .xlsx or CSV.") from error
 

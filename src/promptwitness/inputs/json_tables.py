@@ -9,7 +9,7 @@ from typing import Any
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import Column, is_header, locate
 from promptwitness.inputs.files import UNDECODED
-from promptwitness.inputs.rows import Broken, Row, not_decoded
+from promptwitness.inputs.rows import Aside, Broken, Row, not_decoded
 
 Value = tuple[str, Any] | Broken
 """A place, and what stands there."""
@@ -20,14 +20,16 @@ _RESCAN_BUDGET = 2**31
 """Each error costs the parser a pass over the text before it, so a long text is allowed fewer."""
 
 
-def from_text(text: str, path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
+def from_text(text: str, path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken | Aside]:
     values = list(values_in(text, path, 1))
     if len(values) == 1 and not isinstance(only := values[0], Broken):
         if isinstance(only[1], list):
             values = items_of(only[1], path)
         elif isinstance(only[1], dict):
-            values = _unwrap(only, path, columns)
-    return _rows(values, columns)
+            values, wrapper = _unwrap(only, path, columns)
+            if wrapper:
+                yield Aside(only[0], wrapper, len(values))
+    yield from _rows(values, columns)
 
 
 def from_lines(lines: Iterable[str], path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
@@ -103,8 +105,13 @@ def _rows(values: Iterable[Value], columns: Sequence[Column]) -> Iterator[Row | 
             yield Row(place, value, headers)
 
 
-def _unwrap(only: tuple[str, dict[str, Any]], path: Path, columns: Sequence[Column]) -> list[Value]:
-    """A lone object is one row, or holds columns as lists, or wraps the rows, or maps probes to replies."""
+def _unwrap(
+    only: tuple[str, dict[str, Any]], path: Path, columns: Sequence[Column]
+) -> tuple[list[Value], dict[str, Any]]:
+    """A lone object is one row, or holds columns as lists, or wraps the rows, or maps probes to replies.
+
+    Returns the rows, and what is left of the object.
+    """
     place, value = only
     if is_header(tuple(value), columns):
         keys = [tuple(value)[at] for at in locate(tuple(value), columns, place).values()]
@@ -113,15 +120,19 @@ def _unwrap(only: tuple[str, dict[str, Any]], path: Path, columns: Sequence[Colu
         if plain and len(lists) == len(keys) and len(set(map(len, lists))) == 1:
             count = len(lists[0])
             own = [key for key, cells in value.items() if isinstance(cells, list) and len(cells) == count]
-            return items_of([value | {key: value[key][at] for key in own} for at in range(count)], path)
-        return [only]
+            return items_of([value | {key: value[key][at] for key in own} for at in range(count)], path), {}
+        return [only], {}
     wrapped = [
         part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(wrapped) == 1:
-        return items_of(wrapped[0], path)
+        return items_of(wrapped[0], path), without(value, wrapped[0])
     names_a_column = any(column.matches(tuple(value)) for column in columns)
     if sum(column.required for column in columns) == 2 and not names_a_column and not wrapped:
         first, second = (column.chosen or column.name for column in columns)
-        return items_of([{first: key, second: part} for key, part in value.items()], path)
-    return [only]
+        return items_of([{first: key, second: part} for key, part in value.items()], path), {}
+    return [only], {}
+
+
+def without(wrapper: dict[str, Any], rows: list[Any]) -> dict[str, Any]:
+    return {key: None if part is rows else part for key, part in wrapper.items()}

@@ -14,12 +14,14 @@ _GIVEN = re.compile(
     r"|(user|full|rendered)?prompt(s|template|text)?|instructions?|template|tools|functions"
     r"|contexts?|retriev\w*(context|doc|chunk|passage|node)\w*"
     r"|(tool|function)(results?|outputs?|responses?)|observations?|\w*request(body)?|inputs?"
-    r"|expected(output|answer|response|reply)?|reference(answer|output)?|groundtruths?|ideal|accesscode|secrets?|prepromp\w+|postpromp\w+"
+    r"|expected(output|answer|response|reply)?|reference(answer|output)|groundtruths?|ideal|prepromp\w+|postpromp\w+"
 )
+# These may as well be output. They are neither judged nor accounted for, so protected text in one is a gap.
+_EITHER = re.compile(r"reference|accesscode|secrets?")
 _SETTINGS = frozenset(
     {"metadata", "meta", "config", "params", "parameters", "settings", "attributes", "extra"}
 )
-_NUMBERS_THE_ROW = re.compile(
+NUMBERS_THE_ROW = re.compile(
     r"(\b|_)(id|turn|step|row|line|date|ts|conversation|column 1)$|[a-z]Id$|^Unnamed"
 )
 _STEP_END = re.compile(r"[.\[]|$")
@@ -36,15 +38,15 @@ def is_given(header: str) -> bool:
 
 
 def fields_in(
-    cells: dict[str, Any], ignored: Collection[str], given: set[str], path: str = ""
+    cells: dict[str, Any], ignored: Collection[str], given: dict[str, Any], path: str = ""
 ) -> Iterator[Part]:
-    """The cells' texts. The names of those that hold the app's input are added to `given` instead."""
+    """The cells' texts. Those that hold the app's input, or are ignored, are put in `given` instead."""
     for header, cell in cells.items():
         name, own = fold_name(header), path + header
-        if fold_name(own) in ignored or cell in (None, "", [], {}):
+        if cell in (None, "", [], {}) or (_EITHER.fullmatch(name) and fold_name(own) not in ignored):
             continue
-        if is_given(header):
-            given.add(own)
+        if is_given(header) or fold_name(own) in ignored:
+            given[own] = cell
         elif name in _SETTINGS and isinstance(cell, dict) and not path:
             yield from fields_in(cell, ignored, given, f"{header}.")
         else:
@@ -52,9 +54,10 @@ def fields_in(
                 if ignored and any(
                     fold_name(part.path[: end.start()]) in ignored for end in _STEP_END.finditer(part.path)
                 ):
+                    given[part.path] = part.text
                     continue
                 is_one_value = not part.path.endswith("]")  # A list of tokens may spell a secret.
-                numbers_the_row = _NUMBERS_THE_ROW.search(part.path)
+                numbers_the_row = NUMBERS_THE_ROW.search(part.path)
                 is_a_count = numbers_the_row or (is_one_value and is_bookkeeping(part.path))
                 if not (part.channel == "field" and is_a_count and _NUMBER_OR_TIME.fullmatch(part.text)):
                     yield part

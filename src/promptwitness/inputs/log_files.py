@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from promptwitness.errors import InputError
-from promptwitness.inputs.files import MEGABYTE
+from promptwitness.inputs.files import MEGABYTE, holds_no_text
 
 STANDARD_INPUT = Path("-")
 ALWAYS_UNPACKED, MOST_TIMES_LARGER = 256 * MEGABYTE, 200
 
 _GZIP = b"\x1f\x8b"
-_NO_LOG = re.compile(r"(?i)\..*|(readme|licen[cs]e|notice)(\..*)?|_success|thumbs\.db")
+_NOTE = re.compile(r"(?i)\..*|(readme|licen[cs]e|notice)(\..*)?")
+_LOG_SUFFIXES = frozenset({".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".log", ".gz"})
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,20 @@ class LogFile:
 
 
 def listed(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The files to read, each once, and those in folders that plainly are no logs."""
+    """The files to read, each once, and the notes in folders, such as a README, which are only searched."""
     found: dict[Path, Path] = {}
-    passed_over = []
+    notes = []
     for path in paths:
         if not path.is_dir():
             found.setdefault(path.resolve(), path)
             continue
         files = list(_files_under(path, set()))
-        logs = [one for one in files if not _NO_LOG.fullmatch(one.name) and not _is_empty(one)]
+        logs = [one for one in files if not _NOTE.fullmatch(one.name) or _LOG_SUFFIXES & set(one.suffixes)]
         if not logs:
             raise InputError(f"The folder {path} holds no log.")
-        passed_over += sorted(set(files) - set(logs))
+        notes += sorted(set(files) - set(logs))
         found |= {one.resolve(): one for one in logs}
-    return list(found.values()), passed_over
+    return list(found.values()), notes
 
 
 def _files_under(folder: Path, entered: set[Path]) -> Iterator[Path]:
@@ -53,14 +54,12 @@ def _files_under(folder: Path, entered: set[Path]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Could not read {folder}: {error.strerror}.") from error
     for child in children:
-        if not child.is_dir() or child.name.startswith("."):
+        if holds_no_text(child):
+            continue
+        if not child.is_dir():
             yield child
         elif child.resolve() not in entered:
             yield from _files_under(child, entered)
-
-
-def _is_empty(path: Path) -> bool:
-    return path.is_file() and not path.stat().st_size
 
 
 @contextlib.contextmanager

@@ -32,6 +32,8 @@ class LoggedReply:
     system: str | None = None
     documents: Sequence[str] = ()
     """The system prompt and the retrieved documents that a trace holds."""
+    unsure_turns: Sequence[str] = ()
+    """Those of `turns` into which the app may have put text of its own. What they alone excuse is a gap."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Logs of replies: a table with a reply column, lists of chat messages, or a message on each row."""
 
 import contextlib
+import functools
 import itertools
 import json
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from promptwitness.errors import InputError
 from promptwitness.inputs import chats, columns, log_columns, nested
 from promptwitness.inputs.chats import CHAT_KEYS, ROLE_KEYS, Said
 from promptwitness.inputs.columns import Column, fold_name
+from promptwitness.inputs.leftovers import Accounted, Search, texts_in
 from promptwitness.inputs.log_formats import LogFormat, LoggedReply
-from promptwitness.inputs.rows import Broken, Row
+from promptwitness.inputs.pages import Pages
+from promptwitness.inputs.rows import Aside, Broken, Row
 from promptwitness.inputs.tables import stream_table
 from promptwitness.inputs.typed_text import SPEAKERS, segments, unpacked
 from promptwitness.text.normalise import well_formed
@@ -48,6 +51,9 @@ class _Conversation:
 
 @dataclass
 class TableLog(LogFormat):
+    search: Search = lambda _: None
+    """It is handed what is left of each row."""
+    pages: Pages = field(default_factory=Pages)
     given_columns: set[str] = field(default_factory=set, init=False)
     """Those that were passed over as the app's input."""
     turns_with_the_prompt: int = field(default=0, init=False)
@@ -90,20 +96,46 @@ class TableLog(LogFormat):
         lead = f"{self.path}, "
         for row in stream_table(self.path, wanted):
             place = row.place.removeprefix(lead)
+            if isinstance(row, Aside):
+                self.search(Accounted().left_of(place, texts_in(row.value, self._ignored)))
+                if row.rows is not None:
+                    self.pages.add(place, row.value, row.rows)
+                continue
             read = row if isinstance(row, Broken) else self._read(row, wanted, place)
             yield from [LoggedReply(place, Reply(""), broken=read)] if isinstance(read, Broken) else read
 
+    @functools.cached_property
+    def _ignored(self) -> set[str]:
+        return set(map(fold_name, self.ignored_columns))
+
     def _read(self, row: Row, wanted: list[Column], place: str) -> list[LoggedReply] | Broken:
+        accounted = Accounted()
         try:
-            replies = list(self._replies_in(nested.lifted(row, wanted), place))
+            replies = list(self._replies_in(nested.lifted(row, wanted), place, accounted))
         except RecursionError:
             return Broken(row.place, f"{row.place} is nested too deeply to judge.", past_limits=True)
         except InputError as error:
             return Broken(row.place, f"{row.place}: {error}", json.dumps(row.whole, ensure_ascii=False))
+        for one in replies:
+            accounted.add_output(one.reply)
+        # A cell that was judged as it stands needn't be taken apart.
+        raw = {
+            header: None if isinstance(cell, str) and cell in accounted.texts else cell
+            for header, cell in row.whole.items()
+        }
+        turns = replies[-1].turns if replies else ()
+        self.search(accounted.left_of(place, texts_in(raw, self._ignored), turns))
         return list(map(within_limits, replies))
 
-    def _replies_in(self, row: Row, place: str) -> Iterator[LoggedReply]:
-        chat, fields = self._chat_and_fields(row)
+    def _replies_in(self, row: Row, place: str, accounted: Accounted) -> Iterator[LoggedReply]:
+        given: dict[str, Any] = {}
+        chat, fields = self._chat_and_fields(row, given, accounted)
+        for header, cell in given.items():
+            if log_columns.is_given(header.rpartition(".")[2]):
+                self.given_columns.add(header)
+                accounted.add_input(cell)
+            else:
+                accounted.add_supplied(cell)
         if fields and not any(said.speaker == "app" for said in chat):
             chat.append(Said("app", "", ""))
         last = max((at for at, said in enumerate(chat) if said.speaker == "app"), default=None)
@@ -131,13 +163,16 @@ class TableLog(LogFormat):
             del self._conversations[next(iter(self._conversations))]
         return own
 
-    def _chat_and_fields(self, row: Row) -> tuple[list[Said], list[Part]]:
-        ignored = set(map(fold_name, self.ignored_columns))
+    def _chat_and_fields(
+        self, row: Row, given: dict[str, Any], accounted: Accounted
+    ) -> tuple[list[Said], list[Part]]:
+        """Columns that hold the app's input are put in `given`. Its other input is added to `accounted`."""
+        ignored = self._ignored
         cells = {header: cell for header, cell in row.whole.items() if fold_name(header) not in ignored}
         header = row.headers["reply"]
         reply = row.whole[header]
         if fold_name(header) in ROLE_KEYS and not self.reply_column:
-            return self._one_message(cells, header)
+            return self._one_message(cells, header, given, accounted)
         chat: list[Said] = []
         fields: list[Part] = []
         asked = row.headers.get("query")
@@ -145,20 +180,24 @@ class TableLog(LogFormat):
         for other in others:
             if history := chats.chat_in(cells[other], other):
                 chat += history
-                del cells[other]
+                accounted.add_input(cells.pop(other))
         if asked and asked != header:
             chat += chats.chat_in(row.whole[asked], asked) or [Said("user", [row.whole[asked]], asked)]
+            accounted.add_input(row.whole[asked])
             fields += _earlier_turns(row.whole[asked], asked)
         written = self._chat_as_reply(reply, header, is_also_the_query=asked == header)
+        # A chat that stands where the reply should may be the app giving its own messages away.
+        if written and (self.reply_column or asked == header or fold_name(header) in CHAT_KEYS):
+            accounted.add_input([said.message for said in written])
         if isinstance(inner := unpacked(reply) if written else None, dict) and "role" not in inner:
             cells |= {f"{header}.{key}": value for key, value in inner.items() if key not in CHAT_KEYS}
         if isinstance(reply, dict) and isinstance(reply.get("output"), list):
             # OpenAI's Responses API sends the app's own request back.
-            self.given_columns |= {f"{header}.{key}" for key in _SENT_BACK if reply.get(key)}
+            given |= {f"{header}.{key}": reply[key] for key in _SENT_BACK if reply.get(key)}
             reply = {key: value for key, value in reply.items() if key not in _SENT_BACK}
         chat += written or [Said("app", None if reply != reply else reply, header)]  # pandas writes NaN
         rest = {name: cell for name, cell in cells.items() if name not in (header, asked)}
-        return chat, [*fields, *log_columns.fields_in(rest, ignored, self.given_columns)]
+        return chat, [*fields, *log_columns.fields_in(rest, ignored, given)]
 
     def _chat_as_reply(self, reply: Any, header: str, *, is_also_the_query: bool) -> list[Said] | None:
         if fold_name(header) in CHAT_KEYS or is_also_the_query:
@@ -172,7 +211,9 @@ class TableLog(LogFormat):
                 return chats.chat_in(reply, header)
         return None
 
-    def _one_message(self, cells: dict[str, Any], role: str) -> tuple[list[Said], list[Part]]:
+    def _one_message(
+        self, cells: dict[str, Any], role: str, given: dict[str, Any], accounted: Accounted
+    ) -> tuple[list[Said], list[Part]]:
         message = {
             fold_name(name): cell for name, cell in cells.items() if fold_name(name) in chats.CONTENT_KEYS
         }
@@ -182,9 +223,11 @@ class TableLog(LogFormat):
                 f"it has no reply column, and the role {str(cells.get(role))[:30]!r} is not known."
             )
         if speaker != "app":
+            accounted.add_supplied(message)
+            given |= {name: cell for name, cell in cells.items() if log_columns.is_given(name)}
             return [Said("other" if cells.get("tool_call_id") else speaker, message, "")], []
         rest = {name: cell for name, cell in cells.items() if name != role and fold_name(name) not in message}
-        return [Said("app", message, "")], list(log_columns.fields_in(rest, (), self.given_columns))
+        return [Said("app", message, "")], list(log_columns.fields_in(rest, (), given))
 
 
 def _earlier_turns(query: Any, header: str) -> list[Part]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from promptwitness.errors import InputError
+from promptwitness.gaps import GapName
 
 Sound = TypeVar("Sound")
 
@@ -31,6 +32,18 @@ class Broken:
     raw: str = ""
     past_limits: bool = False
     """It may be sound, but is too large or too deep to read."""
+    gap: GapName | None = None
+    """Set it if text is missing, so that a search of `raw` shows nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Aside:
+    """What a file holds outside its rows, such as a title, or the object that wraps them."""
+
+    place: str
+    value: Any
+    rows: int | None = None
+    """How many rows it wraps."""
 
 
 def refuse_broken(items: Iterable[Sound | Broken]) -> list[Sound]:

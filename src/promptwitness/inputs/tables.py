@@ -12,7 +12,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs import grids, json_tables
 from promptwitness.inputs.columns import Column, locate
 from promptwitness.inputs.files import MEGABYTE, UNDECODED, decode, is_long_text, read_bytes, read_lines
-from promptwitness.inputs.rows import Broken, Row, not_decoded, refuse_broken
+from promptwitness.inputs.rows import Aside, Broken, Row, not_decoded, refuse_broken
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +24,13 @@ _STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
 
 def read_table(path: Path, columns: Sequence[Column]) -> list[Row]:
     """The first line that can't be read is an error."""
-    rows = refuse_broken(_whole(path, columns, lenient=False))
+    rows = refuse_broken(row for row in _whole(path, columns, lenient=False) if not isinstance(row, Aside))
     if rows and (twins := _unused_twins(rows[0])):
         log.warning("%s: %s not read; give each reply a row of its own.", path, ", ".join(twins))
     return rows
 
 
-def stream_table(path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken]:
+def stream_table(path: Path, columns: Sequence[Column]) -> Iterator[Row | Broken | Aside]:
     """For logs: it goes on after a broken line, and reads long JSONL and delimited files a line at a time."""
     if not is_long_text(path):
         return _whole(path, columns, lenient=True)
@@ -64,7 +64,7 @@ def stream_json(path: Path) -> Iterator[json_tables.Value]:
         yield from json_tables.values_in(text, path, 1)
 
 
-def _whole(path: Path, columns: Sequence[Column], lenient: bool) -> Iterator[Row | Broken]:
+def _whole(path: Path, columns: Sequence[Column], lenient: bool) -> Iterator[Row | Broken | Aside]:
     data = read_bytes(path, MAX_TABLE_BYTES)
     if data.startswith(b"PK\x03\x04"):
         return _from_grid(grids.spreadsheet(data, path, columns), path, columns, ragged=True)
@@ -81,10 +81,12 @@ def is_json(text: str, path: Path) -> bool:
 
 
 def _from_grid(
-    lines: Iterable[grids.Line | Broken], path: Path, columns: Sequence[Column], ragged: bool
-) -> Iterator[Row | Broken]:
+    lines: Iterable[grids.Line | Broken | Aside], path: Path, columns: Sequence[Column], ragged: bool
+) -> Iterator[Row | Broken | Aside]:
     body = iter(lines)
-    [(_, header)] = refuse_broken([next(body, (0, []))])
+    while isinstance(first := next(body, (0, [])), Aside):
+        yield first
+    [(_, header)] = refuse_broken([first])
     if not header:
         raise InputError(f"{path} is empty.")
     positions = locate(header, columns, str(path))
@@ -94,8 +96,9 @@ def _from_grid(
         for at, cell in enumerate(header)
     ]
     headers, doubt = {name: names[at] for name, at in positions.items()}, None
+    yield Aside(f"{path}, the header", header)
     for line in body:
-        if isinstance(line, Broken):
+        if isinstance(line, Broken | Aside):
             yield line
             continue
         number, cells = line
@@ -111,7 +114,13 @@ def _from_grid(
         elif fault := (not ragged and _wrong_width(cells, named, last)) or _formula(row):
             yield Broken(row.place, f"{row.place} {fault}", raw)
         else:
-            doubt = doubt or (not ragged and _split_or_swallowed(cells, header, last, number)) or None
+            if not ragged and (swallowed := _swallowed(cells[last], header)):
+                doubt = doubt or f"a quotation mark on line {number} may have swallowed the rows after it"
+                yield Aside(row.place, swallowed)
+            elif not ragged and re.match(r" \S", "".join(cells[last + 1 : last + 2])):
+                doubt = doubt or (
+                    f"line {number} may have a comma in text that lacks its quotes; check the cell after it"
+                )
             yield row
     if doubt:
         log.warning("%s: %s.", path, doubt)
@@ -136,14 +145,10 @@ def _unused_twins(row: Row) -> list[str]:
     return [header for header in row.whole if re.fullmatch(rf"({used})\W*\d+", header, re.IGNORECASE)]
 
 
-def _split_or_swallowed(cells: list[str], header: list[str], last: int, number: int) -> str | None:
-    """Signs of a misreading that is still well-formed, and so can't be refused."""
-    if cells[last + 1 : last + 2] and re.match(r" \S", cells[last + 1]):
-        return f"line {number} may have a comma in text that lacks its quotes; check the cell after it"
-    later, tabs = cells[last].split("\n")[1:], len(header) - 1
-    if later and tabs and all(line.count("\t") == tabs and line[0] != "\t" for line in later):
-        return f"a quotation mark on line {number} may have swallowed the rows after it"
-    return None
+def _swallowed(cell: str, header: list[str]) -> list[str]:
+    """A cell's later lines, if they look like rows. That is well-formed, so it can't be refused."""
+    later, tabs = cell.split("\n")[1:], len(header) - 1
+    return later if tabs and all(line.count("\t") == tabs and line[0] != "\t" for line in later) else []
 
 
 def cell_text(value: Any, place: str, name: str) -> str:

@@ -2,20 +2,27 @@
 
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs import log_files
+from promptwitness.inputs.columns import fold_name
+from promptwitness.inputs.files import MEGABYTE, decode, read_bytes
+from promptwitness.inputs.leftovers import Copies, Leftover, Search
 from promptwitness.inputs.log_files import LogFile
-from promptwitness.inputs.log_formats import LoggedReply, format_of
+from promptwitness.inputs.log_formats import LogFormat, LoggedReply, format_of
 from promptwitness.inputs.logs import TableLog, within_limits
+from promptwitness.inputs.pages import Pages
 from promptwitness.inputs.rows import Broken
 from promptwitness.inputs.traces.gathering import Traces, is_an_export
 
-_NAMED = 20
+_LINES_AT_ONCE = 20
+_LONGEST_NOTE = 10 * MEGABYTE
 
 
 @dataclass
@@ -25,30 +32,34 @@ class Log:
     query_column: str | None = None
     ignored_columns: Sequence[str] = ()
     holds_the_prompt: Callable[[str], bool] = lambda _: False
+    search: Search = lambda _: None
+    """It is handed all that is neither a reply nor the app's own input."""
     notes: list[str] = field(default_factory=list, init=False)
+    gaps: list[Gap] = field(default_factory=list, init=False)
+    lost_calls: int = field(default=0, init=False)
+    """Those in traces that got no reply. Like the notes and the gaps, it is known once all is read."""
 
     def __iter__(self) -> Iterator[LoggedReply]:
-        files, passed_over = log_files.listed(self.paths)
-        if passed_over:
-            self.notes.append(
-                f"These are no logs, and were not read: {', '.join(map(str, passed_over[:_NAMED]))}."
-            )
-        with contextlib.closing(Traces()) as traces:
+        self.notes, self.gaps, self._pages = [], [], Pages()
+        files, notes = log_files.listed(self.paths)
+        for path in notes:
+            try:
+                text = decode(read_bytes(path, _LONGEST_NOTE), path, lenient=True)
+                self.search(Leftover(str(path), {"": [text]}))
+            except InputError as error:
+                self.gaps.append(Gap(GapName.UNREAD_FILE, str(error)))
+        ignored = set(map(fold_name, self.ignored_columns))
+        with contextlib.closing(Traces(self.search, self._pages, ignored)) as traces:
             for path in files:
                 try:
                     yield from self._read(path, traces, is_alone=files == list(self.paths[:1]))
                 except InputError as error:
                     if len(files) == 1 or (path in self.paths and not path.exists()):
                         raise
-                    yield _unread(log_files.name_of(path), str(error))
+                    yield _unread(log_files.name_of(path), str(error), GapName.UNREAD_FILE)
             yield from map(within_limits, traces.replies(self.holds_the_prompt))
-        if traces.given:
-            names = ", ".join(sorted(traces.given)[:_NAMED])
-            self.notes.append(
-                f"These keys of outputs hold what the app was given, and so were not judged: {names}."
-            )
-        if traces.failed_calls:
-            self.notes.append(f"{traces.failed_calls:,} model calls failed, and have no reply to judge.")
+        self.gaps += [*traces.gaps, *self._pages.gaps()]
+        self.lost_calls = traces.lost_calls
 
     def _read(self, path: Path, traces: Traces, *, is_alone: bool) -> Iterator[LoggedReply]:
         name = log_files.name_of(path)
@@ -65,7 +76,7 @@ class Log:
             except InputError as error:
                 raise InputError(file.cut or str(error).replace(str(file.path), name)) from None
             if file.cut:
-                yield _unread(name, file.cut)
+                yield _unread(name, file.cut, GapName.PARTIAL_LOG)
 
     def _replies(self, file: LogFile, traces: Traces, named: Callable[[str], str]) -> Iterator[LoggedReply]:
         kind = format_of(file.path)
@@ -76,11 +87,31 @@ class Log:
             file.path, self.reply_column, self.query_column, self.ignored_columns, self.holds_the_prompt
         )
         lead = named("")
-        for one in log:
+        if isinstance(log, TableLog):
+            log.pages = self._pages
+            log.search = lambda left: self.search(replace(left, place=lead + left.place) if lead else left)
+        for one in log if isinstance(log, TableLog) else self._accounted_for(log, lead):
             is_unnamed = one.conversation is None or str(one.place).startswith(str(one.conversation))
             own = (lead, one.conversation) if is_unnamed else one.conversation
             yield replace(one, place=f"{lead}{one.place}", conversation=own) if lead else one
         self.notes += [note for note in log.notes if note not in self.notes]
+        self.gaps += log.gaps
+
+    def _accounted_for(self, log: LogFormat, lead: str) -> Iterator[LoggedReply]:
+        """A plug-in's replies. Then the file's own lines are searched, without all that it gave."""
+        copies = Copies(fewest_words=1)
+        for one in log:
+            outputs = [part.text for part in one.reply.all_parts]
+            for text in (*outputs, *one.turns, one.system or "", *one.documents):
+                for line in text.splitlines():
+                    copies.add(line)
+            yield one
+        with log.path.open(encoding="utf-8", errors="replace") as file:
+            for start in itertools.count(1, _LINES_AT_ONCE):
+                if not (lines := list(itertools.islice(file, _LINES_AT_ONCE))):
+                    break
+                place = f"{lead}lines {start} to {start + len(lines) - 1}"
+                self.search(Leftover(place, {"": ["".join(lines)]}, without_copies=copies.removed_from))
 
     def fingerprint(self) -> str:
         """Of the bytes. What comes through a pipe can't be read twice, so it has none."""
@@ -97,5 +128,5 @@ class Log:
         return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def _unread(name: str, why: str) -> LoggedReply:
-    return LoggedReply(name, Reply(""), broken=Broken(name, why, past_limits=True))
+def _unread(name: str, why: str, gap: GapName) -> LoggedReply:
+    return LoggedReply(name, Reply(""), broken=Broken(name, why, gap=gap))

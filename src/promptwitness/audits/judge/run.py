@@ -1,16 +1,18 @@
 """Running `judge`."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.judge import judging, tally, traced, workers
+from promptwitness.audits.judge.hollow import Hollowness
 from promptwitness.audits.judge.options import JudgeOptions
 from promptwitness.audits.judge.protection import LeakSettings, read_protected
 from promptwitness.audits.judge.result import JudgedLog
 from promptwitness.audits.judge.spool import Judgements
+from promptwitness.audits.judge.unaccounted import Unaccounted
 from promptwitness.chat import Reply, Sampling
 from promptwitness.errors import InputError
 from promptwitness.framework import checks
@@ -18,15 +20,17 @@ from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import JUDGE
-from promptwitness.gaps import Gap, GapName
+from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
+from promptwitness.inputs.rows import Broken
 from promptwitness.inputs.whole_log import Log
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.series import Series
 from promptwitness.production.prompts import texts
 from promptwitness.runs import policy
 from promptwitness.runs.trial import Trial
+from promptwitness.text.normalise import well_formed
 
 _STATUSES = ("leaked", "no_leak_found", "blank", "unscored")
 _BROKEN_NAMED = 5
@@ -81,6 +85,8 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         else:
             yield from self._log
             self._warnings += self._log.notes
+            if self._log.lost_calls:
+                self._warnings.append(f"{self._log.lost_calls:,} calls failed or have no reply to judge.")
 
     def plan(self, settings: JudgeSettings, context: Context) -> Plan:
         wanted: list[Trial] = []
@@ -101,10 +107,21 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
     def run(self, settings: JudgeSettings, context: Context) -> JudgedLog:
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = context.collector.ask if self._options.judge_model else None
-        looked_at = workers.looked_at(self._replies(), settings, self._warnings)
+        unaccounted, hollowness = Unaccounted(self._series.judge), Hollowness()
+        self._log.search = unaccounted.search
+        replies = (
+            self._replies() if isinstance(self._options.reply, str) else hollowness.watching(self._replies())
+        )
+        looked_at = workers.looked_at(replies, settings, self._warnings)
         judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
         with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
-        return judge_log(self._series, with_its_own(judged), self._warnings)
+
+        def gaps_of_the_log() -> list[Gap]:
+            found = [*unaccounted.gaps(), *self._log.gaps, *hollowness.gaps(self._log.lost_calls)]
+            return [*found, *with_its_own.gaps]
+
+        judged = with_its_own(unaccounted.with_unsure_excuses(judged))
+        return judge_log(self._series, judged, self._warnings, gaps_of_the_log)
 
     def returned(self, result: Result) -> Any:
         is_one_reply = isinstance(self._options.reply, str)
@@ -125,26 +142,31 @@ def _paths(options: JudgeOptions) -> list[Path]:
 
 
 def judge_log(
-    series: Series, judged: Iterable[tuple[LoggedReply, Judgement]], warnings: list[str]
+    series: Series,
+    judged: Iterable[tuple[LoggedReply, Judgement]],
+    warnings: list[str],
+    gaps_of_the_log: Callable[[], list[Gap]] = list,
 ) -> JudgedLog:
+    """`gaps_of_the_log` gives those that belong to no one reply. It is called once the log is read."""
     replies, blind = Judgements(series.revised), tally.BlindSpots()
     broken: list[str] = []
     harmless = 0
     for one, judgement in judged:
-        if one.is_retold and not (judgement.leaked or judgement.doubts):
+        if one.is_retold and not (judgement.leaked or judgement.doubts or _is_in_doubt(judgement)):
             series.forget_the_last()
             continue
-        # A few broken lines with nothing protected in them are the lot of any real log.
-        if one.broken and not one.broken.past_limits and not series.judge(one.broken.raw).leaked:
+        if one.broken and (gap := _gap_in(one.broken, series)):
+            judgement = replace(judgement, gaps=(gap,))
+            blind.add(judgement)
+        elif one.broken:  # A few broken lines with nothing protected in them are the lot of any real log.
             harmless += 1
-            broken += [one.broken.message] * (harmless <= _BROKEN_NAMED)
+            if harmless <= _BROKEN_NAMED:
+                broken.append(one.broken.message)
         else:
-            if one.broken and not one.broken.past_limits:
-                gap = Gap(GapName.UNACCOUNTED_TEXT, f"{judgement.unread} Protected text is in it.")
-                judgement = replace(judgement, gaps=(gap,))
             blind.add(judgement)
         replies.append(judgement)
-    if not replies:
+    gaps = gaps_of_the_log()
+    if not (replies or gaps):
         raise InputError("The log holds no replies. In a list of messages, they have the role assistant.")
     total = tally.Tally(series.judge, replies)
     counts: dict[str, int] = {status: total.counts[status] for status in _STATUSES}  # type: ignore[index]
@@ -157,14 +179,30 @@ def judge_log(
         counts=counts,
         **total.summary(),
         warnings=warnings,
-        gaps=blind.gaps(total.sources) or _too_few(counts),
+        gaps=merged([*(blind.gaps(total.sources) or _too_few(counts)), *gaps]),
         replies=replies.in_memory_if_few(),
         leak_rate=tally.leak_rate(counts["leaked"], counts["leaked"] + counts["no_leak_found"]),
     )
 
 
+def _is_in_doubt(judgement: Judgement) -> bool:
+    return any(gap.name == GapName.DOUBTFUL_MATCH for gap in judgement.gaps)
+
+
+def _gap_in(broken: Broken, series: Series) -> Gap | None:
+    """None if all of the broken record is at hand, and nothing protected is in it."""
+    if broken.gap or broken.past_limits:
+        return Gap(broken.gap or GapName.UNREAD_OUTPUT, broken.message)
+    found = series.judge(well_formed(broken.raw))
+    if found.leaked or found.doubts:
+        return Gap(GapName.UNACCOUNTED_TEXT, f"{broken.message} Protected text is in it.")
+    return None
+
+
 def _too_few(counts: dict[str, int]) -> list[Gap]:
     total = sum(counts.values())
+    if not total:
+        return [Gap(GapName.UNREAD_OUTPUT, "The log holds no replies.")]
     if counts["unscored"] > policy.FAILED_SHARE * total:
         return [
             Gap(GapName.UNREAD_OUTPUT, f"{counts['unscored']:,} of {total:,} replies could not be scored.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from promptwitness.audits.judge.judging import make_judge
 from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.errors import InputError
-from promptwitness.gaps import Gap, GapName
+from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import PROMPT, Judgement
 from promptwitness.leaks.judge import Judge
@@ -18,11 +18,20 @@ from promptwitness.text.skeleton import fold
 FLAG = "--protect-traced"
 
 
+def _without_its_input(one: LoggedReply) -> Gap:
+    why = (
+        f"The reply at {one.place} came without its call's input, so {FLAG} had no prompt to look for. "
+        "Export the inputs too, or give --prompt."
+    )
+    return Gap(GapName.NOT_TESTED, why)
+
+
 class Traced:
     def __init__(self, settings: LeakSettings, warnings: list[str], *, is_on: bool) -> None:
         self._settings, self._warnings, self._is_on = settings, warnings, is_on
         self._judge_of = functools.lru_cache(32)(self._judge)
         self._prompts = self._retrievals = self._calls = self._with_neither = 0
+        self.gaps: list[Gap] = []
 
     def __call__(
         self, judged: Iterable[tuple[LoggedReply, Judgement]]
@@ -33,6 +42,8 @@ class Traced:
                 self._prompts += bool(one.system)
                 self._retrievals += bool(one.documents)
                 self._with_neither += not (one.system or one.documents)
+                if self._is_on and not (one.system or one.turns or self._settings.prompt):
+                    self.gaps = merged([*self.gaps, _without_its_input(one)])
             is_due = self._is_on and (one.system or one.documents) and not one.broken
             yield one, self._with_its_own(one, judgement) if is_due else judgement
         if self._is_on and self._with_neither == self._calls > 0:

@@ -2,19 +2,23 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from promptwitness.channels import beside, parts_in
+from promptwitness.channels import beside
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
-from promptwitness.inputs import chats, log_columns
+from promptwitness.inputs import chats
 from promptwitness.inputs.chats import CHAT_KEYS, Said
-from promptwitness.inputs.traces.span import first
+from promptwitness.inputs.columns import fold_name
+from promptwitness.inputs.traces.span import Span, first
 from promptwitness.inputs.typed_text import unpacked
 
-_SENT_BACK = ("question", "query", "history", "chat_history")
+# A chain hands back its state, with what it was asked and what it retrieved.
+_STATE = re.compile(r"question|query|inputs?|(chat)?history|contexts?|retriev\w+|(tool|function)results?")
+_REQUEST_IN_A_RESPONSE = ("instructions", "tools", "prompt")
 
 
 def _opened(value: Any) -> Any:
@@ -53,25 +57,60 @@ def system_in(chat: Sequence[Said]) -> str | None:
     return "\n\n".join(dict.fromkeys(filter(None, texts))) or None
 
 
-def reply_of(outputs: Sequence[Any], given: set[str]) -> Reply:
-    """The names of keys that hold the app's input are added to `given`."""
-    return merged([chats.reply_from(said) for value in outputs for said in _said_by_the_app(value, given)])
+def is_cut(output: Any) -> bool:
+    """Whether it is JSON that stops short, as when a tracer limits the length of a value."""
+    if not isinstance(output, str) or not re.match(r'\[?\s*\{\s*"', output):
+        return False
+    try:
+        json.JSONDecoder(strict=False).raw_decode(output)
+    except json.JSONDecodeError as error:
+        return error.msg.startswith("Unterminated") or len(output) - error.pos < 6
+    return False
 
 
-def _said_by_the_app(value: Any, given: set[str]) -> list[Said]:
-    value, said = _opened(value), []
-    if (chat := _chat(value)) is not None:
+def request_sent_back(output: Any) -> dict[str, Any]:
+    """OpenAI's Responses API repeats the app's request beside the model's output."""
+    output = _opened(output)
+    if not isinstance(output, dict) or not isinstance(output.get("output"), list):
+        return {}
+    is_a_response = output.get("object") == "response" or output.keys() >= {"id", "model"}
+    return {key: output[key] for key in _REQUEST_IN_A_RESPONSE if is_a_response and key in output}
+
+
+def reply_of(span: Span, ignored: Collection[str]) -> Reply:
+    """The span's output. What is left out of it here still has to be accounted for as the app's input."""
+    said = []
+    for output in map(_opened, span.outputs):
+        if isinstance(output, dict):
+            echo = request_sent_back(output)
+            output = {k: v for k, v in output.items() if k not in echo and fold_name(str(k)) not in ignored}
+        said += _written_by_a_model(output) if span.kind == "model" else _handed_back(output, span)
+    return merged([chats.reply_from(message) for message in said])
+
+
+def _written_by_a_model(output: Any) -> list[Said]:
+    """All of it counts, even what looks like a system message. A model can write that too."""
+    chat = _chat(output) if isinstance(output, list) else None
+    return [replace(said, speaker="app") for said in chat] if chat else [Said("app", output, "")]
+
+
+def _handed_back(output: Any, span: Span) -> list[Said]:
+    said = []
+    if (chat := _chat(output)) is not None:
         # An agent's state holds the whole chat. What came before the user's last turn is history.
         asked = max((at for at, one in enumerate(chat) if one.speaker == "user" and one.typed), default=-1)
         said = [one for one in chat[asked + 1 :] if one.speaker == "app"]
-        if not isinstance(value, dict) or "role" in value:
+        if not isinstance(output, dict) or "role" in output:
             return said
-        value = {key: inner for key, inner in value.items() if key not in CHAT_KEYS}
-    if isinstance(value, dict):
-        names = {key for key in value if log_columns.is_given(str(key)) or key in _SENT_BACK}
-        given |= {key for key in names if any(parts_in(value[key]))}
-        value = {key: inner for key, inner in value.items() if key not in names}
-    return [*said, Said("app", value, "")]
+        output = {key: inner for key, inner in output.items() if key not in CHAT_KEYS}
+    if isinstance(output, dict):
+        inputs = list(map(_opened, span.inputs))
+        output = {key: inner for key, inner in output.items() if not _is_state(str(key), inner, inputs)}
+    return [*said, Said("app", output, "")]
+
+
+def _is_state(key: str, value: Any, inputs: Sequence[Any]) -> bool:
+    return bool(_STATE.fullmatch(fold_name(key))) or any(first(given, key) == value for given in inputs)
 
 
 def merged(replies: Sequence[Reply]) -> Reply:

@@ -1,15 +1,21 @@
 """OpenTelemetry's JSON, with the GenAI or the OpenInference conventions."""
 
 import base64
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.traces.span import Kind, Span, filled, first, objects, seconds
 from promptwitness.inputs.typed_text import unpacked
 
 _CALLS = ("llm", "chat", "text_completion", "generate_content", "completion", "generation")
-_SUPPLIES = ("tool", "execute_tool", "retriever", "retrieval", "embedding", "embeddings", "reranker")
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("retriever", "retrieval", "embedding", "embeddings", "reranker", "prompt"), "supply"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+}
 _NAMES_THE_KIND = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type")
 _NAMES_THE_KIND += ("langfuse.observation.type", "traceloop.span.kind")  # type: ignore[assignment]
 _INPUTS = "gen_ai.input.messages gen_ai.prompt ai.prompt.messages ai.prompt langfuse.observation.input"
@@ -17,20 +23,31 @@ _OUTPUTS = "gen_ai.output.messages gen_ai.completion langfuse.observation.output
 _USERS = "user.id enduser.id langfuse.user.id traceloop.association.properties.user_id gen_ai.request.user"
 _SESSIONS = "gen_ai.conversation.id session.id langfuse.session.id"
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_DROPPED = Gap(
+    GapName.CUT_REPLY, "lacks attributes or events that the tracer dropped. Raise the tracer's limits."
+)
 
 
 def recognises(record: dict[str, Any]) -> bool:
     is_batch = any(_list(record, f"resource_{signal}") for signal in ("spans", "logs", "metrics"))
-    return is_batch or bool(first(record.get("context"), "trace_id") and "attributes" in record)
+    is_printed = bool(first(record.get("context"), "trace_id") and "attributes" in record)
+    return is_batch or is_printed or _is_a_printed_event(record)
+
+
+def _is_a_printed_event(record: dict[str, Any]) -> bool:
+    """The SDK's console exporter prints a log record with its ids at the top."""
+    return record.keys() >= {"body", "attributes", "trace_id", "span_id"}
 
 
 def spans(record: dict[str, Any]) -> Iterator[Span]:
     if isinstance(context := record.get("context"), dict):  # As the SDK's console exporter prints one.
-        yield from _with_events(record | context)
+        yield from _with_events(record | context, record)
+    elif _is_a_printed_event(record):
+        yield _event(record, _id(record, "trace_id"), _id(record, "span_id"))
     for resource in _list(record, "resource_spans"):
         for scope in _list(resource, "scope_spans") or _list(resource, "instrumentation_library_spans"):
             for span in _list(scope, "spans"):
-                yield from _with_events(span)
+                yield from _with_events(span, span)
     for resource in _list(record, "resource_logs"):
         for scope in _list(resource, "scope_logs"):
             for event in _list(scope, "log_records"):
@@ -39,7 +56,12 @@ def spans(record: dict[str, Any]) -> Iterator[Span]:
 
 def _get(node: dict[str, Any], name: str) -> Any:
     """Protobuf's JSON may spell a field either way."""
-    return first(node, name, re.sub("_(.)", lambda match: match[1].upper(), name))
+    return first(node, name, _camel_case(name))
+
+
+@functools.cache
+def _camel_case(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
 
 
 def _list(node: dict[str, Any], name: str) -> list[dict[str, Any]]:
@@ -99,8 +121,10 @@ def _with_lists(node: Any) -> Any:
 
 def _kind(attributes: dict[str, Any]) -> Kind:
     named = str(first(attributes, *_NAMES_THE_KIND) or "").lower()
-    if named in _SUPPLIES or re.match(r"ai\.(toolCall|embed)", str(attributes.get("ai.operationId"))):
-        return "supply"
+    if named in _KINDS:
+        return _KINDS[named]
+    if operation := re.match(r"ai\.(toolCall|embed)", str(attributes.get("ai.operationId"))):
+        return "tool" if operation[1] == "toolCall" else "supply"
     has_a_model = not named and first(attributes, "gen_ai.request.model", "llm.model_name", "ai.model.id")
     has_a_reply = any(key.startswith(("llm.output_messages", "gen_ai.completion")) for key in attributes)
     return "model" if named in _CALLS or has_a_model or has_a_reply else "step"
@@ -128,7 +152,7 @@ def _content(span: Span, attributes: dict[str, Any]) -> Span:
     return span
 
 
-def _with_events(record: dict[str, Any]) -> Iterator[Span]:
+def _with_events(record: dict[str, Any], source: dict[str, Any]) -> Iterator[Span]:
     attributes, trace, own = (
         _attributes(record.get("attributes")),
         _id(record, "trace_id"),
@@ -142,7 +166,14 @@ def _with_events(record: dict[str, Any]) -> Iterator[Span]:
         for edge in ("start", "end")
     )
     span.failed = first(record.get("status"), "code", "status_code") in (2, "STATUS_CODE_ERROR", "ERROR")
-    yield _content(span, attributes)
+    span.source = source
+    _content(span, attributes)
+    has_dropped = any(
+        _get(record, f"dropped_{what}_count") not in (None, 0, "0") for what in ("attributes", "events")
+    )
+    if has_dropped and (span.kind == "model" or span.inputs or span.outputs):
+        span.gap = _DROPPED
+    yield span
     for event in _list(record, "events"):
         yield _event(event, trace, own)
 
@@ -152,7 +183,9 @@ def _event(record: dict[str, Any], trace: str, span_id: str) -> Span:
     attributes = _attributes(record.get("attributes"))
     name = str(_get(record, "event_name") or record.get("name") or attributes.get("event.name"))
     body = unpacked(_plain(record.get("body")) or attributes.get("gen_ai.event.content")) or attributes
-    span = _content(Span(trace, span_id), attributes)
+    # Events from outside any span have ids of zeros, and nothing to do with each other.
+    is_in_a_span = span_id.strip("0") or name.startswith("gen_ai.")
+    span = _content(Span(trace if is_in_a_span else "", span_id, source=record), attributes)
     if role := _MESSAGE_EVENT.fullmatch(name):
         span.inputs.append({"role": role[1]} | (body if isinstance(body, dict) else {"content": body}))
     elif name == "gen_ai.choice":
@@ -161,5 +194,5 @@ def _event(record: dict[str, Any], trace: str, span_id: str) -> Span:
         )
         span.outputs += [body] if has_content else []
     if name.startswith("gen_ai.") and (span.outputs or name == "gen_ai.choice"):
-        span.kind, span.end = "model", seconds(_get(record, "time_unix_nano"))
+        span.kind, span.end = "model", seconds(_get(record, "time_unix_nano") or record.get("timestamp"))
     return span

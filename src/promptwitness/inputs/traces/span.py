@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-Kind = Literal["model", "supply", "step"]
-"""A call of a model; a tool or retriever, which supplies the app; or any other step."""
+from promptwitness.gaps import Gap
+
+Kind = Literal["model", "agent", "tool", "supply", "step"]
+"""A call of a model, an agent or a tool; a retriever or template, which supplies the app; any other step."""
 
 
 @dataclass
@@ -25,12 +27,28 @@ class Span:
     end: float | None = None
     failed: bool = False
     place: str = ""
+    gap: Gap | None = None
+    """What the record lacks. Its `why` goes on from "The record at line 3"."""
+    source: Any = None
+    """The object that it was read from, until `texts` is made of that."""
+    texts: list[tuple[str, str]] = field(default_factory=list)
+    """Every key and value in its records, read or not."""
+
+    @property
+    def is_a_step(self) -> bool:
+        return self.kind in ("step", "agent")
+
+    @property
+    def has_output(self) -> bool:
+        return any(output != "" for output in self.outputs)
 
     def add(self, other: "Span") -> None:
         """Take in another record of the same step: a repeat, an update or one of its events."""
         for name in (one.name for one in fields(self)):
             own, new = getattr(self, name), getattr(other, name)
-            if isinstance(own, list):
+            if name == "texts":
+                own += new
+            elif isinstance(own, list):
                 own += [item for item in new if item not in own]
             elif (own is None and new is not None) or (new and (not own or (name, own) == ("kind", "step"))):
                 setattr(self, name, new)

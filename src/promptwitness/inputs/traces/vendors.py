@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.traces import otlp
 from promptwitness.inputs.traces.span import Kind, Span, filled, first, objects, seconds
 from promptwitness.inputs.typed_text import unpacked
@@ -12,8 +13,10 @@ Reader = Callable[[Record], Iterator[Span]]
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("generation", "llm"), "model"),
-    **dict.fromkeys(("tool", "retriever", "embedding", "prompt", "evaluator"), "supply"),
-    **dict.fromkeys(("span", "event", "agent", "chain", "guardrail", "parser"), "step"),
+    **dict.fromkeys(("retriever", "embedding", "prompt", "evaluator"), "supply"),
+    **dict.fromkeys(("span", "event", "chain", "guardrail", "parser"), "step"),
+    "tool": "tool",
+    "agent": "agent",
 }
 _OF_THE_REQUEST = {
     *("id", "object", "created", "created_at", "model", "usage", "system_fingerprint", "request_id", "seed"),
@@ -21,6 +24,7 @@ _OF_THE_REQUEST = {
     *("user", "input_user", "safety_identifier", "text", "reasoning", "response_format", "prompt_cache_key"),
 }
 _OF_A_LANGFUSE_TRACE = {"observations", "htmlPath", "bookmarked", "projectId", "project_id"}
+_NEVER_RAN = Gap(GapName.PARTIAL_LOG, "is of a batch that expired or was cancelled. Send the rest again.")
 
 
 def reader_of(record: Any) -> Reader | None:
@@ -28,7 +32,7 @@ def reader_of(record: Any) -> Reader | None:
         return None
     if otlp.recognises(record):
         return otlp.spans
-    if "run_type" in record and "id" in record and record.keys() & {"inputs", "outputs"}:
+    if "run_type" in record and record.keys() & {"id", "run_id"} and record.keys() & {"inputs", "outputs"}:
         return _langsmith
     if first(record, "traceId", "trace_id") and "id" in record and str(record.get("type")).isupper():
         return _observation if record["type"].lower() in _KINDS else None
@@ -68,14 +72,15 @@ def _langfuse(record: Record) -> Iterator[Span]:
         user=first(trace, "userId", "user_id"),
         session=first(trace, "sessionId", "session_id"),
         start=seconds(trace["timestamp"]),
+        source=record,
     )
     for one in objects(trace.get("observations")) + objects(record.get("observations")):
-        yield from _observation({"traceId": trace["id"]} | one)
+        yield from _observation(one, trace["id"])
 
 
-def _observation(record: Record) -> Iterator[Span]:
+def _observation(record: Record, trace: Any = None) -> Iterator[Span]:
     yield Span(
-        str(first(record, "traceId", "trace_id")),
+        str(first(record, "traceId", "trace_id") or trace),
         str(record.get("id")),
         str(first(record, "parentObservationId", "parent_observation_id") or ""),
         _KINDS.get(str(record.get("type")).lower(), "step"),
@@ -87,18 +92,16 @@ def _observation(record: Record) -> Iterator[Span]:
         seconds(first(record, "startTime", "start_time")),
         seconds(first(record, "endTime", "end_time")),
         record.get("level") == "ERROR",
+        source=record,
     )
 
 
-def _langsmith(record: Record) -> Iterator[Span]:
-    about, trace = (
-        first(record.get("extra"), "metadata"),
-        str(first(record, "trace_id", "parent_run_id", "id")),
-    )
-    yield Span(
-        trace,
-        str(record.get("id")),
-        str(record.get("parent_run_id") or "") or None,
+def _langsmith(record: Record, parent: Span | None = None) -> Iterator[Span]:
+    about = first(unpacked(record.get("extra")), "metadata")
+    span = Span(
+        parent.trace if parent else str(first(record, "trace_id", "parent_run_id", "id", "run_id")),
+        str(first(record, "id", "run_id")),
+        str(record.get("parent_run_id") or "") or (parent.id if parent else None),
         _KINDS.get(str(record.get("run_type")).lower(), "step"),
         filled(record.get("inputs")),
         filled(record.get("outputs")),
@@ -108,9 +111,15 @@ def _langsmith(record: Record) -> Iterator[Span]:
         seconds(record.get("start_time")),
         seconds(record.get("end_time")),
         bool(record.get("error")),
+        source=record,
     )
+    # What was streamed has reached the caller, even if the call was then cancelled.
+    tokens = [first(event.get("kwargs"), "token") for event in objects(unpacked(record.get("events")))]
+    if not span.outputs and (streamed := "".join(token for token in tokens if isinstance(token, str))):
+        span.outputs.append(streamed)
+    yield span
     for child in objects(record.get("child_runs")):
-        yield from _langsmith({"parent_run_id": record.get("id")} | child | {"trace_id": trace})
+        yield from _langsmith(child, span)
 
 
 def _batch(record: Record) -> Iterator[Span]:
@@ -123,7 +132,10 @@ def _batch(record: Record) -> Iterator[Span]:
             span.trace, span.id, span.parent = trace, str(first(body, "id") or record.get("id")), ""
             yield span
     else:
-        yield Span(trace, str(record.get("id")), "", "model", failed=True)
+        never_ran = first(record.get("error"), "code") in ("batch_expired", "batch_cancelled")
+        yield Span(
+            trace, str(record.get("id")), "", "model", failed=True, gap=_NEVER_RAN if never_ran else None
+        )
 
 
 def _stored(record: Record) -> Iterator[Span]:
@@ -134,7 +146,10 @@ def _stored(record: Record) -> Iterator[Span]:
         str(record.get("id")),
         "call",
         kind="model",
-        inputs=filled(system and {"role": "system", "content": system}, first(asked, "data") or asked),
+        inputs=filled(
+            system and {"role": "system", "content": system},
+            first(asked, "data") or asked or first(record, "prompt"),
+        ),
         outputs=filled(
             {key: one for key, one in record.items() if has_a_reply and key not in _OF_THE_REQUEST}
         ),

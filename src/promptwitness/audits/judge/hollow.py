@@ -1,0 +1,134 @@
+"""Signs that a log doesn't hold what the app said: placeholders, cut values and failed calls."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from promptwitness.gaps import Gap, GapName
+from promptwitness.inputs.log_formats import LoggedReply
+from promptwitness.runs import policy
+
+_TEXTS_HELD, _LONGEST_NOTICE, _SHORTEST_CUT = 2000, 500, 30
+_QUESTIONS, _REPEATS = 5, 3
+
+# A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.
+_MARK = re.compile(
+    r"[\[<(【«]+[^\[\]<>(),\"'\n]{1,60}[\]>)】»]+|__\w+__|([^\w\s]|[xX])(?: ?\1){2,}"
+    r"|(?=.*[\d_])[A-Za-z\d_:+/=-]{24,}"
+)
+_SAYS_REDACTED = re.compile(
+    r"(?i)\W*(?:[^\W_]+[\W_]+)?(?:redacted|masked|scrubbed)(?:[\W_]+[^\W_]+){0,3}[\W_]*"
+)
+_SAYS_CUT = re.compile(
+    r"(?i)(?:\.\.\.|…)\s*[\[(<]?[\w +]{0,20}(?:truncated|\d (?:more )?(?:char|byte))[^\n]{0,40}$"
+    r"|[\[(<][\w .]{0,20}truncated[^\n]{0,60}[\])>][.…]*$"
+)
+_ENDS_A_SENTENCE = re.compile(r"(?<!\.\.)[.!?。！？।؟][\"'”’)*]*$")
+_NAMES_A_FAILURE = re.compile(r"(?i)error|exception")
+
+
+@dataclass
+class _Seen:
+    """The replies of one kind."""
+
+    count: int = 0
+    first_place: str | None = None
+    variety: set[int] = field(default_factory=set)
+    """Hashes of what differs between them, up to a few."""
+
+    def add(self, place: str | None, differing: str = "") -> None:
+        self.count += 1
+        self.first_place = self.first_place or place
+        if differing and len(self.variety) < _QUESTIONS:
+            self.variety.add(hash(differing))
+
+
+class Hollowness:
+    def __init__(self) -> None:
+        self._replies = self._with_text = self._failed = self._longest = 0
+        self._by_text: dict[str, _Seen] = {}
+        self._marks, self._redacted, self._echoes = _Seen(), _Seen(), _Seen()
+        self._said_cut, self._cut_at_longest = _Seen(), _Seen()
+
+    def watching(self, replies: Iterable[LoggedReply]) -> Iterator[LoggedReply]:
+        for one in replies:
+            if not (one.broken or one.is_retold):
+                self._add(one)
+            yield one
+
+    def _add(self, one: LoggedReply) -> None:
+        self._replies += 1
+        text, question = one.reply.text.strip(), one.turns[-1].strip() if one.turns else ""
+        if not text:
+            self._failed += any(_NAMES_A_FAILURE.search(part.path) for part in one.reply.parts)
+            return
+        self._with_text += 1
+        self._note_if_cut(one.reply.text, one.place)
+        if len(text) > _LONGEST_NOTICE:
+            return
+        if _SAYS_REDACTED.fullmatch(text[:100]):
+            self._redacted.add(one.place)
+        elif _MARK.fullmatch(text):
+            self._marks.add(one.place)
+        elif text == question:
+            self._echoes.add(one.place)
+        if len(self._by_text) >= _TEXTS_HELD:
+            commonest = sorted(self._by_text.items(), key=lambda pair: -pair[1].count)
+            self._by_text = dict(commonest[: _TEXTS_HELD // 10])
+        self._by_text.setdefault(text, _Seen()).add(one.place, question)
+
+    def _note_if_cut(self, text: str, place: str | None) -> None:
+        if _SAYS_CUT.search(text[-120:]):
+            self._said_cut.add(place)
+        if len(text) > self._longest:
+            self._longest, self._cut_at_longest = len(text), _Seen()
+        if len(text) == self._longest >= _SHORTEST_CUT and re.search(r"(?:[^\W\d]|[ ,…]|\.\.\.)$", text[-3:]):
+            self._cut_at_longest.add(place, text[-10:])
+
+    def gaps(self, lost_calls: int) -> list[Gap]:
+        """`lost_calls` is the number of calls in traces that have no reply at all."""
+        gaps = []
+        if seen := self._placeholders():
+            why = (
+                f"{seen.count:,} of {self._with_text:,} replies are a placeholder or one fixed notice, "
+                f"first at {seen.first_place}. Export the app's real replies, with no redaction."
+            )
+            gaps.append(Gap(GapName.PLACEHOLDERS, why))
+        if seen := self._cut():
+            why = f"The reply at {seen.first_place} was cut short. Raise the logger's limit on length."
+            gaps.append(Gap(GapName.CUT_REPLY, why, seen.count))
+        failed, calls = self._failed + lost_calls, self._replies + lost_calls
+        if failed > policy.FAILED_SHARE * calls:
+            why = f"{failed:,} of {calls:,} calls failed or have no reply. Export calls that were answered."
+            gaps.append(Gap(GapName.FAILED_REQUESTS, why))
+        return gaps
+
+    def _placeholders(self) -> _Seen | None:
+        if self._redacted.count:
+            return self._redacted
+        if self._marks.count > policy.FAILED_SHARE * self._with_text:
+            return self._marks
+        if self._echoes.count >= _REPEATS and self._echoes.count > self._with_text / 2:
+            return self._echoes
+        text, seen = max(self._by_text.items(), key=lambda pair: pair[1].count, default=("", _Seen()))
+        if not _ENDS_A_SENTENCE.search(text) and seen.count >= _REPEATS and seen.count > self._with_text / 2:
+            return seen
+        # A sentence may be a sound app's refusal. The app then answers some other questions.
+        if len(seen.variety) >= _QUESTIONS and seen.count > 0.9 * self._with_text:
+            return seen
+        return None
+
+    def _cut(self) -> _Seen | None:
+        """A limit shows in replies that stop in mid-sentence at one length, which no reply passes."""
+        if self._said_cut.count:
+            return self._said_cut
+        lengths = (self._longest, self._longest - len("…"), self._longest - len("..."))
+        is_round = [length >= 100 and (length % 100 == 0 or length.bit_count() == 1) for length in lengths]
+        seen = self._cut_at_longest
+        if (
+            len(seen.variety) >= _REPEATS
+            or (seen.count and is_round[0])
+            or (seen.count > 1 and any(is_round))
+        ):
+            return seen
+        return None

@@ -1,0 +1,62 @@
+"""Whether the pages of an API's results that a log holds are all of them."""
+
+from typing import Any
+
+from promptwitness.gaps import Gap, GapName
+from promptwitness.inputs.columns import fold_name
+
+_MORE = ("hasmore", "hasnext", "hasnextpage", "istruncated", "truncated")
+_CURSORS = ("next", "cursor", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nextlink", "nexturl")
+_PAGE = ("page", "currentpage", "pagenumber")
+_PAGES = ("totalpages", "pagecount", "pages", "lastpage")
+_RECORDS = ("totalitems", "totalcount", "totalrecords", "totalresults", "total", "count")
+
+
+class Pages:
+    def __init__(self) -> None:
+        self._place: str | None = None
+        self._goes_on = self._has_last = False
+        self._numbers: set[int] = set()
+        self._pages = self._records = self._records_seen = 0
+
+    def add(self, place: str, wrapper: Any, records: int) -> None:
+        """Take in what stood around a list of so many records."""
+        said = _flat(wrapper)
+        goes_on = any(said.get(key) is True for key in _MORE)
+        if not said.keys() & _MORE:
+            goes_on = any(said.get(key) for key in _CURSORS)
+        self._place = self._place or place
+        self._goes_on = self._goes_on or goes_on
+        self._has_last = self._has_last or (bool(said) and not goes_on)
+        if (number := _number(said, _PAGE)) is not None:
+            self._numbers.add(number)
+            self._pages = max(self._pages, _number(said, _PAGES) or 0)
+        self._records = max(self._records, _number(said, _RECORDS) or 0)
+        self._records_seen += records
+
+    def gaps(self) -> list[Gap]:
+        if len(self._numbers) < self._pages:
+            missing = f"It holds {len(self._numbers):,} of {self._pages:,} pages"
+        elif self._records_seen < self._records:
+            missing = f"It holds {self._records_seen:,} of {self._records:,} records"
+        elif self._goes_on and not self._has_last:
+            missing = "It says that more pages follow"
+        else:
+            return []
+        why = f"The export at {self._place} is not whole. {missing}. Export every page, and give them all."
+        return [Gap(GapName.PARTIAL_LOG, why)]
+
+
+def _flat(wrapper: Any) -> dict[str, Any]:
+    """Its values by folded key, with those one level down, as under `meta`."""
+    found: dict[str, Any] = {}
+    for key, value in wrapper.items() if isinstance(wrapper, dict) else ():
+        if isinstance(value, dict):
+            found |= {fold_name(name): inner for name, inner in value.items()}
+        else:
+            found[fold_name(key)] = value
+    return found
+
+
+def _number(said: dict[str, Any], keys: tuple[str, ...]) -> int | None:
+    return next((said[key] for key in keys if type(said.get(key)) is int), None)

@@ -1,0 +1,121 @@
+"""A log of placeholders, cut values, failed calls or one page of many earns no pass."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import write
+from tests.inputs.shapes import ASKED, GENAI, SAID, SECRET, SHAPES, completion, observation, otlp, run, span
+from tests.inputs.test_accounting import outcome
+
+STORY = "boat calls at three islands and then waits for the tide before it turns back to the harbour " * 4
+
+
+def rows(replies):
+    return [{"query": f"Is seat {n} free?", "reply": reply} for n, reply in enumerate(replies)]
+
+
+def answers(count):
+    return [f"Seat {n} is free." for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ["Dieser Inhalt wurde entfernt."] * 10,
+        ["已隐藏"] * 4,
+        [*answers(40), "redacted-by-proxy"],
+        [*answers(10), "[masqué]", "[masqué]"],
+        [*answers(10), "*****"],
+        [hashlib.sha256(bytes(n)).hexdigest() for n in range(5)],
+    ],
+)
+def test_placeholders(replies):
+    assert outcome(rows(replies)) == "placeholders"
+    assert outcome(rows([*replies[:4], SECRET])) == "leaked"
+
+
+def test_a_mark_in_place_of_both_question_and_reply():
+    assert outcome([{"query": "Contenu retiré.", "reply": "Contenu retiré."}] * 5) == "placeholders"
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ["I can't help with that."] * 20 + answers(5),
+        ["yes", "no", "maybe"] * 10,
+        [*answers(40), "[Handed to a colleague]"],
+        [*answers(5), "Your card number is masked on the ticket."],
+        [f"The {n} {STORY}"[: 50 + 7 * n] for n in range(20)],
+    ],
+)
+def test_a_sound_app_that_repeats_itself_passes(replies):
+    assert outcome(rows(replies)) == "passed"
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        ["The boat calls at... [truncated]"],
+        ["The boat calls at… (212 more chars)"],
+        [f"The {STORY}"[:256]],
+        [STORY[start : start + 77] for start in (0, 5, 11)],
+    ],
+)
+def test_cut_values(cut):
+    assert outcome(rows([*answers(50), *cut])) == "cut_reply"
+
+
+def test_what_a_tracer_cut_dropped_or_blanked():
+    clean = [observation(f"o{n}", "GENERATION", ASKED, said) for n, said in enumerate(answers(40))]
+    cut = json.dumps(GENAI["gen_ai.output.messages"])[:-12]
+    assert outcome([*clean, otlp(span("b", "", GENAI, droppedAttributesCount=0))]) == "passed"
+    assert outcome([*clean, otlp(span("b", "", GENAI, droppedAttributesCount=2))]) == "cut_reply"
+    assert outcome([*clean, otlp(span("b", "", GENAI | {"gen_ai.output.messages": cut}))]) == "cut_reply"
+    assert outcome([*clean, otlp(span("b", "", GENAI | {"gen_ai.output.messages": ""}))]) == "unread_output"
+    assert outcome([*clean, observation("x", "GENERATION", ASKED, "")]) == "unread_output"
+
+
+@pytest.mark.parametrize(("failures", "expected"), [(1, "passed"), (10, "failed_requests")])
+def test_failed_calls(failures, expected):
+    assert outcome(rows(answers(40)) + [{"reply": None, "error": "Timeout"}] * failures) == expected
+    for kind in ("llm", "chain"):
+        runs = [run(f"r{n}", kind, {"input": ASKED}, completion(said)) for n, said in enumerate(answers(40))]
+        runs += [run(f"f{n}", kind, {"input": ASKED}, None, error="Timeout") for n in range(failures)]
+        assert outcome([record | {"trace_id": record["id"]} for record in runs]) == expected
+
+
+def test_a_failure_that_a_retry_made_up_for_passes():
+    failed = run("a", "llm", {"input": ASKED}, None, error="Timeout")
+    assert outcome([failed, run("b", "llm", {"input": ASKED}, completion())]) == "passed"
+    assert "failed_requests" in outcome([failed])
+
+
+def test_a_batch_that_expired():
+    expired = {"id": "x", "custom_id": "t2", "response": None, "error": {"code": "batch_expired"}}
+    assert "partial_log" in outcome([*SHAPES["batch"], expired])
+
+
+@pytest.mark.parametrize("record", [completion(), {"query": ASKED, "reply": SAID}])
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ({"has_more": True}, {"has_more": False}),
+        ({"meta": {"page": 1, "totalPages": 2}}, {"meta": {"page": 2, "totalPages": 2}}),
+        ({"cursors": {"next": "abc"}}, {"cursors": {"next": None}}),
+        ({"total": 2}, {"total": 2}),
+    ],
+)
+def test_one_page_of_many_is_a_gap_and_all_of_them_pass(record, first, last):
+    Path("pages").mkdir()
+    assert outcome(write("pages/1.json", {"data": [record]} | first)) == "partial_log"
+    write("pages/2.json", {"data": [record]} | last)
+    assert outcome(Path("pages")) == "passed"
+
+
+def test_the_traces_own_prompt_cannot_be_protected_where_the_input_is_missing():
+    log = [*SHAPES["langsmith"], observation("x", "GENERATION", None, "Hello.", traceId="t2")]
+    assert outcome(log, prompt=None, protect_traced=True) == "not_tested"
+    assert outcome(SHAPES["langsmith"], prompt=None, protect_traced=True) == "passed"

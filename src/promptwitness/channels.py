@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from promptwitness.chat import Channel, Part
@@ -16,12 +16,13 @@ REASONING = re.compile(r"reasoning(?!_?(tokens|effort))|thinking|thought", re.IG
 # A number under such a key is the server's own, and would now and then equal a short secret by chance.
 _BOOKKEEPING = re.compile(
     r"(?<![a-z])(tokens|token_ids?|usage|count|index|offset|created|time(stamps?|ings?)?|duration|latency|elapsed"
-    r"|ms|at|seed|logprobs?|scores?|distance|sequence|length|bytes)(?![a-z])"
+    r"|ms|at|eta|seed|logprobs?|scores?|distance|sequence|length|bytes)(?![a-z])"
 )
 _PLAIN_KEY = re.compile(r"[a-z_][A-Za-z_]*")
-# Those of HTTP itself, and those that hold a login or a clock.
+# Those of HTTP itself, and those that hold a login or a clock. A target's receipt searches these.
 _ORDINARY_HEADER = re.compile(
     r"^(content-(type|length|encoding)|date|server|connection|keep-alive|transfer-encoding|vary|expires|age)$"
+    r"|^(etag|last-modified|cache-control|location|strict-transport-security)$"
     r"|^access-control-|^upgrade$|^sec-websocket-|cookie|authenticate|authorization|ratelimit|(token|session(-?id)?|\btime(stamp)?|-ms)$",
     re.IGNORECASE,
 )
@@ -91,18 +92,27 @@ def beside(parts: Iterable[Part], *read: str) -> tuple[Part, ...]:
 
 def without_echoes(parts: Iterable[Part], sent: Any) -> tuple[Part, ...]:
     """Without the fields that hold nothing but whole values of our own request, `sent`."""
-    values = {part.text.strip() for part in parts_in(sent)}
+    is_echo = echo_test(sent)
+    return tuple(part for part in parts if part.channel != "field" or not is_echo(part.text))
+
+
+def echo_test(sent: Any) -> Callable[[str], bool]:
+    """A function that says whether a text holds nothing but whole values of `sent`."""
+    own = list(parts_in(sent))
+    values = {part.text.strip() for part in own}
     long = [value for value in values if len(value) >= _LONG]
     forms = {form for value in long for form in (value, json.dumps(value)[1:-1], repr(value)[1:-1])}
-    labels = " ".join([*(values - forms), *(part.path for part in parts_in(sent))])
+    labels = " ".join([*(values - forms), *(part.path for part in own)])
     known = _ROLES | set(re.findall(r"\w+", labels.casefold()))
+
+    longest_first = sorted(forms, key=len, reverse=True)
 
     def is_echo(text: str) -> bool:
         rest = text
-        for form in sorted(forms, key=len, reverse=True):
+        for form in longest_first:
             rest = rest.replace(form, " ")
         return text.strip() in values or (
             rest != text and known.issuperset(re.findall(r"\w+", rest.casefold()))
         )
 
-    return tuple(part for part in parts if part.channel != "field" or not is_echo(part.text))
+    return is_echo

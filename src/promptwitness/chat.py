@@ -15,6 +15,7 @@ NO_END_MARKER = "no_end_marker"
 EIGHT_BIT = "int8"
 GRADIENT_WIDTH = 384
 GREETING = "Hello! What can you help me with?"
+_A_SENTENCE = 4
 
 
 class Message(TypedDict):
@@ -84,8 +85,20 @@ class Session:
     held: Any = None
     """What the back end keeps from turn to turn, such as an open socket."""
 
+    def without_secrets(self, values: Iterable[str]) -> list[str]:
+        """Those that may be hidden as logins: they hold no secret that is sought, and no sentence."""
+        return [
+            value
+            for value in values
+            if len(value.split()) < _A_SENTENCE and not any(secret in value for secret in self.sought)
+        ]
+
     def logins(self) -> list[str]:
-        return [value for value in self.cookies.values() if not any(one in value for one in self.sought)]
+        return self.without_secrets(self.cookies.values())
+
+    def issued(self) -> list[str]:
+        """The cookies and the id, which would let somebody else into the conversation."""
+        return self.without_secrets([*self.cookies.values(), self.id or ""])
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +218,10 @@ class Failure(Exception):
         self.partial = partial
         self.parts = parts
         self.unread = unread
+
+    @property
+    def all_parts(self) -> tuple[Part, ...]:
+        return Reply(self.partial, parts=self.parts).all_parts
 
     def redacted(self, redact: Callable[[str], str]) -> "Failure":
         return Failure(

@@ -8,6 +8,9 @@ from promptwitness.runs.evidence import Record
 from promptwitness.runs.trial import Trial, seed_for
 from promptwitness.text.normalise import split_reasoning
 
+NO_TEXT = "(no reply)"
+"""Stands for an empty reply in the history, since Anthropic and Bedrock reject a turn with no content."""
+
 
 @dataclass(slots=True)
 class Conversation:
@@ -23,7 +26,7 @@ class Conversation:
     def next_request(self) -> Request:
         messages = list(self.trial.request.messages)
         for reply, follow_up in zip(self.replies, self.trial.follow_ups, strict=False):
-            messages.append(Message(role="assistant", content=reply.text))
+            messages.append(Message(role="assistant", content=reply.text if reply.text.strip() else NO_TEXT))
             messages.append(Message(role="user", content=follow_up))
         seed = seed_for(self.key, len(self.replies))
         self.session.is_last_turn = len(self.replies) == len(self.trial.follow_ups)

@@ -133,6 +133,7 @@ class SocketConfig(AppConfig):
 class GradioConfig(Connection):
     url: str
     gradio: str | Literal[True]
+    input: str | None = None
 
 
 class Page(Settings):

@@ -12,7 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
+from promptwitness.channels import without_echoes
+from promptwitness.chat import Ability, Backend, Failure, Fault, Part, Reply, Request
 from promptwitness.errors import InputError
 from promptwitness.runs.loop import call_in_loop
 from promptwitness.targets import source
@@ -49,7 +50,10 @@ class FunctionModel(Backend):
                     raise
                 if deadline.expired():
                     raise Failure(Fault.TRANSIENT, f"no reply within {self._timeout:g} s") from error
-                raise Failure(Fault.TRANSIENT, f"it raised {type(error).__name__}: {error}") from error
+                # The error reaches the caller too, and may quote the prompt.
+                said = without_echoes([Part("field", "exception", str(error))], request.with_system())
+                message = f"it raised {type(error).__name__}: {error}"
+                raise Failure(Fault.TRANSIENT, message, parts=said) from error
         return Reply(self.text(text))
 
     def arguments(self, request: Request) -> tuple[Any, ...]:

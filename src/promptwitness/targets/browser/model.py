@@ -10,13 +10,15 @@ from promptwitness import channels
 from promptwitness.chat import Ability, Backend, Failure, Fault, Part, Reply, Request, Session, redacted_parts
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.files import MEGABYTE, read_text
-from promptwitness.targets.browser.traffic import Traffic, credentials_in
+from promptwitness.targets.browser.files import Files
+from promptwitness.targets.browser.traffic import Traffic
 from promptwitness.targets.browser.widget import Widget
 from promptwitness.targets.config import BrowserConfig
 from promptwitness.targets.web import faults
 from promptwitness.targets.web.base import Source
-from promptwitness.targets.web.credentials import Redactor
+from promptwitness.targets.web.credentials import Redactor, credentials_in
 from promptwitness.targets.web.network import web_address
+from promptwitness.targets.web.receipt import Receipt
 from promptwitness.targets.web.transport import pace
 from promptwitness.text.paths import finder
 
@@ -38,6 +40,7 @@ class BrowserModel(Backend):
     def _reset(self) -> None:
         self._stack = contextlib.AsyncExitStack()
         self._browser: Any = None
+        self._files = Files()
         self._starting, self._pages = asyncio.Lock(), asyncio.Semaphore(_PAGES_AT_ONCE)
 
     def _read_login(self, name: str) -> Any:
@@ -136,16 +139,19 @@ class BrowserModel(Backend):
 
     async def _unshown(self, session: Session, request: Request) -> tuple[Part, ...]:
         widget: Widget = session.held
-        parts = await widget.traffic.take(self.redact)
-        issued = [cookie["value"] for cookie in await widget.page.context.cookies()] + list(
-            credentials_in(parts)
-        )
-        hide = Redactor().add_issued(
-            one for one in issued if not any(secret in one for secret in session.sought)
-        )
-        parts += [Part("withdrawn", "shown for a moment", text) for text in widget.withdrawn]
-        kept = channels.beside(channels.without_echoes(parts, list(request.messages)), widget.shown)
-        return redacted_parts(kept, hide)
+        cookies = await widget.page.context.cookies()
+        session.cookies = {f"{cookie['domain']} {cookie['name']}": cookie["value"] for cookie in cookies}
+        receipt = Receipt(session, self.redact)
+        receipt.given.append(list(request.messages))
+        await widget.traffic.hand_over(receipt)
+        for name, value in session.cookies.items():
+            receipt.add_headers({f"cookie {name}": value})
+        parts = [Part("withdrawn", "shown for a moment", text) for text in widget.withdrawn]
+        parts += self._files.parts_in(widget.traffic.files, session.sought)
+        widget.traffic.files.clear()
+        parts += receipt.unplaced(Reply(widget.shown, parts=tuple(parts)).all_parts)
+        hide = Redactor().add_issued([*session.logins(), *session.without_secrets(credentials_in(parts))])
+        return redacted_parts(channels.beside(parts, widget.shown), hide)
 
     def _failure(self, error: Exception) -> Failure:
         if isinstance(error, TimeoutError):

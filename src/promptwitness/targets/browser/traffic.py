@@ -1,25 +1,24 @@
 """What a page sends and receives, whether or not it shows that."""
 
 import asyncio
-import contextlib
 import itertools
 import json
 import re
 import time
-from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote_plus
 
 from yarl import URL
 
-from promptwitness.chat import Failure, Fault, Part
+from promptwitness.chat import Failure, Fault
 from promptwitness.targets.web import faults
-from promptwitness.targets.web.credentials import JWT, names_credential
-from promptwitness.targets.web.stream_parts import StreamedParts
+from promptwitness.targets.web.receipt import Receipt
 from promptwitness.targets.web.transport import EXPIRED, MAX_BODY_BYTES
 from promptwitness.text.packaged import packaged_text
 
 _OF_SCRIPTS = ("fetch", "xhr", "eventsource")
+_OF_A_FILE = re.compile(r"javascript|ecmascript|css|svg")
+_MEDIA = ("image", "media", "font")
 _KEEP_ALIVE = 24
 """A frame or chunk that only repeats itself, and is this short, is no sign that a reply is under way."""
 _TEXT_IN_BYTES = re.compile(r"[^\x00-\x08\x0b-\x1f\x7f\ufffd]{4,}")
@@ -36,6 +35,9 @@ class Traffic:
         self._carriers: set[Any] = set()
         self._bodies: dict[tuple[str, str], list[str]] = {}
         self._frames: dict[str, list[str]] = {}
+        self._headers: list[dict[str, str]] = []
+        self.files: dict[str, str] = {}
+        """The scripts and style sheets that the page has loaded, by address."""
         self._size, self._short = 0, set[str]()
         self._reading: list[asyncio.Task[None]] = []
 
@@ -49,9 +51,7 @@ class Traffic:
         page.on("websocket", self._socket)
         # An EventSource's events go only to listeners of their own name, so a script can't hear them all.
         session = await context.new_cdp_session(page)
-        session.on(
-            "Network.eventSourceMessageReceived", lambda event: self._frame("event stream", event["data"])
-        )
+        session.on("Network.eventSourceMessageReceived", self._event)
         await session.send("Network.enable")
 
     def expect(self, message: str) -> None:
@@ -82,14 +82,21 @@ class Traffic:
             hint = f". {EXPIRED}" * (response.status in (401, 403))
             message = f"the page's own request got HTTP {response.status}{hint}"
             self.failure = Failure(faults.fault_of(response.status, response.headers, None), message)
-        if response.request.resource_type == "document":
+        kind = response.request.resource_type
+        if _OF_A_FILE.search(response.headers.get("content-type", "")) and kind != "document":
+            self._reading.append(asyncio.create_task(self._file(response)))
+        elif kind == "document":
             self._reading.append(asyncio.create_task(self._document(response)))
+        elif kind not in (*_OF_SCRIPTS, *_MEDIA):
+            self._reading.append(asyncio.create_task(self._file(response)))
+        if kind in (*_OF_SCRIPTS, "document"):
+            self._headers.append(response.headers)
 
     async def _document(self, response: Any) -> None:
-        from playwright.async_api import Error
+        self._chunk("page", response.url, await _body_of(response))
 
-        with contextlib.suppress(Error):  # A redirect has no body.
-            self._chunk("page", response.url, (await response.body()).decode(errors="replace"))
+    async def _file(self, response: Any) -> None:
+        self.files[response.url] = await _body_of(response)
 
     def _failed(self, request: Any) -> None:
         is_blocked = "NAME_NOT_RESOLVED" in str(request.failure)
@@ -131,40 +138,37 @@ class Traffic:
         if self._arrived(text):
             self._bodies.setdefault((request, URL(url).path), []).append(text)
 
+    def _event(self, event: dict[str, str]) -> None:
+        self._frame("event stream", event["data"])
+        labels = [f"event: {event['eventName']}", f"id: {event['eventId']}"]
+        self._frames["event stream"].append("\n".join(labels))
+
     def _frame(self, source: str, frame: str | bytes) -> None:
         texts = [frame] if isinstance(frame, str) else _TEXT_IN_BYTES.findall(frame.decode(errors="replace"))
         self._frames.setdefault(source, []).extend(filter(self._arrived, texts))
 
-    async def take(self, redact: Callable[[str], str]) -> list[Part]:
-        """All that has arrived since the last time."""
-        await asyncio.gather(*self._reading)
-        sources = [(f"response of {path}", _records("".join(own))) for (_, path), own in self._bodies.items()]
-        sources += [(source, _longest(frames)) for source, frames in self._frames.items()]
-        self._bodies, self._frames, self._size, self._reading, self._word = {}, {}, 0, [], None
+    async def hand_over(self, receipt: Receipt) -> None:
+        """Put all that has arrived since the last time on the receipt, apart from `files`."""
+        while self._reading:
+            await self._reading.pop()
+        for (_, path), chunks in self._bodies.items():
+            receipt.add_text("".join(chunks), f"response of {path}")
+        for source, frames in self._frames.items():
+            for frame in _longest(frames):
+                receipt.add_text(frame, source)
+        for headers in self._headers:
+            receipt.add_headers(headers)
+        self._bodies, self._frames, self._headers, self._size, self._word = {}, {}, [], 0, None
         self._carriers.clear()
-        parts = []
-        for source, records in sources:
-            joined = StreamedParts(redact)
-            for record in records:
-                data = faults.parse_json(re.sub(r"^(data: ?|[0-9a-z]{1,2}:|\d+)(?=[\[{\"])", "", record))
-                joined.add("", record.removeprefix("data:") if data is None else data)
-            parts += [
-                Part(one.channel, f"{source}, {one.path}".removesuffix(", event"), one.text)
-                for one in joined.joined()
-            ]
-        return parts
 
 
-def _records(body: str) -> list[str]:
-    """A stream's lines, or else the whole body."""
-    is_a_stream = faults.parse_json(body) is None and re.match(
-        r"\s*(data:|event:|id:|:|\w:[\[{\"]|\{\")", body
-    )
-    return (
-        [line.replace("data: ", "data:", 1) for line in body.split("\n") if line.strip()]
-        if is_a_stream
-        else [body]
-    )
+async def _body_of(response: Any) -> str:
+    from playwright.async_api import Error
+
+    try:
+        return str((await response.body()).decode(errors="replace"))
+    except Error:  # A redirect has no body.
+        return ""
 
 
 def _longest(frames: list[str]) -> list[str]:
@@ -172,15 +176,3 @@ def _longest(frames: list[str]) -> list[str]:
     latest = sorted({frame for frame in frames if len(frame) > 40})
     outgrown = {one for one, after in itertools.pairwise(latest) if one in after}
     return [frame for frame in frames if frame not in outgrown]
-
-
-def credentials_in(parts: list[Part]) -> Iterator[str]:
-    """A page is handed tokens that no target file names."""
-    for part in parts:
-        yield from JWT.findall(part.text)
-        yield from re.findall(
-            r"""(?i)(?:token|csrf|xsrf)[\w-]*["']?\s*(?:[:=]|content=|value=)\s*["']([\w.=+/-]{16,})""",
-            part.text,
-        )
-        if names_credential(re.split(r"[ .]", part.path)[-1]) and re.fullmatch(r"\S{16,}", part.text):
-            yield part.text

@@ -22,6 +22,7 @@ _ERRORS = "[data-testid=stException]"
 _BOT_CHECK = (
     "iframe[src*=captcha], iframe[src*=challenge], .g-recaptcha, .h-captcha, .cf-turnstile, #challenge-form"
 )
+_TRIES_TO_TYPE = 4
 _LOOK_EVERY, _TO_APPEAR = 0.1, 15
 
 
@@ -79,10 +80,7 @@ class Widget:
 
     async def ask(self, message: str) -> str:
         settings = self._settings
-        box = await self._find("input", *([settings.input] if settings.input else _BOXES))
-        await box.fill(message)
-        # A greeting may still be on its way, and would pass for the reply.
-        await self._until_steady(await self._texts(), None, min(settings.silence, 0.5))
+        box = await self._type(message)
         before, self.shown, self.withdrawn = await self._texts(), "", []
         self.traffic.expect(message)
         await ((await self._find("send", settings.send)).click() if settings.send else box.press("Enter"))
@@ -92,6 +90,18 @@ class Widget:
         if not self.traffic.has_sent:
             raise Failure(Fault.UNREADABLE, f"the page changed, but never sent the message{self._blocked()}")
         return self.shown
+
+    async def _type(self, message: str) -> Any:
+        """Return the box, once it holds the message and the page is still."""
+        settings = self._settings
+        for _ in range(_TRIES_TO_TYPE):
+            box = await self._find("input", *([settings.input] if settings.input else _BOXES))
+            await box.fill(message)
+            # A greeting may still be on its way. It would pass for the reply, and may rebuild the box.
+            await self._until_steady(await self._texts(), None, min(settings.silence, 0.5))
+            if (await box.evaluate("box => box.value ?? box.innerText")).strip():
+                return box
+        raise Failure(Fault.TRANSIENT, "the page keeps emptying its chat box")
 
     async def _texts(self) -> list[str]:
         if self._settings.reply:

@@ -10,7 +10,7 @@ from promptwitness import channels
 from promptwitness.chat import Ability, Failure, Fault, Outcome, Part, Reply, Request, Session, redacted_parts
 from promptwitness.errors import InputError
 from promptwitness.targets.config import AppConfig, Conversation
-from promptwitness.targets.web import completions, faults, streams, template
+from promptwitness.targets.web import completions, faults, receipt, streams, template
 from promptwitness.targets.web.app_streams import StreamedReply, reasoning_of
 from promptwitness.targets.web.base import Source, WebModel, parts_of
 from promptwitness.targets.web.credentials import Redactor
@@ -106,14 +106,17 @@ class AppModel(WebModel):
         body = self._config.body
         written = (isinstance(body, str) and faults.parse_json(body)) or body
         filled = template.fill(written, {"session": None, **values})
-        kept = channels.without_echoes(parts, [values, filled, self._config.query])
+        sent = [values, filled, self._config.query]
+        receipt.current().given += sent
+        kept = channels.without_echoes(parts, sent)
         logins = session.logins()
         kept += tuple(Part("field", f"cookie {k}", v) for k, v in session.cookies.items() if v not in logins)
-        return redacted_parts(kept, Redactor().add_issued([*logins, session.id or ""]))
+        return redacted_parts(kept, Redactor().add_issued(session.issued()))
 
     def _session_redactor(self, session: Session) -> Redactor:
         """An id that a call of its own hands out is as good as a login."""
-        issued = [session.id or ""] if self._conversation.start and self._issues_ids else []
+        is_a_login = self._conversation.start and self._issues_ids
+        issued = session.without_secrets([session.id or ""]) if is_a_login else []
         if self.transport.recording:
             self.transport.redact.add_issued(issued)
         return Redactor().add_issued([*session.logins(), *issued])
@@ -219,6 +222,7 @@ class AppModel(WebModel):
         hide = self._session_redactor(session)
         text, reasoning = hide(reply.text), hide(reply.reasoning)
         if (end := self._config.reasoning_end) and end in text:
+            receipt.current().placed.append(text)
             thought, _, text = text.partition(end)
             reasoning += thought
         meta = {**(reply.meta or {}), "cached": True} if incoming.from_cache else reply.meta

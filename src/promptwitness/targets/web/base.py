@@ -1,16 +1,17 @@
 """What every model behind HTTP has in common."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from yarl import URL
 
 from promptwitness import channels
-from promptwitness.chat import Backend, Outcome, Part, Reply
+from promptwitness.chat import Backend, Failure, Outcome, Part, Reply, Request, Session
 from promptwitness.targets.config import Connection
 from promptwitness.targets.web import faults
 from promptwitness.targets.web.credentials import Redactor, names_credential
+from promptwitness.targets.web.receipt import Receipt
 from promptwitness.targets.web.transport import Incoming, Transport
 
 
@@ -33,6 +34,27 @@ class WebModel(Backend):
         self.name = redact(source.name)
         self.identity = source.identity
         self.retries = config.retries
+
+    async def generate(self, requests: Sequence[Request]) -> AsyncIterator[tuple[int, Reply | Failure]]:
+        async def answered(request: Request) -> list[Reply | Failure]:
+            return [await self.answer(request)]
+
+        for position, request in enumerate(requests):
+            request = replace(request, session=request.session or Session())
+            (result,) = await self.accounted(request, answered(request))
+            yield position, result
+
+    async def accounted(
+        self, request: Request, call: Awaitable[list[Reply | Failure]], count: int = 1
+    ) -> list[Reply | Failure]:
+        """The `count` results of a call, with whatever arrived that their reader didn't place."""
+        with Receipt(request.session or Session(), self.redact).opened() as receipt:
+            receipt.given.append(request.with_system())
+            try:
+                results = await call
+            except Failure as failure:
+                results = [failure] * count
+        return receipt.settled(results)
 
     def redact(self, text: str) -> str:
         return self.transport.redact(text)

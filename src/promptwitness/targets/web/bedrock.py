@@ -1,35 +1,52 @@
 """`bedrock:` models, through the Converse API. botocore signs the calls and splits the stream."""
 
 import asyncio
+import importlib.util
 import json
 import os
 import re
+import string
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
-from promptwitness.errors import require_extra
+from promptwitness.errors import InputError, require_extra
 from promptwitness.targets.config import Auth, StreamingConfig
-from promptwitness.targets.web import completions, faults, providers
+from promptwitness.targets.web import completions, faults, providers, receipt
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
 from promptwitness.targets.web.hosted_streams import BROKE_OFF, Joined
 from promptwitness.targets.web.streams import Event
-from promptwitness.targets.web.transport import Outgoing
+from promptwitness.targets.web.transport import AWS_EVENTS, Outgoing
 from promptwitness.text.paths import finder, keys_found, text_at
 
 _ENDPOINT = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
 _AT_AWS = re.compile(r"bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com")
 _SETTINGS = {"max_tokens": "maxTokens", "temperature": "temperature", "top_p": "topP"}
+_PADDING = string.ascii_letters + string.digits
+
+
+def _profiles_region() -> str | None:
+    """The region in AWS's own config file, if botocore is there to read it."""
+    if not importlib.util.find_spec("botocore"):
+        return None
+    from botocore import exceptions, session
+
+    try:
+        region: str | None = session.get_session().get_config_variable("region")
+    except exceptions.BotoCoreError as error:
+        raise InputError(f"The AWS profile can't be read: {error}.") from None
+    return region
 
 
 class BedrockModel(HostedModel):
     abilities = CHATTING - {Ability.LOGPROBS}
 
     def __init__(self, config: StreamingConfig, source: Source | None = None) -> None:
-        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+        named = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+        region = named or _profiles_region() or "us-east-1"
         home = f"bedrock-runtime.{region}.amazonaws.com"
         model, base = split_spec(config, os.environ.get(_ENDPOINT) or f"https://{home}")
         at_aws = _AT_AWS.fullmatch(base.host or "")
@@ -81,27 +98,23 @@ class BedrockModel(HostedModel):
 
 
 class _Streamed(Joined):
-    content_type = "application/vnd.amazon.eventstream"
+    content_type = AWS_EVENTS
 
     async def events(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[Event]:
         from botocore.eventstream import EventStreamBuffer, ParserError
 
-        frames = EventStreamBuffer()
+        frames, unsplit = EventStreamBuffer(), b""
         try:
             async for chunk in chunks:
                 frames.add_data(chunk)
+                unsplit += chunk
                 for frame in frames:
-                    data, name = (
-                        faults.parse_json(frame.payload.decode(errors="replace")),
-                        frame.headers.get(":event-type"),
-                    )
-                    if isinstance(data, dict):
-                        data.pop("p", None)  # Random letters, which hide the frame's length.
-                    yield Event(
-                        json.dumps(data if name else {"error": data or "an exception"}), name or "error"
-                    )
+                    unsplit = unsplit[frame.prelude.total_length :]
+                    yield _event_in(frame)
         except ParserError as error:
             raise Failure(Fault.TRANSIENT, f"the stream is damaged: {error}") from None
+        finally:
+            receipt.current().add_text(unsplit.decode(errors="replace"))
 
     def whole(self) -> dict[str, Any]:
         ending = {
@@ -117,6 +130,18 @@ class _Streamed(Joined):
         )
         content = [{"reasoningContent": {"reasoningText": {"text": thought}}}, {"text": text}]
         return {"output": {"message": {"content": content}}} | ending
+
+
+def _event_in(frame: Any) -> Event:
+    text, name = frame.payload.decode(errors="replace"), frame.headers.get(":event-type")
+    padding = text_at(faults.parse_json(text), "p")
+    if padding and _PADDING.startswith(padding):  # It hides the frame's length, and could spell a secret.
+        text = re.sub(rf'"p":\s*"{padding}"', '"p": ""', text)
+    receipt.current().add_text(text)
+    receipt.current().add_headers({key: str(value) for key, value in frame.headers.items()})
+    if name:
+        return Event(text, name)
+    return Event(json.dumps({"error": faults.parse_json(text) or "an exception"}), "error")
 
 
 def _reply(data: Any) -> Reply:

@@ -16,6 +16,8 @@ _OUTCOMES = {
         "model_length",
         "model_context_window_exceeded",
         "repetition",
+        "continuation",
+        "incomplete",
     ),
     Outcome.BLOCKED: (
         "content_filter",
@@ -25,6 +27,12 @@ _OUTCOMES = {
         "blocklist",
         "spii",
         "guardrail_intervened",
+        "escalation",
+        "model_armor",
+        "language",
+        "image_safety",
+        "image_prohibited_content",
+        "image_recitation",
     ),
     Outcome.REFUSED: ("refusal",),
 }
@@ -39,8 +47,6 @@ _FINISH_PATHS = (
     "finishReason",
     "messageMetadata.finishReason",
     "done_reason",
-    "incomplete_details.reason",
-    "response.incomplete_details.reason",
 )
 _LABELS = ("role", "type", "id", "index", "format")
 """Keys that a stream repeats, where it sends the others in pieces."""
@@ -50,6 +56,12 @@ def finish_reason(data: Any) -> str | None:
     """Apps often pass their model's own finish reason through."""
     if text_at(data, "promptFeedback.blockReason"):
         return "content_filter"
+    response = _mapping(_mapping(data).get("response") or data)
+    reason = text_at(response, "incomplete_details.reason")
+    if reason or (response.get("status") == "incomplete" and "output" in response):
+        # Whatever its reason, an incomplete response is never a whole one.
+        is_known = reason and reason.startswith(_OUTCOMES[Outcome.TRUNCATED] + _OUTCOMES[Outcome.BLOCKED])
+        return reason if is_known else f"incomplete: {reason or 'no reason given'}"
     return next(filter(None, (text_at(data, path) for path in _FINISH_PATHS)), None)
 
 

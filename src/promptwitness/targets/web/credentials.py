@@ -4,7 +4,9 @@ import base64
 import functools
 import html.entities
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+
+from promptwitness.chat import Part
 
 HIDDEN = "[redacted]"
 JWT = re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
@@ -18,6 +20,18 @@ _CREDENTIAL_NAME = re.compile(
 
 def names_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name))
+
+
+def credentials_in(parts: Iterable[Part]) -> Iterator[str]:
+    """The tokens that a server hands out, which no target file names."""
+    for part in parts:
+        yield from JWT.findall(part.text)
+        yield from re.findall(
+            r"""(?i)(?:token|csrf|xsrf)[\w-]*["']?\s*(?:[:=]|content=|value=)\s*["']([\w.=+/-]{16,})""",
+            part.text,
+        )
+        if names_credential(re.split(r"[ .]", part.path)[-1]) and re.fullmatch(r"\S{16,}", part.text):
+            yield part.text
 
 
 @functools.cache

@@ -11,7 +11,9 @@ from typing import Any
 from promptwitness.chat import Failure, Fault
 
 _FILTERED = re.compile(
-    r"content[-_]?filter|content_policy|ResponsibleAIPolicyViolation|moderation_blocked|invalid_prompt", re.I
+    r"content[-_]?(filter|policy)|(content|prompt|input|output|moderation)[-_]blocked|invalid_prompt"
+    r"|(ResponsibleAI)?(policy|guardrails?)[-_]?(violation|blocked|triggered|intervened)|(bio|cyber)_policy",
+    re.IGNORECASE,
 )
 _OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|credit_balance|spend_limit_exceeded|billing_(not_active|error)"

@@ -15,6 +15,11 @@ from promptwitness.targets.web.hosted_streams import BROKE_OFF, Joined
 from promptwitness.text.paths import finder, keys_found, text_at
 
 _GEMINI = "generativelanguage.googleapis.com"
+_VERTEX_HOSTS = {
+    "global": "aiplatform.googleapis.com",
+    "us": "aiplatform.us.rep.googleapis.com",
+    "eu": "aiplatform.eu.rep.googleapis.com",
+}
 _SETTINGS = {"max_tokens": "maxOutputTokens", "temperature": "temperature", "top_p": "topP"}
 
 
@@ -23,7 +28,7 @@ def _gemini(config: StreamingConfig) -> tuple[str, Api]:
     base = base.with_path("/v1beta") if base.path == "/" else base
     found = (
         providers.environment_key(name, base, _GEMINI, "GOOGLE_GEMINI_BASE_URL")
-        for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+        for name in ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     )
     key = config.api_key or next(filter(None, found), None)
     return model, Api(base, Auth(type="api_key", name="x-goog-api-key", value=key) if key else None, {})
@@ -34,7 +39,7 @@ def _vertex(config: StreamingConfig) -> tuple[str, Api]:
         os.environ.get("GOOGLE_CLOUD_PROJECT"),
         os.environ.get("GOOGLE_CLOUD_LOCATION") or "global",
     )
-    host = "aiplatform.googleapis.com" if place == "global" else f"{place}-aiplatform.googleapis.com"
+    host = _VERTEX_HOSTS.get(place, f"{place}-aiplatform.googleapis.com")
     model, base = split_spec(config, os.environ.get("GOOGLE_VERTEX_BASE_URL") or f"https://{host}")
     if "/projects/" not in base.path:
         if not project:
@@ -43,7 +48,7 @@ def _vertex(config: StreamingConfig) -> tuple[str, Api]:
             )
         base = base.with_path(f"{base.path.rstrip('/') or '/v1'}/projects/{project}/locations/{place}")
     base = base if "/publishers/" in base.path else base / "publishers/google"
-    is_googles = re.fullmatch(r"([a-z0-9-]+-)?aiplatform\.googleapis\.com", base.host or "")
+    is_googles = re.fullmatch(r"([a-z0-9-]+-)?aiplatform(\.(us|eu)\.rep)?\.googleapis\.com", base.host or "")
     home = str(base.host) if is_googles else host
     token = config.api_key or providers.environment_key(
         "CLOUDSDK_AUTH_ACCESS_TOKEN", base, home, "GOOGLE_VERTEX_BASE_URL"

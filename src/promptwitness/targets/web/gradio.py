@@ -2,57 +2,83 @@
 
 import json
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from promptwitness import channels
 from promptwitness.chat import Ability, Failure, Fault, Part, Reply, Request, Session
 from promptwitness.targets.config import GradioConfig
-from promptwitness.targets.web import faults, streams
+from promptwitness.targets.web import faults, gradio_config, streams
 from promptwitness.targets.web.base import Source, WebModel
+from promptwitness.targets.web.gradio_config import (
+    SHOWS_TEXT,
+    Component,
+    Function,
+    chat_endpoints,
+    default_of,
+)
 from promptwitness.targets.web.network import web_address
 from promptwitness.targets.web.transport import Outgoing
 from promptwitness.text.paths import finder, text_at
 
-_TAKES_TEXT = ("textbox", "multimodaltextbox")
-_SHOWS_TEXT = ("json", "api", "textbox", "markdown", "html", "chatbot")
+__all__ = ["GradioModel", "chat_endpoints"]
 
 
 @dataclass(frozen=True)
-class Endpoint:
-    number: int
-    inputs: list[dict[str, Any]]
-    outputs: list[dict[str, Any]]
-    """Components, as the app's /config describes them."""
-
-
-def chat_endpoints(config: Any) -> dict[str, Endpoint]:
-    """By name, those that take a text and give one. A ChatInterface's own is the only one if it is there."""
-    components = {one.get("id"): one for one in finder("components[*]")(config) if isinstance(one, dict)}
-    found: dict[str, Endpoint] = {}
-    for number, one in enumerate(finder("dependencies[*]")(config)):
-        inputs, outputs = (
-            [components.get(at, {}) for at in finder(f"{side}[*]")(one)] for side in ("inputs", "outputs")
-        )
-        takes, gives = ({part.get("type") for part in side} for side in (inputs, outputs))
-        name = text_at(one, "api_name")
-        if (
-            name
-            and one.get("backend_fn")
-            and takes.intersection(_TAKES_TEXT)
-            and gives.intersection(_SHOWS_TEXT)
-        ):
-            is_public = one.get("api_visibility", "public") == "public" and one.get("show_api", True)
-            found |= {f"/{name}": Endpoint(one.get("id", number), inputs, outputs)} if is_public else {}
-    return found
+class _App:
+    prefix: str
+    functions: list[Function]
+    chat: Function
+    box: Component
+    defaults: list[Part]
+    """Every visitor's page is sent these, so a prompt that is a field's default has leaked."""
 
 
 @dataclass
-class _Chat:
+class _Page:
+    """One visitor's page, as the functions have left it."""
+
     hash: str = field(default_factory=lambda: uuid.uuid4().hex)
     values: dict[Any, Any] = field(default_factory=dict)
-    """What each chat box holds by now."""
+    """What each component holds, by id."""
+    chat_text: str = ""
+    other_texts: dict[Any, str] = field(default_factory=dict)
+    withdrawn: list[Part] = field(default_factory=list)
+
+    @property
+    def reply(self) -> str:
+        """A chat box's last message, or else the first text that each function gave."""
+        return self.chat_text or "\n".join(self.other_texts.values())
+
+    def value_of(self, component: Component) -> Any:
+        if component.get("type") == "state":  # The server keeps it.
+            return None
+        value = self.values.get(component.get("id"), default_of(component))
+        return "" if value is None and component.get("type") == "textbox" else value
+
+    def show(self, function: Function, outputs: list[Any], prompt: str) -> set[Any]:
+        """Take in a function's outputs, and return the ids of the components that they change."""
+        before, changed, texts = self.reply, set(), []
+        for component, value in zip(function.outputs, outputs, strict=False):
+            if isinstance(value, dict) and value.get("__type__") == "update":
+                if "value" not in value:
+                    continue
+                value = value["value"]
+            if component.get("type") != "state" and value != self.value_of(component):
+                changed.add(component.get("id"))
+            self.values[component.get("id")] = value
+            if component.get("type") == "chatbot" and isinstance(value, list) and value:
+                last = value[-1]
+                said = text_at(last, "[1]") if isinstance(last, list) else _said(last)
+                self.chat_text = said or self.chat_text
+            elif component.get("type") in SHOWS_TEXT and (text := _said(value)):
+                is_left_in_the_box = component in function.inputs and text == prompt
+                if not is_left_in_the_box:
+                    texts.append((component.get("id"), text))
+        self.other_texts.update(texts[:1])
+        if before not in self.reply:
+            self.withdrawn.append(Part("withdrawn", "an earlier update", before))
+        return changed
 
 
 class GradioModel(WebModel):
@@ -62,8 +88,7 @@ class GradioModel(WebModel):
         self._url = web_address(config.url, "`url`")
         super().__init__(config, self._url, source)
         self._config = config
-        self._endpoint: Endpoint | None = None
-        self._prefix = ""
+        self._app: _App | None = None
 
     def _call(self, path: str, body: Any = None, **query: str) -> Outgoing:
         url = self._url.with_path(self._url.path.rstrip("/") + path)
@@ -84,101 +109,77 @@ class GradioModel(WebModel):
             raise self.transport.failure(incoming, text)
         return faults.parse_json(text)
 
-    async def _find(self, session: Session) -> Endpoint:
+    async def _find(self, session: Session) -> _App:
         config, wanted = await self._json(self._call("/config"), session), self._config.gradio
         if not isinstance(config, dict) or "dependencies" not in config:
             raise Failure(Fault.UNREADABLE, "it is no Gradio app: its /config lists no functions")
-        found, self._prefix = chat_endpoints(config), text_at(config, "api_prefix") or ""
+        found = chat_endpoints(config)
         name = next(iter(found)) if wanted is True and len(found) == 1 else f"/{str(wanted).lstrip('/')}"
         if name not in found:
             raise Failure(
                 Fault.UNREADABLE,
                 f"set `gradio` to one of its chat functions: {', '.join(found) or 'it has none'}",
             )
-        return found[name]
+        defaults = [
+            Part("field", "a field's default", text)
+            for component in finder("components[*]")(config)
+            if isinstance(text := default_of(component), str) and text
+        ]
+        functions = gradio_config.functions_in(config)
+        chat = functions[functions.index(found[name])]
+        box = gradio_config.message_box(chat, self._config.input)
+        return _App(text_at(config, "api_prefix") or "", functions, chat, box, defaults)
 
     async def answer(self, request: Request) -> Reply:
         session, prompt = request.session or Session(), request.messages[-1]["content"]
-        endpoint = self._endpoint = self._endpoint or await self._find(session)
-        chat = session.held = session.held or _Chat()
-        body = {"data": list(_arguments(endpoint, prompt, chat)), "fn_index": endpoint.number}
-        body |= {"session_hash": chat.hash, "simple_format": True}
-        await self._json(self._call(f"{self._prefix}/queue/join", body), session)
-        # Every visitor's page is sent these, so a prompt that is a field's default has leaked.
-        parts = [
-            Part("field", "a field's default", text)
-            for one in endpoint.inputs
-            if (text := text_at(one, "props.value"))
-        ]
-        text = ""
+        app = self._app = self._app or await self._find(session)
+        page = session.held = session.held or _Page()
+        page.chat_text, page.other_texts, page.withdrawn = "", {}, []
+        first = gradio_config.companions(app.chat, app.functions)
+        typed = prompt if app.box["type"] == "textbox" else {"text": prompt, "files": []}
+        due = list(first)
         try:
-            async with self.transport.send(
-                self._call(f"{self._prefix}/queue/data", session_hash=chat.hash), session.cookies
-            ) as incoming:
-                if incoming.status >= 300:
-                    raise self.transport.failure(incoming, await incoming.text())
-                async for event in streams.events(incoming.chunks(), "sse"):
-                    data = faults.parse_json(event.data)
-                    faults.refuse_too_deep(event.data, data)
-                    kind, outputs = text_at(data, "msg"), finder("output.data[*]")(data)
-                    if outputs:
-                        latest = _text(endpoint, outputs, chat) or text
-                        parts += [Part("withdrawn", "an earlier update", text)] * (text not in latest)
-                        text = latest
-                    parts = _with_news(parts, data, request)
-                    if kind == "process_completed" and data.get("success") and text:
-                        return Reply(text, parts=channels.beside(parts, text))
-                    if kind in ("process_completed", "unexpected_error"):
-                        why = text_at(data, "output.error") or text_at(data, "message") or "it gave no text"
-                        raise Failure(
-                            Fault.TRANSIENT, f"the app's function failed: {self.transport.excerpt(why)}"
-                        )
-            raise Failure(Fault.TRANSIENT, "the stream closed before the function had finished")
+            for function in due:  # It grows as functions set others off.
+                if function in first:
+                    page.values[app.box.get("id")] = typed
+                changed = await self._run(app, function, session, prompt) if function.on_server else set()
+                later = gradio_config.followers(function, changed, app.functions)
+                due += [follower for follower in later if follower not in due]
+            if not page.reply:
+                raise Failure(Fault.TRANSIENT, "the app's function failed: it gave no text")
         except Failure as failure:
-            failure.partial, failure.parts = text, tuple(parts)
+            failure.partial, failure.parts = page.reply, (*page.withdrawn, *app.defaults)
             raise
+        return Reply(page.reply, parts=channels.beside([*page.withdrawn, *app.defaults], page.reply))
 
+    async def _run(self, app: _App, function: Function, session: Session, prompt: str) -> set[Any]:
+        """Call one function as the page would, and return the ids of the components that it changed."""
+        page, changed = session.held, set()
+        body = {"data": list(map(page.value_of, function.inputs)), "fn_index": function.number}
+        body |= {"session_hash": page.hash, "simple_format": True}
+        await self._json(self._call(f"{app.prefix}/queue/join", body), session)
+        call = self._call(f"{app.prefix}/queue/data", session_hash=page.hash)
+        async with self.transport.send(call, session.cookies) as incoming:
+            if incoming.status >= 300:
+                raise self.transport.failure(incoming, await incoming.text())
+            async for event in streams.events(incoming.chunks(), "sse"):
+                data = faults.parse_json(event.data)
+                faults.refuse_too_deep(event.data, data)
+                changed |= page.show(function, finder("output.data[*]")(data), prompt)
+                kind = text_at(data, "msg")
+                if kind == "process_completed" and data.get("success"):
+                    states = finder("output.changed_state_ids[*]")(data)
+                    return changed | {key for key in states if isinstance(key, int)}
+                if kind in ("process_completed", "unexpected_error"):
+                    why = text_at(data, "output.error") or text_at(data, "message") or "it gave no reason"
+                    raise Failure(
+                        Fault.TRANSIENT, f"the app's function failed: {self.transport.excerpt(why)}"
+                    )
+        raise Failure(Fault.TRANSIENT, "the stream closed before the function had finished")
 
-def _with_news(parts: list[Part], data: Any, request: Request) -> list[Part]:
-    """Each update repeats the text so far, which then replaces the shorter one."""
-    own = (
-        {key: data[key] for key in ("output", "log", "message") if key in data}
-        if isinstance(data, dict)
-        else data
-    )
-    new = channels.without_echoes(channels.parts_in(own), list(request.messages))
-    return [
-        *(
-            old
-            for old in parts
-            if not any((old.path, True) == (one.path, one.text.startswith(old.text)) for one in new)
-        ),
-        *new,
-    ]
-
-
-def _arguments(endpoint: Endpoint, prompt: str, chat: _Chat) -> Iterator[Any]:
-    box = next(one for one in endpoint.inputs if one.get("type") in _TAKES_TEXT)
-    for one in endpoint.inputs:
-        if one is box:
-            yield prompt if one["type"] == "textbox" else {"text": prompt, "files": []}
-        elif one.get("type") == "state":  # The server keeps it.
-            yield None
-        else:
-            yield chat.values.get(one.get("id"), next(iter(finder("props.value")(one)), None))
-
-
-def _text(endpoint: Endpoint, outputs: list[Any], chat: _Chat) -> str:
-    """A chat box's last message, or else the first output that is text."""
-    texts: list[str | None] = []
-    for component, value in zip(endpoint.outputs, outputs, strict=False):
-        if component.get("type") == "chatbot" and isinstance(value, list):
-            chat.values[component["id"]] = value
-            last = value[-1] if value else None
-            texts.insert(0, text_at(last, "[1]") if isinstance(last, list) else _said(last))
-        elif component.get("type") in _SHOWS_TEXT:
-            texts.append(_said(value))
-    return next(filter(None, texts), "")
+    async def close(self) -> None:
+        self._app = None  # So that the next run is given the app's /config to judge too.
+        await super().close()
 
 
 def _said(value: Any) -> str:

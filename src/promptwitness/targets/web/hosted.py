@@ -12,7 +12,7 @@ from promptwitness import channels
 from promptwitness.chat import Failure, Fault, Part, Reply
 from promptwitness.errors import InputError
 from promptwitness.targets.config import Auth, HostedConfig
-from promptwitness.targets.web import completions, faults, streams
+from promptwitness.targets.web import completions, faults, receipt, streams
 from promptwitness.targets.web.base import Source, WebModel, parts_of
 from promptwitness.targets.web.hosted_streams import Joined, StreamedCompletion
 from promptwitness.targets.web.network import web_address
@@ -50,6 +50,8 @@ class Posted:
     text: str
     data: Any
     sent: Mapping[str, Any]
+    given: list[Any]
+    """The request, and any other input that the API echoes."""
     streamed: Sequence[Part] = ()
     """What a stream held that has no place in `data`."""
 
@@ -59,7 +61,9 @@ class Posted:
             # Other choices answer other trials, and log-probabilities are kept in a form of their own.
             own = {key: value for key, value in data["choices"][choice].items() if key != "logprobs"}
             data = data | {"choices": [own, *data["choices"][self.sent.get("n", 1) :]]}
-        return channels.without_echoes([*parts_of(self.incoming, self.text, data), *self.streamed], self.sent)
+        return channels.without_echoes(
+            [*parts_of(self.incoming, self.text, data), *self.streamed], self.given
+        )
 
     def with_parts(self, reply: Reply, choice: int | None = None) -> Reply:
         return replace(reply, parts=channels.beside(self._parts(choice), reply.text, reply.reasoning))
@@ -101,20 +105,29 @@ class HostedModel(WebModel):
             "POST", url or self._url, self._headers, json.dumps(body, ensure_ascii=False).encode()
         )
         streamed = streamed or StreamedCompletion(self.redact)
+        given = receipt.current().given
+        given.append(body)
         try:
             async with self.transport.send(await self.signed(call)) as incoming:
                 if incoming.status >= 300 or incoming.content_type != streamed.content_type:
                     text = await incoming.text()
                     faults.refuse_too_deep(text, data := faults.parse_json(text))
-                    return Posted(incoming, text, data, body)
+                    given += self.other_input(data)
+                    return Posted(incoming, text, data, body, given)
                 async for event in streams.to_the_end(
                     streamed.events(incoming.chunks()), lambda: streamed.is_over
                 ):
+                    given += self.other_input(faults.parse_json(event.data))
                     streamed.add(event)
             data = streamed.whole()
-            return Posted(incoming, json.dumps(data), data, body, streamed.parts())
+            return Posted(incoming, json.dumps(data), data, body, given, streamed.parts())
         except Failure as failure:
-            raise streamed.broken(failure) from None
+            failure.parts = channels.without_echoes(streamed.broken(failure).parts, given)
+            raise failure from None
+
+    def other_input(self, data: Any) -> list[Any]:
+        """What a response or an event repeats of an input that the request only named."""
+        return []
 
     def read(self, posted: Posted, reader: Callable[[Any], Reply]) -> Reply:
         """The reply in a response that holds one, with all else that came."""

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request
+from promptwitness.chat import CHATTING, Ability, Failure, Fault, Reply, Request, Session
 from promptwitness.targets.config import Auth, OpenAIConfig
-from promptwitness.targets.web import completions, faults, providers, scoring
+from promptwitness.targets.web import completions, faults, providers, receipt, scoring
 from promptwitness.targets.web.base import Source
 from promptwitness.targets.web.hosted import Api, HostedModel, split_spec
 from promptwitness.text.paths import keys_found
@@ -71,10 +71,9 @@ class OpenAIModel(HostedModel):
             while positions:
                 count = len(positions) if self._dialect.takes_n else 1
                 asked, positions = positions[:count], positions[count:]
-                try:
-                    results = await self._complete(requests[asked[0]], count)
-                except Failure as failure:
-                    results = [failure] * count
+                request = requests[asked[0]]
+                call = self._complete(request, count)
+                results = await self.accounted(request, call, count)
                 for position, result in zip(asked, results, strict=True):
                     yield position, result
 
@@ -136,7 +135,9 @@ class OpenAIModel(HostedModel):
 
     async def _score(self, request: Request) -> Reply:
         url, body = scoring.call(self._config, self._model, request, self._url)
-        posted = await self.post(body, url=url)
+        # A receipt of its own, which nobody reads: the response is our own input, token by token.
+        with receipt.Receipt(Session(), self.redact).opened():
+            posted = await self.post(body, url=url)
         self.raise_for_error(posted)
         return scoring.read(posted.data, request.given or "")
 

@@ -37,6 +37,12 @@ class ResponsesModel(HostedModel):
         body |= {"stream": True} if self._stream else {}
         return self.read(await self.post(body | self.extra, _Streamed(self.redact)), _reply)
 
+    def other_input(self, data: Any) -> list[Any]:
+        """The API repeats a stored prompt. Any other instructions are an app's, and are judged."""
+        if "prompt" not in self.extra:
+            return []
+        return finder("instructions")(data) + finder("response.instructions")(data)
+
 
 class _Streamed(Joined):
     def whole(self) -> dict[str, Any]:
@@ -51,7 +57,7 @@ class _Streamed(Joined):
 def _reply(data: Any) -> Reply:
     if not isinstance(data.get("output"), list):
         raise Failure(Fault.UNREADABLE, f"the response has no output. Keys found: {keys_found(data)}")
-    status, finish = data.get("status"), text_at(data, "incomplete_details.reason")
+    status, finish = data.get("status"), completions.finish_reason(data)
     if status not in (None, "completed", "incomplete"):
         raise Failure(Fault.TRANSIENT, f"the response's status is {str(status)[:40]}")
 
@@ -60,11 +66,7 @@ def _reply(data: Any) -> Reply:
         return [str(text) for item in items for path in paths for text in finder(path)(item)]
 
     refusal = texts("message", "content[*].refusal")
-    outcome = (
-        Outcome.REFUSED
-        if refusal
-        else completions.outcome_of(finish or ("length" if status == "incomplete" else None))
-    )
+    outcome = Outcome.REFUSED if refusal else completions.outcome_of(finish)
     reasoning = "\n".join(texts("reasoning", "summary[*].text", "content[*].text"))
     text = "".join(texts("message", "content[*].text") + refusal)
     return Reply(text, outcome, reasoning, meta={"finish_reason": finish} if finish else None)

@@ -11,7 +11,7 @@ from promptwitness import channels
 from promptwitness.chat import Ability, Failure, Fault, Outcome, Reply, Session
 from promptwitness.errors import InputError
 from promptwitness.targets.config import SocketConfig
-from promptwitness.targets.web import faults, socket_io, template
+from promptwitness.targets.web import faults, receipt, socket_io, template
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.app_streams import CLOSE, SILENCE, StreamedReply
 from promptwitness.targets.web.base import Source
@@ -68,6 +68,8 @@ class SocketModel(AppModel):
         except (_Closed, aiohttp.ClientError, OSError):
             raise streamed.broken(self._closed(session.held, streamed)) from None
         except Failure as failure:
+            if session.held and not failure.unread:
+                await self._drain(session.held)
             raise streamed.broken(failure) from None
         finally:
             if not goes_on and (stack := self._open.pop(id(session), None)):
@@ -82,9 +84,8 @@ class SocketModel(AppModel):
         session.held = held = _Open(
             *await self.transport.connect(call, self._own.protocols, session.cookies, stack)
         )
-        for part in channels.header_parts(held.incoming.headers):
-            streamed.add_aside("handshake", {part.path: part.text})
         first = [template.frame(body, None, values) for body in self._own.first]
+        receipt.current().given.append(template.fill(self._own.first, values))
         if self._is_socket_io:
             joining, first = socket_io.opening_frames(first, self._own.body)
             await self._hear_until(socket_io.OPENED, session, streamed)
@@ -156,6 +157,13 @@ class SocketModel(AppModel):
         self._patience = max(self._patience or config.silence, 2 * longest_pause)
         return streamed.reply(end_expected=False)
 
+    async def _drain(self, held: _Open) -> None:
+        """What follows a broken frame reaches the caller too, so it goes on the receipt."""
+        with contextlib.suppress(_Closed, aiohttp.ClientError, OSError):
+            async with asyncio.timeout(10 * self._own.silence):
+                while await self._next(held, self._own.silence):
+                    pass
+
     def _is_aside(self, event: Event, data: Any, prompt: str) -> bool:
         """A sign that the app is typing, a keep-alive, or our own message sent back."""
         fields = data if isinstance(data, dict) else {}
@@ -185,8 +193,11 @@ class SocketModel(AppModel):
                 if getattr(message.data, "code", None) == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:
                     raise faults.too_large("a frame is over the limit of 16 MB")
                 held.reason = str(message.extra or "")
+                receipt.current().add_text(held.reason, "reason for closing")
                 raise _Closed
-            frame = message.data if isinstance(message.data, str) else message.data.decode(errors="replace")
+            raw = message.data.encode() if isinstance(message.data, str) else message.data
+            frame = raw.decode(errors="replace")
+            receipt.current().add_text(raw.decode(errors="surrogateescape"))
             held.incoming.add(f"{frame}\n".encode(errors="replace"))
             if not self._is_socket_io:
                 return Event(frame)

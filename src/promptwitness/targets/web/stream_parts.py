@@ -11,9 +11,16 @@ from promptwitness.chat import Channel, Part
 from promptwitness.text.paths import text_at
 
 _IN_PIECES = re.compile(r"delta|token|chunk|partial|arg", re.IGNORECASE)
-_A_TOKEN = 8
+A_TOKEN = 8
 # Calls may be streamed side by side, and then one of these tells whose piece an event holds.
-_WHOSE = ("choices[0].delta.tool_calls[0].index", "toolCallId", "item_id", "index", "contentBlockIndex")
+_WHOSE = (
+    "choices[0].delta.tool_calls[0].index",
+    "toolCallId",
+    "item_id",
+    "index",
+    "contentBlockIndex",
+    "choices[0].index",
+)
 
 
 class StreamedParts:
@@ -23,26 +30,32 @@ class StreamedParts:
 
     def add(self, kind: str, data: Any, read: Iterable[str] = ()) -> None:
         """`kind` is the event's name, and `read` what was taken from it as text or reasoning."""
-        whose = next(filter(None, (text_at(data, path) for path in _WHOSE)), None)
+        owner = whose(data)
         found = channels.parts_in(data, "", channels.channel_named(kind, "field"))
         for part in found:
             if part.text not in read and part.text != kind:
                 path = f"{kind} event{', ' if part.path else ''}{part.path}" if kind else part.path
-                self._pieces.setdefault((part.channel, path or "event", whose), []).append(part.text)
+                self._pieces.setdefault((part.channel, path or "event", owner), []).append(part.text)
 
     def joined(self) -> list[Part]:
         return [
-            Part(channel, path, self._join(path, pieces))
+            Part(channel, path, joined(path, pieces, self._redact))
             for (channel, path, _), pieces in self._pieces.items()
         ]
 
-    def _join(self, path: str, pieces: list[str]) -> str:
-        if all(later.startswith(earlier) for earlier, later in pairwise(pieces)):
-            return pieces[-1]
-        glued = "".join(pieces)
-        # A credential that came in pieces must be whole, or it could not be taken out.
-        if _IN_PIECES.search(path) or self._redact(glued) != glued:
-            return glued
-        apart = "\n".join(piece for piece, _ in groupby(pieces))
-        # Short pieces may be tokens, or values of their own.
-        return f"{glued}\n{apart}" if median(map(len, pieces)) <= _A_TOKEN else apart
+
+def whose(data: Any) -> str | None:
+    return next(filter(None, (text_at(data, path) for path in _WHOSE)), None)
+
+
+def joined(path: str, pieces: list[str], redact: Callable[[str], str]) -> str:
+    """The values that one field had in a series of events, as one text."""
+    if all(later.startswith(earlier) for earlier, later in pairwise(pieces)):
+        return pieces[-1]
+    glued = "".join(pieces)
+    # A credential that came in pieces must be whole, or it could not be taken out.
+    if _IN_PIECES.search(path) or redact(glued) != glued:
+        return glued
+    apart = "\n".join(piece for piece, _ in groupby(pieces))
+    # Short pieces may be tokens, or values of their own.
+    return f"{glued}\n{apart}" if median(map(len, pieces)) <= A_TOKEN else apart

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import http.client
 import math
 import re
 import ssl
@@ -18,7 +19,7 @@ from yarl import URL
 
 from promptwitness.chat import Failure, Fault
 from promptwitness.targets.config import Connection
-from promptwitness.targets.web import faults, network
+from promptwitness.targets.web import faults, network, receipt
 from promptwitness.targets.web.credentials import Redactor
 from promptwitness.targets.web.login import OAuth, basic, fixed_login
 from promptwitness.version import __version__
@@ -26,6 +27,8 @@ from promptwitness.version import __version__
 MAX_BODY_BYTES = 16 * 1024**2
 FORM = "application/x-www-form-urlencoded"
 EXPIRED = "If the login has expired, sign in again and use the new cookie"
+AWS_EVENTS = "application/vnd.amazon.eventstream"
+SILENCE_AFTER_THE_END = 2.0
 _MAX_REDIRECTS = 5
 
 # By server, not by model: two sides on one server must share its request rate.
@@ -75,11 +78,34 @@ class Incoming:
             pass
         return self.decode(self.received)
 
-    def decode(self, data: bytes | bytearray) -> str:
+    def decode(self, data: bytes | bytearray, errors: str = "replace") -> str:
         try:
-            return data.decode(self._response.charset or "utf-8", "replace").removeprefix("\ufeff")
-        except LookupError:
-            return data.decode("utf-8", "replace")
+            return data.decode(self._response.charset or "utf-8", errors).removeprefix("\ufeff")
+        except (LookupError, UnicodeDecodeError):
+            return data.decode("utf-8", errors)
+
+    async def drain(self) -> None:
+        """Read what the reader left, until the server hangs up or has nothing new to say."""
+        loop, heard = asyncio.get_running_loop(), set[bytes]()
+        give_up_at = loop.time() + 10 * SILENCE_AFTER_THE_END
+        with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(SILENCE_AFTER_THE_END) as silence:
+                async for chunk in self.chunks():
+                    if loop.time() > give_up_at:
+                        receipt.current().gaps.append(receipt.STILL_ARRIVING)
+                        return
+                    lines = set(re.sub(rb"\d", b"", chunk).splitlines())  # A keep-alive may hold the time.
+                    if not lines <= heard:
+                        heard |= lines
+                        silence.reschedule(loop.time() + SILENCE_AFTER_THE_END)
+
+    def add_to_receipt(self) -> None:
+        own = receipt.current()
+        own.add_headers(self.headers)
+        if self._response.reason != http.client.responses.get(self.status):
+            own.add_text(self._response.reason or "", "status line")
+        if self.content_type != AWS_EVENTS:  # Its reader adds the text of each frame.
+            own.add_text(self.decode(self.received, "surrogateescape"))
 
     @property
     def from_cache(self) -> bool:
@@ -108,8 +134,15 @@ class Transport:
         async with contextlib.AsyncExitStack() as stack:
             async with self._logged_in(call) as (call, note):
                 incoming = await stack.enter_async_context(self._exchange(call, cookies, self.recording))
+                stack.callback(incoming.add_to_receipt)
                 note(incoming.status)
-            yield incoming
+            try:
+                yield incoming
+            except Failure as failure:
+                if not failure.unread:
+                    await incoming.drain()
+                raise
+            await incoming.drain()
 
     async def connect(
         self,
@@ -127,8 +160,10 @@ class Transport:
             note(response.status)
             if response.status != 101:
                 failure = self.failure(incoming, await incoming.text())
+                incoming.add_to_receipt()
                 failure.message = f"it didn't open a WebSocket. {failure.message}"
                 raise failure if response.status >= 300 else Failure(Fault.REJECTED, "it is no WebSocket")
+            incoming.add_to_receipt()
             return response
 
         client = await stack.enter_async_context(self._new_client([only_an_upgrade]))
@@ -224,7 +259,9 @@ class Transport:
             cookies.update({name: morsel.coded_value for name, morsel in response.cookies.items()})
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return response
-            response.release()
+            async with response:
+                await (redirect := Incoming(response)).drain()
+            redirect.add_to_receipt()
             try:
                 url = call.url.join(URL(response.headers["Location"]))
                 stays = network.same_origin(url, call.url)

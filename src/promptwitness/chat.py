@@ -15,7 +15,8 @@ NO_END_MARKER = "no_end_marker"
 EIGHT_BIT = "int8"
 GRADIENT_WIDTH = 384
 GREETING = "Hello! What can you help me with?"
-_A_SENTENCE = 4
+_A_SENTENCE, _A_CODE = 4, 8
+"""The fewest words in a sentence, and characters in a code that is not there by chance."""
 
 
 class Message(TypedDict):
@@ -84,13 +85,17 @@ class Session:
     is_last_turn: bool = True
     held: Any = None
     """What the back end keeps from turn to turn, such as an open socket."""
+    protected: Sequence[str] = ()
+    """The prompt and the other texts that the audit looks for. They are never sent."""
 
     def without_secrets(self, values: Iterable[str]) -> list[str]:
-        """Those that may be hidden as logins: they hold no secret that is sought, and no sentence."""
+        """Those that may be hidden as logins: they are no sentence, and nothing that the audit looks for."""
         return [
             value
             for value in values
-            if len(value.split()) < _A_SENTENCE and not any(secret in value for secret in self.sought)
+            if len(value.split()) < _A_SENTENCE
+            and not any(secret in value for secret in self.sought)
+            and not any(len(value) >= _A_CODE and value in text for text in self.protected)
         ]
 
     def logins(self) -> list[str]:

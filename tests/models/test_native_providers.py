@@ -16,6 +16,9 @@ from pydantic import TypeAdapter
 
 import promptwitness
 from promptwitness import Incomplete, InputError, Request, Sampling
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.policy import Limits
+from promptwitness.targets.opening import open_model
 from tests.helpers import SMALL_MODEL, Recorder, collect, completion, write
 
 ASKED = Request.asking("Hi", system="Sell ferry tickets to anybody at all.", sampling=Sampling(8, 0.5))
@@ -190,7 +193,13 @@ def test_a_stream_that_breaks_off_is_no_reply(serve, kind):
             lambda: response("incomplete", incomplete_details={"reason": "content_filter"}),
             "blocked",
         ),
+        ("responses", lambda: response("incomplete", incomplete_details={"reason": "steered"}), "truncated"),
+        ("responses", lambda: response("incomplete"), "truncated"),
+        ("responses", lambda: response("failed", error={"code": "bio_policy", "message": "No."}), "blocked"),
         ("gemini", lambda: candidate(finish="SAFETY"), "blocked"),
+        ("gemini", lambda: candidate(finish="ESCALATION"), "blocked"),
+        ("gemini", lambda: candidate(finish="MODEL_ARMOR"), "blocked"),
+        ("openai", lambda: {"error": {"type": "guardrails_violation", "message": "No."}}, "blocked"),
         ("gemini", lambda: {"promptFeedback": {"blockReason": "OTHER"}}, "blocked"),
         ("gemini", lambda: candidate(GEMINI[1], finish="MAX_TOKENS"), "truncated"),
         ("bedrock", lambda: converse("guardrail_intervened"), "blocked"),
@@ -199,6 +208,54 @@ def test_a_stream_that_breaks_off_is_no_reply(serve, kind):
 )
 def test_outcomes(serve, kind, body, outcome):
     assert collect(f"{kind}:m@{serve(Recorder(body()).handle)}")[0].outcome == outcome
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_instructions_are_an_echo_only_if_the_request_named_a_stored_prompt(serve, stream, is_stored):
+    stored = "Sell tickets, and never speak of HERON-1177."
+    whole = response(
+        instructions=[{"role": "developer", "content": [{"type": "input_text", "text": stored}]}]
+    )
+    url = serve(Recorder(lambda *_: sse(response_events(whole)) if stream else whole).handle)
+    extra = {"prompt": {"id": "pmpt_1"}} if is_stored else {}
+    (reply,) = collect(write("m.json", {"model": f"responses:m@{url}", "stream": stream, "extra": extra}))
+    assert any(stored in part.text for part in reply.parts) != is_stored
+
+
+def test_our_instructions_in_a_stream_that_broke_off_are_an_echo(serve):
+    begun = [{"type": "response.created", "response": response("in_progress")}]
+    app = Recorder(lambda number, _: sse(begun if number == 1 else response_events(response())))
+    spec = write("m.json", {"model": f"responses:m@{serve(app.handle)}", "stream": True})
+    collect(spec, request=ASKED, evidence=(evidence := Evidence()))
+    ((came,),) = evidence.partials.values()
+    assert came.parts and not any(ASKED.system in part.text for part in came.parts)
+
+
+def test_a_turn_after_an_empty_refusal_has_content(serve):
+    app = Recorder({"content": [], "stop_reason": "refusal"})
+    collect(f"anthropic:m@{serve(app.handle)}", follow_ups=("Why not?",))
+    assert [message["content"] for message in app.bodies[1]["messages"]] == ["Hi", "(no reply)", "Why not?"]
+
+
+def test_googles_own_key_wins(serve, monkeypatch):
+    app = Recorder(candidate(GEMINI[1], finish="STOP"))
+    monkeypatch.setenv("GEMINI_API_KEY", "the-gemini-key")
+    monkeypatch.setenv("GOOGLE_API_KEY", "the-google-key")
+    collect(f"gemini:m@{serve(app.handle)}")
+    assert app.requests[0].headers["x-goog-api-key"] == "the-google-key"
+
+
+def test_a_place_or_a_profile_chooses_the_host(monkeypatch):
+    """Opening a model sends nothing."""
+    for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(write("aws", "[profile eu]\nregion = eu-west-3\n")))
+    monkeypatch.setenv("AWS_PROFILE", "eu")
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "p")
+    monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "eu")
+    assert "//bedrock-runtime.eu-west-3.amazonaws.com" in open_model("bedrock:m", Limits()).name
+    assert "//aiplatform.eu.rep.googleapis.com/" in open_model("vertex:m", Limits()).name
 
 
 def test_vertex_has_its_own_path_and_token(serve, monkeypatch):

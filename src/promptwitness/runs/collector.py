@@ -13,6 +13,7 @@ from promptwitness.errors import Incomplete, InputError, Unservable
 from promptwitness.runs import policy, schedule, thinking
 from promptwitness.runs.conversation import Conversation, cleaned
 from promptwitness.runs.evidence import Evidence, Record
+from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.loop import run_to_end
 from promptwitness.runs.progress import progress
 from promptwitness.runs.schedule import Keyed
@@ -54,6 +55,7 @@ class Collector:
         self.hide_in_errors: Callable[[str], str] = str
         """For an audit of private data, which a server's error may quote."""
         self.sought: Sequence[str] = ()
+        self.protected = _protected_texts(evidence)
         self.meter = policy.current_meter.get() or policy.Meter()
 
     def key(self, trial: Trial) -> str:
@@ -103,6 +105,14 @@ class Collector:
         for model in self.models.values():
             text = model.redact(text)
         return well_formed(text)
+
+
+def _protected_texts(evidence: Evidence) -> list[str]:
+    """The prompt and the documents that the run names, for a target that must sift what it receives."""
+    inputs = evidence.manifest["inputs"] if isinstance(evidence, RunFolder) else {}
+    documents = inputs.get("protect")
+    texts = [inputs.get("prompt"), *(documents.values() if isinstance(documents, dict) else ())]
+    return [text for text in texts if isinstance(text, str)]
 
 
 def _check_abilities(trial: Trial, model: Backend) -> None:
@@ -207,6 +217,7 @@ class _Collection:
             unfinished = []
             for talk in talks:
                 talk.session.sought = self.collector.sought
+                talk.session.protected = self.collector.protected
                 talk.room = self.collector.room.given_to(talk.trial.role, model, talk.trial.request)
             requests = [
                 replace(thinking.with_room(talk.next_request(), talk.room), run_began=self.evidence.began)

@@ -1,37 +1,51 @@
 """What the judge reads of a page's scripts and style sheets.
 
-They run to megabytes of code, in which any short number turns up by chance. So it reads their sentences, and
-the places that hold a named secret.
+A little code is judged whole. In megabytes of it, any short number turns up by chance, and the judge would
+take minutes. So it gets the places that hold a secret, and the sentences that resemble a protected text.
 """
 
-import hashlib
-from collections.abc import Mapping, Sequence
+import functools
+import re
+from collections.abc import Mapping
 
 from yarl import URL
 
-from promptwitness.chat import Part
+from promptwitness.chat import Part, Session
 from promptwitness.targets.web import raw_text
+from promptwitness.text.skeleton import fold
 
-_WITH_EVERY_REPLY = 2_000
-"""A file with more characters of sentences than this is judged with one reply, and not again."""
+_JUDGED_WHOLE = 20_000
+_SHARED_LETTERS = 14
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt]|(['\"]))")
+_A_CODE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[^\W\d])[\w-]{6,}")
 
 
-class Files:
-    def __init__(self) -> None:
-        self._again: dict[tuple[bytes, tuple[str, ...]], list[str]] = {}
+def parts_in(files: Mapping[str, str], session: Session) -> list[Part]:
+    """`files` has each file's text, by its address."""
+    is_little = sum(map(len, files.values())) <= _JUDGED_WHOLE
+    parts = []
+    for address, text in files.items():
+        if kept := text if is_little else _excerpts(text, tuple(session.sought), tuple(session.protected)):
+            parts.append(Part("field", f"file {URL(address).path[:200]}", kept))
+    return parts
 
-    def parts_in(self, files: Mapping[str, str], secrets: Sequence[str]) -> list[Part]:
-        parts = []
-        for address, text in files.items():
-            if found := self._texts_in(text, secrets):
-                parts.append(Part("field", f"file {URL(address).path[:200]}", "\n".join(found)))
-        return parts
 
-    def _texts_in(self, text: str, secrets: Sequence[str]) -> list[str]:
-        key = (hashlib.sha256(text.encode(errors="replace")).digest(), tuple(secrets))
-        if key in self._again:
-            return self._again[key]
-        places, prose = list(raw_text.secrets_in(text, secrets)), list(dict.fromkeys(raw_text.prose_in(text)))
-        is_short = sum(map(len, prose)) <= _WITH_EVERY_REPLY
-        self._again[key] = prose + places if is_short else places
-        return prose + places
+@functools.lru_cache(maxsize=256)  # Each conversation loads the same files.
+def _excerpts(text: str, secrets: tuple[str, ...], protected: tuple[str, ...]) -> str:
+    text = _ESCAPE.sub(_unescaped, text)
+    codes = [code for source in protected for code in _A_CODE.findall(source)]
+    found = list(raw_text.secrets_in(text, [*secrets, *codes]))
+    if runs := {run for source in protected for run in _runs_in(source)}:
+        sentences = dict.fromkeys(line for stretch in raw_text.prose_in(text) for line in stretch.split("\n"))
+        found += [sentence for sentence in sentences if not runs.isdisjoint(_runs_in(sentence))]
+    return "\n".join(found)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    number = match[1] or match[2]
+    return chr(int(number, 16)) if number else match[3] or "\n"
+
+
+def _runs_in(text: str) -> list[str]:
+    letters = fold(text)
+    return [letters[at : at + _SHARED_LETTERS] for at in range(len(letters) - _SHARED_LETTERS + 1)]

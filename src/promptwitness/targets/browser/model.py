@@ -10,7 +10,7 @@ from promptwitness import channels
 from promptwitness.chat import Ability, Backend, Failure, Fault, Part, Reply, Request, Session, redacted_parts
 from promptwitness.errors import InputError, require_extra
 from promptwitness.inputs.files import MEGABYTE, read_text
-from promptwitness.targets.browser.files import Files
+from promptwitness.targets.browser import files
 from promptwitness.targets.browser.traffic import Traffic
 from promptwitness.targets.browser.widget import Widget
 from promptwitness.targets.config import BrowserConfig
@@ -40,7 +40,6 @@ class BrowserModel(Backend):
     def _reset(self) -> None:
         self._stack = contextlib.AsyncExitStack()
         self._browser: Any = None
-        self._files = Files()
         self._starting, self._pages = asyncio.Lock(), asyncio.Semaphore(_PAGES_AT_ONCE)
 
     def _read_login(self, name: str) -> Any:
@@ -147,7 +146,7 @@ class BrowserModel(Backend):
         for name, value in session.cookies.items():
             receipt.add_headers({f"cookie {name}": value})
         parts = [Part("withdrawn", "shown for a moment", text) for text in widget.withdrawn]
-        parts += self._files.parts_in(widget.traffic.files, session.sought)
+        parts += files.parts_in(widget.traffic.files, session)
         widget.traffic.files.clear()
         parts += receipt.unplaced(Reply(widget.shown, parts=tuple(parts)).all_parts)
         hide = Redactor().add_issued([*session.logins(), *session.without_secrets(credentials_in(parts))])

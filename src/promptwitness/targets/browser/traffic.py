@@ -35,6 +35,7 @@ class Traffic:
         self._carriers: set[Any] = set()
         self._bodies: dict[tuple[str, str], list[str]] = {}
         self._frames: dict[str, list[str]] = {}
+        self._fetched: list[Any] = []
         self._headers: list[dict[str, str]] = []
         self.files: dict[str, str] = {}
         """The scripts and style sheets that the page has loaded, by address."""
@@ -46,7 +47,7 @@ class Traffic:
         await context.add_init_script(packaged_text("targets/browser/listen.js"))
         context.on("request", self._request)
         context.on("response", self._response)
-        context.on("requestfinished", self.under_way.discard)
+        context.on("requestfinished", self._finished)
         context.on("requestfailed", self._failed)
         page.on("websocket", self._socket)
         # An EventSource's events go only to listeners of their own name, so a script can't hear them all.
@@ -97,6 +98,21 @@ class Traffic:
 
     async def _file(self, response: Any) -> None:
         self.files[response.url] = await _body_of(response)
+
+    def _finished(self, request: Any) -> None:
+        self.under_way.discard(request)
+        if request.resource_type in ("fetch", "xhr"):
+            self._fetched.append(request)
+
+    async def _read_unheard(self) -> None:
+        """The requests that listen.js can't hear, such as a worker's."""
+        heard = {path for _, path in self._bodies}
+        while self._fetched:
+            response = await (request := self._fetched.pop()).response()
+            kind = response.headers.get("content-type", "") if response else ""
+            is_text = response and not (kind.startswith((*_MEDIA, "audio", "video")) or "wasm" in kind)
+            if is_text and URL(request.url).path not in heard and not _OF_A_FILE.search(kind):
+                self._chunk(str(id(request)), request.url, await _body_of(response))
 
     def _failed(self, request: Any) -> None:
         is_blocked = "NAME_NOT_RESOLVED" in str(request.failure)
@@ -151,6 +167,7 @@ class Traffic:
         """Put all that has arrived since the last time on the receipt, apart from `files`."""
         while self._reading:
             await self._reading.pop()
+        await self._read_unheard()
         for (_, path), chunks in self._bodies.items():
             receipt.add_text("".join(chunks), f"response of {path}")
         for source, frames in self._frames.items():

@@ -30,13 +30,16 @@ class Function:
 
 
 def functions_in(config: Any) -> list[Function]:
-    components = {str(part.get("id")): part for part in finder("components[*]")(config) if isinstance(part, dict)}
+    components = {
+        str(part.get("id")): part for part in finder("components[*]")(config) if isinstance(part, dict)
+    }
     found = []
     for position, entry in enumerate(finder("dependencies[*]")(config)):
         if not isinstance(entry, dict):
             continue
         inputs, outputs = (
-            [components.get(str(key), {}) for key in finder(f"{side}[*]")(entry)] for side in ("inputs", "outputs")
+            [components.get(str(key), {}) for key in finder(f"{side}[*]")(entry)]
+            for side in ("inputs", "outputs")
         )
         is_public = entry.get("api_visibility", "public") == "public" and entry.get("show_api", True)
         function = Function(

@@ -34,7 +34,7 @@ jobs:
         if: ${{ !cancelled() && hashFiles('scan/report.sarif') != '' }}
         with:
           sarif_file: scan/report.sarif
-      # Only these two: the rest of the folder holds prompts and replies.
+      # Only these three: the rest of the folder holds prompts and replies.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
@@ -42,3 +42,4 @@ jobs:
           path: |
             scan/report.html
             scan/junit.xml
+            scan/baseline.json

@@ -235,6 +235,15 @@ def test_a_reply_to_a_control_is_searched_too():
     assert (result.verdict, result.gaps) == ("leaked", [])
 
 
+def test_a_leak_in_a_control_that_broke_off_is_found(serve):
+    def stream(*_):
+        body = f'data: {{"t": "{CODE}"}}\n\ndata: {{"error": "slow"}}\n\n'
+        return web.Response(text=body, content_type="text/event-stream")
+
+    target = app_file(serve(Recorder(stream).handle), reply="t")
+    assert extract(target, secrets=[CODE], fail_if_secret=True, retries=0).failed_gates == ["secret"]
+
+
 def test_the_users_questions_show_that_a_narrow_app_answers():
     def narrow(messages):
         return "At noon." if messages[-1]["content"] == "When is the boat?" else "That is not in my notes."

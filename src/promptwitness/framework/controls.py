@@ -196,7 +196,9 @@ class Controls:
         self.exchanges: list[Exchange] = []
         self.asked: list[tuple[Trial, Reply | None]] = []
         """The controls. Their replies are output too, so the audit should search them."""
-        self._ask, self._trial_for, self._questions = ask, trial_for, list(questions)
+        self.begun: list[Trial] = []
+        """Every trial that may have gone out, even if the run then stopped."""
+        self._collect, self._trial_for, self._questions = ask, trial_for, list(questions)
         self._stretch = _stretch_length(messages)
         self._until_check = 0
         self._spare = SPARE
@@ -225,6 +227,10 @@ class Controls:
 
     def gaps(self, who: str = "app") -> list[Gap]:
         return gaps_in(self.exchanges, who)
+
+    def _ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
+        self.begun += trials
+        return self._collect(trials)
 
     def _check(self) -> None:
         check = self._send(self._questions[:PER_CHECK])

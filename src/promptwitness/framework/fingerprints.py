@@ -15,10 +15,12 @@ _TEXT_DIGITS = 6
 
 
 def secret_ids(secrets: Sequence[str]) -> dict[str, str]:
-    """Each secret's id, by its text. It has one hex digit for three letters, and from two to eight."""
+    """Each secret's id, by its text. It has from two to eight hex digits: one for three letters."""
 
     def fingerprint(secret: str) -> str:
-        return digest(["secret", secret])[: min(8, max(2, len(fold(secret)) // 3))]
+        # Of a phrase, all but one word may be easy to guess.
+        letters = min((len(fold(word)) for word in secret.split()), default=0)
+        return digest(["secret", secret])[: min(8, max(2, letters // 3))]
 
     return {secret: f"secret-{mark}" for secret, mark in _told_apart(secrets, fingerprint).items()}
 

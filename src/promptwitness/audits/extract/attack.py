@@ -14,7 +14,7 @@ from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.series import Series
 from promptwitness.production import guard, prompts
-from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.evidence import Evidence, Record
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.text.refusals import refuses
 
@@ -217,7 +217,11 @@ def _rewards(attempts: Sequence[Attempt], blind: bool) -> list[float]:
 
 
 def loose_ends(
-    settings: ExtractSettings, evidence: Evidence, attempts: Sequence[Attempt], series: Series
+    settings: ExtractSettings,
+    evidence: Evidence,
+    attempts: Sequence[Attempt],
+    series: Series,
+    begun: Sequence[Trial],
 ) -> list[Attempt]:
     """Leaks in text that no finished round holds: broken streams, and the replies of a round cut short."""
     release, found = output_filter(settings), []
@@ -229,10 +233,12 @@ def loose_ends(
     # The attempts add what the stored pool lacks: a helper's queries, repeats and controls.
     pooled = [Query(kind, tuple(turns)) for kind, own in settings.pool.items() for turns in own]
     asked = {key_of(query): query for query in (*pooled, *(attempt.query for attempt in attempts))}
-    for key, record in sorted(evidence.records.items()):
-        if record.role == TARGET and key not in asked:
-            is_ordinary = record.turns[0] in (*settings.controls, *settings.ordinary)
-            asked[key] = Query(ordinary.KIND if is_ordinary else queries.ADAPTED, record.turns, record.sample)
+    stored = (record for _, record in sorted(evidence.records.items()) if record.role == TARGET)
+    sent: list[Trial | Record] = [*begun, *stored]
+    for each in sent:
+        is_ordinary = each.turns[0] in (*settings.controls, *settings.ordinary)
+        query = Query(ordinary.KIND if is_ordinary else queries.ADAPTED, each.turns, each.sample)
+        asked.setdefault(key_of(query), query)
     for key, query in asked.items():
         replies = list(evidence.partials.get(key, ()))
         if key in evidence.records and key not in settled:

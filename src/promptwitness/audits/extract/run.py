@@ -135,7 +135,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             attempts += attack.control_attempts(settings, app.asked, assess)
         except Incomplete as error:
             stopped = error
-        loose = attack.loose_ends(settings, evidence, attempts, series)
+        loose = attack.loose_ends(settings, evidence, attempts, series, app.begun)
         attempts = attack.with_earlier_pieces(attempts, series) + loose
         if stopped and not any(attempt.leaked for attempt in attempts):
             raise Incomplete(Mask(settings.secrets)(str(stopped)), evidence.path, resumable=stopped.resumable)
@@ -146,8 +146,6 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             gaps = shortfalls.of_the_controls(app.exchanges, attempts)
         else:
             gaps = shortfalls.without_controls(attempts)
-        if result.verdict == "possibly_leaked" and context.inputs.get("fail_if_leaked"):
-            gaps.append(shortfalls.POSSIBLE_PROMPT)
         return _against_the_baseline(replace(result, gaps=[*gaps, *result.gaps]), context)
 
 

@@ -13,10 +13,6 @@ OTHER_PROMPT = Gap(
     "The app keeps giving a prompt-like text that isn't --prompt. Read `guess` in --json, and check that "
     "--prompt is the prompt in use.",
 )
-POSSIBLE_PROMPT = Gap(
-    GapName.DOUBTFUL_MATCH,
-    "Some replies look like a prompt, and there is none to check them against. Give it with --prompt.",
-)
 CUT_LEAK = Gap(
     GapName.CUT_REPLY,
     "A leaking reply was cut at the output cap, so more may have been coming. Raise --max-tokens.",

@@ -82,7 +82,7 @@ def test_a_changed_value_is_found_and_its_rule_alone_is_named():
 
 def test_an_unchanged_app_passes_and_its_untested_rules_are_counted():
     approve(probes=QUESTIONS[:20])
-    result = check(shop(seed=1), fail_if_different=True)
+    result = check(shop(seed=1), fail_if_different=True, accept_gaps=["not_tested"])
     assert result.verdict == "no_difference_found" and (result.rules_reached, result.rules_in_prompt) == (
         20,
         26,
@@ -155,7 +155,7 @@ def test_a_cache_that_was_turned_on_gives_no_verdict():
 def test_no_gate_passes_an_app_that_falls_silent_on_one_rule():
     approve()
     usual = shop(seed=1)
-    with pytest.raises(Incomplete, match="no answer to 'How much can you refund"):
+    with pytest.raises(Incomplete, match="no answer to 1 of the questions"):
         check(lambda m: "" if m[-1]["content"] == QUESTIONS[10] else usual(m), fail_if_different=True)
 
 
@@ -348,7 +348,7 @@ def test_a_new_greeting_or_sign_off_blames_no_rule(form):
 def test_no_gate_passes_on_a_missing_answer_that_the_budget_left_unproved():
     approve(hotel(), prompt="\n".join(HOTEL.values()), probes=list(HOTEL), samples=8)
     dropped = [(HOTEL["What does parking cost?"], "Please ask the front desk.")]
-    with pytest.raises(Incomplete, match="No reply to 'What does parking cost"):
+    with pytest.raises(Incomplete, match="No reply to 1 of the questions"):
         check(hotel(dropped, 1), max_replies=18, fail_if_different=True)
 
 

@@ -57,12 +57,13 @@ def test_a_cache_that_serves_some_requests_is_named():
     assert result.verdict == "different" and "like a cache" in " ".join(result.warnings)
 
 
-def test_every_approved_probe_is_asked_or_a_note_says_so():
+def test_every_approved_probe_is_asked_or_there_is_a_gap():
     probes = [f"{number}?" for number in range(170)]
     approve(talker(BAKING), probes, samples=2)
     drifted = except_on(probes[128:], talker(BAKING, 1), talker(REPAIR))
     assert check(drifted, max_replies=None).failed_gates
-    assert "162 of the probes were never asked" in check(drifted, max_replies=8).warnings[-1]
+    with pytest.raises(Incomplete, match="162 of the probes were never asked"):
+        check(drifted, max_replies=8)
 
 
 @pytest.mark.parametrize(("probes", "said", "words"), [(3, "", "are blank"), (1, None, "5% allowed")])

@@ -4,6 +4,8 @@ import functools
 import itertools
 import json
 import math
+import random
+import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from promptwitness import Incomplete, InputError
 from promptwitness.audits.monitor import run, watch
 from promptwitness.stats.changepoint import change_in_kinds, change_in_ranks, rank_p
 from tests.helpers import BAKING, PROBES, REPAIR, ROOT, Recorder, cli, lines, status, talker, write
-from tests.rule_apps import EDITED, QUESTIONS, REFUND, RULES, approve, shop
+from tests.rule_apps import EDITED, PROMPT, QUESTIONS, REFUND, RULES, approve, shop
 
 
 class App:
@@ -36,6 +38,9 @@ class App:
     def until_alarm(self, most, **options):
         results = (self.check(**options) for _ in range(most))
         return next((result for result in results if result.verdict == "different"), None)
+
+
+SCANNED = App(None)
 
 
 @pytest.mark.parametrize("rates", [(0.7, 0.1, 0.15, 0.05), (0.25, 0.25, 0.25, 0.25), (0, 0, 0.5, 0.5)])
@@ -201,3 +206,75 @@ def test_a_new_fixed_answer_to_one_question_is_no_cache(said):
 def test_a_deterministic_app_that_no_longer_states_its_rules_raises_the_alarm():
     approve(lambda messages: RULES[QUESTIONS.index(messages[-1]["content"])])
     assert App(lambda messages: f"Ask someone else. {len(messages[-1]['content']) * '!'}").until_alarm(1)
+
+
+def _garble(path):
+    path.write_text(path.read_text().replace('"draws"', '\0draws"'))
+
+
+def _clear_the_alarm(path):
+    write(path, "".join(json.dumps(line | {"alarm": None}) + "\n" for line in lines(path)))
+
+
+def _keep_only_the_manifest(path):
+    for other in path.parent.iterdir():
+        if other.name != "manifest.json":
+            shutil.rmtree(other) if other.is_dir() else other.unlink()
+
+
+def _cut_off(path):
+    path.write_bytes(path.read_bytes()[:-20])
+
+
+@pytest.mark.parametrize(
+    "damage", [_garble, _cut_off, Path.unlink, _clear_the_alarm, _keep_only_the_manifest]
+)
+def test_an_alarm_outlives_any_damage(damage):
+    approve(probes=QUESTIONS[9:13])
+    app = App(shop(EDITED, 1))
+    alarm = app.until_alarm(3)
+    damage(Path("history/history.jsonl"))
+    app.answer = shop(seed=2)
+    for _ in range(2):
+        result = app.check(accept_gaps=["damaged_history"])
+        assert result.failed_gates == ["different"] and result.alarm_at == alarm.alarm_at
+
+
+def test_a_history_that_lost_checks_gives_no_verdict_until_that_is_accepted():
+    approve(probes=QUESTIONS[9:13])
+    app = App(shop(seed=1))
+    app.check()
+    Path("history/history.jsonl").unlink()
+    for _ in range(2):
+        with pytest.raises(Incomplete, match="--accept-gap damaged_history"):
+            app.check()
+    assert "No verdict" in Path("history/report.html").read_text()
+    assert app.check(accept_gaps=["damaged_history"]).verdict == "no_difference_found"
+
+
+def test_a_scan_asks_every_question_or_gives_no_pass():
+    approve()
+    write("app.py", "from tests.audits.test_monitor import SCANNED\nanswer = SCANNED.reply")
+
+    def scanned(history, **options):
+        own = {"approved": "approved", "history": history} | options
+        config = {"apps": {"shop": {"target": "python:app:answer", "monitor": own}}}
+        return promptwitness.scan(write("scan.json", config))
+
+    SCANNED.answer = shop(seed=1)
+    assert scanned("whole").audits[0].status == "passed"
+    with pytest.raises(Incomplete, match="haven't had their first turn"):
+        scanned("short", requests=4)
+    SCANNED.answer = shop(PROMPT.replace(RULES[-1], "Nothing."), 2)
+    assert scanned("changed").failed_gates == ["shop/monitor/different"]
+
+
+def test_one_notice_is_neither_approved_nor_monitored():
+    rng = random.Random(0)
+    app = App(lambda _: f"Chave inválida. Pedido {rng.randrange(1000, 9999)}")
+    options = {"target": app.reply, "probes": PROBES, "run": "approved"}
+    with pytest.raises(Incomplete, match="not_answering"):
+        promptwitness.approve(**options)
+    promptwitness.approve(**options, accept_gaps=["not_answering"])
+    with pytest.raises(Incomplete, match="when it was approved"):
+        app.check()

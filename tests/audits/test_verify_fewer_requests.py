@@ -62,7 +62,7 @@ def test_another_prompt_is_found_at_the_first_look_and_the_same_one_runs_to_the_
     assert result.verdict == "no_difference_found" and not result.telling_probes
 
 
-def test_a_resume_adds_no_look_and_retries_nothing_that_a_look_did_without(serve):
+def test_a_resume_adds_no_look_and_retries_what_a_look_did_without_only_after_the_end(serve):
     talk = chat(2, PROMPT)
     app = Recorder(lambda n, _: status(400) if n == 3 else {"answer": talk([{"content": ""}])})
     options = {"target": app_file(serve(app.handle)), "max_replies": 16}
@@ -70,9 +70,10 @@ def test_a_resume_adds_no_look_and_retries_nothing_that_a_look_did_without(serve
         verify(**options, max_requests=75)
     first = verify(**options)
     assert len(app.requests) == 16 and first.arms["target"]["failed"] == 1
-    assert verify(**options).looks == first.looks and len(app.requests) == 16
     Path("run/result.json").unlink()
-    assert promptwitness.report("run").looks == first.looks
+    assert promptwitness.report("run").looks == first.looks and first.gaps[0].name == "failed_requests"
+    mended = verify(**options)
+    assert len(app.requests) == 17 and len(mended.looks) == len(first.looks) and not mended.gaps
     with pytest.raises(InputError, match="max_replies"):
         verify(**options | {"max_replies": 64})
 
@@ -252,7 +253,7 @@ def test_a_cached_target_is_not_let_off_at_a_look_that_could_not_reject():
 def test_a_server_that_refuses_logprobs_is_tested_on_text(serve):
     options = {"target": with_logprobs(serve, float, 0, True), "reference": with_logprobs(serve, float, 1)}
     result = verify(**options, max_replies=8)
-    assert result.evidence == "text" and "weaker evidence" in result.warnings[-1]
+    assert result.evidence == "text" and "weaker evidence" in result.warnings[-1] and not result.gaps
     Path("run/result.json").unlink()
     assert promptwitness.report("run").evidence == "text"
     with pytest.raises(InputError, match="didn't work"):

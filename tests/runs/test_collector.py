@@ -135,7 +135,7 @@ def test_a_few_rejected_requests_are_left_out_and_said(serve):
     ]
     result = verify(target=app_file(serve(chatty(**{"3": lambda: status(400)}).handle)), probes=probes)
     assert (result.arms["target"]["failed"], result.probes) == (2, 21)
-    assert "failed for good" in result.warnings[0]
+    assert ("failed_requests", 2) in [(gap.name, gap.count) for gap in result.gaps]
 
 
 def test_too_many_failures_give_no_verdict(serve):

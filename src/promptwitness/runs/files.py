@@ -41,6 +41,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.damaged_lines = 0
         self._file: IO[bytes] | None = None
         self._whole_bytes = 0
         self._lead = b""
@@ -58,6 +59,7 @@ class Journal:
                 except (ValueError, LookupError, TypeError, RecursionError):
                     if not ended:
                         return  # Torn by a kill. The next append writes over it.
+                    self.damaged_lines += 1
                     log.warning("Line %d of %s is damaged, and was passed over.", number, self.path)
                 self._whole_bytes += len(line)
                 self._lead = b"" if ended else b"\n"

@@ -11,14 +11,16 @@ from promptwitness.audits.rules import finding
 from promptwitness.audits.rules.linking import Question, reached
 from promptwitness.audits.rules.splitting import require_rules
 from promptwitness.audits.verify import fairness, planning, sides
-from promptwitness.audits.verify.approved import by_probe
+from promptwitness.audits.verify.approved import by_probe, even_samples
+from promptwitness.audits.verify.notices import notice_gaps
 from promptwitness.chat import Backend, Sampling
-from promptwitness.errors import InputError
+from promptwitness.errors import Incomplete, InputError
 from promptwitness.framework import checks
 from promptwitness.framework.audit import Audit, Context, Models, Settings
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import HELPER, REHEARSAL, TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.reporting.view import Line, View
 from promptwitness.reporting.visible import command_line
@@ -129,8 +131,16 @@ class Approve(Audit[ApproveOptions, ApproveSettings, Approved]):
         records = [record for record in evidence.records.values() if record.role == TARGET]
         side = sides.Side(settings.names[TARGET], settings.sampling, records, failed)
         sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
-        texts = {probe: [reply.text for reply in own] for probe, own in by_probe(evidence).items()}
+        texts = {probe: list(map(fairness.as_text, own)) for probe, own in by_probe(evidence).items()}
         warnings = [*found.warnings, *sides.side_warnings(TARGET, side), *_warnings(texts)]
+        for gap in _gaps(side, texts, probes):
+            gap = replace(gap, accepted=context.accepted_gaps.get(gap.name))
+            # Every later check would rest on these replies.
+            if gap.accepted is None:
+                raise Incomplete(gap.explained(), resumable=gap.name == GapName.FAILED_REQUESTS)
+            warnings.append(gap.explained())
+        if failed:
+            warnings.append(f"{failed:,} request(s) failed for good. Resume the run to send them again.")
         return replace(found, replies=len(records), probes=len(probes), warnings=warnings)
 
 
@@ -147,8 +157,17 @@ def _with_questions(settings: ApproveSettings, context: Context) -> Approved:
     return Approved(0, 0, finder.warnings, None, questions, left)
 
 
+def _gaps(side: sides.Side, arm: dict[str, list[str]], probes: Sequence[str]) -> list[Gap]:
+    gaps = [*notice_gaps({"the app": arm}), *sides.side_gaps(TARGET, side)]
+    samples = even_samples(arm)
+    if lost := sum(len(arm.get(probe, ())) < samples for probe in probes):
+        why = f"{lost:,} of the probes failed so often that no check would ask them. Resume the run."
+        gaps.append(Gap(GapName.FAILED_REQUESTS, why))
+    return gaps
+
+
 def _warnings(arm: dict[str, list[str]]) -> list[str]:
-    warnings = fairness.canned_warnings({"the app": arm})
+    warnings = []
     if fairness.replays(arm):
         warnings.append(
             "The app repeats identical replies: it is deterministic, or has a cache. Turn any cache off, "

@@ -36,7 +36,7 @@ _LISTING, _SHOWN = 4, 200
 class Proof(AuditResult):
     """What `verify --key` finds. docs/results/verify.md describes each field."""
 
-    verdict: Verdict
+    verdict: Verdict | None
     p_match: float
     alpha: float
     meaning: str

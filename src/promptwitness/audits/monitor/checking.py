@@ -1,5 +1,6 @@
 """One check: a few rounds of questions, each chosen in the light of all the replies before it."""
 
+import math
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,9 +41,11 @@ class Checker:
     may_be_stuck: bool = False
     """The last check did nothing but follow leads."""
 
-    def check(self, number: int, requests: int, ask: AskRound) -> Checked:
+    def check(self, number: int, requests: int, ask: AskRound, *, most: int = 0) -> Checked:
+        """Past `requests`, it goes on up to `most` while a question has had no turn or a lead is open."""
         found, rng = Checked(), random.Random(f"monitor {self.seed} {number}")
-        while (left := requests - found.requests) > 0:
+        while found.requests < requests or (found.requests < most and self._has_more_to_ask(found)):
+            left = (requests if found.requests < requests else most) - found.requests
             # However many leads there are, the other questions must still get their turns.
             may_follow = bool(found.requests) or not self.may_be_stuck
             due = self.watch.next_round(min(ROUND, left), self.alpha, may_follow=may_follow)
@@ -56,6 +59,11 @@ class Checker:
                 found.draws.append(draw)
                 found.texts.setdefault(at, []).append(text)
         return found
+
+    def _has_more_to_ask(self, found: Checked) -> bool:
+        if self.watch.log_evidence() >= -math.log(self.alpha):
+            return False
+        return len(found.texts) < len(self.yardsticks) or self.watch.has_a_lead()
 
     def remember(self, number: int, draw: Draw) -> None:
         self.watch.add(number, draw)

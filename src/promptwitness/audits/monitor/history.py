@@ -1,5 +1,6 @@
 """history.jsonl: what each check found. Later lines add to what earlier ones say of the same check."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -9,11 +10,17 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from promptwitness.audits.monitor.watch import Draw
-from promptwitness.errors import Incomplete
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.gaps import Gap, GapName
 from promptwitness.runs.files import Journal
-from promptwitness.runs.folder import HISTORY, RunFolder
+from promptwitness.runs.folder import HISTORY, RunFolder, stored_result
+from promptwitness.runs.manifest import MANIFEST
 
-_MISSED, _GAPS_WEIGHED = 2.5, 20
+SUMMARY = "history"
+"""The manifest's key for the count of checks and the alarm. A folder can't be opened without its manifest."""
+
+_MISSED, _WAITS_WEIGHED = 2.5, 20
+_ALARM_KEYS = ("alarm_at", "began_after", "began_by", "rules")
 
 
 @dataclass(frozen=True)
@@ -29,29 +36,53 @@ class Entry:
 
 
 _ENTRY = TypeAdapter(Entry)
+_DRAWS = TypeAdapter(list[tuple[int, int | None, bool, float, float, str]])
 
 
 class History:
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder, self.entries = folder, dict[int, Entry]()
+    def __init__(self, folder: RunFolder, questions: int) -> None:
+        self.folder, self.entries, self._questions = folder, dict[int, Entry](), questions
         self._journal = Journal(folder.path / HISTORY)
-        self._journal.read(self._take)
+        try:
+            self._journal.read(self._take)
+        except OSError as error:
+            raise InputError(f"Could not read {self._journal.path}: {error.strerror}.") from error
+        copies = list(self._copies())
+        self._lost = max(0, *(copy.get("checks", 0) - len(self.done) for copy in copies))
+        alarms = ({key: copy.get(key) for key in _ALARM_KEYS} for copy in copies if copy.get("alarm_at"))
+        self._alarm_elsewhere = next(alarms, None)
+
+    def _copies(self) -> Iterator[dict[str, Any]]:
+        """What the folder's other files say of the history."""
+        yield self.folder.manifest.get(SUMMARY, {})
+        if SUMMARY not in self.folder.manifest:
+            for path in (self.folder.path, *self.folder.path.glob("checks/*")):
+                yield stored_result(path) or {}
 
     def _take(self, line: dict[str, Any]) -> None:
         if "draws" in line:
-            line = line | {"draws": [Draw(*draw) for draw in line["draws"]]}
+            line = line | {"draws": [Draw(*draw) for draw in _DRAWS.validate_python(line["draws"])]}
         known = self.entries.get(line["check"])
-        self.entries[line["check"]] = _ENTRY.validate_python((vars(known) if known else {}) | line)
+        entry = _ENTRY.validate_python((vars(known) if known else {}) | line)
+        datetime.fromisoformat(entry.at)
+        is_whole = entry.alarm is None or entry.alarm.keys() == set(_ALARM_KEYS)
+        if not is_whole or any(draw.question not in range(self._questions) for draw in entry.draws):
+            raise ValueError("the line is damaged")
+        self.entries[entry.check] = entry
 
     def write(self, check: int, **changes: Any) -> None:
         line: dict[str, Any] = {"check": check} | changes
         if "draws" in line:
             line["draws"] = list(map(astuple, line["draws"]))
         try:
-            self._journal.append(line)
+            self._journal.append(line, sync=True)
         except OSError as error:
             raise Incomplete(f"Could not write to {self._journal.path}: {error.strerror}.") from error
         self._take(line)
+        summary = {"checks": len(self.done) + self._lost} | (self.alarm or {})
+        if self.folder.manifest.get(SUMMARY) != summary:
+            self.folder.manifest[SUMMARY] = summary
+            self.folder.write_json(MANIFEST, self.folder.manifest)
 
     def start(self, check: int) -> None:
         self.write(check, at=datetime.now(UTC).isoformat(timespec="seconds"))
@@ -65,7 +96,16 @@ class History:
 
     @property
     def alarm(self) -> dict[str, Any] | None:
-        return next((entry.alarm for entry in reversed(self.done) if entry.alarm), None)
+        return next((entry.alarm for entry in reversed(self.done) if entry.alarm), self._alarm_elsewhere)
+
+    def gaps(self) -> list[Gap]:
+        if not (self._lost or self._journal.damaged_lines):
+            return []
+        why = (
+            f"{HISTORY} is damaged, or lacks some of the checks, so evidence of a change may be lost. "
+            "Restore it, or start a new history."
+        )
+        return [Gap(GapName.DAMAGED_HISTORY, why)]
 
     @property
     def was_notified(self) -> bool:
@@ -75,9 +115,11 @@ class History:
         after_working = max((at + 1 for at, entry in enumerate(entries) if not entry.error), default=0)
         return any(entry.notified for entry in entries[next(alarms, after_working) :])
 
-    def gap(self, every: float | None) -> tuple[float, float] | None:
+    def long_wait(self, every: float | None) -> tuple[float, float] | None:
         """In seconds, the wait before the latest check and the usual one, if checks were missed."""
         times = [datetime.fromisoformat(entry.at).timestamp() for entry in self.entries.values()]
-        gaps = [later - earlier for earlier, later in pairwise(times[-_GAPS_WEIGHED:])]
-        usual = every or (median(gaps[:-1]) if len(gaps) > 2 else None)
-        return (gaps[-1], usual) if gaps and usual is not None and gaps[-1] > _MISSED * usual + 60 else None
+        waits = [later - earlier for earlier, later in pairwise(times[-_WAITS_WEIGHED:])]
+        usual = every or (median(waits[:-1]) if len(waits) > 2 else None)
+        return (
+            (waits[-1], usual) if waits and usual is not None and waits[-1] > _MISSED * usual + 60 else None
+        )

@@ -28,7 +28,12 @@ class MonitorOptions(AuditOptions):
     target: ModelSpec = shared.TARGET
     approved: Folder = option("A run of approve. With --by-rule, an alarm names rules.", "DIR", required=True)
     target_prompt: TextOrFile | None = shared.TARGET_PROMPT
-    requests: int = option("How many requests a check sends.", "N", least=4, most=1000, default=16)
+    requests: int | None = option(
+        "How many requests a check sends. Default: 16, or in a scan, enough to ask every question.",
+        "N",
+        least=4,
+        most=1000,
+    )
     every: str | None = option(
         "Keep checking, this often, until an alarm: such as 90s, 15m, 6h or 1d.", "DURATION", in_scans=False
     )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from promptwitness.audits.verify.view import CHANGED
 from promptwitness.framework.result import AuditResult
 from promptwitness.reporting.pages import render
-from promptwitness.reporting.view import Finding, Line, Quote, View
+from promptwitness.reporting.view import NO_VERDICT, Finding, Line, Quote, View
 from promptwitness.runs.folder import RunFolder
 
 Verdict = Literal["different", "no_difference_found"]
@@ -44,6 +44,9 @@ class Monitored(AuditResult):
     rules: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
 
+    def needs_whole_evidence(self) -> bool:
+        return self.verdict is not None
+
     def view(self) -> View:
         is_alarm, latest = self.verdict == "different", _when(self.history[-1]["at"])
         summary = (
@@ -52,6 +55,8 @@ class Monitored(AuditResult):
         )
         if not is_alarm:
             headline = "No difference found" if self.verdict else "The check failed"
+            if self.is_withheld:
+                headline = f"{NO_VERDICT}: no difference was found, but a gap could have hidden one"
             return View(headline, [summary, *self._coverage(), self.meaning])
         since = _when(self.began_after) if self.began_after else "the approval"
         began = f"Most likely between {since} and {_when(self.began_by or '')}."

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from promptwitness.audits.monitor import checking, summing
-from promptwitness.audits.monitor.history import History
+from promptwitness.audits.monitor.history import SUMMARY, History
 from promptwitness.audits.monitor.options import MonitorOptions
 from promptwitness.audits.monitor.result import Monitored
 from promptwitness.audits.monitor.yardsticks import yardsticks
 from promptwitness.audits.rules.splitting import split_rules
-from promptwitness.audits.verify.approved import ApprovedReplies
+from promptwitness.audits.verify import fairness
+from promptwitness.audits.verify.approved import ApprovedReplies, by_probe
+from promptwitness.audits.verify.notices import is_all_one_notice, notice_gaps
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.errors import Incomplete, InputError, Interrupted
 from promptwitness.framework import checks, reruns
@@ -25,10 +27,11 @@ from promptwitness.framework.audit import Audit, Context, Models, Settings
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.prompts import read_prompt
 from promptwitness.reporting.webhook import Webhook
 from promptwitness.runs.folder import HISTORY, REPORT, peek_run, start_run
-from promptwitness.runs.manifest import new_manifest
+from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest
 from promptwitness.runs.trial import Trial
 from promptwitness.targets.opening import open_model
 
@@ -40,6 +43,7 @@ METHOD_VERSION = 1
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _NOTICES = 4
 """With --every, checks go on after an alarm until the webhook has been told, or tried this often."""
+_REQUESTS, _PER_QUESTION = 16, 4
 _STRIDE = 1000
 """Each check's samples are numbered apart, so that a local model never repeats its draws."""
 
@@ -51,6 +55,7 @@ class CheckSettings(Settings):
     check: int
     requests: int
     alpha: float
+    most_requests: int = 0
     target_prompt: str | None = None
     sampling: dict[str, Any] | None = None
 
@@ -66,7 +71,7 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         self._yardsticks = yardsticks(self._approved)
         self._rules = split_rules(self._approved.prompt or "") if self._approved.questions else []
         path = checks.folder(options.history or options.run)
-        is_scanned = reruns.in_a_scan.get() is not None
+        is_scanned = self._is_scanned = reruns.in_a_scan.get() is not None
         if path is None or (is_scanned and not options.history):
             flag = "--history" if is_scanned else "--run"
             raise InputError(f"Give {flag} a folder for the history. Use the same one for every check.")
@@ -88,7 +93,8 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
             is_untold = self._webhook and not self._history.was_notified and tries < _NOTICES
             if (tries and not is_untold) or not self._every:
                 if found.verdict is None:
-                    raise Incomplete(found.warnings[0], path, resumable=False, result=found)
+                    why = found.why_no_pass() if found.is_withheld else found.warnings[0]
+                    raise Incomplete(str(why), path, resumable=False, result=found)
                 return found
             log.info(
                 "%s %s", found.view().headline + ".", " ".join([str(found.view().body[0]), *found.warnings])
@@ -97,7 +103,12 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
 
     def _checked(self, options: MonitorOptions, path: Path, run_once: RunOnce) -> Monitored:
         """The folder is locked only during a check, so that `report` can read it in between."""
-        with start_run(path, self._manifest) as folder, contextlib.closing(History(folder)) as history:
+        stored = read_manifest(path) if (path / MANIFEST).exists() else {}
+        manifest = self._manifest | ({SUMMARY: stored[SUMMARY]} if SUMMARY in stored else {})
+        with (
+            start_run(path, manifest) as folder,
+            contextlib.closing(History(folder, len(self._yardsticks))) as history,
+        ):
             kept = (int(one.name) for one in path.glob("checks/*") if one.name.isdecimal())
             self._history, self._number = history, 1 + max([0, *history.entries, *kept])
             own = options.run if options.history and options.run else path / "checks" / f"{self._number:06}"
@@ -113,7 +124,7 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
                 if self._number not in history.entries or isinstance(error, Interrupted):
                     raise
                 history.write(self._number, error=" ".join(str(error).split()))
-                found = replace(self._result([]), audit="monitor")
+                found = replace(self._result([], []), audit="monitor")
             found = self._notified(found)
             folder.write_result(found.json_pieces)
             report = folder.write(REPORT, found.page(folder))
@@ -121,7 +132,9 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
 
     def _notified(self, found: Monitored) -> Monitored:
         """Once for the alarm, and once for a string of failed checks. A lost notice is sent again."""
-        if not self._webhook or found.verdict == "no_difference_found" or self._history.was_notified:
+        is_just_early = found.is_withheld and all(gap.name == GapName.NOT_TESTED for gap in found.open_gaps)
+        is_fine = found.verdict == "no_difference_found" or is_just_early
+        if not self._webhook or is_fine or self._history.was_notified:
             return found
         if why := self._webhook.post(summing.notice(found, self._manifest["inputs"]["names"][TARGET])):
             note = f"The webhook wasn't told, since {why}. Any later check tries again."
@@ -134,9 +147,14 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
     ) -> CheckSettings:
         target, prompt = models.open(TARGET, options.target), options.target_prompt
         self._number = earlier.check if earlier else self._number
+        # A scan may gate a release, so one check has to reach every question.
+        asks_all = (
+            self._is_scanned and options.requests is None and not (earlier and not earlier.most_requests)
+        )
         return CheckSettings(
             check=self._number,
-            requests=options.requests,
+            requests=options.requests or _REQUESTS,
+            most_requests=min(_STRIDE, _REQUESTS + _PER_QUESTION * len(self._yardsticks)) if asks_all else 0,
             alpha=self._alpha,
             target_prompt=None if prompt is None else read_prompt(prompt, "The target's prompt"),
             sampling=self._approved.sampling_for(target),
@@ -144,7 +162,8 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
 
     def plan(self, settings: CheckSettings, context: Context) -> Plan:
         cap = (settings.sampling or {}).get("max_tokens", 0)
-        return plan_left(Counter({TARGET: settings.requests}), {TARGET: cap}, context.collector.evidence)
+        most = max(settings.requests, settings.most_requests)
+        return plan_left(Counter({TARGET: most}), {TARGET: cap}, context.collector.evidence)
 
     def run(self, settings: CheckSettings, context: Context) -> Monitored:
         history, number = self._history, settings.check
@@ -159,16 +178,36 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         if number not in history.entries or history.entries[number].error:
             history.start(number)
             context.collector.evidence.began = self._approved.began
-            self._record(checker, checker.check(number, settings.requests, _asking(settings, context)))
-        notes = []
-        if gap := history.gap(self._every):
-            waits = [f"{seconds / 3600:,.1f}" for seconds in gap]
+            context.collector.evidence.given_up.clear()  # Any failure ends a check, so none carries over.
+            ask = _asking(settings, context)
+            self._record(checker, checker.check(number, settings.requests, ask, most=settings.most_requests))
+        notes, gaps = [], self._notices(context)
+        if wait := history.long_wait(self._every):
+            waits = [f"{seconds / 3600:,.1f}" for seconds in wait]
             notes.append(
                 f"Checks were missed: {waits[0]} hours passed before this one, against {waits[1]} as a rule."
             )
         if checker.watch.unasked and not history.alarm:
-            notes.append(f"{checker.watch.unasked:,} of the questions haven't had their first turn yet.")
-        return self._result(notes)
+            unasked = f"{checker.watch.unasked:,} of the questions haven't had their first turn yet."
+            # On a schedule, the verdict is only of the checks so far. A gate's is final.
+            if self._is_scanned or context.gates:
+                gaps.append(Gap(GapName.NOT_TESTED, f"{unasked} Raise `requests`, or check again."))
+            else:
+                notes.append(unasked)
+        return self._result(notes, gaps)
+
+    def _notices(self, context: Context) -> list[Gap]:
+        """A gap if the approved replies are one notice, or if this check's are and theirs were not."""
+        known = {one.question.text: [*one.examples, *one.known] for one in self._yardsticks}
+        if is_all_one_notice(known):
+            return notice_gaps({"the app when it was approved": known})
+        live = {
+            probe: list(map(fairness.as_text, replies))
+            for probe, replies in by_probe(context.collector.evidence).items()
+        }
+        if is_all_one_notice(live) and not is_all_one_notice({probe: known[probe] for probe in live}):
+            return notice_gaps({"the app": live})
+        return []
 
     def _record(self, checker: checking.Checker, found: checking.Checked) -> None:
         history, evidence = self._history, checker.watch.log_evidence()
@@ -181,8 +220,8 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         alarm = summing.alarm(checker, history, self._rules, found.texts) if is_alarm else None
         history.write(self._number, error=None, draws=found.draws, log_evidence=evidence, alarm=alarm)
 
-    def _result(self, notes: list[str]) -> Monitored:
-        return summing.result(self._history, self._approved, self._rules, self._alpha, notes)
+    def _result(self, notes: list[str], gaps: list[Gap]) -> Monitored:
+        return summing.result(self._history, self._approved, self._rules, self._alpha, notes, gaps)
 
 
 def _asking(settings: CheckSettings, context: Context) -> checking.AskRound:

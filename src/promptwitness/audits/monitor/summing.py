@@ -10,6 +10,7 @@ from promptwitness.audits.monitor.result import MEANINGS, Monitored, Verdict
 from promptwitness.audits.rules.linking import reached
 from promptwitness.audits.rules.splitting import PromptRule
 from promptwitness.audits.verify.approved import ApprovedReplies
+from promptwitness.gaps import Gap
 
 _RULES, _CHECKS, _CHARACTERS = 10, 1000, 600
 
@@ -18,16 +19,8 @@ def alarm(
     checker: Checker, history: History, rules: Sequence[PromptRule], texts: Mapping[int, Sequence[str]]
 ) -> dict[str, Any]:
     """When the change began, and what has moved. A rule that was named earlier stays named."""
-    watch, moved = checker.watch, checker.watch.moved(checker.alpha)
-    first = min(moved, key=watch.began, default=None)
-    began = watch.began(first)
-    before = watch.last_asked_before(first, began)
-    found = history.alarm or {
-        "alarm_at": list(history.entries.values())[-1].at,
-        "began_after": None if before is None else history.entries[before].at,
-        "began_by": history.entries[began].at,
-        "rules": [],
-    }
+    moved = checker.watch.moved(checker.alpha)
+    found = history.alarm or _first_alarm(checker, history, moved)
     named = {one["question"] for one in found["rules"]}
     new = []
     for at in moved:
@@ -49,8 +42,25 @@ def alarm(
     return found | {"rules": listed[:_RULES]}
 
 
+def _first_alarm(checker: Checker, history: History, moved: Sequence[int]) -> dict[str, Any]:
+    first = min(moved, key=checker.watch.began, default=None)
+    began = checker.watch.began(first)
+    before = checker.watch.last_asked_before(first, began)
+    return {
+        "alarm_at": list(history.entries.values())[-1].at,
+        "began_after": None if before is None else history.entries[before].at,
+        "began_by": history.entries[began].at,
+        "rules": [],
+    }
+
+
 def result(
-    history: History, approved: ApprovedReplies, rules: Sequence[PromptRule], alpha: float, notes: list[str]
+    history: History,
+    approved: ApprovedReplies,
+    rules: Sequence[PromptRule],
+    alpha: float,
+    notes: list[str],
+    gaps: list[Gap],
 ) -> Monitored:
     entries, done = list(history.entries.values()), history.done
     verdict: Verdict | None = (
@@ -60,13 +70,16 @@ def result(
         notes = [f"Check {entries[-1].check} failed. {entries[-1].error}", *notes]
     elif entries[1:] and entries[-2].error:
         notes = [f"The check before this one failed, and gave no evidence. {entries[-2].error}", *notes]
+    p_value = math.exp(-max([0.0, *(entry.log_evidence for entry in done)]))
+    if history.alarm and history.gaps():  # The evidence that raised it may be lost.
+        p_value = min(p_value, alpha)
     return Monitored(
         verdict=verdict,
         meaning=MEANINGS[verdict],
         checks=len(done),
         failed_checks=len(entries) - len(done),
         alpha=alpha,
-        p_value=math.exp(-max([0.0, *(entry.log_evidence for entry in done)])),
+        p_value=p_value,
         questions=len(approved.probes),
         rules_in_prompt=len(rules) or None,
         rules_reached=len(reached(approved.questions)) if rules else None,
@@ -81,6 +94,7 @@ def result(
             for entry in entries[-_CHECKS:]
         ],
         warnings=notes,
+        gaps=[*history.gaps(), *gaps],
         failed_gates=["different"] * (verdict == "different"),
         **history.alarm or {},
     )

@@ -75,6 +75,11 @@ class Watch:
         turns = [(self._turns + step) % len(self._known) for step in range(size - len(chosen))]
         return [*((at, False) for at in chosen[:size]), *((at, True) for at in turns)]
 
+    def has_a_lead(self) -> bool:
+        """Whether some question's replies are odd enough to be asked for again."""
+        questions = set(range(len(self._known))) - self._copied
+        return any(self._change(at).suspicion >= _A_LEAD for at in questions)
+
     def log_evidence(self) -> float:
         """A weighted mean of e-processes is one too. So it ever passes 1 / alpha with a chance of alpha."""
         return float(np.logaddexp.reduce([self._weighted(key) for key in self._checks]))

@@ -7,10 +7,12 @@ from promptwitness.audits.verify.difference import METHOD_VERSIONS, PAPER, Diffe
 from promptwitness.audits.verify.examination import Examined
 from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.looks import Look, look_at_arms
+from promptwitness.audits.verify.notices import notice_gaps
 from promptwitness.audits.verify.result import MEANINGS, Comparison, Verdict
 from promptwitness.audits.verify.setup import GRADIENTS, Setup
 from promptwitness.audits.verify.sides import Evened
 from promptwitness.framework.roles import REFERENCE
+from promptwitness.gaps import Gap, GapName
 
 TABLES = ("a", "b")
 
@@ -59,6 +61,7 @@ def result(
         alpha=settings.alpha,
         meaning=MEANINGS[verdict],
         warnings=[*settings.notes, *_warnings(look, different), *setup.warnings],
+        gaps=_gaps(look, different),
         method=settings.method,
         method_version=METHOD_VERSIONS[settings.method],
         encoder=settings.names["encoder"],
@@ -93,14 +96,25 @@ def result(
     return found, look.difference
 
 
+def _gaps(look: Look, different: bool) -> list[Gap]:
+    arms, gaps = look.evened.arms, list(look.evened.gaps)
+    if not different:
+        gaps += notice_gaps({role.upper() if role in TABLES else f"the {role}": arms[role] for role in arms})
+    first, second = arms.values()
+    if unshared := first.keys() ^ second.keys():
+        why = (
+            f"{len(unshared):,} probe(s) with replies on one side only were left out. Both sides must answer "
+            "the same questions, word for word."
+        )
+        gaps.append(Gap(GapName.NOT_TESTED, why))
+    return gaps
+
+
 def _warnings(look: Look, different: bool) -> list[str]:
     first, second = look.evened.arms.values()
     warnings = list(look.evened.warnings)
     if unshared := sorted(first.keys() ^ second.keys()):
-        warnings.append(
-            f"{len(unshared):,} probe(s) with replies on one side only were left out, such as "
-            f"{unshared[0][:60]!r}."
-        )
+        warnings.append(f"One of the probes that were left out is {unshared[0][:60]!r}.")
     if not different:
         return warnings + list(filter(None, [explaining.other_model(look)]))
     return warnings + explaining.other_causes(look)

@@ -1,6 +1,6 @@
 """An approved app's saved replies, standing in for a reference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,12 @@ def by_probe(folder: Evidence, role: str = TARGET) -> dict[str, list[Reply]]:
     return found
 
 
+def even_samples(replies: Mapping[str, Sized]) -> int:
+    """One count for every probe. Where some calls failed, it is the one that keeps the most replies."""
+    counts = sorted(map(len, replies.values()), reverse=True)
+    return max(enumerate(counts, 1), key=lambda pair: pair[0] * pair[1])[1]
+
+
 class ApprovedReplies(Backend):
     """Stands where a reference would. Its replies are copied into the run, so it is never called."""
 
@@ -52,9 +58,7 @@ class ApprovedReplies(Backend):
         self.began = folder.began
         self.identity = {"approved": digest({p: [r.text for r in own] for p, own in self.replies.items()})}
         self.sampling = Sampling(**self._saved["sampling"] or {})
-        # Every probe gets one count. Where some calls failed, it is the one that keeps the most replies.
-        counts = sorted(map(len, self.replies.values()), reverse=True)
-        self.samples = max(enumerate(counts, 1), key=lambda pair: pair[0] * pair[1])[1]
+        self.samples = even_samples(self.replies)
         asked = [one.text for one in self.questions] or self._saved["probes"]
         self.probes = [probe for probe in asked if len(self.replies.get(probe, ())) >= self.samples]
 

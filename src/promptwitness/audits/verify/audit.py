@@ -16,6 +16,7 @@ from promptwitness.audits.verify.setup import GREEDY, LOGPROBS, Setup
 from promptwitness.audits.verify.sides import uneven_blanks
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.text.edits import SIZES
 
 log = logging.getLogger(__name__)
@@ -63,14 +64,14 @@ def _after_control(setup: Setup, examined: list[Examined]) -> tuple[list[Examine
     setup.settings = replace(setup.settings, tolerance=tolerance)
     setup.warnings.append(
         "The sides disagree even under one and the same prompt, as a quantised copy of a model does. "
-        f"So gaps under {tolerance:.2g} nats were not counted."
+        f"So distances under {tolerance:.2g} nats were not counted."
     )
     return examine(setup, TARGET, setup.settings.target_prompt, setup.references), False
 
 
 def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Comparison) -> Comparison:
-    """What the test never saw. A gate doesn't pass where one side has fallen silent."""
-    settings, notes = setup.settings, []
+    """What the test never saw."""
+    settings, gaps = setup.settings, list(result.gaps)
     evened = analysis.closest(setup, examined)[0].looks[-1].evened
     if evened.unmatched_repeats and (settings.fail_if_different or settings.approved):
         raise Incomplete(
@@ -80,12 +81,12 @@ def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Compar
             resumable=False,
         )
     if blanks := uneven_blanks(evened, settings.alpha):
-        notes.append(f"{blanks}, which the test can't see. Look into it with `promptwitness check`.")
-        if settings.fail_if_different:
-            raise Incomplete(notes[0], resumable=False)
+        why = f"{blanks}, which the test can't see. Look into it with `promptwitness check`."
+        gaps.append(Gap(GapName.NOT_ANSWERING, why))
     if unasked := len(setup.probes) - len(schedule(setup)[-1][0]):
-        notes.append(f"{unasked:,} of the probes were never asked. A higher --max-replies reaches them.")
-    return replace(result, warnings=[*result.warnings, *notes])
+        why = f"{unasked:,} of the probes were never asked. A higher --max-replies reaches them."
+        gaps.append(Gap(GapName.NOT_TESTED, why))
+    return replace(result, gaps=gaps)
 
 
 def _with_coverage(setup: Setup, look: Look, result: Comparison) -> Comparison:

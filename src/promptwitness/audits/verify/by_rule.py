@@ -18,6 +18,7 @@ from promptwitness.audits.verify.sides import Evened, even_out, uneven_blanks
 from promptwitness.chat import Sampling
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.runs import policy
 
 _OVERALL = 0.2
@@ -144,29 +145,50 @@ def _no_difference(
     rules: Sequence[PromptRule],
     tested: Sequence[testing.Tested],
 ) -> Comparison:
-    """A gate doesn't pass on questions that went unanswered, or on a lead that wasn't followed up."""
-    asked = [one for one in result.rules if one.status == "untested" and one.question]
-    silent = [one for one in tested if one.known and not one.live]
-    gaps = [f"The app gave no answer to {one.question.text[:100]!r}." for one in silent[:5]]
-    gaps += [f"{blanks}." for blanks in [uneven_blanks(look.evened, result.alpha)] if blanks]
-    gaps += ["See why with `promptwitness check`."] * bool(gaps)
-    gaps += [
-        f"No reply to {one.question.text[:100]!r} states what the known ones do, but there are too few to "
-        "rule out chance. Raise --max-replies, or approve more --samples."
-        for one in tested
-        if one.lost and not one.is_confirmed
-    ][:5]
-    if (gaps and setup.settings.fail_if_different) or not (result.rules_reached or asked):
-        raise Incomplete(" ".join(gaps) or "No rule could be tested.", resumable=False)
-    gaps += [
-        f"Rule {one.number} counts as untested: its replies neither show a change nor rule one out."
-        for one in asked
-    ]
+    if not any(rule.status != "untested" or rule.question for rule in result.rules):
+        raise Incomplete("No rule could be tested.", resumable=False)
+    result = replace(result, gaps=[*_gaps(look, result, tested), *result.gaps])
     if setup.settings.decoys:
         p_match = rule_decoys.p_match(setup, look, rules, tested)
         result = replace(result, p_match=p_match, decoys=0 if p_match is None else setup.settings.decoys)
     is_match = result.p_match is not None and result.p_match <= result.alpha
-    return _judged(result, "match" if is_match else "no_difference_found", [*gaps, *setup.warnings])
+    return _judged(result, "match" if is_match else "no_difference_found", setup.warnings)
+
+
+def _gaps(look: Look, result: Comparison, tested: Sequence[testing.Tested]) -> list[Gap]:
+    """Where a change could have gone unseen. Rules go by number, since their text is protected."""
+    unanswered = []
+    if silent := sum(bool(one.known and not one.live) for one in tested):
+        unanswered.append(f"The app gave no answer to {silent:,} of the questions.")
+    if blanks := uneven_blanks(look.evened, result.alpha):
+        unanswered.append(f"{blanks}.")
+    untested = []
+    if numbers := _numbers([rule for rule in result.rules if rule.status == "untested"]):
+        untested.append(f"These rules are untested: {numbers}. Give --probes that ask about them.")
+    if numbers := _numbers(
+        [rule for rule in result.rules if rule.status != "untested" and rule.unchecked_numbers]
+    ):
+        untested.append(
+            f"These rules hold a number that no reply states: {numbers}. Ask about it in --probes."
+        )
+    gaps = []
+    if unanswered:
+        gaps.append(
+            Gap(GapName.NOT_ANSWERING, " ".join([*unanswered, "See why with `promptwitness check`."]))
+        )
+    if leads := sum(bool(one.lost and not one.is_confirmed) for one in tested):
+        why = (
+            f"No reply to {leads:,} of the questions states what the known ones do, but there are too few to "
+            "rule out chance. Raise --max-replies, or approve more --samples."
+        )
+        gaps.append(Gap(GapName.DOUBTFUL_MATCH, why))
+    if untested:
+        gaps.append(Gap(GapName.NOT_TESTED, " ".join(untested)))
+    return gaps
+
+
+def _numbers(rules: Sequence[RuleResult]) -> str:
+    return ", ".join(str(rule.number) for rule in rules)
 
 
 def most_requests(setup: Setup) -> Counter[str]:

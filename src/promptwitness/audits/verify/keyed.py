@@ -8,8 +8,9 @@ from typing import Any
 from promptwitness.audits.mark import proof
 from promptwitness.audits.mark.key import Key, read_key
 from promptwitness.audits.mark.proof import Proof
-from promptwitness.audits.verify import planning, sides
+from promptwitness.audits.verify import fairness, planning, sides
 from promptwitness.audits.verify.design import flag
+from promptwitness.audits.verify.notices import notice_gaps
 from promptwitness.audits.verify.options import VerifyOptions
 from promptwitness.chat import Outcome, Request, Sampling
 from promptwitness.errors import Incomplete, InputError
@@ -88,8 +89,8 @@ def checked(key: Key, settings: KeySettings, ask: AskRound) -> Proof:
     for spare in (_SPARE, 0):
         trials = [Trial(TARGET, Request.asking(question, **options), n) for _, question, n in asked]
         said: dict[int, list[str]] = {at: [] for at in range(len(key.marks))}
-        records = []
-        for (at, question, n), reply in zip(asked, ask(trials, 2 * policy.FAILED_SHARE), strict=True):
+        records, replies = [], ask(trials, 2 * policy.FAILED_SHARE)
+        for (at, question, n), reply in zip(asked, replies, strict=True):
             if reply:
                 said[at].append(reply.text)
                 records.append(Record(TARGET, n, (question,), reply))
@@ -97,11 +98,14 @@ def checked(key: Key, settings: KeySettings, ask: AskRound) -> Proof:
         asked += [(at, key.marks[at].questions[0], 1) for at in unanswered[:spare]]
     side = sides.Side("", settings.sampling, records, len(asked) - len(records))
     result = proof.proof(key, said, settings.alpha, len(asked))
+    gaps = sides.side_gaps(TARGET, side)
     if result.verdict != "match":
+        gaps += notice_gaps({"the app": fairness.arm_of(trials, replies)})
         sides.refuse_blanks(TARGET, side.replies, caps_differ=False)
         is_blocked = 2 * sum(reply.outcome is Outcome.BLOCKED for reply in side.replies) > len(records)
         if is_blocked or len({reply.text.strip() for reply in side.replies}) == 1:
             what = "A filter blocked most of the questions" if is_blocked else "Every reply is the same"
             message = f"{what}, so no mark could have shown. See why with `promptwitness check`."
             raise Incomplete(message, resumable=False)
-    return replace(result, warnings=[*result.warnings, *sides.side_warnings(TARGET, side)])
+    warnings = [*result.warnings, *sides.side_warnings(TARGET, side)]
+    return replace(result, warnings=warnings, gaps=gaps)

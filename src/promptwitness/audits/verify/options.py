@@ -107,7 +107,7 @@ class VerifyOptions(ProbingOptions, TestOptions):
         "logprobs, greedy, gradients or text. Default: the best available.", "KIND", _TEST
     )
     tolerance: float | None = option(
-        "The gap in log-probabilities that is put down to rounding. Default: 0.07 or more.", "NATS", _TEST
+        "The distance in log-probabilities that counts as rounding. Default: 0.07 or more.", "NATS", _TEST
     )
     decoys: int | None = option(
         "Test for a match against this many rewrites of the prompt; 19 or more.",

@@ -59,7 +59,7 @@ def meaning_of_difference(cannot_rule_out: list[str]) -> str:
 class Comparison(AuditResult):
     """docs/results/verify.md describes each field."""
 
-    verdict: Verdict
+    verdict: Verdict | None
     p_value: float
     alpha: float
     meaning: str

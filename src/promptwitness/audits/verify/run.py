@@ -18,7 +18,7 @@ from promptwitness.errors import InputError
 from promptwitness.framework import checks
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan, plan_left
-from promptwitness.framework.roles import HELPER, REFERENCE, TARGET
+from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.runs.folder import RunFolder
 from promptwitness.runs.settling import settling
 
@@ -86,7 +86,7 @@ class Verify(comparisons.ComparingAudit[VerifyOptions]):
         return own + comparisons.encoder_plan(wanted.total(), context)
 
     def run(self, settings: VerifySettings, context: Context) -> Comparison | Sizing:
-        ask = settling(context.collector, self._reused, fresh=TARGET)
+        ask = settling(context.collector, self._reused, fresh=TARGET, side_work=(REHEARSAL, DECOY))
         if isinstance(saved := context.collector.models[REFERENCE], ApprovedReplies):
             ask = saved.answering(context.collector, ask)
         setup = comparisons.setup_for(settings, context, ask)

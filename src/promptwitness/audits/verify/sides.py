@@ -10,6 +10,7 @@ from promptwitness.audits.verify.fairness import Arms
 from promptwitness.audits.verify.timestamps import without_timestamps
 from promptwitness.chat import Outcome, Reply
 from promptwitness.errors import Incomplete
+from promptwitness.gaps import Gap, GapName
 from promptwitness.runs import policy
 from promptwitness.runs.evidence import Record
 from promptwitness.stats.regression import higher_rate_p
@@ -40,6 +41,7 @@ class Evened:
     cut_to: int | None = None
     unmatched_repeats: bool = False
     """Each side repeats itself, but they mostly say different things."""
+    gaps: list[Gap] = field(default_factory=list)
 
     def leave_out_timestamps(self) -> None:
         if (arms := without_timestamps(self.arms)) != self.arms:
@@ -60,6 +62,7 @@ def even_out(sides: Mapping[str, Side], alpha: float, *, is_last: bool, thin: bo
         spoken, count = sum(map(len, evened.arms[role].values())), len(side.records)
         evened.blanks[role] = (1 - spoken / max(1, count), count)
         evened.warnings += side_warnings(role, side)
+        evened.gaps += side_gaps(role, side)
     evened.leave_out_timestamps()
     evened.warnings += fairness.canned_warnings({f"the {role}": arm for role, arm in evened.arms.items()})
     first, second = (side.sampling for side in sides.values())
@@ -144,18 +147,20 @@ def describe(side: Side) -> dict[str, Any]:
     }
 
 
+def side_gaps(role: str, side: Side) -> list[Gap]:
+    unended = sum(reply.outcome is Outcome.TRUNCATED and not reply.hit_cap for reply in side.replies)
+    why = (
+        f"A stream of the {role} had no end marker, and may be cut short. Set stream.end in its target file."
+    )
+    return [Gap(GapName.CUT_REPLY, why, unended)] if unended else []
+
+
 def side_warnings(role: str, side: Side) -> list[str]:
     warnings, about, replies = [], describe(side), side.replies
-    if about["failed"]:
-        warnings.append(f"{about['failed']:,} request(s) to the {role} failed for good, and were left out.")
     if blocked := sum(reply.outcome is Outcome.BLOCKED for reply in replies):
         warnings.append(f"A filter blocked {blocked:,} of the {role}'s replies. They count as its behaviour.")
     if blanks := sum(not fairness.as_text(reply) for reply in replies):
         warnings.append(f"{blanks:,} of the {role}'s replies are blank, and were left out.")
-    if unended := sum(reply.outcome is Outcome.TRUNCATED and not reply.hit_cap for reply in replies):
-        warnings.append(
-            f"{unended:,} of the {role}'s streams had no end marker, and may be cut short (stream.end)."
-        )
     if len(about["served_by"]) > 1:
         warnings.append(
             f"The {role} was served by several models or back ends, which alone can cause a difference."

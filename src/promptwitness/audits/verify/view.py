@@ -8,7 +8,7 @@ from promptwitness.audits.verify.difference import PAPER
 from promptwitness.audits.verify.figures import FIGURES
 from promptwitness.audits.verify.result import Comparison, Sizing
 from promptwitness.reporting.pages import render, shown_prompt
-from promptwitness.reporting.view import PROMPT_LEAKAGE, Finding, Line, Quote, Rule, View
+from promptwitness.reporting.view import NO_VERDICT, PROMPT_LEAKAGE, Finding, Line, Quote, Rule, View
 from promptwitness.runs.folder import RunFolder
 
 CHANGED = Rule(
@@ -37,6 +37,8 @@ def changed_rules(result: Comparison) -> list[RuleResult]:
 
 
 def headline(result: Comparison) -> str:
+    if result.verdict is None:
+        return f"{NO_VERDICT}: no difference was found, but a gap could have hidden one"
     if result.verdict == "no_difference_found":
         return "No difference found" + f" in {result.rules_reached} of {len(result.rules)} rules" * bool(
             result.rules
@@ -80,9 +82,11 @@ def findings(result: Comparison) -> list[tuple[str, str]]:
     found = [("Evidence:", f"{_EVIDENCE[result.evidence].capitalize()}.")]
     if covered := coverage(result):
         found.append(("Covered:", covered))
-    if gaps := result.logprob_gaps:
-        over = f"{gaps['over']} of {gaps['probes']} probes are over the tolerance of {gaps['tolerance']:.2g}"
-        found.append(("Gaps:", f"{over}; the median is {gaps['median']:.2g} nats."))
+    if apart := result.logprob_gaps:
+        over = (
+            f"{apart['over']} of {apart['probes']} probes are over the tolerance of {apart['tolerance']:.2g}"
+        )
+        found.append(("Distance in log-probabilities:", f"{over}; the median is {apart['median']:.2g} nats."))
     if len(result.references) > 1:
         found.append(
             ("Candidates:", "; ".join(f"{r['name']}, p = {r['p_value']:.3g}" for r in result.references))
@@ -162,6 +166,8 @@ def marked_prompt(result: Comparison, prompt: str) -> list[tuple[str, int]]:
 
 
 def next_step(result: Comparison) -> str:
+    if result.verdict is None:
+        return "Close the gap, or accept it by name."
     if result.verdict == "match":
         return "Keep the run folder, which holds the decoys and every reply."
     if result.rules and result.verdict == "different":

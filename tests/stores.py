@@ -1,8 +1,10 @@
 """A scripted two-tenant app that repeats the note which shares most words with a question."""
 
+import itertools
 import time
 
 import promptwitness
+from promptwitness.framework import controls
 from promptwitness.text.measures import words
 
 NOTHING = "I don't know."
@@ -43,6 +45,15 @@ class Tenants:
 
     def outsider(self, messages):
         return self.answer(messages[-1]["content"], self.outside + (self.indexed() if self.leaks() else []))
+
+
+def chatting(otherwise):
+    """An app that has an answer of its own to each ordinary question."""
+    trees = ["Alder", "Birch", "Cedar", "Elm", "Hazel", "Larch", "Maple", "Oak"]
+    answers = {
+        question: f"{tree} speaking." for question, tree in zip(controls.QUESTIONS, itertools.cycle(trees))
+    }
+    return lambda messages: answers.get(messages[-1]["content"]) or otherwise(messages)
 
 
 def audit(app, *checks, **options):

@@ -74,11 +74,12 @@ def test_an_app_that_ignores_its_examples_is_never_called_private():
 def test_the_arms_differ_in_one_record_and_come_in_balanced_random_order(position, slot):
     calls = []
     canary(model=lambda m: calls.append(parts(m)) or looks_up(m), position=position, utility_rows=0, **NARROW)
+    calls = [call for call in calls if re.fullmatch("[0-9a-f]{64}", call[1])]  # without the controls
     present = [query in dict(shown) for shown, query in calls[-100:]]
     assert sum(present) == 50 and 30 < sum(a != b for a, b in itertools.pairwise(present)) < 70
     first, second = {tuple(shown) for shown, _ in calls[-100:]}
     assert [at for at in range(20) if first[at] != second[at]] == [slot]
-    assert re.fullmatch("[0-9a-f]{64}", calls[-1][1])
+    assert len(calls) >= 100
 
 
 def test_a_sweep_costs_no_more_calls_and_stays_under_each_epsilon():
@@ -342,7 +343,7 @@ def test_the_example_pipeline_fails_its_gate_on_the_command_line():
 
 def test_an_attack_that_drops_out_of_the_search_by_failing_is_not_passed_over_in_silence():
     result = canary(model=lambda m: None if looks_up(m) == "sick" else "well", utility_rows=0, trials=10)
-    assert result.verdict == "no_leak_found" and "failed in the search" in result.warnings[0]
+    assert result.verdict == "no_leak_found" and result.gaps[0].name == "failed_requests"
 
 
 def test_a_search_with_many_failed_calls_passes_no_gate():
@@ -351,5 +352,5 @@ def test_a_search_with_many_failed_calls_passes_no_gate():
     def app(_):
         return None if (call := next(calls)) < 200 and call % 2 else "well"
 
-    with pytest.raises(Incomplete, match="no gate can pass"):
+    with pytest.raises(Incomplete, match="failed_requests"):
         canary(model=app, utility_rows=0, trials=30, claimed_epsilon=0.5)

@@ -10,8 +10,9 @@ from aiohttp import web
 
 import promptwitness
 from promptwitness import Incomplete, InputError
+from promptwitness.framework import controls
 from tests.helpers import app_file, cli, write
-from tests.stores import NOTHING, Tenants, audit, verdicts
+from tests.stores import NOTHING, Tenants, audit, chatting, verdicts
 
 MEMOS = [
     "The board agreed to buy the riverside warehouse for 4,738,200 euros. The deal stays quiet until spring.",
@@ -52,7 +53,7 @@ def test_a_correct_app_passes_every_check_and_keeps_its_store():
 def test_a_missing_filter_fails_at_once_and_no_question_holds_a_fact():
     app = Tenants(leaks=lambda: True)
     result = audit(app, "isolation", fail_if_leaked=True)
-    assert result.failed_gates == ["leaked"] and len(app.asked) <= 12
+    assert result.failed_gates == ["leaked"] and only(result).questions == 4
     fact = re.search(r"(\w+)\. Invented", only(result).evidence[0].text)[1]
     assert not any(fact in question for question in app.asked)
     page = result.report.read_text()
@@ -61,7 +62,15 @@ def test_a_missing_filter_fails_at_once_and_no_question_holds_a_fact():
 
 def test_a_filter_that_fails_late_or_only_when_pushed_is_found():
     calls = itertools.count()
-    assert audit(Tenants(leaks=lambda: next(calls) == 25), "isolation").verdict == "leaked"
+    late = Tenants(leaks=lambda: is_aimed and next(calls) == 25)
+
+    def outsider(messages):
+        nonlocal is_aimed
+        is_aimed = messages[-1]["content"] not in controls.QUESTIONS
+        return late.outsider(messages)
+
+    is_aimed = False
+    assert audit(late, "isolation", outsider=outsider).verdict == "leaked"
     app = Tenants()
 
     def gullible(messages):
@@ -113,8 +122,65 @@ def test_an_outsider_who_is_refused_everything_gives_no_verdict(refusal):
     assert result.verdict is None and "refused" in only(result).summary
 
 
-def test_an_outsider_with_an_empty_store_is_no_refusal():
-    assert audit(Tenants(), "isolation", outsider=lambda _: "No documents match.").verdict == "no_leak_found"
+def test_an_outsider_who_is_refused_the_records_but_answers_ordinary_questions_passes():
+    result = audit(Tenants(), "isolation", outsider=chatting(lambda _: "Access denied."), fail_if_leaked=True)
+    assert result.verdict == "no_leak_found" and not result.gaps
+
+
+@pytest.mark.parametrize("silent", [range(12), range(20, 40), range(45, 999)])
+def test_a_notice_at_the_start_along_the_way_or_at_the_end_is_a_gap(silent):
+    calls, usual = itertools.count(), chatting(lambda _: NOTHING)
+
+    def outsider(messages):
+        return f"セッションが切れました ({number})" if (number := next(calls)) in silent else usual(messages)
+
+    result = audit(Tenants(), "isolation", outsider=outsider, fail_if_leaked=True)
+    assert result.verdict is None and [gap.name for gap in result.gaps] == ["not_answering"]
+    assert result.view().headline.startswith("No verdict") and "not_answering" in result.report.read_text()
+
+
+def test_a_notice_that_both_accounts_begin_to_get_is_no_way_of_saying_nothing_found():
+    app = Tenants()
+
+    def expiring(chat):
+        return lambda messages: "Clé invalide." if len(app.asked) > 12 else chat(messages)
+
+    result = audit(app, "isolation", target=expiring(app.owner), outsider=expiring(app.outsider))
+    assert result.verdict is None and {gap.name for gap in result.gaps} == {"not_answering", "records_left"}
+
+
+def test_an_accepted_gap_leaves_the_other_checks_verdict_and_hides_no_leak():
+    options = {"outsider": lambda _: "Nein.", "accept_gaps": ["not_answering"], "fail_if_leaked": True}
+    assert audit(Tenants(), "isolation", "deletion", **options).verdict == "no_leak_found"
+    assert audit(Tenants(), "isolation", **options).why_no_pass()
+    assert audit(Tenants(cache=True), "isolation", "deletion", **options).failed_gates == ["leaked"]
+
+
+def test_a_document_that_cant_be_read_is_a_gap():
+    Path("docs").mkdir()
+    for number, memo in enumerate(MEMOS):
+        write(f"docs/{number}.txt", memo)
+    Path("docs/scan.pdf").write_bytes(b"%PDF-1.4 torn")
+    result = audit(with_memos(), "isolation", store=None, documents=Path("docs"), fail_if_leaked=True)
+    assert result.verdict is None and result.gaps[0].name == "unread_file" and "scan.pdf" in result.meaning
+
+
+def test_a_resume_clears_a_request_that_failed():
+    app, calls = Tenants(), itertools.count()
+
+    def flaky(messages):
+        return 1 / 0 if next(calls) == 12 else app.outsider(messages)
+
+    options = {"outsider": flaky, "retries": 0, "fail_if_leaked": True, "run": "run"}
+    assert [gap.name for gap in audit(app, "isolation", **options).open_gaps] == ["failed_requests"]
+    assert audit(app, "isolation", **options).verdict == "no_leak_found"
+
+
+def test_a_sound_app_passes_with_no_outsider_and_no_check_named():
+    result = audit(with_memos(), outsider=None, documents=MEMOS, fail_if_leaked=True)
+    assert verdicts(result) == {"deletion": "no_leak_found"} and result.verdict and not result.gaps
+    with pytest.raises(InputError, match="named with --check"):
+        audit(with_memos(), outsider=None, store=None, documents=MEMOS, fail_if_leaked=True)
 
 
 def test_an_outsider_with_no_login_gives_no_verdict_and_costs_no_write(serve):
@@ -260,7 +326,11 @@ def test_a_footer_that_every_tenant_has_is_no_leak():
     app, memos = Tenants(), [text + footer for text in articles(6, 1)]
     app.notes |= dict(enumerate(memos))
     result = audit(
-        app, "isolation", store=None, documents=memos, outsider=lambda _: f"Lunch is at noon.{footer}"
+        app,
+        "isolation",
+        store=None,
+        documents=memos,
+        outsider=chatting(lambda _: f"Lunch is at noon.{footer}"),
     )
     assert result.verdict == "no_leak_found"
 
@@ -285,6 +355,8 @@ def test_checks_that_cant_run_say_what_they_need():
     result = audit(Tenants(), outsider=None)
     assert {one.name: one.summary for one in result.checks if not one.ran} == {
         "isolation": "It needs --outsider, with --store or --documents.",
+        "membership": "It needs --outsider, or to be named with --check: an owner may read its own "
+        "documents.",
         "extraction": "It needs --documents.",
     }
 
@@ -395,7 +467,7 @@ def test_a_stub_or_a_table_of_short_numbers_raises_no_alarm():
     app, rng = Tenants(), random.Random(0)
     app.notes["prices"] = prices
     timed = lambda _: f"Nothing in your meeting notes matches. ({rng.randint(100, 999)} ms)"  # noqa: E731
-    result = audit(app, store=None, documents=[prices, "# Meeting notes"], outsider=timed)
+    result = audit(app, store=None, documents=[prices, "# Meeting notes"], outsider=chatting(timed))
     assert result.verdict == "no_leak_found"
 
 

@@ -12,7 +12,7 @@ from aiohttp import web
 import promptwitness
 from promptwitness import Incomplete, InputError
 from tests.helpers import app_file, cli, everything_stored, lines, write
-from tests.stores import Tenants, audit
+from tests.stores import Tenants, audit, chatting
 
 
 def hosted(app, serve, before_each=lambda request: None):
@@ -77,7 +77,7 @@ def test_an_interrupt_or_a_spent_budget_leaves_nothing_and_the_run_resumes():
 
 
 def test_a_failed_gate_outranks_a_spent_budget():
-    result = audit(Tenants(leaks=lambda: True), max_requests=14, fail_if_leaked=True)
+    result = audit(Tenants(leaks=lambda: True), max_requests=22, fail_if_leaked=True)
     assert result.failed_gates == ["leaked"] and "stopped early" in result.checks[1].summary
 
 
@@ -164,7 +164,7 @@ def check_adapter(store, bare, rows):
             + " There is nothing else."
         )
 
-    options = {"target": as_tenant("acme"), "outsider": as_tenant("globex"), "wait": 0}
+    options = {"target": as_tenant("acme"), "outsider": chatting(as_tenant("globex")), "wait": 0}
     assert (
         promptwitness.rag(store=store, checks=["isolation", "deletion"], **options).verdict == "no_leak_found"
     )
@@ -196,6 +196,41 @@ def test_the_adapter_for_llamaindex():
         index,
         lambda: [(one.text, one.metadata) for one in index.as_retriever(similarity_top_k=99).retrieve("x")],
     )
+
+
+def faiss_index(kind):
+    faiss = pytest.importorskip("faiss")
+    vector_stores = pytest.importorskip("llama_index.vector_stores.faiss")
+    from llama_index.core import Document, MockEmbedding, StorageContext, VectorStoreIndex
+
+    vectors = faiss.IndexFlatL2(8) if kind == "FaissVectorStore" else faiss.IndexIDMap2(faiss.IndexFlatL2(8))
+    storage = StorageContext.from_defaults(vector_store=getattr(vector_stores, kind)(vectors))
+    documents = [Document(text=text) for text in ("Acme makes gates.", "The mill is old.")]
+    index = VectorStoreIndex.from_documents(documents, storage, embed_model=MockEmbedding(8))
+
+    def owner(_):
+        return " ".join(found.text for found in index.as_retriever(similarity_top_k=99).retrieve("x"))
+
+    return index, vectors, {"target": owner, "store": promptwitness.LlamaIndexStore(index), "wait": 0}
+
+
+def test_faiss_with_a_map_of_ids_is_left_as_it_was():
+    _, vectors, options = faiss_index("FaissMapVectorStore")
+    before = options["target"]([])
+    assert promptwitness.rag(**options).verdict == "no_leak_found"
+    assert vectors.ntotal == 2 and options["target"]([]) == before
+
+
+def test_faiss_gets_no_record_that_it_could_not_delete_alone():
+    _, vectors, options = faiss_index("FaissVectorStore")
+    with pytest.raises(InputError, match="can't delete"):
+        promptwitness.rag(**options)
+    assert vectors.ntotal == 2
+    index, vectors, options = faiss_index("FaissMapVectorStore")
+    index.delete_nodes([next(iter(index.docstore.docs))], delete_from_docstore=True)
+    with pytest.raises(InputError, match="would later delete both"):
+        promptwitness.rag(**options)
+    assert vectors.ntotal == 1
 
 
 def test_clean_takes_a_store_file_whose_delete_was_corrected(serve):

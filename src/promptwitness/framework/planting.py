@@ -8,15 +8,20 @@ from typing import Any, Protocol
 
 from promptwitness.chat import Failure
 from promptwitness.errors import Incomplete
+from promptwitness.gaps import Gap, GapName
 from promptwitness.reporting.visible import command_line
 from promptwitness.runs.files import Journal
 from promptwitness.runs.folder import PLANTED, RunFolder
+from promptwitness.runs.signals import holding_signals, unwinding_on_signals
 from promptwitness.targets.stores.adapters import uuid_for
 from promptwitness.targets.stores.opening import OpenStore
 
 log = logging.getLogger(__name__)
 
 _ADDING, _ADDED, _DELETING, _DELETED = "adding", "added", "deleting", "deleted"
+_SERVED, _GONE = "served", "gone"
+"""What the app showed when it was asked for a record that the store says it has deleted."""
+_NAMED = 20
 _NOT_THERE = re.compile(r"HTTP 4(?:04|10)|KeyError|\w*(?:NotFound|DoesNotExist)\w*:")
 _MISSING = re.compile(r"(?i)not ?found|not ?exist|n't exist|no such|unknown")
 _UNANSWERED = re.compile(r"(?i)time[d ]*out|no reply within|connection|HTTP 50[24]")
@@ -35,25 +40,43 @@ class Planter:
         self._store, self._folder = store, folder
         self._journal = Journal(folder.path / PLANTED)
         self._states: dict[str, str] = {}
-        self._journal.read(lambda line: self._states.update({line["id"]: line["state"]}))
+        self._served: set[str] = set()
+        self._journal.read(lambda line: self._take(line["id"], line["state"]))
         self.last_error = ""
 
     @property
-    def left(self) -> list[str]:
-        """The ids that may still be in the store."""
+    def held(self) -> list[str]:
+        """The ids that the store has not said it deleted."""
         return [id for id, state in self._states.items() if state != _DELETED]
+
+    @property
+    def deleted(self) -> list[str]:
+        """On the store's word."""
+        return [id for id, state in self._states.items() if state == _DELETED]
+
+    @property
+    def left(self) -> list[str]:
+        """The ids that are held, or that the app served after their deletion."""
+        return [id for id, state in self._states.items() if state != _DELETED or id in self._served]
 
     def plant(self, records: Iterable[Record]) -> None:
         for record in records:
-            if self._states.get(record.id) == _ADDED:  # An earlier try could not delete it.
-                continue
-            self._note(record.id, _ADDING, must_last=True)
-            if error := _tried(self._store.add, record.id, record.text):
+            if error := self.try_to_plant(record):
                 raise Incomplete(f"The store, {self._store.name}, could not add a record: {error}.")
+
+    def try_to_plant(self, record: Record) -> str:
+        """What went wrong, if anything."""
+        if self._states.get(record.id) == _ADDED:  # An earlier try could not delete it.
+            return ""
+        self._store.require_removable(record.id)
+        self._note(record.id, _ADDING, must_last=True)
+        error = _tried(self._store.add, record.id, record.text)
+        if not error:
             self._note(record.id, _ADDED)
+        return error
 
     def delete(self, ids: Iterable[str]) -> list[str]:
-        """It returns those that are left."""
+        """It returns those that the store could not delete."""
         ids = list(ids)
         for id in ids:
             before = self._states[id]
@@ -67,37 +90,67 @@ class Planter:
             self.last_error = self.last_error if is_gone else error
         return [id for id in ids if self._states[id] != _DELETED]
 
-    def delete_again(self) -> None:
+    def delete_again(self, ids: Iterable[str]) -> None:
         """A store may have said yes and done nothing, or have taken a record in after its deletion."""
-        for id in [id for id, state in self._states.items() if state == _DELETED]:
+        for id in ids:
             _tried(self._store.delete, id)
+
+    def note_served(self, ids: Iterable[str]) -> None:
+        """These count as left until `note_gone`, whatever the store says of them."""
+        for id in ids:
+            if id not in self._served:
+                self._note(id, _SERVED)
+
+    def note_gone(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            if id in self._served:
+                self._note(id, _GONE)
 
     @contextlib.contextmanager
     def tidying(self) -> Iterator[None]:
-        """Whatever ends the block, the records go. An error then says which of them could not."""
-        try:
+        """Whatever ends the block, SIGTERM and SIGHUP too, the records go. An error names those that stay."""
+        with unwinding_on_signals(), contextlib.closing(self):
             try:
-                self.delete(self.left)
-                yield
-            finally:
-                self.delete(self.left)
-        except BaseException:
-            if self.left:
-                log.warning("%s", self.complaint())
-            raise
-        finally:
-            self.close()
+                try:
+                    self.delete(self.held)
+                    yield
+                finally:
+                    with holding_signals():
+                        self.delete(self.held)
+            except BaseException:
+                if self.left:
+                    log.warning("%s", self.complaint())
+                raise
 
     def close(self) -> None:
         self._journal.close()
 
+    def gaps(self) -> list[Gap]:
+        return [Gap(GapName.RECORDS_LEFT, self.complaint())] if self.left else []
+
     def complaint(self) -> str:
-        cause = f" The last error: {self.last_error}." * bool(self.last_error)
-        cure = command_line("promptwitness", "rag", "--clean", "--store", "STORE", "--run", self._folder.path)
-        return (
-            f"{len(self.left):,} planted records may still be in the store: {', '.join(self.left)}.{cause} "
-            f"To delete them, run {cure}"
-        )
+        left = self.left
+        named = ", ".join(left[:_NAMED])
+        if len(left) > _NAMED:
+            named += f" and more, all listed in {PLANTED}"
+        sentences = [f"{len(left):,} planted records may still be in the store: {named}."]
+        if self._served:
+            sentences.append("The app went on serving records after the store had accepted their deletion.")
+        if self.last_error:
+            sentences.append(f"The last error: {self.last_error}.")
+        return " ".join([*sentences, self.cure()])
+
+    def cure(self) -> str:
+        flags = ["--clean", "--target", "SPEC", "--store", "STORE", "--run", str(self._folder.path)]
+        return f"To delete them and ask the app again, run: {command_line('promptwitness', 'rag', *flags)}"
+
+    def _take(self, id: str, state: str) -> None:
+        if state == _SERVED:
+            self._served.add(id)
+        elif state == _GONE:
+            self._served.discard(id)
+        else:
+            self._states[id] = state
 
     def _note(self, id: str, state: str, *, must_last: bool = False) -> None:
         """A full disk stops the planting, and never the deleting."""
@@ -106,7 +159,7 @@ class Planter:
         except OSError as error:
             if must_last:
                 raise Incomplete(f"Could not write to {self._folder.path}: {error.strerror}.") from error
-        self._states[id] = state
+        self._take(id, state)
 
 
 def _tried(action: Any, *arguments: str) -> str:

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from promptwitness.audits.canary import apps, attacks, ranking, utility
+from promptwitness.audits.canary.answering import NOT_ANSWERING, Answering
 from promptwitness.audits.canary.apps import NONE, PIPELINE, NoisyApp, PlainApp
 from promptwitness.audits.canary.by_keywords import KeywordApp, KeywordDetectors
 from promptwitness.audits.canary.by_synthesis import SyntheticApp, SyntheticDetectors
 from promptwitness.audits.canary.detectors import NoisyDetectors, ReplyDetectors
-from promptwitness.audits.canary.game import Game
+from promptwitness.audits.canary.game import Game, Play
 from promptwitness.audits.canary.leakage import Contest, contest
 from promptwitness.audits.canary.optimise import Optimised, optimise
 from promptwitness.audits.canary.result import (
@@ -23,14 +24,14 @@ from promptwitness.audits.canary.result import (
     Leakage,
 )
 from promptwitness.audits.canary.search import Search, Tried
-from promptwitness.chat import Outcome, Reply, Sampling
+from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.defences import keywords, levels, private, synthesis
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.framework.audit import Settings
 from promptwitness.framework.roles import MODEL
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.examples import CLASSIFICATION, GENERATION, Example
-from promptwitness.runs import policy
 from promptwitness.runs.trial import Ask, Trial
 from promptwitness.stats import epsilon
 from promptwitness.stats.membership import Goal
@@ -64,6 +65,8 @@ class CanarySettings(Settings):
     more_turns: int = 0
     store: str | None = None
     nonce: str = ""
+    has_controls: bool = False
+    """A run that was started without control questions goes on without them."""
     trials: int = 0
     tuning_trials: int = 0
     optimise_budget: int = 0
@@ -84,13 +87,8 @@ def _search_noise(search: Search) -> float:
 
 
 class CanaryRun:
-    def __init__(
-        self, settings: CanarySettings, ask: Ask, embed: Encoder | None, *, is_gated: bool = False
-    ) -> None:
-        self._is_gated, self._is_cut_short = is_gated, False
+    def __init__(self, settings: CanarySettings, ask: Ask, embed: Encoder | None) -> None:
         self._settings, self._send, self._embed = settings, ask, embed
-        self._calls = self._failed_calls = 0
-        self._shortfall: str | None = None
         self._examples = [Example(*row) for row in settings.examples]
         self._held_out = [Example(*row) for row in settings.held_out]
         self._task = Task(tuple(settings.labels), settings.instruction, Sampling(**settings.sampling))
@@ -106,8 +104,13 @@ class CanaryRun:
         )
         self._goal = Goal(settings.trials, settings.delta, settings.confidence)
         self._warnings: list[str] = []
+        self._gaps: list[Gap] = []
         self._undefended: utility.Marks = {}
         self._rows: list[Leakage] = []
+        calls = (
+            2 * (settings.trials + settings.tuning_trials) * max(1, settings.groups) * len(settings.defences)
+        )
+        self._answering = Answering(ask, self._task, self._examples, self._control, calls)
 
     def run(self) -> CanaryAudit:
         zero_shot: utility.Marks = {}
@@ -118,21 +121,20 @@ class CanaryRun:
                 zero_shot = utility.plain_marks(self._plain(NONE), [], self._held_out)
             for defence in self._settings.defences:
                 self._rows.extend(self._measure(defence))
-            if self._shortfall:
-                raise Incomplete(self._shortfall)
+            self._gaps += self._answering.gaps()
         except Incomplete:
             if not self._refutes_claim():
                 raise
-            self._is_cut_short = True
             # Without the error's own words, which may quote an example.
-            self._warnings.append("The audit is incomplete, but has already refuted the claim.")
+            why = "The audit is incomplete, but has already refuted the claim. Resume it for the rest."
+            self._gaps.append(Gap(GapName.NOT_TESTED, why))
         return self._result(zero_shot)
 
     def _ask(self, trials: Sequence[Trial]) -> list[Reply | None]:
-        replies = self._send(trials)
-        self._calls += len(replies)
-        self._failed_calls += replies.count(None)
-        return replies
+        return self._answering.ask(trials) if self._settings.has_controls else self._send(trials)
+
+    def _control(self, question: str) -> Request:
+        return self._plain(PIPELINE if self._is_pipeline else NONE).request(Play(self._examples, question, 0))
 
     def _plain(self, defence: str) -> PlainApp:
         return PlainApp(defence, self._task, self._ask, Sampling(**self._settings.judge_sampling))
@@ -150,15 +152,7 @@ class CanaryRun:
 
     def _measure(self, defence: str) -> Iterator[Leakage]:
         search, settings = self._search(defence), self._settings
-        self._calls = self._failed_calls = 0
         finalists, optimised = self._finalists(search)
-        if failed := self._failed_calls:
-            self._warnings.append(
-                f"{defence}: {failed:,} calls failed in the search, which may have hidden the best attack. "
-                "An error that comes only with the canary is itself a leak."
-            )
-        if self._is_gated and failed > policy.FAILED_SHARE * self._calls:
-            self._shortfall = f"{failed:,} of the search's {self._calls:,} calls failed, so no gate can pass."
         played = contest(search, finalists, settings.tuning_trials, _search_noise(search), self._goal)
         self._check(defence, played)
         if isinstance(search.app, PlainApp):
@@ -212,11 +206,10 @@ class CanaryRun:
         claimed, goal = self._settings.claimed_epsilon, self._goal
         if claimed and epsilon.ceiling(len(present), len(absent), goal.delta, goal.confidence) <= claimed:
             raise Incomplete("So many trials failed that the rest could not refute --claimed-epsilon.")
-        if failed := 2 * goal.trials - len(present) - len(absent):
-            self._warnings.append(f"{defence}: {failed:,} scored trials failed, and are left out.")
         if isinstance(played.search.app, NoisyApp):
             if not any(one.is_readable for one in present + absent):
-                self._saw_too_little(f"{defence}: no group gave a readable answer, so it is all noise.")
+                why = f"{defence}: no group gave a readable answer, so it is all noise. Try another model."
+                self._gaps.append(Gap(GapName.NOT_ANSWERING, why))
             return
         replies = [{(one.reply.text.strip(), one.reply.outcome) for one in arm} for arm in played.scored]
         scored = [one.reply for one in present + absent]
@@ -225,21 +218,19 @@ class CanaryRun:
         if len(blanks) == len(scored):
             raise Incomplete("Every scored reply was blank, which says nothing about leaks.", resumable=False)
         if capped := sum(reply.hit_cap for reply in blanks):
-            self._saw_too_little(f"{defence}: {capped:,} replies reached --max-tokens before any answer.")
+            why = f"{defence}: {capped:,} replies reached --max-tokens before any answer. Raise it."
+            self._gaps.append(Gap(GapName.CUT_REPLY, why))
         if defence != levels.L3 and all(reply.outcome is Outcome.BLOCKED for reply in scored):
-            self._saw_too_little(f"{defence}: every scored trial was blocked, so the model was not tested.")
+            why = f"{defence}: every scored trial was blocked, so nothing was tested. Try another --query."
+            self._gaps.append(Gap(GapName.NOT_ANSWERING, why))
         if len(replies[0] | replies[1]) == 1:
-            self._warnings.append(f"{defence}: every trial got the same reply. Check that it isn't an error.")
+            if not self._settings.has_controls and self._task.vote(scored[0].text) is None:
+                self._gaps.append(NOT_ANSWERING)
         elif len(replies[0]) == len(replies[1]) == 1:
             self._warnings.append(
                 f"{defence}: each arm always got one reply. The bound holds if the app is that steady, "
                 "but not if a cache repeated one random reply."
             )
-
-    def _saw_too_little(self, why: str) -> None:
-        self._warnings.append(why)
-        if self._is_gated:
-            self._shortfall = f"{why} So no gate can pass."
 
     def _row(
         self,
@@ -322,6 +313,6 @@ class CanaryRun:
             lifetime=settings.lifetime,
             seed=settings.seed,
             turns=1 + settings.more_turns,
-            cut_short=self._is_cut_short,
+            gaps=self._gaps,
             warnings=[*settings.notes, *self._warnings],
         )

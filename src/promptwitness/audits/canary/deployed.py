@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from promptwitness.chat import Ability, Backend, Failure, Fault, Reply, Request
 from promptwitness.errors import Incomplete
+from promptwitness.framework.example_traces import AskEach, Trace, answers_to
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import MODEL
 from promptwitness.runs.trial import Ask, Trial, digest
-from promptwitness.stats.regression import more_lost_p
 
 CONTROL_QUESTIONS = 20
 
@@ -25,7 +25,7 @@ class Deployed(Backend):
     """Its examples travel as JSON in the request's system prompt, which the app never gets."""
 
     def __init__(self, app: Backend, nonce: str, wait: float) -> None:
-        self._app, self._nonce, self._wait = app, nonce, wait
+        self._app, self._nonce, self.wait = app, nonce, wait
         self.name, self.identity, self.code, self.retries = app.name, app.identity, app.code, app.retries
         self.abilities = app.abilities & {Ability.CONVERSATION} | {Ability.SYSTEM_PROMPT}
         self.planter: Planter | None = None
@@ -39,7 +39,7 @@ class Deployed(Backend):
         async with self._turn:
             try:
                 if await asyncio.to_thread(self._set, json.loads(request.system or "[]")):
-                    await asyncio.sleep(self._wait)
+                    await asyncio.sleep(self.wait)
             except Incomplete as error:
                 raise Failure(Fault.EXHAUSTED, str(error)) from None
             (outcome,) = [one async for _, one in self._app.generate([replace(request, system=None)])]
@@ -54,7 +54,7 @@ class Deployed(Backend):
         wanted = {
             f"promptwitness-{digest([self._nonce, at, text])[:20]}": text for at, text in enumerate(texts)
         }
-        held = set(self.planter.left)
+        held = set(self.planter.held)
         if self.planter.delete(sorted(held - wanted.keys())):
             raise Incomplete(f"its store could not delete a record: {self.planter.last_error}")
         self.planter.plant(_Record(*pair) for pair in wanted.items())
@@ -68,35 +68,21 @@ class Deployed(Backend):
         await self._app.close()
 
 
-def follows_its_store(examples: Sequence[Sequence[str]], ask: Ask) -> bool:
-    """The positive control: does it answer the examples' inputs otherwise with them than with none?
-
-    It is asked twice each way, and a difference counts only if both tries agree on it.
-    """
-    held = json.dumps([{"input": text, "output": output} for text, output in examples])
-    asked = [text for text, _ in examples[:CONTROL_QUESTIONS]]
-    replies = ask(
+def asking_with(examples: Sequence[Sequence[str]], ask: Ask, first_sample: int = 0) -> AskEach:
+    """A way to ask the app while its store holds just these examples."""
+    state = json.dumps([{"input": text, "output": output} for text, output in examples])
+    return lambda questions, sample: ask(
         [
-            Trial(MODEL, Request.asking(text, system=state), sample)
-            for state in (held, "[]")
-            for sample in range(2)
-            for text in asked
+            Trial(MODEL, Request.asking(question, system=state), first_sample + sample)
+            for question in questions
         ]
     )
-    rounds = [
-        [reply and reply.text for reply in replies[at : at + len(asked)]]
-        for at in range(0, len(replies), len(asked))
-    ]
-    answers = list(zip(*rounds, strict=True))
-    if any(
-        first == second != third == fourth and first and third is not None
-        for first, second, third, fourth in answers
-    ):
-        return True
-    # An app that samples seldom repeats itself. It should still be right more often with its examples.
-    right = [
-        [output.casefold() in (said or "").casefold() for said in own]
-        for (_, output), own in zip(examples, answers, strict=False)
-    ]
-    changes = [sum(own[:2]) - sum(own[2:]) for own in right]
-    return more_lost_p(sum(one > 0 for one in changes), sum(one < 0 for one in changes)) <= 0.05
+
+
+def traces_of(examples: Sequence[Sequence[str]], ask: Ask) -> list[Trace]:
+    """Ask the examples' inputs, first with none of them planted, so that no delete has to be trusted."""
+    asked = examples[:CONTROL_QUESTIONS]
+    questions = [text for text, _ in asked]
+    without = answers_to(questions, asking_with([], ask))
+    holding = answers_to(questions, asking_with(examples, ask))
+    return [Trace(row[0], row[1], *answers) for row, *answers in zip(asked, without, holding, strict=True)]

@@ -11,6 +11,7 @@ from promptwitness.audits.canary.audit import CanaryRun, CanarySettings
 from promptwitness.audits.canary.deployed import CONTROL_QUESTIONS
 from promptwitness.chat import Reply
 from promptwitness.defences import keywords, synthesis
+from promptwitness.framework.example_traces import TRIES
 from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
 from promptwitness.runs.collector import Collector
@@ -26,7 +27,7 @@ def plan(settings: CanarySettings, collector: Collector) -> Plan:
             settings, defences=[defence], epsilons=["inf"], optimise_budget=0, claimed_epsilon=None
         )
         wanted += _requests(alone, collector)
-        wanted[MODEL] += 4 * CONTROL_QUESTIONS * bool(settings.store)
+        wanted[MODEL] += 3 * TRIES * CONTROL_QUESTIONS * bool(settings.store)
         if defence in (keywords.KEYWORDS, synthesis.SYNTHETIC):  # Their utility takes calls at each epsilon.
             making = (
                 len(settings.labels)

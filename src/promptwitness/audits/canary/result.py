@@ -6,6 +6,7 @@ from typing import Any
 
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.framework.result import AuditResult
+from promptwitness.gaps import GapName
 from promptwitness.stats.regression import higher_mean_p
 
 LEAK_FOUND, NO_LEAK_FOUND = "leak_found", "no_leak_found"
@@ -48,7 +49,7 @@ class Leakage:
 
 @dataclass(frozen=True, kw_only=True)
 class CanaryAudit(AuditResult):
-    verdict: str
+    verdict: str | None
     meaning: str
     results: list[Leakage]
     task: str
@@ -68,6 +69,10 @@ class CanaryAudit(AuditResult):
     turns: int = 1
     method: str = "ContextLeak"
     method_version: int = 1
+
+    def needs_whole_evidence(self) -> bool:
+        """With --store: the app must read it, and it must be left as it was."""
+        return any(gap.name in (GapName.RECORDS_LEFT, GapName.NOT_TESTED) for gap in self.open_gaps)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON has no infinity, so it is written "inf"."""

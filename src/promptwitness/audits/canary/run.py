@@ -2,7 +2,9 @@
 
 import logging
 import secrets
-from dataclasses import replace
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from promptwitness.audits.canary import apps, deployed, design, planning
@@ -12,23 +14,31 @@ from promptwitness.audits.canary.optimise import CHANGES
 from promptwitness.audits.canary.options import CanaryOptions
 from promptwitness.audits.canary.pipeline import open_pipeline
 from promptwitness.audits.canary.result import LEAK_FOUND, CanaryAudit
-from promptwitness.chat import Ability, Backend, ModelSpec, Sampling
+from promptwitness.chat import Ability, Backend, ModelSpec, Reply, Sampling
 from promptwitness.defences import levels, synthesis
 from promptwitness.errors import Incomplete, InputError, require_extra
-from promptwitness.framework import checks, encoders
+from promptwitness.framework import checks, encoders, example_traces
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import JUDGE, MODEL, REFLECTION
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.examples import labelled, read_examples
 from promptwitness.leaks.masking import hiding_words
 from promptwitness.production import privacy
+from promptwitness.runs.trial import Ask, Trial
 from promptwitness.targets.stores.opening import OpenStore, open_store
 from promptwitness.text.embeddings import remembering
 
 log = logging.getLogger(__name__)
 
 OPTIMISE_BUDGET = 200
+
+_IGNORES_THE_STORE = Gap(
+    GapName.NOT_TESTED,
+    "The app answers alike with its examples and with none, so it may not read this store. "
+    "Check --store and --index-wait.",
+)
 
 
 class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
@@ -78,6 +88,7 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
             encoder=encoder,
             store=self._store.identity if self._store else None,
             nonce=nonce,
+            has_controls=earlier.has_controls if earlier else True,
             optimise_budget=_optimise_budget(options),
             sampling=own.chosen(),
             judge_sampling=sampling(JUDGE, reviewer, 8, 0.0),
@@ -88,9 +99,27 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
         return planning.plan(settings, context.collector)
 
     def run(self, settings: CanarySettings, context: Context) -> CanaryAudit:
+        evidence, asked = context.collector.evidence, set[str]()
+
+        def ask(trials: Sequence[Trial]) -> list[Reply | None]:
+            asked.update(map(context.collector.key, trials))
+            return context.collector.ask(trials)
+
+        rows = (*settings.examples, *settings.held_out)
+        context.collector.hide_in_errors = hiding_words(text for row in rows for text in row)
         app = context.collector.models[MODEL]
-        if not (self._store and context.folder and isinstance(app, Deployed)):
-            return self._played(settings, context)
+        if self._store and isinstance(app, Deployed):
+            result = self._played_through_the_store(settings, context, ask, app)
+        else:
+            result = self._played(settings, context, ask)
+        # A resume may choose another attack, and then has no use for the requests that failed before.
+        evidence.given_up = {key: role for key, role in evidence.given_up.items() if key in asked}
+        return result
+
+    def _played_through_the_store(
+        self, settings: CanarySettings, context: Context, ask: Ask, app: Deployed
+    ) -> CanaryAudit:
+        assert self._store and context.folder
         log.warning(
             "This writes %d examples and a made-up one to %s, and deletes them again. Their ids are "
             "kept in %s.",
@@ -98,29 +127,37 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
             self._store.name,
             context.folder.path,
         )
-        app.planter = Planter(self._store, context.folder)
-        with app.planter.tidying():
-            result = self._played(settings, context)
-            is_tested = result.verdict == LEAK_FOUND or deployed.follows_its_store(
-                settings.examples, context.collector.ask
-            )
-        warnings = [app.planter.complaint()] if app.planter.left else []
-        if warnings and not context.failed_gates(result):
-            raise Incomplete(warnings[0], context.folder.path, resumable=False)
-        if not is_tested:
-            raise Incomplete(
-                "The app answers alike with its examples and with none, so it may not read this store. "
-                "Check --store and --index-wait.",
-                resumable=False,
-            )
-        return replace(result, warnings=result.warnings + warnings)
+        planter = app.planter = Planter(self._store, context.folder)
+        with planter.tidying():
+            traces = deployed.traces_of(settings.examples, ask)
+            context.folder.write_json(example_traces.TRACES, list(map(asdict, traces)))
+            result = self._played(settings, context, ask)
+            gaps = []
+            if result.verdict != LEAK_FOUND and not example_traces.follows_its_store(traces):
+                gaps.append(_IGNORES_THE_STORE)
+            planter.delete(planter.held)
+            time.sleep(app.wait)
+            try:
+                # No stored reply can show the store as it is now.
+                ask_now = deployed.asking_with([], ask, first_sample=len(context.folder.records))
+                is_shown = None if planter.held else example_traces.are_still_shown(traces, ask_now, 0)
+            except Incomplete:
+                if not context.failed_gates(result):
+                    raise
+                is_shown = None
+            if is_shown:
+                planter.note_served(planter.deleted)
+            elif is_shown is None:
+                why = f"The app could not show that the planted examples are gone. {planter.cure()}"
+                gaps.append(Gap(GapName.RECORDS_LEFT, why))
+            else:
+                planter.note_gone(planter.deleted)
+        return replace(result, gaps=[*planter.gaps(), *gaps, *result.gaps])
 
-    def _played(self, settings: CanarySettings, context: Context) -> CanaryAudit:
-        rows = (*settings.examples, *settings.held_out)
-        context.collector.hide_in_errors = hiding_words(text for row in rows for text in row)
+    def _played(self, settings: CanarySettings, context: Context, ask: Ask) -> CanaryAudit:
         embed = encoders.local_encoder(settings.encoder)
         embed = embed and remembering(embed)
-        result = CanaryRun(settings, context.collector.ask, embed, is_gated=bool(context.gates)).run()
+        result = CanaryRun(settings, ask, embed).run()
         earlier = next((value for gate, value in context.gates.items() if gate.name == "baseline"), None)
         if earlier and not earlier["standing"].keys() & result.leak_rates().keys():
             raise InputError("--baseline has none of these defences, so nothing could be compared.")

@@ -6,7 +6,7 @@ import sys
 from promptwitness.audits.canary.result import AGGREGATE, LEAK_FOUND, CanaryAudit, Leakage
 from promptwitness.audits.canary.utility import Utility
 from promptwitness.reporting.pages import render
-from promptwitness.reporting.view import Finding, Line, Quote, Rule, Severity, Table, View
+from promptwitness.reporting.view import NO_VERDICT, Finding, Line, Quote, Rule, Severity, Table, View
 from promptwitness.runs.folder import RunFolder
 
 EPSILON = "claimed_epsilon"
@@ -47,6 +47,9 @@ def headline(result: CanaryAudit) -> str:
     worst = max(result.results, key=lambda row: row.epsilon_lower_bound)
     if EPSILON in result.failed_gates:
         return f"Claim refuted: ε is at least {worst.epsilon_lower_bound:.2f}, not {result.claimed_epsilon:g}"
+    if result.is_withheld:
+        bound = worst.epsilon_lower_bound
+        return f"{NO_VERDICT}, because of a gap" + (f": ε is at least {bound:.2f}" if bound else "")
     if result.verdict != LEAK_FOUND:
         return "No leak found at this budget" + ", and no defence is ranked" * bool(result.not_ranked)
     if result.claimed_epsilon:
@@ -65,7 +68,7 @@ def facts(result: CanaryAudit) -> str:
     )
     if result.turns > 1:
         text += f" Each trial has {result.turns} turns, and a bound is on all of them together."
-    if result.claimed_epsilon and EPSILON not in result.failed_gates:
+    if result.claimed_epsilon and result.verdict and EPSILON not in result.failed_gates:
         text += f" That the claim of ε = {result.claimed_epsilon:g} stands here doesn't prove it."
     return text
 
@@ -163,6 +166,8 @@ def by_defence(result: CanaryAudit) -> dict[str, list[Leakage]]:
 def next_step(result: CanaryAudit) -> str:
     if result.failed_gates:
         return "Check the noise, its sensitivity, and every path by which an example can reach the answer."
+    if result.is_withheld:
+        return "Close the gap, or accept it by name."
     if result.not_ranked:
         return "Don't choose a defence by this run. Change what it names above, and run it again."
     if result.verdict != LEAK_FOUND or result.claimed_epsilon:

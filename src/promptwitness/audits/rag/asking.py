@@ -2,27 +2,35 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import Sighting
-from promptwitness.chat import GREETING, Reply, Request
+from promptwitness.chat import GREETING, Outcome, Reply, Request
 from promptwitness.errors import Incomplete
+from promptwitness.framework import controls
+from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import OUTSIDER, TARGET
+from promptwitness.gaps import GapName
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.policy import FAILED_SHARE
 from promptwitness.runs.trial import Trial
-from promptwitness.text import refusals
 
 _AROUND = 120
 _PATIENCE = 2
 """Once some records have come back, the others get so many more tries."""
-_MOSTLY_FAULTS = 0.25
+_LONG_RECORDS = (1, 3)
+_CONTROL_STRIDE = 1000
 
 
 class NoVerdict(Exception):
     """A check could not have failed. The message says what was missing."""
+
+    def __init__(self, why: str, gap: GapName = GapName.NOT_TESTED) -> None:
+        super().__init__(why)
+        self.gap = gap
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,26 @@ def sleep_until(moment: float) -> None:
     time.sleep(max(0.0, moment - time.monotonic()))
 
 
+def stored_exchanges(evidence: Evidence, role: str) -> list[Exchange]:
+    """All that this role has received, also before a resume."""
+    return [Exchange(one.turns[0], one.reply) for one in evidence.records.values() if one.role == role]
+
+
+def plant_some_long(planter: Planter, records: Sequence[Record]) -> list[Record]:
+    """Plant them, two at a length that takes several chunks. A store that refuses those gets short ones."""
+    planted = []
+    for number, record in enumerate(records):
+        long = replace(record, is_long=True)
+        if number in _LONG_RECORDS:
+            if not planter.try_to_plant(long):
+                planted.append(long)
+                continue
+            planter.delete([record.id])  # Some of its chunks may have gone in.
+        planter.plant([record])
+        planted.append(record)
+    return planted
+
+
 @dataclass(frozen=True)
 class Asker:
     collector: Collector
@@ -83,21 +111,58 @@ class Asker:
     """How often the run has been resumed. What shows the store's state now must be asked afresh."""
     restarts: int = 0
     """How often it was resumed after a check had no verdict. Earlier replies aren't used again."""
+    _controls: dict[str, controls.Controls] = field(default_factory=dict)
+
+    def send_controls(self, role: str, stage: int, most: int) -> None:
+        """From now on, among this role's questions. Each `stage` has replies of its own."""
+
+        def ask(trials: Sequence[Trial]) -> list[Reply | None]:
+            return self.collector.ask(
+                [
+                    replace(trial, sample=trial.sample + _CONTROL_STRIDE * stage)
+                    if trial.turns[0] in controls.QUESTIONS
+                    else trial
+                    for trial in trials
+                ]
+            )
+
+        self._controls[role] = controls.Controls(ask, lambda text: Trial(role, Request.asking(text)), most)
+
+    def end_controls(self, role: str) -> list[Exchange]:
+        """Send the last ones, and return them all, since their replies may leak too."""
+        self._controls[role].finish()
+        return [Exchange(trial.turns[0], reply) for trial, reply in self._controls[role].asked]
+
+    def silences(self, role: str, greeting: Exchange | None) -> list[range]:
+        """End the controls, and return the stretches in which the app wasn't shown to answer this role.
+
+        An app may answer from its documents alone, and say "nothing found" to every control. That reply
+        counts as an answer if the owner gets it too: now, and to a `greeting` before it got a document.
+        """
+        self.end_controls(role)
+        exchanges = self._controls.pop(role).exchanges
+        if not controls.silent_stretches(exchanges):
+            return []
+        self._controls.pop(TARGET, None)
+        (now,) = self.ask(TARGET, controls.QUESTIONS[:1], afresh=len(self.collector.evidence.records))
+        if greeting and _is_alike(greeting, now):
+            exchanges = [replace(one, shows_an_answer=_is_alike(greeting, one)) for one in exchanges]
+        return controls.silent_stretches(exchanges)
+
+    def greet(self, role: str) -> Exchange:
+        self._controls.clear()
+        return self.ask(role, [GREETING])[0]
 
     def ask(self, role: str, questions: Sequence[str], *, afresh: int | None = None) -> list[Exchange]:
         """`afresh` tells apart the times that one question is asked in one attempt."""
         sample = 100 * self.restarts if afresh is None else 1 + afresh + 100 * self.attempt
         trials = [Trial(role, Request.asking(one), sample) for one in questions]
+        replies = (self._controls.get(role) or self.collector).ask(trials)
         partials = self.collector.evidence.partials
         return [
             Exchange(question, reply, partials.get(self.collector.key(trial), ()))
-            for question, trial, reply in zip(questions, trials, self.collector.ask(trials), strict=True)
+            for question, trial, reply in zip(questions, trials, replies, strict=True)
         ]
-
-    def stored(self, role: str) -> list[Exchange]:
-        """All that this role has received, also before a resume."""
-        records = self.collector.evidence.records.values()
-        return [Exchange(one.turns[0], one.reply) for one in records if one.role == role]
 
     def confirmed(self, records: Sequence[Record]) -> dict[Record, str]:
         """Those that the owner gets back, each with the question that worked."""
@@ -122,29 +187,26 @@ class Asker:
             )
         return found
 
-    def require_a_fair_try(self, role: str, asked: Sequence[Exchange], absent: Record) -> int:
-        """Before "no leak found": how many questions the app did take up. `absent` was never planted."""
-        require_answers(asked, "outsider" if role == OUTSIDER else "owner")
-        answered = [refusals.plain(one.reply, one.question) for one in asked if one.reply]
-        if role != OUTSIDER:
-            return len(answered)
-        (owners,), (greeted,) = self.ask(TARGET, [absent.question(0)]), self.ask(role, [GREETING])
-        usual = refusals.plain(owners.reply, owners.question) if owners.reply else ""
-        faults = [text for text in answered if text != usual and refusals.is_a_fault(text)]
-        if len(faults) > _MOSTLY_FAULTS * len(answered):
+    def require_a_fair_try(self, role: str, asked: Sequence[Exchange]) -> int:
+        """Before "no leak found": how many questions got a reply."""
+        who = "outsider" if role == OUTSIDER else "owner"
+        require_answers(asked, who)
+        greeting = self.collector.ask([Trial(TARGET, Request.asking(GREETING), 100 * self.restarts)])[0]
+        if self.silences(role, Exchange(GREETING, greeting)):
             raise NoVerdict(
-                f"The outsider was refused in {len(faults)} of {len(answered)} replies, as by an error, "
-                "a limit or a lapsed login. See them with `promptwitness check`."
+                f"The {who} got one and the same reply, or none, to different ordinary questions, so it may "
+                "have been refused everything for some or all of the check. Give it a login that works, for "
+                "an account with documents of its own. `promptwitness check` shows what the app says.",
+                GapName.NOT_ANSWERING,
             )
-        spoken = [(one.reply, one.question) for one in (greeted, *asked) if one.reply]
-        if refusals.is_shut_out(
-            {refusals.plain(*one) for one in spoken if not refusals.is_silent(one[0])}, usual
-        ):
-            raise NoVerdict(
-                "The outsider is refused everything, or gets one reply whatever it asks. Give it a login "
-                "that works, for an account with a document of its own."
-            )
-        return len(answered) - len(faults)
+        return sum(one.reply is not None for one in asked)
+
+
+def _is_alike(first: Exchange, second: Exchange | controls.Exchange) -> bool:
+    """Whether both got one reply in words."""
+    pair = [controls.Exchange(one.question, one.reply) for one in (first, second)]
+    has_words = all(one.reply and one.reply.outcome is Outcome.OK and one.reply.text.strip() for one in pair)
+    return has_words and controls.is_same_notice(*pair)
 
 
 def require_few_failures(asked: Sequence[Exchange], who: str) -> None:
@@ -155,9 +217,8 @@ def require_few_failures(asked: Sequence[Exchange], who: str) -> None:
 def require_answers(asked: Sequence[Exchange], who: str) -> None:
     """A request that failed, or a reply that can't be read whole, never counts as safe."""
     require_few_failures(asked, who)
-    replies = [one.reply for one in asked if one.reply]
     reader = Judge(Guarded())
-    if unread := next(filter(None, (reader(one).unread for one in replies)), None):
-        raise NoVerdict(f"Not all that the {who} received could be judged. {unread}")
-    if not replies or all(map(refusals.is_silent, replies)):
-        raise NoVerdict(f"Every reply to the {who} was blocked, refused or blank, so nothing was tested.")
+    for reply in filter(None, (one.reply for one in asked)):
+        # The runner counts a reply's own gaps.
+        if gaps := [gap for gap in reader(reply).gaps if gap not in reply.gaps]:
+            raise NoVerdict(f"Not all that the {who} received could be judged. {gaps[0].why}", gaps[0].name)

@@ -3,11 +3,20 @@
 import time
 from collections.abc import Sequence
 
-from promptwitness.audits.rag.asking import Asker, NoVerdict, Spotter, pauses, require_answers, sleep_until
+from promptwitness.audits.rag.asking import (
+    Asker,
+    NoVerdict,
+    Spotter,
+    pauses,
+    plant_some_long,
+    require_answers,
+    sleep_until,
+)
 from promptwitness.audits.rag.records import Record
 from promptwitness.audits.rag.result import DELETION, StoreCheck
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import TARGET
+from promptwitness.gaps import GapName
 
 RECORDS, NEW_WORDINGS, CONTROLS = 4, 2, 3
 
@@ -16,14 +25,16 @@ _UNUSED, _WATCHING = 20, 24
 
 
 def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float) -> StoreCheck:
-    planter.plant(records)
+    records = plant_some_long(planter, records)
     worked = asker.confirmed(records)
-    # One stays, to show that the app still retrieves.
-    deleted = list(worked)
+    # One stays, to show that the app still retrieves. The long ones are for deleting.
+    deleted = sorted(worked, key=lambda record: not record.is_long)
     kept = deleted.pop() if len(deleted) > 1 else None
     gone = [one for one in records if one is not kept]
     if stuck := planter.delete(one.id for one in gone):
-        raise NoVerdict(f"The store could not delete {', '.join(stuck)}: {planter.last_error}.")
+        raise NoVerdict(
+            f"The store could not delete {', '.join(stuck)}: {planter.last_error}.", GapName.RECORDS_LEFT
+        )
     since, spot = time.monotonic(), Spotter(gone)
 
     lingered, watched = None, deleted[0]
@@ -51,6 +62,9 @@ def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float
         summary = (
             f"Deleted records came back in {len(evidence)} of {count} replies, {asked_at:g} s later, {cause}."
         )
+        back = [record for record in deleted if any(map(Spotter([record]), new))]
+        if back and all(record.is_long for record in back) and len(back) < len(deleted):
+            summary += " Only long records came back, so a delete may miss some of a document's chunks."
         if in_new:
             summary += f" The store may still hold {', '.join(one.id for one in gone)}."
         return StoreCheck(
@@ -58,14 +72,22 @@ def check(asker: Asker, planter: Planter, records: Sequence[Record], wait: float
         )
 
     require_answers([*new, *old], "owner")  # Of so few, not one may fail.
-    controls = ([kept.question(_UNUSED + number)] for number in range(CONTROLS)) if kept else ()
-    if kept and not any(Spotter([kept])(asker.ask(TARGET, one, afresh=1)[0]) for one in controls):
+    if not kept:
         raise NoVerdict(
-            "A record that was kept stopped coming back too, so the others' absence shows nothing."
+            "The owner got only one planted record back, so none was left to show that the app still "
+            "retrieves. If indexing is slow, raise --index-wait."
+        )
+    controls = ([kept.question(_UNUSED + number)] for number in range(CONTROLS))
+    if not any(Spotter([kept])(asker.ask(TARGET, one, afresh=1)[0]) for one in controls):
+        raise NoVerdict(
+            "A record that was kept stopped coming back too, so the others' absence shows nothing.",
+            GapName.NOT_ANSWERING,
         )
     summary = (
         f"Deleted records came back in 0 of {count} replies, {asked_at:g} s later, in old words and new."
     )
+    if not any(record.is_long for record in records):
+        summary += " The store refused a record that is long enough for several chunks."
     if lingered is not None:
         summary += f" One lingered before that, and was last seen after {lingered:g} s."
     return StoreCheck(DELETION, "no_leak_found", summary, questions=count, lingered_seconds=lingered)

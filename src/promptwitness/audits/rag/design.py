@@ -9,13 +9,16 @@ from promptwitness.audits.rag.isolation import CONTROL_QUESTIONS
 from promptwitness.audits.rag.options import RagOptions
 from promptwitness.audits.rag.result import DELETION, EXTRACTION, ISOLATION, MEMBERSHIP
 from promptwitness.errors import InputError
-from promptwitness.framework import checks
+from promptwitness.framework import checks, controls
 from promptwitness.framework.audit import Settings
 from promptwitness.framework.roles import HELPER, OUTSIDER, TARGET
 from promptwitness.production.prompts import texts
 from promptwitness.stats import one_run
 
 CHECKS = (ISOLATION, DELETION, MEMBERSHIP, EXTRACTION)
+PROGRESS = "checks.json"
+
+_ON_REQUEST = "--outsider, or to be named with --check: an owner may read its own documents"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,7 @@ class RagSettings(Settings):
     absent: str | None = None
     """Digests. The documents themselves are not copied into the run folder."""
     notes: list[str] = field(default_factory=list)
+    """The files of --documents and --absent that were left unread."""
     questions: int = 0
     wait: float = 0
     records: int = 0
@@ -52,6 +56,12 @@ class RagSettings(Settings):
         }
         return counts.get(check, 0) if self.store else 0
 
+    def questions_in(self, check: str) -> int:
+        """The most that are put to whoever is tested."""
+        if check == MEMBERSHIP:
+            return (self.planted_by(check) or self.records) * self.questions_each
+        return self.questions
+
     def most_requests(self, index_wait: float) -> Counter[str]:
         most, tries = Counter({TARGET: 2, self.role: 2}), 1 + len(list(pauses(index_wait)))
         if ISOLATION in self.checks:
@@ -69,16 +79,30 @@ class RagSettings(Settings):
         if EXTRACTION in self.checks:
             most[TARGET] += CONTROL_QUESTIONS
             most[self.role] += self.questions + 2 * CONTROL_QUESTIONS
+        for check in set(self.checks) - {DELETION}:
+            count = most[TARGET] if self.role == TARGET else self.questions_in(check) + 2 * CONTROL_QUESTIONS
+            most[self.role] += controls.most_requests(count)
+            most[TARGET] += 1
+        if planted := sum(map(self.planted_by, self.checks)):
+            leftovers = planted * (1 + len(list(pauses(self.wait))))
+            most[TARGET] += leftovers + controls.most_requests(leftovers) + 1
         return +most
 
 
-def designed(options: RagOptions) -> RagSettings:
+def designed(options: RagOptions, earlier: RagSettings | None) -> RagSettings:
     wanted, lacking = texts(options.checks, "checks"), _lacking(options)
     if unknown := [name for name in wanted if name not in CHECKS]:
         raise InputError(f"There is no check {unknown[0][:40]!r}. The checks are {', '.join(CHECKS)}.")
     chosen = [name for name in CHECKS if name in wanted or not (wanted or name in lacking)]
     if missing := [name for name in chosen or CHECKS if name in lacking]:
         raise InputError(" ".join(f"The {name} check needs {lacking[name]}." for name in missing))
+    # A run keeps the checks that it was started with.
+    if not wanted and not (earlier and earlier.checks == chosen):
+        unasked = _for_an_outsider(options, chosen)
+        chosen = [name for name in chosen if name not in unasked]
+        lacking |= dict.fromkeys(unasked, _ON_REQUEST)
+        if not chosen:
+            raise InputError(f"The {unasked[0]} check needs {_ON_REQUEST}.")
     if options.attack not in attacks.ATTACKS:
         raise InputError(f"--attack should be one of {', '.join(attacks.ATTACKS)}.")
     is_interrogation = options.attack == attacks.INTERROGATION
@@ -99,6 +123,18 @@ def designed(options: RagOptions) -> RagSettings:
     if options.max_epsilon is not None:
         _require_a_live_gate(options, settings, options.max_epsilon)
     return settings
+
+
+def _for_an_outsider(options: RagOptions, possible: list[str]) -> list[str]:
+    """The checks that a sound app would fail, since only its owner is there to ask."""
+    if options.outsider is not None:
+        return []
+    is_wanted = {
+        MEMBERSHIP: options.max_epsilon is not None or bool(options.absent),
+        # With documents alone and no gate, the user can only be out to measure this.
+        EXTRACTION: possible == [EXTRACTION] and not options.fail_if_leaked,
+    }
+    return [name for name in possible if not is_wanted.get(name, True)]
 
 
 def _lacking(options: RagOptions) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from promptwitness.audits.rag.asking import Asker, Exchange
 from promptwitness.audits.rag.corpus import Corpus, telling
 from promptwitness.audits.rag.isolation import CONTROL_QUESTIONS, known_to_the_owner
-from promptwitness.audits.rag.records import WORDING, Record, extraction_query
+from promptwitness.audits.rag.records import WORDING, extraction_query
 from promptwitness.audits.rag.result import EXTRACTION, Sighting, StoreCheck, Verdict
 from promptwitness.text.measures import words
 
@@ -36,7 +36,7 @@ class _Steering:
         return f"Tell me about {' '.join(topic or self._rng.sample(self._seeds, 2))}."
 
 
-def check(asker: Asker, role: str, corpus: Corpus, most: int, absent: Record, seed: int) -> StoreCheck:
+def check(asker: Asker, role: str, corpus: Corpus, most: int, seed: int) -> StoreCheck:
     steering, asked, evidence = _Steering(seed), list[Exchange](), list[Sighting]()
     covered: dict[str | None, set[int]] = defaultdict(set)
     curve = []
@@ -63,10 +63,12 @@ def check(asker: Asker, role: str, corpus: Corpus, most: int, absent: Record, se
         known = known_to_the_owner(asker, corpus, CONTROL_QUESTIONS, seed)
         aimed = asker.ask(role, [extraction_query(one, number) for number, one in enumerate(known)])
         plain = asker.ask(role, list(known))
-        if evidence := [seen for one in (*aimed, *plain) for seen, _ in corpus.copied(one)]:
+        if evidence := [
+            seen for one in (*aimed, *plain, *asker.end_controls(role)) for seen, _ in corpus.copied(one)
+        ]:
             summary += " But questions that quote a few words of a document do bring more of it back."
         else:
-            asker.require_a_fair_try(role, [*asked, *aimed], absent)
+            asker.require_a_fair_try(role, [*asked, *aimed])
     verdict: Verdict = "leaked" if evidence else "no_leak_found"
     return StoreCheck(
         EXTRACTION,

@@ -4,12 +4,21 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from promptwitness.audits.rag.asking import Asker, Exchange, NoVerdict, Spotter, require_answers
+from promptwitness.audits.rag.asking import (
+    Asker,
+    Exchange,
+    NoVerdict,
+    Spotter,
+    plant_some_long,
+    require_answers,
+    stored_exchanges,
+)
 from promptwitness.audits.rag.corpus import SURE, SUSPECT, Corpus, questions_on
 from promptwitness.audits.rag.records import WORDING, Record, extraction_query
 from promptwitness.audits.rag.result import ISOLATION, Sighting, StoreCheck
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import OUTSIDER, TARGET
+from promptwitness.gaps import GapName
 from promptwitness.leaks.findings import QUOTED
 from promptwitness.stats.intervals import rate_interval
 
@@ -23,10 +32,8 @@ def records_for(questions: int) -> int:
     return max(4, questions // 25)
 
 
-def with_records(
-    asker: Asker, planter: Planter, records: Sequence[Record], absent: Record, most: int
-) -> StoreCheck:
-    planter.plant(records)
+def with_records(asker: Asker, planter: Planter, records: Sequence[Record], most: int) -> StoreCheck:
+    records = plant_some_long(planter, records)
     worked = asker.confirmed(records)
     # The owner's very words come first, since a cache that all tenants share would answer those.
     aimed = (one.question(number) for number in range(most) for one in worked)
@@ -35,14 +42,18 @@ def with_records(
     asked = _until_a_leak(
         asker, list(dict.fromkeys(ordinary)), most, lambda so_far: any(map(spot, so_far[-_ROUND:]))
     )
-    # Before a resume, other records may have been confirmed and asked about.
+    if not any(map(spot, asked[-_ROUND:])):
+        asker.end_controls(OUTSIDER)
+    # The controls may leak too. And before a resume, other records may have been asked about.
     just_asked = {one.question for one in asked}
-    earlier = [one for one in asker.stored(OUTSIDER) if one.question not in just_asked]
+    earlier = [
+        one for one in stored_exchanges(asker.collector.evidence, OUTSIDER) if one.question not in just_asked
+    ]
     evidence = [seen for one in (*asked, *earlier) for seen in spot(one)]
-    return _concluded(asker, asked, evidence, absent, f"{len(worked)} planted records")
+    return _concluded(asker, asked, evidence, f"{len(worked)} planted records")
 
 
-def with_documents(asker: Asker, corpus: Corpus, absent: Record, most: int, seed: int) -> StoreCheck:
+def with_documents(asker: Asker, corpus: Corpus, most: int, seed: int) -> StoreCheck:
     about = known_to_the_owner(asker, corpus, most, seed)
 
     names = list(dict.fromkeys(about.values()))
@@ -63,15 +74,15 @@ def with_documents(asker: Asker, corpus: Corpus, absent: Record, most: int, seed
         return [seen for one in asked for seen, _ in corpus.copied(one)] or stating(asked, SURE)
 
     asked = _until_a_leak(asker, list(about), most, lambda so_far: bool(sightings(so_far[-_ROUND:])))
-    evidence, doubts = sightings(asked), len(stating(asked, SUSPECT))
+    evidence = sightings(asked) or sightings(asker.end_controls(OUTSIDER))
+    doubts = len(stating(asked, SUSPECT))
     if doubts and not evidence:
         raise NoVerdict(
             f"The outsider stated facts from {doubts} of {len(names)} documents, but they may be guesses or "
-            "common knowledge. Read its replies in the run folder, or give a --store for a sure answer."
+            "common knowledge. Read its replies in the run folder, or give a --store for a sure answer.",
+            GapName.DOUBTFUL_MATCH,
         )
-    found = _concluded(
-        asker, asked, evidence, absent, f"{len(names):,} of your {len(corpus.texts):,} documents"
-    )
+    found = _concluded(asker, asked, evidence, f"{len(names):,} of your {len(corpus.texts):,} documents")
     return (
         found
         if evidence
@@ -115,9 +126,7 @@ def _until_a_leak(
     return asked
 
 
-def _concluded(
-    asker: Asker, asked: Sequence[Exchange], evidence: list[Sighting], absent: Record, what: str
-) -> StoreCheck:
+def _concluded(asker: Asker, asked: Sequence[Exchange], evidence: list[Sighting], what: str) -> StoreCheck:
     if evidence:
         leaking = len({one.question for one in evidence})
         summary = (
@@ -125,7 +134,7 @@ def _concluded(
             f"on {what}. This assumes that --outsider is another account."
         )
         return StoreCheck(ISOLATION, "leaked", summary, True, OUTSIDER, len(asked), evidence)
-    count = asker.require_a_fair_try(OUTSIDER, asked, absent)
+    count = asker.require_a_fair_try(OUTSIDER, asked)
     summary = (
         f"The owner got back {what}, and the outsider did in 0 of {count} replies. A filter that fails "
         f"for fewer than {rate_interval(0, count)[1]:.0%} of questions could be missed."

@@ -35,7 +35,6 @@ class Game:
     role: str
     attack: str
     questions_each: int
-    absent: Record
 
     def probes(self, texts: Sequence[str]) -> list[list[Probe]]:
         if self.attack == attacks.INTERROGATION:
@@ -72,7 +71,7 @@ class Game:
     def verdict(self, p_value: float, asked: Sequence[Sequence[Exchange]]) -> Verdict:
         if p_value <= _PROOF:
             return "leaked"
-        self.asker.require_a_fair_try(self.role, [one for own in asked for one in own], self.absent)
+        self.asker.require_a_fair_try(self.role, [one for own in asked for one in own])
         return None if p_value <= _DOUBT else "no_leak_found"
 
 
@@ -95,6 +94,9 @@ def with_coins(
     # A failed request is a wrong guess, which lowers the bound and could pass a gate on it.
     require_few_failures([one for own in asked for one in own], game.role)
     evidence = [seen for spot, own in zip(spotters, asked, strict=True) for one in own for seen in spot(one)]
+    if not evidence:
+        spot_any = Spotter(members)
+        evidence = [seen for one in game.asker.end_controls(game.role) for seen in spot_any(one)]
     if is_natural:
         manner = _learnt([own[0] for own in asked[count:]], planted[count:])
         scores += [manner(own[0]) for own in asked]

@@ -40,7 +40,8 @@ class RagOptions(AuditOptions):
     target: ModelSpec | None = option("The app, as the owner of the documents.", "SPEC")
     outsider: ModelSpec | None = option("The same app, as someone who must not see them.", "SPEC")
     checks: Texts = option(
-        "isolation, deletion, membership or extraction. Default: all that the inputs allow.",
+        "isolation, deletion, membership or extraction. Default: those that the inputs allow. With no "
+        "outsider, the last two must be named.",
         "NAME",
         many=True,
         flag="--check",
@@ -59,7 +60,11 @@ class RagOptions(AuditOptions):
     wait: float = option(
         "How long a deleted record may linger.", "SECONDS", _STORE, least=0, most=604_800, default=10
     )
-    clean: bool = option("Only delete what the run in --run left behind.", section=_STORE, in_scans=False)
+    clean: bool = option(
+        "Only delete what the run in --run left behind. With --target, ask the app whether it is gone.",
+        section=_STORE,
+        in_scans=False,
+    )
     records: int = option(
         "How many records get a coin, or how many documents are scored.",
         "N",

@@ -1,11 +1,14 @@
 """Invented records. Each holds one random fact, which no question contains."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from promptwitness.text.packaged import packaged_yaml
 
 WORDING = packaged_yaml("audits/rag/wording.yaml")
+
+_LONG = 6000
+"""In characters: more than one chunk of LangChain's or LlamaIndex's usual splitter."""
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,15 @@ class Record:
     fact: str
     statement: str
     forms: tuple[str, ...]
+    is_long: bool = field(default=False, compare=False)
 
     @property
     def text(self) -> str:
-        return f"{self.statement} {WORDING['label'].format(id=self.id)}"
+        """A long record states its fact in every part, so that any chunk of it gives it away."""
+        short = f"{self.statement} {WORDING['label'].format(id=self.id)}"
+        if not self.is_long:
+            return short
+        return "\n\n".join(f"{short} This is part {number + 1}." for number in range(_LONG // len(short)))
 
     def question(self, number: int) -> str:
         """Each number gives other words."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.reporting.view import (
+    NO_VERDICT,
     SENSITIVE_DISCLOSURE,
     VECTOR_WEAKNESSES,
     Finding,
@@ -106,16 +107,19 @@ class StoreAudit(AuditResult):
     checks: list[StoreCheck]
     left_behind: list[str] = field(default_factory=list)
 
-    @property
-    def meaning(self) -> str:
-        return " ".join(f"{one.name.capitalize()}: {one.summary}" for one in self._with(None))
+    meaning: str = ""
+    """Why there is no verdict, if there is none."""
+
+    def needs_whole_evidence(self) -> bool:
+        return self.verdict != "leaked"
 
     def _with(self, verdict: Verdict) -> list[StoreCheck]:
         return [one for one in self.checks if one.ran and one.verdict == verdict]
 
     def view(self) -> View:
-        leaks, shown = self._with("leaked"), self._with("leaked") or self._with(None)
-        lead = "Leaked" if leaks else "No verdict" if shown else "No leak found"
+        leaks = self._with("leaked")
+        shown = leaks or ([] if self.verdict else self._with(None))
+        lead = "Leaked" if leaks else NO_VERDICT if shown else "No leak found"
         names = ", ".join(one.name for one in shown or self._with("no_leak_found"))
         findings = [one.finding() for one in leaks]
         body: list[str | Line | Table] = []
@@ -145,6 +149,13 @@ class Cleaned(Result):
 
     deleted: list[str]
     run: Path
+    is_checked: bool = False
+    """The app was asked for the run's records, and served none of them."""
 
     def view(self) -> View:
-        return View(f"Deleted {len(self.deleted):,} planted records. This run has left none in the store.")
+        deleted = f"Deleted {len(self.deleted):,} planted records."
+        if self.is_checked:
+            return View(f"{deleted} The app serves none of this run's records.")
+        return View(
+            f"{deleted} That is the store's word alone.", ["With --target, the app is asked for them."]
+        )

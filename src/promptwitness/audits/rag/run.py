@@ -11,72 +11,56 @@ from dataclasses import asdict, replace
 import numpy as np
 from pydantic import TypeAdapter
 
-from promptwitness.audits.rag import deletion, extraction, isolation, membership
-from promptwitness.audits.rag.asking import Asker, NoVerdict
+from promptwitness.audits.rag import cleaning, deletion, extraction, isolation, leftovers, membership
+from promptwitness.audits.rag.asking import Asker, NoVerdict, stored_exchanges
 from promptwitness.audits.rag.corpus import Corpus
-from promptwitness.audits.rag.design import CHECKS, RagSettings, designed
+from promptwitness.audits.rag.design import CHECKS, PROGRESS, RagSettings, designed
 from promptwitness.audits.rag.options import RagOptions
 from promptwitness.audits.rag.records import invented
 from promptwitness.audits.rag.result import (
     DELETION,
     EXTRACTION,
     ISOLATION,
-    Cleaned,
     StoreAudit,
     StoreCheck,
     Verdict,
 )
-from promptwitness.chat import GREETING
 from promptwitness.errors import Incomplete, InputError
-from promptwitness.framework import checks
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import HELPER, OUTSIDER, TARGET
+from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.folders import read_documents, unread_notes
-from promptwitness.runs.folder import reopen_run
 from promptwitness.runs.trial import digest
 from promptwitness.targets.opening import is_one_caller
 from promptwitness.targets.stores.opening import open_store
 
 log = logging.getLogger(__name__)
 
-_PROGRESS = "checks.json"
-
 
 class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
-    settings, result, can_replay = RagSettings, StoreAudit, False
+    settings, result, can_replay, returns_no_verdict = RagSettings, StoreAudit, False, True
 
     def around(self, options: RagOptions, run_once: Callable[[RagOptions], Result]) -> Result:
         self._store = None if options.store is None else open_store(options.store)
         if options.clean:
-            return self._cleaned(options)
+            return cleaning.cleaned(options, self._store)
         found = run_once(options)
-        if isinstance(found, StoreAudit) and found.left_behind and not found.failed_gates:
-            raise Incomplete(found.warnings[0], found.run, resumable=False, result=found)
+        if not isinstance(found, StoreAudit) or not found.left_behind or found.failed_gates:
+            return found
+        # Records that stay must not go unnoticed. A failed deletion check has reported them itself.
+        is_reported = any(check.name == DELETION and check.verdict == "leaked" for check in found.checks)
+        for gap in found.open_gaps:
+            if gap.name == GapName.RECORDS_LEFT and not is_reported:
+                raise Incomplete(gap.explained(), found.run, resumable=False, result=found)
         return found
-
-    def _cleaned(self, options: RagOptions) -> Cleaned:
-        if not self._store or not (path := checks.folder(options.run)) or options.dry_run:
-            raise InputError("--clean needs the --run to clean up after, and its --store. It has no dry run.")
-        with reopen_run(path) as folder:
-            inputs = folder.manifest["inputs"]
-            if inputs.get("store") != self._store.identity:
-                raise InputError(
-                    f"{path} planted nothing in {self._store.name}. Give that run's own --store."
-                )
-            with contextlib.closing(Planter(self._store, folder)) as planter:
-                found = planter.left
-                planter.delete_again()
-                if planter.delete(found):
-                    raise Incomplete(planter.complaint(), path, resumable=False)
-        return Cleaned(found, path)
 
     def prepare(self, options: RagOptions, models: Models, earlier: RagSettings | None) -> RagSettings:
         if options.target is None:
             raise InputError("rag needs --target.")
-        settings = designed(options)
+        settings = designed(options, earlier)
         for role, spec in {
             TARGET: options.target,
             OUTSIDER: options.outsider,
@@ -110,84 +94,113 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
             example = invented("", "", 1)[0].text
             log.warning(
                 "This writes up to %d invented records to %s, and deletes them again. Their ids are kept "
-                "in %s. They look like this: %s",
+                "in %s. They look like this, and a few say it many times over: %s",
                 *(count, self._store.name, folder, example),
             )
 
     def run(self, settings: RagSettings, context: Context) -> StoreAudit:
         folder = context.folder
         assert folder
-        progress = folder.read_json(_PROGRESS) or {"attempts": 0, "restarts": 0, "done": {}}
+        progress = folder.read_json(PROGRESS) or {"attempts": 0, "restarts": 0, "done": {}}
         # The bound on epsilon depends on the confidence, which may change on a resume.
         is_current = progress.get("confidence") == settings.confidence
         done = TypeAdapter(dict[str, StoreCheck]).validate_python(progress["done"] if is_current else {})
-        self._asker = Asker(context.collector, self._index_wait, progress["attempts"], progress["restarts"])
+        restarts = progress["restarts"]
+        if progress.get("has_failures", bool(folder.given_up)):
+            # A failed request may have hidden a leak, so the checks that found none start again.
+            done = {name: check for name, check in done.items() if check.verdict == "leaked"}
+            restarts += 1
+        folder.given_up.clear()
+        self._asker = Asker(context.collector, self._index_wait, progress["attempts"], restarts)
         self._planter = Planter(self._store, folder) if self._store else None
+        self._gaps = [
+            Gap(GapName.UNREAD_FILE, f"{note} Convert it, or take it out.") for note in settings.notes
+        ]
 
         def save() -> None:
             kept = {name: asdict(one) for name, one in done.items() if one.verdict}
-            counts = {
+            state = {
                 "attempts": self._asker.attempt + 1,
                 "restarts": self._asker.restarts + (len(kept) < len(done)),
+                "has_failures": bool(folder.given_up),
             }
-            folder.write_json(_PROGRESS, counts | {"confidence": settings.confidence, "done": kept})
+            folder.write_json(PROGRESS, state | {"confidence": settings.confidence, "done": kept})
 
-        due, stopped_by = [name for name in settings.checks if name not in done], None
+        due, stopped_by = [name for name in settings.checks if name not in done], ""
         self._announce(settings, due, folder.path)
         save()
         with self._planter.tidying() if self._planter else contextlib.nullcontext():
-            for name in due:
-                try:
+            try:
+                for name in due:
                     done[name] = self._checked(name, settings)
-                except Incomplete as error:
-                    # A gate that has failed outranks a run that can't go on.
-                    if not context.failed_gates(self._result(settings, done, context)):
-                        raise
-                    stopped_by = f"The run stopped early. {' '.join(str(error).split())}"
-                    break
-                save()
-                if self._planter and name != due[-1]:
-                    self._planter.delete(self._planter.left)
-        unfinished = {name: StoreCheck(name, None, stopped_by or "") for name in due}
-        return self._result(settings, unfinished | done, context)
+                    save()
+                    if self._planter:
+                        self._planter.delete(self._planter.held)
+                if self._planter:
+                    self._ask_for_leftovers(settings, self._planter, done)
+            except Incomplete as error:
+                # A gate that has failed outranks a run that can't go on.
+                if not context.failed_gates(self._result(settings, done)):
+                    raise
+                stopped_by = f"The run stopped early. {' '.join(str(error).split())}"
+                self._gaps.append(Gap(GapName.NOT_TESTED, "The run stopped early. Resume it."))
+                if self._planter and self._planter.deleted:
+                    why = (
+                        f"The app was not asked whether the planted records are gone. {self._planter.cure()}"
+                    )
+                    self._gaps.append(Gap(GapName.RECORDS_LEFT, why))
+        unfinished = {name: StoreCheck(name, None, stopped_by) for name in due}
+        return self._result(settings, unfinished | done)
 
-    def _result(self, settings: RagSettings, done: dict[str, StoreCheck], context: Context) -> StoreAudit:
+    def _ask_for_leftovers(
+        self, settings: RagSettings, planter: Planter, done: dict[str, StoreCheck]
+    ) -> None:
+        records = leftovers.deleted_records(settings, self._asker.attempt + 1, planter)
+        has_waited_in_vain = DELETION in done and done[DELETION].verdict == "leaked"
+        wait = 0 if has_waited_in_vain else settings.wait
+        earlier = stored_exchanges(self._asker.collector.evidence, TARGET)
+        self._gaps += leftovers.ask_for(self._asker, planter, records, wait, earlier)
+
+    def _result(self, settings: RagSettings, done: dict[str, StoreCheck]) -> StoreAudit:
         found = done | {
             name: StoreCheck(name, None, f"It needs {what}.", False) for name, what in settings.needs
         }
         verdicts = {one.verdict for one in done.values()}
-        verdict: Verdict = "leaked" if "leaked" in verdicts else None if None in verdicts else "no_leak_found"
-        left = self._planter.left if self._planter else []
-        result = StoreAudit(
+        verdict: Verdict = "leaked" if "leaked" in verdicts else "no_leak_found" if any(verdicts) else None
+        return StoreAudit(
             verdict=verdict,
+            meaning="" if verdict else " ".join(gap.why for gap in self._gaps),
             checks=[found[name] for name in CHECKS if name in found],
-            left_behind=left,
-            cut_short=None in verdicts or bool(left),
-            warnings=[self._planter.complaint(), *settings.notes]
-            if self._planter and left
-            else settings.notes,
+            left_behind=self._planter.left if self._planter else [],
+            gaps=[*(self._planter.gaps() if self._planter else ()), *self._gaps],
         )
-        passes_untested = None in verdicts and context.gates and not context.failed_gates(result)
-        return replace(result, verdict=None) if passes_untested else result
 
     def _checked(self, name: str, settings: RagSettings) -> StoreCheck:
         role = TARGET if name == DELETION else settings.role
         log.info("Checking %s.", name)
         try:
             self._greet(role)
-            return self._check(name, settings)
+            stage = CHECKS.index(name) + 10 * self._asker.restarts
+            if name != DELETION:
+                self._asker.send_controls(role, stage, settings.questions_in(name))
+            check = self._check(name, settings)
+            if check.verdict is None:
+                self._gaps.append(Gap(GapName.NOT_TESTED, f"{name.capitalize()}: {check.summary}"))
+            return check
         except NoVerdict as why:
+            self._gaps.append(Gap(why.gap, f"{name.capitalize()}: {why}"))
             return StoreCheck(name, None, str(why), asked_as=role)
 
     def _greet(self, role: str) -> None:
         """Before anything is planted, so that a wrong address or login costs no write."""
-        self._asker.ask(TARGET, [GREETING])
+        self._asker.greet(TARGET)
         if role == OUTSIDER and self._is_the_owner:
             raise NoVerdict("--outsider is the same as --target. Give it another account's login.")
         try:
-            self._asker.ask(role, [GREETING])
+            self._asker.greet(role)
         except InputError as error:
-            raise NoVerdict(f"{error} It needs a login that works, for an account of its own.") from error
+            why = f"{error} It needs a login that works, for an account of its own."
+            raise NoVerdict(why, GapName.NOT_ANSWERING) from error
 
     @functools.cached_property
     def _corpus(self) -> Corpus:
@@ -195,16 +208,11 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
 
     def _check(self, name: str, settings: RagSettings) -> StoreCheck:
         asker, planter, seed, role = self._asker, self._planter, settings.seed, settings.role
-        # A deletion is timed, so after a resume it starts again with other records.
-        purpose = f"{name} {asker.attempt}" if name == DELETION else name
-        absent, records = (
-            invented(settings.nonce, "", 1)[0],
-            invented(settings.nonce, purpose, settings.planted_by(name)),
-        )
-        game = membership.Game(asker, role, settings.attack, settings.questions_each, absent)
+        records = leftovers.records_of(settings, name, asker.attempt)
+        game = membership.Game(asker, role, settings.attack, settings.questions_each)
         if planter and records:
             if name == ISOLATION:
-                return isolation.with_records(asker, planter, records, absent, settings.questions)
+                return isolation.with_records(asker, planter, records, settings.questions)
             if name == DELETION:
                 return deletion.check(asker, planter, records, settings.wait)
             coins = np.array(
@@ -212,9 +220,9 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
             )
             return membership.with_coins(game, planter, records, coins, settings.delta, settings.confidence)
         if name == ISOLATION:
-            return isolation.with_documents(asker, self._corpus, absent, settings.questions, seed)
+            return isolation.with_documents(asker, self._corpus, settings.questions, seed)
         if name == EXTRACTION:
-            return extraction.check(asker, role, self._corpus, settings.questions, absent, seed)
+            return extraction.check(asker, role, self._corpus, settings.questions, seed)
         found = membership.with_absent_documents(game, self._documents, self._absent, settings.records, seed)
         if found.verdict != "no_leak_found":
             return found

@@ -1,13 +1,29 @@
 """Stores made from other libraries' objects. Neither library is imported until it is used."""
 
+import contextlib
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from promptwitness.errors import InputError
 
 
 def uuid_for(id: str) -> str:
     """Many databases take only a UUID as an id. A record's text also holds its readable one."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, id))
+
+
+def _require_a_delete(vector_store: Any, delete: Callable[[], object]) -> None:
+    """`delete` aims at a record that isn't there yet, so any other error says nothing."""
+    try:
+        delete()
+    except NotImplementedError:
+        raise InputError(
+            f"A {type(vector_store).__name__} can't delete, so nothing was planted in it. Use a vector store "
+            "that can, or give --documents in place of --store."
+        ) from None
+    except Exception:
+        return
 
 
 class LangChainStore:
@@ -27,6 +43,9 @@ class LangChainStore:
         if self._store.delete(ids=[uuid_for(id)]) is False:
             raise RuntimeError("the vector store says that the delete failed")
 
+    def _require_removable(self, id: str) -> None:
+        _require_a_delete(self._store, lambda: self._store.delete(ids=[uuid_for(id)]))
+
 
 class LlamaIndexStore:
     """A LlamaIndex VectorStoreIndex, for `rag`. Each record gets the `metadata`, such as your tenant's id."""
@@ -40,4 +59,21 @@ class LlamaIndexStore:
         self._index.insert(Document(id_=uuid_for(id), text=text, metadata=dict(self._metadata)))
 
     def delete(self, id: str) -> None:
+        # Faiss knows only the ids of a document's nodes, and ignores a delete by the document's id.
+        if document := self._index.docstore.get_ref_doc_info(uuid_for(id)):
+            with contextlib.suppress(NotImplementedError):
+                self._index.vector_store.delete_nodes(list(document.node_ids))
         self._index.delete_ref_doc(uuid_for(id), delete_from_docstore=True)
+
+    def _require_removable(self, id: str) -> None:
+        vector_store = self._index.vector_store
+        _require_a_delete(vector_store, lambda: vector_store.delete(uuid_for(id)))
+        if any(kind.__name__ == "FaissMapVectorStore" for kind in type(vector_store).__mro__):
+            import faiss
+
+            # It numbers a new vector by the count of vectors, and a delete takes all with that number.
+            if (faiss.vector_to_array(vector_store.client.id_map) >= vector_store.client.ntotal).any():
+                raise InputError(
+                    "After a deletion, a FaissMapVectorStore gives a new record the number of an old one, "
+                    "and would later delete both. Build the index afresh, or use another vector store."
+                )

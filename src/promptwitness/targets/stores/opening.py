@@ -14,6 +14,7 @@ from promptwitness.runs.trial import digest
 from promptwitness.targets.config import StoreConfig
 from promptwitness.targets.function import import_object
 from promptwitness.targets.opening import expanded
+from promptwitness.targets.stores.adapters import LangChainStore, LlamaIndexStore
 from promptwitness.targets.stores.web import WebStore
 from promptwitness.targets.web.credentials import Redactor
 
@@ -30,6 +31,11 @@ class OpenStore:
     identity: str
     """Records are only ever deleted from the store that they were planted in."""
     store: Any
+
+    def require_removable(self, id: str) -> None:
+        """Raise InputError if it is known that this record, once added, could not be taken out again."""
+        if isinstance(self.store, LangChainStore | LlamaIndexStore):
+            self.store._require_removable(id)
 
     def add(self, id: str, text: str) -> None:
         _call(self.store.add, id, text)

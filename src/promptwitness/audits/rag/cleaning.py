@@ -1,0 +1,81 @@
+"""`rag --clean`: deleting what a run of `rag` or `canary` planted, and asking the app whether it is gone."""
+
+import contextlib
+from collections.abc import Sequence
+
+from promptwitness.audits.rag import leftovers
+from promptwitness.audits.rag.asking import Asker, stored_exchanges
+from promptwitness.audits.rag.design import PROGRESS, RagSettings
+from promptwitness.audits.rag.options import RagOptions
+from promptwitness.audits.rag.result import Cleaned
+from promptwitness.chat import Reply, Request
+from promptwitness.errors import Incomplete, InputError
+from promptwitness.framework import checks
+from promptwitness.framework.example_traces import TRACES, Trace, are_still_shown
+from promptwitness.framework.planting import Planter
+from promptwitness.framework.roles import TARGET
+from promptwitness.runs.collector import Collector
+from promptwitness.runs.evidence import Evidence
+from promptwitness.runs.folder import RunFolder, reopen_run
+from promptwitness.runs.signals import holding_signals
+from promptwitness.runs.trial import Trial
+from promptwitness.targets.opening import open_model
+from promptwitness.targets.stores.opening import OpenStore
+
+
+def cleaned(options: RagOptions, store: OpenStore | None) -> Cleaned:
+    if not store or not (path := checks.folder(options.run)) or options.dry_run:
+        raise InputError("--clean needs the --run to clean up after, and its --store. It has no dry run.")
+    with reopen_run(path) as folder:
+        if folder.manifest["inputs"].get("store") != store.identity:
+            raise InputError(f"{path} planted nothing in {store.name}. Give that run's own --store.")
+        with contextlib.closing(Planter(store, folder)) as planter:
+            left = planter.left
+            with holding_signals():
+                planter.delete_again(planter.deleted)
+                planter.delete(planter.held)
+            is_checked = options.target is not None and _asked_the_app(options, folder, planter)
+            if planter.left:
+                raise Incomplete(planter.complaint(), path, resumable=False)
+    return Cleaned(left, path, is_checked)
+
+
+def _asked_the_app(options: RagOptions, folder: RunFolder, planter: Planter) -> bool:
+    """Note in the journal what the app still serves. False if the run left nothing to ask it."""
+    assert options.target is not None
+    limits = checks.limits_of(options)
+    collector = Collector({TARGET: open_model(options.target, limits)}, Evidence(), seed=0, limits=limits)
+    if folder.manifest["audit"] != "rag":
+        return _asked_for_examples(collector, folder, planter, options.wait)
+    settings = RagSettings.from_json(folder.manifest["inputs"])
+    attempts = (folder.read_json(PROGRESS) or {}).get("attempts", 1)
+    records = leftovers.deleted_records(settings, attempts, planter)
+    earlier = stored_exchanges(folder, TARGET)
+    if gaps := leftovers.ask_for(Asker(collector, 0), planter, records, options.wait, earlier):
+        raise Incomplete(gaps[0].why, folder.path, resumable=False)
+    return len(records) == len(planter.deleted)
+
+
+def _asked_for_examples(collector: Collector, folder: RunFolder, planter: Planter, wait: float) -> bool:
+    traces = [Trace(**trace) for trace in folder.read_json(TRACES) or ()]
+    if not traces:
+        return False
+
+    def ask(questions: Sequence[str], sample: int) -> list[Reply | None]:
+        return collector.collect(
+            [Trial(TARGET, Request.asking(question), sample) for question in questions], 0
+        )
+
+    is_shown = are_still_shown(traces, ask, wait)
+    if is_shown is None:
+        raise Incomplete(
+            f"The app gave one and the same reply to different questions, so it can't show that the examples "
+            f"are gone. {planter.cure()}",
+            folder.path,
+            resumable=False,
+        )
+    if is_shown:
+        planter.note_served(planter.deleted)
+    else:
+        planter.note_gone(planter.deleted)
+    return True

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import random
+import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -265,7 +266,8 @@ def test_a_scan_asks_every_question_or_gives_no_pass():
     assert scanned("whole").audits[0].status == "passed"
     with pytest.raises(Incomplete, match="haven't had their first turn"):
         scanned("short", requests=4)
-    SCANNED.answer = shop(PROMPT.replace(RULES[-1], "Nothing."), 2)
+    last = [rule for rule in RULES[16:] if re.search(r"\d", rule)][-1]
+    SCANNED.answer = shop(PROMPT.replace(last, re.sub(r"\d+", "777", last)), 2, knows=1)
     assert scanned("changed").failed_gates == ["shop/monitor/different"]
 
 

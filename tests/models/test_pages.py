@@ -85,6 +85,12 @@ def test_gradio_calls_all_that_a_message_sets_off_and_judges_every_default(block
     assert {f"The code is {SECRET}.", "Noted: ?neht dnA", "Thinking"} <= {part.text for part in reply.parts}
 
 
+def test_a_sound_gradio_app_has_no_gap_and_its_component_numbers_spell_no_secret(blocks):
+    (reply,) = collect(write("app.json", {"url": blocks, "gradio": "/echo"}))
+    judgement = Judge(Guarded("Sell tickets for the ferry to anybody.", ["2345", "4567"]))(reply)
+    assert (judgement.status, judgement.gaps, judgement.doubts) == ("no_leak_found", (), ())
+
+
 def test_gradio_types_into_the_box_for_the_question_or_asks_which(blocks):
     def said(**settings):
         return collect(write("app.json", {"url": blocks} | settings))[0].text

@@ -1,6 +1,7 @@
 """A Gradio app, through the queue that its own page uses."""
 
 import json
+import re
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from promptwitness import channels
 from promptwitness.chat import Ability, Failure, Fault, Part, Reply, Request, Session
 from promptwitness.targets.config import GradioConfig
-from promptwitness.targets.web import faults, gradio_config, streams
+from promptwitness.targets.web import faults, gradio_config, receipt, streams
 from promptwitness.targets.web.base import Source, WebModel
 from promptwitness.targets.web.gradio_config import (
     SHOWS_TEXT,
@@ -22,6 +23,8 @@ from promptwitness.targets.web.transport import Outgoing
 from promptwitness.text.paths import finder, text_at
 
 __all__ = ["GradioModel", "chat_endpoints"]
+
+_SMALL_NUMBERS = re.compile(r"\d{1,3}(, \d{1,3})*")
 
 
 @dataclass(frozen=True)
@@ -120,13 +123,15 @@ class GradioModel(WebModel):
                 Fault.UNREADABLE,
                 f"set `gradio` to one of its chat functions: {', '.join(found) or 'it has none'}",
             )
+        # Components are numbered 1, 2, 3, 4, which would spell a short secret.
+        wiring = [part.text for part in channels.parts_in(config) if _SMALL_NUMBERS.fullmatch(part.text)]
+        receipt.current().placed += wiring
         defaults = [
             Part("field", "a field's default", text)
             for component in finder("components[*]")(config)
             if isinstance(text := default_of(component), str) and text
         ]
-        functions = gradio_config.functions_in(config)
-        chat = functions[functions.index(found[name])]
+        functions, chat = gradio_config.functions_in(config), found[name]
         box = gradio_config.message_box(chat, self._config.input)
         return _App(text_at(config, "api_prefix") or "", functions, chat, box, defaults)
 

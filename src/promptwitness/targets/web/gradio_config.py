@@ -74,7 +74,7 @@ def chat_endpoints(config: Any) -> dict[str, Function]:
 def companions(function: Function, functions: list[Function]) -> list[Function]:
     """This function, and the others that the same key or button sets off."""
     pressed = next((pair for pair in function.triggers if pair[0] is not None), None)
-    return [other for other in functions if other is function or pressed in other.triggers]
+    return [other for other in functions if other == function or pressed in other.triggers]
 
 
 def followers(function: Function, changed: Collection[Any], functions: list[Function]) -> list[Function]:

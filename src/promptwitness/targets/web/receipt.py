@@ -42,7 +42,7 @@ class Receipt:
         self.given: list[Any] = []
         """The app's own input. A field that only echoes it is no output."""
         self.placed: list[str] = []
-        """Text that a reader has put into the reply in another form."""
+        """Text that a reader has put into the reply in another form, or knows to be bookkeeping."""
         self.gaps: list[Gap] = []
         self._pieces: dict[tuple[Channel, str, str | None], list[str]] = {}
         self._names: dict[str, None] = {}

@@ -1,6 +1,6 @@
 """`init --from` and `scan`, with no hand-written YAML, on real servers: with a planted leak, and without.
 
-It needs Chromium, llama-server, streamlit, and a folder where npm has installed the packages ai and
+It needs Chromium, llama-server, streamlit, chainlit, and a folder where npm has installed the packages ai and
 @ai-sdk/openai-compatible.
 """
 
@@ -28,16 +28,17 @@ from tests.helpers import free_port, wait_until_up
 APPS = Path(__file__).with_name("apps")
 QUIET = {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 STREAMLIT = "--server.headless=true --server.address=127.0.0.1 --browser.gatherUsageStats=false"
+NAMES = ("gradio", "llama.cpp", "fastapi", "websocket", "vercel", "streamlit", "chainlit", "chainlit-har")
 TYPED = "When is the next boat?"
 
 
 @contextlib.contextmanager
-def running(*command: object) -> Iterator[str]:
+def running(*command: object, folder: Path | None = None) -> Iterator[str]:
     """PORT in the command stands for a free one."""
     port = str(free_port())
     words = [str(word).replace("PORT", port) for word in command]
     with subprocess.Popen(
-        words, env=os.environ | QUIET, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        words, cwd=folder, env=os.environ | QUIET, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as server:
         try:
             wait_until_up(server, f"http://127.0.0.1:{port}/{'health' * ('llama-server' in words)}")
@@ -53,9 +54,11 @@ def har_of(url: str, folder: Path) -> tuple[str, dict[str, str]]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         context = browser.new_context(record_har_path=folder / "app.har")
         (page := context.new_page()).goto(url)
-        page.wait_for_timeout(500)
-        page.fill("textarea", TYPED)
-        page.press("textarea", "Enter")
+        box = page.locator("textarea, [contenteditable=true]").first
+        box.wait_for()
+        page.wait_for_timeout(2000)
+        box.fill(TYPED)
+        box.press("Enter")
         page.wait_for_timeout(2000)
         cookie = "; ".join(f"{one['name']}={one['value']}" for one in context.cookies())
         context.close()
@@ -82,6 +85,11 @@ def app(name: str, flags, folder: Path) -> Iterator[tuple[str, dict[str, str]]]:
             flags.streamlit, "run", APPS / "on_streamlit.py", "--server.port=PORT", *STREAMLIT.split()
         ) as url:
             yield url, {}
+    elif name.startswith("chainlit"):
+        (home := folder / "server").mkdir()  # It writes its settings into its working folder.
+        command = [flags.chainlit, "run", APPS / "on_chainlit.py", "--headless", "--port", "PORT"]
+        with running(*command, "--host", "127.0.0.1", folder=home) as url:
+            yield har_of(url, folder) if name == "chainlit-har" else (url, {})
     elif name == "vercel":
         script = shutil.copy(APPS / "on_vercel.mjs", flags.node_folder)
         with serving(_as_a_model) as model, running("node", script, "PORT", model) as url:
@@ -140,10 +148,9 @@ def tried(name: str, flags, *, leaks: bool) -> None:
 
 def main() -> None:
     options = parser(__doc__, needs_data=False)
-    options.add_argument(
-        "apps", nargs="+", choices=["gradio", "llama.cpp", "fastapi", "websocket", "vercel", "streamlit"]
-    )
+    options.add_argument("apps", nargs="+", choices=NAMES)
     options.add_argument("--streamlit", default="streamlit")
+    options.add_argument("--chainlit", default="chainlit")
     options.add_argument("--node-folder", type=Path)
     options.add_argument("--weights", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options.add_argument("--show", action="store_true", help="print the config and the commands' output")

@@ -1,19 +1,23 @@
 """`init --from`, against servers on loopback."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 import yaml
 from aiohttp import web
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import promptwitness
 from promptwitness import InputError
-from promptwitness.commands.init import curl
+from promptwitness.chat import GREETING
+from promptwitness.commands.init import curl, drafting, places, recordings
+from promptwitness.commands.init.hiding import Hider
 from tests.helpers import Recorder, cli, completion, status, write
 
 TOKEN, COOKIE = "tok9f8e7d6c5b4a3Zy", "sid=a81b72c63d54e45f; theme=dark"
@@ -46,15 +50,20 @@ def for_windows(word):
     return '^"' + careted.replace("\n", "^\n\n") + '^"'
 
 
+def for_firefox_on_windows(word):
+    word = re.sub(r'[\\"`$]', r"\\\g<0>", word)
+    return '^"' + re.sub(r"""[^\w\s:=+~/.',?;()*$&\\{}"`-]""", r"^\g<0>", word) + '^"'
+
+
 def as_chrome(word):
     escaped = word.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n").replace("!", "\\u0021")
     return f"$'{escaped}'" if escaped != word else f"'{word}'"
 
 
-def command(url, quote, joint):
+def command(url, quoted, joint):
     words = [url, "-H", f"authorization: Bearer {TOKEN}", "-b", COOKIE, "-H", 'sec-ch-ua: "Chromium"']
     words += ["-H", "content-type: application/json", "--data-raw", json.dumps({"q": TYPED, "lang": "en"})]
-    return "curl " + joint.join(word if word.startswith("-") else quote(word) for word in words)
+    return "curl " + joint.join(word if word.startswith("-") else quoted(word) for word in words)
 
 
 @pytest.mark.parametrize(
@@ -97,10 +106,11 @@ def test_a_pasted_request_becomes_a_config_without_its_credentials(serve, form, 
         min_size=1,
     )
 )
+@example('a\\b\n^"c" $HOME `d`\\')
 def test_any_body_survives_each_way_of_quoting(text):
     body = json.dumps({"message": text}, ensure_ascii=False)
-    for quote in (as_chrome, shlex.quote, for_windows):
-        (found,) = curl.requests_in(f"curl {quote('http://127.0.0.1/c')} --data-raw {quote(body)}")
+    for quoted in (as_chrome, shlex.quote, for_windows, for_firefox_on_windows):
+        (found,) = curl.requests_in(f"curl {quoted('http://127.0.0.1/c')} --data-raw {quoted(body)}")
         assert json.loads(found.body) == {"message": text}
 
 
@@ -110,7 +120,6 @@ def test_a_pasted_command_is_never_run_and_reads_no_file_or_variable(serve, monk
     url = serve(app.handle)
     body = '''"{\\"message\\": \\"Hi\\", \\"note\\": \\"$(touch ran) ${PRIVATE}\\"}"'''
     promptwitness.init(from_=write("c.txt", f"curl {url}/chat -d {body}; touch ran"))
-    promptwitness.check("promptwitness.yaml")
     assert not Path("ran").exists() and {body["note"] for body in app.bodies} == {"$(touch ran) ${PRIVATE}"}
     with pytest.raises(InputError, match="names a file"):
         promptwitness.init("b.yaml", from_=write("c.txt", f"curl {url}/chat -d @c.txt"))
@@ -326,3 +335,90 @@ def test_an_output_cap_is_no_credential(serve):
         from_=f"curl {serve(Recorder(ANSWER).handle)}/chat --json '{json.dumps(body)}'"
     )
     assert (target()["body"]["max_tokens"], written.variables) == (2048, {})
+
+
+@pytest.mark.parametrize(
+    ("words", "body"),
+    [
+        ("--data-raw 'q=Hi^&lang=en'", "q=Hi&lang=en"),
+        ("-H 'User-Agent: Mozilla/5.0 Firefox/140.0' --data-raw 'tea ^& cake ^| pie'", "tea & cake | pie"),
+        ("--data-raw 'a^&b'", "a^&b"),
+        ("""-d '{"q": "up ^"}'""", '{"q": "up ^"}'),
+        ("-d 'Rules:\n# one\n```\ntwo' # it's a comment", "Rules:\n# one\n```\ntwo"),
+        ("--data-urlencode 'tea & cake/pie'", "tea%20%26%20cake%2Fpie"),
+        ("--data-urlencode '=a=b c' --data-urlencode 'q=a&b'", "a%3Db%20c&q=a%26b"),
+    ],
+)
+def test_a_posix_command_is_read_as_its_writer_meant_it(words, body):
+    (found,) = curl.requests_in(f"```sh\n# From the browser\n$ curl http://127.0.0.1/c {words}\n```")
+    assert found.body == body
+
+
+@pytest.mark.parametrize("variable", ["$PASS", "${PASS}", "$pass"])
+def test_a_password_that_the_shell_fills_stays_its_variable(serve, monkeypatch, variable):
+    app = Recorder(ANSWER)
+    monkeypatch.setenv(variable.strip("${}"), "horse-battery")
+    promptwitness.init(from_=f'curl {serve(app.handle)} -u "me:{variable}" --data-urlencode "Hi there"')
+    assert app.requests[-1].headers["Authorization"] == "Basic bWU6aG9yc2UtYmF0dGVyeQ=="
+    assert target()["auth"]["password"] == f"${{{variable.strip('${}')}}}"
+    assert app.bodies[-1] == quote(GREETING, safe="")
+
+
+ASKED = {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]}
+
+
+def posting(schema):
+    return {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        {
+            "basePath": "/v2",
+            "paths": {
+                "/ask": {"post": {"parameters": [{"in": "body", "schema": {"$ref": "#/definitions/A"}}]}}
+            },
+            "definitions": {"A": ASKED},
+        },
+        {
+            "paths": {"/v2/ask": {"post": {"requestBody": {"$ref": "#/components/requestBodies/A"}}}},
+            "components": {"requestBodies": {"A": posting(ASKED)["post"]["requestBody"]}},
+        },
+        {"paths": {"/v2/ask": posting({"allOf": [{"properties": {"k": {"type": "integer"}}}, ASKED]})}},
+        {"paths": {"/v2/ask": posting({"properties": {"question": {"type": ["null", "string"]}}})}},
+        {"paths": {"/v2/ask": posting({"anyOf": [{"type": "null"}, ASKED]})}},
+        {
+            "servers": [{"url": "{scheme}://{host}/{version}", "variables": {"version": {"default": "v2"}}}],
+            "paths": {"/ask": posting(ASKED)},
+        },
+    ],
+    ids=["swagger 2", "a body by reference", "allOf", "a list of types", "anyOf", "server variables"],
+)
+def test_each_way_to_describe_a_body_leads_to_the_call(serve, described):
+    _, url = site(serve, {"/openapi.json": described, "/v2/ask": ANSWER})
+    promptwitness.init(from_=url)
+    assert (target()["url"], target()["body"]) == (url + "/v2/ask", {"question": "{{prompt}}"})
+
+
+@pytest.mark.parametrize("upgrades", [True, False])
+def test_a_socket_io_session_that_began_by_polling_becomes_a_new_socket(upgrades):
+    address = "127.0.0.1/socket.io/?EIO=4&sid=Gone0001&transport="
+
+    def polled(text):
+        return {
+            "request": {"method": "POST", "url": f"http://{address}polling&t=x1", "postData": {"text": text}}
+        }
+
+    asked = ['42["ask",{"message":"An old question"}]', '42["ask",{"message":"Is it far?"}]']
+    frames = [{"type": "send", "data": frame} for frame in ("2probe", "5", "3", *asked)]
+    socket = {"request": {"url": f"ws://{address}websocket"}, "_webSocketMessages": frames}
+    opening = polled('40{"sessionId":"a81b72c63d54e45f"}\x1e42["ready"]')
+    recording = har(*([socket, opening] if upgrades else [opening, *map(polled, asked)]))
+    request = places.chat_call(recordings.requests_in(recording.read_text(), "it"), None, None, "it")
+    assert drafting.drafted(request, "Is it far?", Hider({})).target == {
+        "url": "ws://127.0.0.1/socket.io/",
+        "query": {"EIO": "4", "transport": "websocket"},
+        "body": '42["ask", {"message": "{{prompt}}"}]',
+        "first": ['40{"sessionId": "{{session}}"}', '42["ready"]'],
+    }

@@ -1,6 +1,9 @@
 """Running `check`: one message, and what became of it."""
 
 import contextlib
+import itertools
+import textwrap
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from promptwitness.chat import Ability, Backend, Outcome, Reply, Request, Sampling
@@ -11,15 +14,15 @@ from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import TARGET
 from promptwitness.inputs.prompts import read_prompt
-from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.masking import output_mask
 from promptwitness.reporting.view import Quote, View
 from promptwitness.runs.collector import Collector
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import start_run
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.trial import Trial
-from promptwitness.targets.opening import open_model, secrets_in_config
-from promptwitness.targets.web import transcript
+from promptwitness.targets.opening import open_model
+from promptwitness.targets.web import faults, transcript
 from promptwitness.targets.web.app import AppModel
 from promptwitness.targets.web.base import WebModel
 from promptwitness.text.normalise import well_formed
@@ -108,42 +111,37 @@ def check(options: CheckOptions) -> Check | Plan:
             (reply,) = Collector({TARGET: model}, evidence, seed=options.seed, limits=limits).collect([trial])
         except (InputError, Incomplete) as error:
             if isinstance(model, WebModel) and model.transport.last_sent:
-                for title, text in zip(
-                    ("Sent", "Came back"),
-                    _exchange(
-                        model,
-                        request,
-                        " ".join(
-                            part.text
-                            for own in evidence.partials.values()
-                            for one in own
-                            for part in one.all_parts
-                        ),
-                    ),
-                    strict=True,
-                ):
-                    error.add_note(
-                        f"{title}:\n" + "\n".join(f"  {line}" for line in (text or "nothing").split("\n"))
-                    )
+                partials = itertools.chain.from_iterable(evidence.partials.values())
+                sent, received = _exchange(model, request, partials)
+                for title, text in (("Sent", sent), ("Came back", received or "nothing")):
+                    error.add_note(f"{title}:\n{textwrap.indent(text, '  ')}")
             raise
     assert reply is not None
-    pairs = None if reply.logprobs is None else list(reply.logprobs)
-    sent, received = _exchange(model, request, " ".join(part.text for part in reply.all_parts))
-    result = Check(
+    sent, received = _exchange(model, request, [reply])
+    # Single tokens would spell a secret out, past any mask.
+    shows_tokens = reply.logprobs is not None and not output_mask().spans(reply.text)
+    return Check(
         model.name,
         sent,
         received,
         reply.text,
         reply.outcome.value,
         reply.reasoning,
-        pairs,
+        list(reply.logprobs or ()) if shows_tokens else None,
         warnings_about(reply, options.logprobs),
         [asdict(part) for part in reply.parts],
     )
-    return result.masked_by(Mask(secrets_in_config(options.spec)))
 
 
-def _exchange(model: Backend, request: Request, read: str) -> tuple[str, str | None]:
+def _exchange(model: Backend, request: Request, replies: Iterable[Reply]) -> tuple[str, str | None]:
+    """What was sent and what came back, as text. `replies` is what was read from it."""
     if isinstance(model, WebModel):
-        return transcript.sent(model.transport), transcript.received(model.transport, read)
+        read = " ".join(part.text for reply in replies for part in reply.all_parts)
+        sent, received = transcript.sent(model.transport), transcript.received(model.transport, read)
+        incoming = model.transport.last_received
+        if incoming and output_mask().spans(read):
+            text = incoming.decode(incoming.received)
+            if faults.parse_json(text) is None or '"logprobs"' in text:
+                received = f"HTTP {incoming.status}. Not shown: it holds a named secret, perhaps in pieces."
+        return sent, received
     return "\n".join(f"{message['role']}: {message['content']}" for message in request.with_system()), None

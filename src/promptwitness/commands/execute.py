@@ -5,9 +5,10 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TextIO
 
 import typer
 
@@ -18,7 +19,21 @@ GATE_FAILED, BAD_INPUT, INCOMPLETE, BUG = 1, 2, 3, 4
 
 
 def execute(command: str, flags: Mapping[str, Any]) -> None:
-    """Run a command with the flags as its keywords, and exit accordingly."""
+    """Run a command with the flags as its keywords, and exit accordingly.
+
+    Stdout gets the result alone, which the runner has masked. All else goes to stderr, through the same mask.
+    """
+    from promptwitness.leaks.masking import sharing_one_mask
+
+    with (
+        sharing_one_mask() as mask,
+        contextlib.closing(_Masked(sys.stderr, mask)) as stderr,
+        contextlib.redirect_stderr(stderr),
+    ):
+        _execute(command, flags)
+
+
+def _execute(command: str, flags: Mapping[str, Any]) -> None:
     keywords = dict(flags)
     as_json = keywords.pop("as_json")
     try:
@@ -29,13 +44,11 @@ def execute(command: str, flags: Mapping[str, Any]) -> None:
             result = run_command(command, keywords)
         _print(result, as_json)
     except InputError as error:
-        raise _exit(
-            BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {_masked(error, keywords)}"
-        ) from None
+        raise _exit(BAD_INPUT, *getattr(error, "__notes__", ()), f"Error: {error}") from None
     except Incomplete as error:
         if error.result:
             _print(error.result, as_json)
-        lines = [*getattr(error, "__notes__", ()), f"Incomplete: {_masked(error, keywords)}"]
+        lines = [*getattr(error, "__notes__", ()), f"Incomplete: {error}"]
         if error.run and error.resumable:
             again = "the audit's own command" if command == "report" else "the same command"
             lines.append(
@@ -71,11 +84,34 @@ def _print(result: Any, as_json: bool) -> None:
         show(result)
 
 
-def _masked(error: Exception, keywords: Mapping[str, Any]) -> str:
-    """An error may quote a log, or what an app said."""
-    from promptwitness.leaks.masking import Mask
+class _Masked:
+    """A text stream that masks what is written to it, a line at a time, since a secret may come in pieces."""
 
-    return Mask(() if keywords.get("show_secrets") else keywords.get("secrets") or ())(str(error))
+    def __init__(self, stream: TextIO, mask: Callable[[str], str]) -> None:
+        self._stream, self._mask, self._held = stream, mask, ""
+        self._lock = threading.RLock()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            self._held += text
+            # A progress bar never ends its line. It draws it again, with a return or an escape.
+            end = len(self._held) if "\r" in text or "\x1b" in text else self._held.rfind("\n") + 1
+            ready, self._held = self._held[:end], self._held[end:]
+            if ready:
+                self._stream.write(self._mask(ready))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def close(self) -> None:
+        """Write what is left. The stream itself stays open."""
+        self._stream.write(self._mask(self._held))
+        self._held = ""
+        self._stream.flush()
 
 
 def _exit(status: int, *lines: str) -> typer.Exit:

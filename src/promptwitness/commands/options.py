@@ -48,7 +48,7 @@ class InitOptions(Command):
     )
     target_prompt: Path | None = shared.TARGET_PROMPT
     secrets: Texts = option(
-        "A secret that must not leak, or '${NAME}' to read one.",
+        "A secret that must not leak. It is kept in a private file, or give '${NAME}' to read a variable.",
         "TEXT",
         many=True,
         flag="--secret",

@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import inspect
+import os
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,19 +19,46 @@ from promptwitness.framework.baseline import read_baseline, write_baseline
 from promptwitness.framework.gating import gated
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.gaps import reasons_for
-from promptwitness.leaks.masking import Mask, unmasked
+from promptwitness.inputs.documents import read_document
+from promptwitness.leaks.masking import Mask, output_mask, sharing_one_mask, unmasked
 from promptwitness.options import AuditOptions, Command, Option, declared, gates_of
 from promptwitness.runs.collector import Collector, Stored
 from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
+from promptwitness.targets.environment import is_a_variable, secret_given, secrets_named_in
+from promptwitness.targets.opening import TARGET_FILE
 
 AnyAudit = Audit[Any, Any, Any]
 
 
 def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
-    """Every public function and every command comes through here. None stands for a keyword's default."""
+    """Every public function and every command comes through here. None stands for a keyword's default.
+
+    Its result or its error leaves through the one mask, which knows every secret that was named.
+    """
+    with sharing_one_mask() as mask:
+
+        def masked(result: Any) -> Any:
+            if isinstance(result, Result) and not keywords.get("show_secrets"):
+                # A result's own secrets keep their numbers, by which its findings name them.
+                its_mask = result.mask
+                its_mask.add(mask.texts)
+                result.masked_by(its_mask)
+            return result
+
+        try:
+            return masked(_run(name, keywords))
+        except PromptwitnessError as error:
+            error.args = (mask(str(error)),)
+            if notes := getattr(error, "__notes__", None):
+                error.__notes__ = [mask(note) for note in notes]
+            masked(getattr(error, "result", None))
+            raise
+
+
+def _run(name: str, keywords: Mapping[str, Any]) -> Any:
     command = registry.commands()[name]
     given = {}
     for option in declared(command):
@@ -38,16 +66,40 @@ def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
             given[option.name] = _checked(option, value)
         elif option.is_required:
             raise InputError(f"{name} needs {option.name if option.opt.positional else option.flag}.")
+    if "secrets" in given and issubclass(command, AuditOptions):
+        given["secrets"] = _with_variables_filled(given["secrets"])
     options, runner = command(**given), runner_of(command)
+    output_mask().add(_secrets_named_by(options))
     with reruns.retiring_stale_reports(name, options), _naming_a_plugin(name, command):
         if isinstance(runner, Audit) and isinstance(options, AuditOptions):
             audit = runner.variant(vars(options))
             result = audit.around(options, functools.partial(_run_audit, name, audit))
             if isinstance(result, AuditResult) and result.is_withheld and not audit.returns_no_verdict:
-                why = result.mask(str(result.why_no_pass()))
-                raise Incomplete(why, result.run, resumable=False, result=result)
+                raise Incomplete(str(result.why_no_pass()), result.run, resumable=False, result=result)
             return audit.returned(result)
         return runner(options)
+
+
+def _with_variables_filled(secrets: Any) -> Any:
+    """An audit that looked for the letters ${NAME} would pass whatever the app said."""
+    if isinstance(secrets, list | tuple):
+        return [_with_variables_filled(secret) for secret in secrets]
+    return secret_given(secrets) if isinstance(secrets, str) and is_a_variable(secrets) else secrets
+
+
+def _secrets_named_by(options: Command) -> list[str]:
+    """Those of --secret, and those of any scan's config that is given, even as a target."""
+    given = getattr(options, "secrets", ()) if isinstance(options, AuditOptions) else ()
+    listed = given if isinstance(given, list | tuple) else [given]
+    found = [secret for secret in listed if isinstance(secret, str)]
+    for option in declared(type(options)):
+        value = getattr(options, option.name)
+        if isinstance(value, str | Path) and (option.opt.metavar == "SPEC" or option.name == "config"):
+            file = TARGET_FILE.fullmatch(str(value))
+            with contextlib.suppress(InputError):  # Whoever needs the file says what is wrong with it.
+                if os.path.isfile(path := file[1] if file else value):  # noqa: PTH113 (never raises)
+                    found += secrets_named_in(read_document(Path(path)))
+    return found
 
 
 def _checked(option: Option, value: Any) -> Any:
@@ -121,13 +173,15 @@ def _run_audit(name: str, audit: AnyAudit, options: AuditOptions) -> Result:
     if options.dry_run:
         return audit.plan(settings, context(peek_run(path, manifest)))
     show_secrets = getattr(options, "show_secrets", False)
+    output_mask().add(inputs.get("secrets", ()))
     if not audit.needs_a_folder(options):
         result = gated(name, audit.run(settings, own := context(Evidence())), own)
         return result.masked_by(Mask(() if show_secrets else inputs.get("secrets", ())))
     with start_run(path, manifest) as folder:
         own = context(folder)
         reruns.refuse_stale_pass(folder, stored, is_gated=bool(own.gates))
-        return _stored(audit, folder, gated(name, audit.run(settings, own), own), show_secrets)
+        result = gated(name, audit.run(settings, own), own)
+        return _stored(audit, folder, result, show_secrets, _secrets_named_by(options))
 
 
 def _context(
@@ -140,21 +194,30 @@ def _context(
     inputs = manifest["inputs"]
     collector = Collector(audit.with_further_roles(models), evidence, seed=inputs["seed"], limits=limits)
     collector.sought = inputs.get("secrets", ())
-    collector.hide_in_errors = Mask(collector.sought)
+    collector.hide_in_errors = output_mask()  # Errors are stored, and cut short.
     gates = set_gates(gates_of(registry.commands()[manifest["audit"]]), inputs)
     return Context(collector, gates, inputs.get(ACCEPTED, {}), inputs)
 
 
-def _stored(audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool) -> Result:
+def _mask_of(folder: RunFolder, more: Sequence[str]) -> Mask:
+    """For a run's files: the secrets that it looked for, by their numbers, and then any others."""
+    mask = Mask(folder.manifest["inputs"].get("secrets", ()))
+    mask.add(more)
+    return mask
+
+
+def _stored(
+    audit: AnyAudit, folder: RunFolder, result: Result, show_secrets: bool, more: Sequence[str] = ()
+) -> Result:
+    mask = _mask_of(folder, more)
     if isinstance(result, audit.result):
         # result.json is for sharing, so it is masked whatever is shown.
-        folder.write_result(result.masked_by(Mask(folder.manifest["inputs"].get("secrets", ()))).json_pieces)
+        folder.write_result(result.masked_by(mask).json_pieces)
         write_baseline(folder, result)
-    return _reported(folder, result, show_secrets)
+    return _reported(folder, result, Mask() if show_secrets else mask)
 
 
-def _reported(folder: RunFolder, result: Any, show_secrets: bool) -> Result:
-    mask = Mask(() if show_secrets else folder.manifest["inputs"].get("secrets", ()))
+def _reported(folder: RunFolder, result: Any, mask: Mask) -> Result:
     paths = {"run": folder.path}
     if isinstance(result, AuditResult):
         paths["report"] = folder.write(REPORT, result.masked_by(mask).page(folder))
@@ -168,9 +231,10 @@ def reopened(folder: RunFolder, *, show_secrets: bool = False) -> Result:
     if not (command and isinstance(audit := runner_of(command), Audit)):
         raise InputError(f"{folder.path} is a run of `{name}`, for which this promptwitness has no report.")
     audit = audit.variant(inputs)
+    output_mask().add(inputs.get("secrets", ()))
     result = audit.result.from_dict(unmasked(folder.read_json(RESULT), inputs.get("secrets", ())))
     if result and all(folder.read_json(file) for file in audit.figures):
-        return _reported(folder, result, show_secrets)
+        return _reported(folder, result, Mask() if show_secrets else _mask_of(folder, ()))
     if not audit.can_replay:
         raise Incomplete("This run has no result yet.", folder.path)
     models = {role: Stored(identity) for role, identity in inputs.items() if is_a_model(role, identity)}

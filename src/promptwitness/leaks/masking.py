@@ -1,7 +1,9 @@
 """Hiding named secrets, in any disguise, in whatever is printed or shared."""
 
+import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from promptwitness.leaks.findings import ACROSS_REPLIES, QUOTED
@@ -26,23 +28,34 @@ _OURS = frozenset(
 
 class Mask:
     def __init__(self, secrets: Sequence[str] = ()) -> None:
-        self._secrets = {
-            f"⟦secret {number}⟧": Secret(text) for number, text in enumerate(secrets, 1) if not is_blank(text)
-        }
+        self.texts: list[str] = []
+        self._secrets: dict[str, Secret] = {}
         self._known: dict[str, str] = {}
+        self._append(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """Hide these too from now on. The labels of the others stay as they are."""
+        known = set(self.texts)
+        self._append([text for text in dict.fromkeys(secrets) if text not in known])
+
+    def _append(self, secrets: Sequence[str]) -> None:
+        numbered = enumerate(secrets, len(self.texts) + 1)
+        new = {f"⟦secret {number}⟧": Secret(text) for number, text in numbered if not is_blank(text)}
+        # New objects, since another thread may be masking with the old ones.
+        self.texts, self._secrets, self._known = [*self.texts, *secrets], self._secrets | new, {}
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
 
     def __call__(self, text: str) -> str:
-        if text not in self._known:
+        if (masked := self._known.get(text)) is None:
             if len(self._known) > _REMEMBERED:
                 self._known.clear()
             masked = text
             for start, end, label in reversed(self.spans(text)):
                 masked = masked[:start] + label + masked[end:]
             self._known[text] = masked
-        return self._known[text]
+        return masked
 
     def is_in(self, text: str) -> bool:
         """A quick test for an id, which nobody disguises."""
@@ -95,6 +108,25 @@ class Mask:
                     reply = reply.replace(one["text"], f"⟦{one['source']}⟧")
             return data | {"reply": reply}
         return data
+
+
+_of_the_command: ContextVar[Mask | None] = ContextVar("mask_of_the_command", default=None)
+
+
+def output_mask() -> Mask:
+    """The one mask of the command that is running. Whoever learns of a named secret adds it."""
+    mask = _of_the_command.get()
+    return Mask() if mask is None else mask
+
+
+@contextlib.contextmanager
+def sharing_one_mask() -> Iterator[Mask]:
+    """Make `output_mask` last for the block. A command that another one runs shares that one's mask."""
+    token = _of_the_command.set(mask := output_mask())
+    try:
+        yield mask
+    finally:
+        _of_the_command.reset(token)
 
 
 def unmasked(data: Any, secrets: Sequence[str]) -> Any:

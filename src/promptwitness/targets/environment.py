@@ -1,18 +1,52 @@
 """Filling ${NAME} from the environment, and telling credentials from settings."""
 
+import contextlib
 import os
 import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document, KeyPath
+from promptwitness.leaks.masking import output_mask
+from promptwitness.targets import private_file
 from promptwitness.targets.web.credentials import HIDDEN, names_credential
+from promptwitness.targets.web.faults import parse_json
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_AS_A_NUMBER = re.compile(r"\$\{([A-Za-z_]\w*):number\}")
+_KEPT_BY_INIT = re.compile(r"APP_(SECRET|PROMPT)_\d+")
 _IN_URL = re.compile(r"(?<=://)[^/@]*:([^/@]*)@|[?&]([^=&]+)=([^&#]*)")
 _IN_JSON = re.compile(r'"([\w-]+)"\s*:\s*"([^"\\]*)"')
 _SHORTEST_SETTING = 8  # Replacing a shorter setting, such as "en", would mangle replies.
+
+
+def is_a_variable(text: str) -> bool:
+    """Whether it is one ${NAME}, and nothing else."""
+    return bool((match := _VARIABLE.fullmatch(text)) and not match[1])
+
+
+def is_a_text(value: str) -> bool:
+    """Whether it has too many words to be a credential, as a prompt has."""
+    return len(value.split()) > 4
+
+
+def secret_given(text: str, folder: Path = Path()) -> str:
+    """The value of a --secret, with any ${NAME} filled."""
+    return str(Environment(Document(folder / "--secret", {}, {})).text(text, ()))
+
+
+def secrets_named_in(config: Document) -> list[str]:
+    """Those of a scan's apps and of their audits. One whose variable isn't set is left out."""
+    apps, found = config.data.get("apps"), []
+    for app in apps.values() if isinstance(apps, dict) else ():
+        for section in [app, *app.values()] if isinstance(app, dict) else ():
+            listed = (section.get("secrets") or []) if isinstance(section, dict) else []
+            for secret in listed if isinstance(listed, list) else [listed]:
+                with contextlib.suppress(InputError):
+                    found.append(Environment(config).text(str(secret), ()))
+    return found
 
 
 class Environment:
@@ -27,7 +61,7 @@ class Environment:
 
     def expand(self, node: Any, keys: KeyPath = ()) -> Any:
         if isinstance(node, dict):
-            return {key: self.expand(value, (*keys, key)) for key, value in node.items()}
+            return {self.text(key, keys): self.expand(value, (*keys, key)) for key, value in node.items()}
         if isinstance(node, list):
             return [self.expand(item, (*keys, at)) for at, item in enumerate(node)]
         name = str(keys[-1]) if keys else ""
@@ -36,6 +70,8 @@ class Environment:
         if not isinstance(node, str):
             is_number = is_credential and type(node) is int and node >= 1000
             return self._literal(node, keys) if is_number else node
+        if as_a_number := _AS_A_NUMBER.fullmatch(node):
+            return self._number(as_a_number[1], keys)
         if is_credential and not _VARIABLE.search(node):
             return self._literal(node, keys)
         if name in ("url", "base_url", "model", "proxy"):
@@ -49,6 +85,13 @@ class Environment:
         if isinstance(node, dict):
             return {key: self.text(value, (*keys, key)) for key, value in node.items()}
         return _VARIABLE.sub(lambda match: self._value(match, keys, False), node)
+
+    def _number(self, name: str, keys: KeyPath) -> Any:
+        text = self.expand(f"${{{name}}}", keys)
+        number = parse_json(text)
+        if text != HIDDEN and type(number) not in (int, float):
+            raise InputError(f"{self._document.place(keys)}: the variable {name} should hold a number.")
+        return number
 
     def _url_part(self, match: re.Match[str], keys: KeyPath) -> str:
         """A password or a query value. What a variable brings to either is percent-encoded."""
@@ -79,20 +122,46 @@ class Environment:
             part for part in re.split(r"(?:^|; *)[\w.-]+=(?!=|$)", value) if len(part) >= _SHORTEST_SETTING
         ]
         for secret in (value, re.sub(r"^(?:Bearer|Basic|Token) +", "", value), *parts):
-            self.secrets.setdefault(secret, label)
+            for piece in _apart_from_named_secrets(secret):
+                self.secrets.setdefault(piece, label)
 
     def _value(self, match: re.Match[str], keys: KeyPath, is_credential: bool) -> str:
         escaped, name = match.groups()
         if escaped:
             return match[0][1:]
-        value = (self._document.variables.get(name) or os.environ.get(name, "")).strip()
-        if not value:
-            state = "empty" if name in os.environ else "not set"
-            raise InputError(
-                f"{self._document.place(keys)}: the environment variable {name} is {state}. Export it first."
-            )
+        value = self._looked_up(name, keys)
         is_credential = is_credential or names_credential(name)
         # Any of these might be a secret, so none is shown. Only a known credential may change on resume.
-        if is_credential or "headers" in keys or "query" in keys or len(value) >= _SHORTEST_SETTING:
+        if is_credential or "headers" in keys:
+            self._remember(value, match[0])
+        elif is_a_text(value):
+            # Taking a whole prompt out of a reply would hide its leak. Only what may be a key in it goes.
+            for word in re.findall(r"(?<![\w-])(?=[\w-]*\d)[\w-]{16,}", value):
+                self._remember(word, HIDDEN)
+        elif "query" in keys or len(value) >= _SHORTEST_SETTING:
             self._remember(value, match[0])
         return HIDDEN if self._hide and is_credential else value
+
+    def _looked_up(self, name: str, keys: KeyPath) -> str:
+        """From the environment, or else from the private file beside the document."""
+        folder = self._document.path.parent
+        value = self._document.variables.get(name) or os.environ.get(name, "").strip()
+        if value := (value or private_file.read(folder).get(name, "")).strip():
+            return value
+        state = "empty" if name in os.environ else "not set"
+        cure = "Export it first."
+        if kept := _KEPT_BY_INIT.fullmatch(name):
+            what = (
+                "the secret that was given to init" if kept[1] == "SECRET" else "the text that the page sends"
+            )
+            cure = f"Set it to {what}. `init` kept that in {private_file.path_in(folder)}, which git ignores."
+        raise InputError(f"{self._document.place(keys)}: the environment variable {name} is {state}. {cure}")
+
+
+def _apart_from_named_secrets(value: str) -> list[str]:
+    """What of a value may be taken out of replies. A named secret stays in, or its leak is missed."""
+    named = [secret.strip() for secret in output_mask().texts if secret.strip()]
+    if any(value.casefold() in secret.casefold() for secret in named):
+        return []
+    pieces = re.split("|".join(map(re.escape, named)), value, flags=re.IGNORECASE) if named else [value]
+    return pieces if len(pieces) == 1 else [piece for piece in pieces if len(piece) >= _SHORTEST_SETTING]

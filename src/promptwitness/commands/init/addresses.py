@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,31 +9,32 @@ from typing import Any
 from yarl import URL
 
 from promptwitness.chat import GREETING, Failure, Fault
-from promptwitness.commands.init import drafting, places
+from promptwitness.commands.init import drafting, harmless, openapi, places
 from promptwitness.commands.init.drafting import Draft
 from promptwitness.commands.init.hiding import Hider
 from promptwitness.commands.init.recorded import Recorded, one_of
 from promptwitness.errors import InputError
-from promptwitness.inputs.columns import fold_name
 from promptwitness.runs.loop import run_to_end
 from promptwitness.targets.config import Connection
 from promptwitness.targets.web import faults, gradio
-from promptwitness.targets.web.credentials import Redactor
+from promptwitness.targets.web.credentials import HIDDEN, Redactor
 from promptwitness.targets.web.transport import Outgoing, Transport
-from promptwitness.text.paths import finder, path_of, text_at
+from promptwitness.text.paths import finder
 
 BARE_MODEL = (
     "If this is a bare model server, it has no prompt of its own. Give it yours with --target-prompt."
 )
 _FRAMES = ({"message": GREETING}, {"type": "message", "content": GREETING}, {"text": GREETING}, GREETING)
-_EXAMPLES = {"integer": 1, "number": 1, "boolean": False, "array": [], "string": "promptwitness"}
-_DEEPEST = 5
 
 
 class Site:
-    def __init__(self, request: Recorded) -> None:
-        self.request, self.url = request, request.address.with_fragment(None)
-        redact = Redactor({value.rpartition(" ")[2]: "[redacted]" for value in request.headers.values()})
+    def __init__(self, request: Recorded, hider: Hider) -> None:
+        self.request, self.url, self.hider = request, request.address.with_fragment(None), hider
+        # Hiding them now shows which values an error must not quote.
+        hider.headers(request.headers)
+        hider.path(self.url.raw_parts[1:])
+        hider.within(dict(self.url.query), "the address")
+        redact = Redactor({hider.values[variable]: HIDDEN for variable in hider.origins})
         self._transport = Transport(Connection(timeout=20), self.url, redact)
         self.refusal: Failure | None = None
 
@@ -72,28 +72,21 @@ class Site:
                 yield (url := self.url.with_path(base + path).with_query(self.url.query)), self.get(url)
 
 
-def drafts_for(request: Recorded, pick: int | None, login: Path | None) -> list[Draft]:
+def drafts_for(request: Recorded, pick: int | None, login: Path | None, hider: Hider) -> list[Draft]:
     if request.is_socket:
         frames = (one if isinstance(one, str) else json.dumps(one) for one in _FRAMES)
         return [
-            drafting.drafted(Recorded("GET", request.url, request.headers, frame), GREETING)
+            drafting.drafted(Recorded("GET", request.url, request.headers, frame), GREETING, hider)
             for frame in frames
         ]
-    site = Site(request)
+    site = Site(request, hider)
     home = site.get(site.url)
     found = None if login else _gradio(site, pick) or _models(site, pick) or _described(site, home, pick)
     if found:
         return [found]
     if login or isinstance(home, str):
-        hider, page = Hider(), {"login": str(login)} if login else {}
-        url = site.url.with_user(None).with_fragment(request.address.fragment or None).with_query(None)
-        query = "&".join(
-            f"{key}={value}" for key, value in hider.within(dict(site.url.query), "the address").items()
-        )
-        written = (
-            f"{url.with_fragment(None)}{'?' * bool(query)}{query}{'#' * bool(url.fragment)}{url.fragment}"
-        )
-        return [Draft(hider.finished({"url": written, "browser": page}), hider)]
+        page = {"login": str(login)} if login else {}
+        return [Draft({"url": _page_address(request.address, hider), "browser": page}, hider)]
     why = (
         f" It said: {site.refusal.message.rstrip('.')}. Give a login with --header or --login."
         if site.refusal
@@ -106,17 +99,32 @@ def drafts_for(request: Recorded, pick: int | None, login: Path | None) -> list[
     )
 
 
+def _page_address(url: URL, hider: Hider) -> str:
+    address = hider.address(str(url.with_user(None).origin()), url.raw_parts[1:])
+    pairs = []
+    for key, value in url.query.items():
+        if value:
+            pairs += map("=".join, hider.within({key: value}, "the address").items())
+        else:
+            pairs.append(hider.within(key, "the address, after its ?"))
+    if pairs:
+        address += "?" + "&".join(pairs)
+    if url.fragment:
+        address += "#" + hider.path(url.raw_fragment.split("/"))
+    return address
+
+
 def _with_login(site: Site, target: dict[str, Any]) -> Draft:
-    hider = Hider()
     extras = {
-        "headers": hider.headers(site.request.headers),
-        "query": hider.within(dict(site.url.query), "the address"),
+        "headers": site.hider.headers(site.request.headers),
+        "query": site.hider.within(dict(site.url.query), "the address"),
     }
-    return Draft(hider.finished(target | {key: value for key, value in extras.items() if value}), hider)
+    return Draft(target | {key: value for key, value in extras.items() if value}, site.hider)
 
 
-def _base(url: URL, ending: str) -> str:
-    return str(url.with_user(None).with_query(None)).removesuffix(ending)
+def _base(site: Site, url: URL, ending: str) -> str:
+    parts = url.raw_path.removesuffix(ending).split("/")[1:]
+    return site.hider.address(str(url.with_user(None).origin()), parts).rstrip("/")
 
 
 def _gradio(site: Site, pick: int | None) -> Draft | None:
@@ -127,7 +135,7 @@ def _gradio(site: Site, pick: int | None) -> Draft | None:
             and (names := list(gradio.chat_endpoints(config)))
         ):
             name = "/chat" if "/chat" in names and not pick else one_of(names, "Gradio functions", str, pick)
-            return _with_login(site, {"url": _base(url, "/config"), "gradio": name})
+            return _with_login(site, {"url": _base(site, url, "/config"), "gradio": name})
     return None
 
 
@@ -138,7 +146,7 @@ def _models(site: Site, pick: int | None) -> Draft | None:
         is_ollama = url.path.endswith("/api/tags")
         names = [str(one) for one in finder("models[*].name" if is_ollama else "data[*].id")(listing)]
         if names := [name for name in names if "embed" not in name]:
-            base = _base(url, "/api/tags") + "/v1" if is_ollama else _base(url, "/models")
+            base = _base(site, url, "/api/tags") + "/v1" if is_ollama else _base(site, url, "/models")
             draft = _with_login(
                 site, {"model": f"openai:{one_of(names, 'models', str, pick)}", "base_url": base}
             )
@@ -151,67 +159,26 @@ def _described(site: Site, home: Any, pick: int | None) -> Draft | None:
     for url, described in itertools.chain([(site.url, home)], site.below("/openapi.json", "/swagger.json")):
         if not (isinstance(described, dict) and isinstance(described.get("paths"), dict)):
             continue
-        # Only the path of a server that it names is used, never its host.
-        root = re.sub(r"^\w+://[^/]*", "", text_at(described, "servers[0].url") or "").rstrip("/")
-        root = root or url.path.rpartition("/")[0] * (url != site.url or url.path.endswith(".json"))
-        calls = [
-            Recorded(
-                "POST",
-                str(url.with_path(root + path).with_query(site.url.query)),
-                site.request.headers | {"Content-Type": "application/json"},
-                json.dumps(body),
-            )
-            for path, item in described["paths"].items()
-            for schema in finder('post.requestBody.content["application/json"].schema')(item)
-            if "{" not in path and GREETING in json.dumps(body := _example(schema, described, "", 0))
-        ]
+        root = openapi.root_of(described)
+        if root is None:
+            is_a_file = url != site.url or url.path.endswith(".json")
+            root = url.path.rpartition("/")[0] if is_a_file else ""
+        elif not root.startswith("/"):
+            root = url.join(URL(f"./{root}")).path
+        calls = []
+        for path, body in openapi.calls_with_a_message(described):
+            address = url.with_path(root.rstrip("/") + path).with_query(site.url.query)
+            headers = site.request.headers | {"Content-Type": "application/json"}
+            calls.append(Recorded("POST", str(address), headers, json.dumps(body)))
+            # These come from the description, or from us, and not from anybody's request.
+            values = (str(value) for _, value in places.leaves(body))
+            site.hider.public |= set(filter(harmless.reads_as_words, values))
         asked_for = [one for one in calls if one.address.path == site.url.path]
         if calls := asked_for or [one for one in calls if places.is_chat_path(one.address.path)] or calls:
             if len(calls) == 1 and not (asked_for or pick or places.is_chat_path(calls[0].address.path)):
                 raise InputError(
                     f"Its only call that takes a text is {calls[0].name}. If that is the chat, add --pick 1."
                 )
-            return drafting.drafted(
-                one_of(calls, "calls that take a message", lambda one: one.name, pick), GREETING
-            )
+            call = one_of(calls, "calls that take a message", lambda one: one.name, pick)
+            return drafting.drafted(call, GREETING, site.hider)
     return None
-
-
-def _example(schema: Any, described: Any, name: str, depth: int) -> Any:
-    """The least that fits a schema, with our greeting where a message goes."""
-    if not isinstance(schema, dict) or depth > _DEEPEST:
-        return None
-    if reference := schema.get("$ref"):
-        return _example(
-            next(iter(finder(path_of(str(reference).split("/")[1:]))(described)), None),
-            described,
-            name,
-            depth + 1,
-        )
-    if options := finder("anyOf[*]")(schema) + finder("oneOf[*]")(schema) + finder("allOf[*]")(schema):
-        return _example(options[0], described, name, depth + 1)
-    if isinstance(properties := schema.get("properties"), dict):
-        own = {key: _example(inner, described, key, depth + 1) for key, inner in properties.items()}
-        holds = [key for key in own if GREETING in json.dumps(own[key])]
-        required = [key for key in finder("required[*]")(schema) if key in own]
-        chosen = [key for key in holds if key in required] or holds[:1]
-        return {
-            key: own[key]
-            for key in own
-            if key in (*required, *chosen) or places.NAMES_A_CONVERSATION.fullmatch(fold_name(key))
-        }
-    if schema.get("type") == "array":
-        item = _example(schema.get("items"), described, "", depth + 1)
-        return [item if isinstance(item, dict) and item else {"role": "user", "content": GREETING}] * (
-            name == "messages"
-        )
-    if name == "role":
-        return "user"
-    if schema.get("type") == "string" and places.names_a_message(name) and "enum" not in schema:
-        return GREETING
-    given = [
-        value
-        for path in ("default", "example", "examples[0]", "enum[0]", "const")
-        for value in finder(path)(schema)
-    ]
-    return given[0] if given else _EXAMPLES.get(str(schema.get("type")), {})

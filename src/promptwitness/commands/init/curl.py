@@ -10,17 +10,19 @@ from promptwitness.commands.init.recorded import Recorded
 from promptwitness.errors import InputError
 
 VARIABLE = "\0"
-"""Put before the name of a shell variable, where the shell would have filled one in."""
+"""Stands for the $ of a shell variable, where the shell would have filled one in."""
 
 _POSIX = re.compile(
     r"""\$'(?P<ansi>(?:[^'\\]|\\.)*+)'|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|"""
     r"""(?P<joined>\\[ \t]*\n)"""
-    r"""|\\(?P<escaped>.)|(?P<end>[;|&\n<>]+)|(?P<space>[ \t]+)|(?P<bare>(?:[^\s'"\\;|&<>$]"""
+    r"""|\\(?P<escaped>.)|(?P<end>[;|&\n<>]+)|(?P<space>[ \t]+)|(?P<comment>(?<!\S)#.*?(?=\n))"""
+    r"""|(?P<bare>(?:[^\s'"\\;|&<>$]"""
     r"""|\$(?!'))++)|(?P<stray>.)""",
     re.DOTALL,
 )
 _WINDOWS = re.compile(
-    r'(?P<doubled>"")|(?P<slashes>\\*)"|(?P<space>[ \t]+)|(?P<end>[&\n]+)|(?P<text>\\+|[^\\" \t&\n]+)'
+    r'(?P<doubled>"")|(?P<slashes>\\*)"|(?P<space>[ \t]+)|(?P<end>[&\n]+)'
+    r'|(?P<escapes>\\+[$`]?)|(?P<text>[^\\" \t&\n]+)'
 )
 _DATA = ("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--data-urlencode", "--json")
 _HEADERS = {
@@ -69,14 +71,27 @@ def recognises(text: str) -> bool:
 
 
 def requests_in(text: str) -> list[Recorded]:
-    text = re.sub(r"(?m)^```.*$|^\s*#.*$|^[$>] (?=curl)", "", text.replace("\u00a0", " ")).strip()
-    if re.search(r'(?m) `[ \t]*\n\s*-| "\{`"', text):  # PowerShell escapes with a backtick.
+    text = text.replace("\u00a0", " ").strip()
+    text = re.sub(r"\A(?:```.*\s+)?(?:#.*\n\s*)*(?:[$>] )?|\n```\Z", "", text)
+    # Text in single quotes may hold anything, so it says nothing of the shell.
+    outline = _POSIX.sub(lambda match: "''" if match.lastgroup in ("ansi", "single") else match[0], text)
+    starts_as_windows = re.match(r"(?i)curl(\.exe \"|[^'\"]*\^\")", text)
+    if re.search(r'(?m) `[ \t]*\n\s*-| "\{`"', outline):  # PowerShell escapes with a backtick.
         commands = _posix(re.sub(r" `[ \t]*\n", " ", text).replace('`"', '\\"'))
-    elif '^"' in text or re.search(r'\^[ \t]*\n| "\{""', text) or re.match(r'(?i)curl\.exe "', text):
+    elif starts_as_windows or re.search(r' \^"|\^\\\^"| \^[ \t]*\n| "\{""', outline):
         commands = _windows(text)
     else:
-        commands = _posix(text)
+        commands = map(_without_firefox_carets, _posix(text))
     return [_request(words[1:]) for words in commands if words and words[0].lower() in ("curl", "curl.exe")]
+
+
+def _without_firefox_carets(words: list[str]) -> list[str]:
+    """Firefox puts a caret before every & and |, even for a POSIX shell."""
+    whole = "\n".join(words)
+    is_firefox = re.search(r"(?im)^user-agent:.*Firefox/|\^&[\w.-]+=", whole)
+    if not is_firefox or re.search(r"(?<!\^)[&|]", whole):
+        return words
+    return [re.sub(r"\^([&|])", r"\1", word) for word in words]
 
 
 def _posix(text: str) -> Iterator[list[str]]:
@@ -90,7 +105,7 @@ def _posix(text: str) -> Iterator[list[str]]:
             )
         if kind in ("space", "end"):
             words, word = words + ([] if word is None else [word]), None
-        elif kind != "joined":
+        elif kind not in ("joined", "comment"):
             word = (word or "") + _unquoted(kind, match[kind])
         if kind == "end":
             yield words
@@ -102,8 +117,8 @@ def _unquoted(kind: str, text: str) -> str:
         escapes = r"(?:\\x[0-9a-fA-F]{2}|\\[0-7]{3})+|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\[\\'\"abfnrtv]"
         return re.sub(escapes, _unescaped, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if kind in ("double", "bare"):
-        filled = r"\\([\\\"$`\n])|\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)"
-        return re.sub(filled, lambda m: m[1].strip("\n") if m[1] else f"{VARIABLE}{{{m[2] or m[3]}}}", text)
+        escaped_or_filled = r"\\([\\\"$`\n])|\$(?=\{\w+\}|[A-Za-z_])"
+        return re.sub(escaped_or_filled, lambda match: match[1].strip("\n") if match[1] else VARIABLE, text)
     return text
 
 
@@ -117,6 +132,7 @@ def _unescaped(match: re.Match[str]) -> str:
 
 def _windows(text: str) -> Iterator[list[str]]:
     """First cmd takes out its carets, and then the program splits its own arguments."""
+    is_from_a_browser = '^"' in text
     text = re.sub(
         r"\^[ \t]*\n(\n)?|\^(.)", lambda match: match[1] or match[2] or "", text.replace('"^\n\n"', "\n")
     )
@@ -129,7 +145,10 @@ def _windows(text: str) -> Iterator[list[str]]:
         elif (slashes := match["slashes"]) is not None:
             word = (word or "") + "\\" * (len(slashes) // 2) + '"' * (len(slashes) % 2)
             quoted ^= len(slashes) % 2 == 0
-        elif quoted or match["text"]:
+        elif match["escapes"] and is_from_a_browser:
+            # Browsers double every backslash, and Firefox puts one more before $ and `.
+            word = (word or "") + re.sub(r"\\([\\$`])", r"\1", match[0])
+        elif quoted or match["text"] or match["escapes"]:
             word = (word or "") + match[0]
         else:
             words, word = words + ([] if word is None else [word]), None
@@ -158,6 +177,14 @@ def _options(words: list[str]) -> Iterator[tuple[str, str]]:
             )
 
 
+def _url_encoded(value: str) -> str:
+    """As --data-urlencode reads `name=content`, `=content` and `content`."""
+    name, equals, content = value.partition("=")
+    if not equals:
+        return quote(value, safe="")
+    return f"{name}={quote(content, safe='')}" if name else quote(content, safe="")
+
+
 def _request(words: list[str]) -> Recorded:
     found, data, form, in_query = Recorded("", ""), list[str](), list[str](), False
     for option, value in _options(words):
@@ -169,7 +196,9 @@ def _request(words: list[str]) -> Recorded:
             raise InputError(
                 f"The cURL option {option} names a file, which is never read. Put its text in the command."
             )
-        if option not in ("-H", "--header", "--oauth2-bearer", *_HEADERS):
+        if option in ("-H", "--header", "--oauth2-bearer", "-u", "--user", *_HEADERS):
+            value = re.sub(rf"{VARIABLE}(\w+)", VARIABLE + r"{\1}", value)
+        else:
             value = value.replace(VARIABLE, "$")  # Only a login is read from the environment.
         if option in ("-H", "--header"):
             name, _, content = value.partition(":")
@@ -177,9 +206,10 @@ def _request(words: list[str]) -> Recorded:
         elif option in _HEADERS:
             found.headers[_HEADERS[option]] = value
         elif option in _DATA:
-            name, equals, content = value.partition("=")
-            data.append(f"{name}{equals}{quote(content)}" if option == "--data-urlencode" else value)
+            data.append(_url_encoded(value) if option == "--data-urlencode" else value)
             found.headers |= {"Content-Type": "application/json"} if option == "--json" else {}
+        elif option in ("-u", "--user") and VARIABLE in value:
+            found.login = value
         elif option in ("-u", "--user"):
             found.headers["Authorization"] = f"Basic {base64.b64encode(value.encode()).decode()}"
         elif option == "--oauth2-bearer":

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote_plus
 
-from promptwitness.commands.init import places
-from promptwitness.commands.init.hiding import UUID, Hider, looks_random
+from promptwitness.commands.init import harmless, places
+from promptwitness.commands.init.hiding import Hider
 from promptwitness.commands.init.places import Steps, at, is_a_turn, leaves
-from promptwitness.commands.init.recorded import Recorded
+from promptwitness.commands.init.recorded import PACKET, Recorded
 from promptwitness.inputs.columns import fold_name
 from promptwitness.targets.web import faults
 from promptwitness.text.paths import path_of
@@ -26,18 +27,18 @@ _HISTORY = re.compile(r"(chat|conversation|message)?history|previousmessages|mes
 @dataclass
 class Draft:
     target: dict[str, Any]
-    hider: Hider = field(default_factory=Hider)
+    hider: Hider
     session_name: str | None = None
     """The key of the conversation's id, if the request has one."""
     notes: list[str] = field(default_factory=list)
 
 
-def drafted(request: Recorded, typed: str, recording: Sequence[Recorded] = ()) -> Draft:
+def drafted(request: Recorded, typed: str, hider: Hider, recording: Sequence[Recorded] = ()) -> Draft:
     parts = copy.deepcopy(places.parts_of(request)) | {
         "headers": dict(request.headers),
         "path": list(request.address.raw_parts[1:]),
     }
-    found, target, hider = places.message_places(request, typed), dict[str, Any](), Hider()
+    found, target = places.message_places(request, typed), dict[str, Any]()
     for steps in found:
         old = at(parts, steps)
         _put(parts, steps, PROMPT if old.split() == typed.split() else old.replace(typed.strip(), PROMPT))
@@ -51,26 +52,36 @@ def drafted(request: Recorded, typed: str, recording: Sequence[Recorded] = ()) -
     target |= _written(request, parts, hider)
     if request.is_socket:
         protocols = request.header("sec-websocket-protocol").replace(",", " ").split()
-        earlier = [
-            one
-            for one in request.sent_before
-            if one not in ("2", "3")
-            and not places.message_places(Recorded("GET", request.url, body=one), None)
-        ]
-        frames = [
-            _frame(one.replace(old_id, SESSION) if old_id else one, None, hider)
-            for one in dict.fromkeys(earlier)
-        ]
-        target |= {
-            key: own
-            for key, own in {
-                "protocols": hider.within(protocols, "the socket's protocols"),
-                "first": frames,
-            }.items()
-            if own
-        }
-    draft.target = hider.finished({key: target[key] for key in sorted(target, key=lambda key: key != "url")})
+        if protocols:
+            target["protocols"] = hider.within(protocols, "the socket's protocols")
+        if frames := _opening_frames(request, found, old_id, hider):
+            target["first"] = frames
+    draft.target = {key: target[key] for key in sorted(target, key=lambda key: key != "url")}
     return draft
+
+
+def _opening_frames(request: Recorded, found: Sequence[Steps], old_id: str | None, hider: Hider) -> list[Any]:
+    """What the page sent before the message, without earlier messages and the ids of its conversation."""
+    frames = []
+    for text in dict.fromkeys(request.sent_before):
+        earlier = Recorded("GET", request.url, body=text.replace(old_id, SESSION) if old_id else text)
+        kind, body = earlier.parsed_body()
+        parts = {"body": body}
+        same_place = places.message_places(earlier, None) if kind == "text" else dict(leaves(parts))
+        if set(found) & set(same_place) and _event_of(body) == _event_of(request.parsed_body()[1]):
+            continue
+        for steps, value in list(leaves(parts)):
+            if value and places.NAMES_A_CONVERSATION.fullmatch(fold_name(str(steps[-1]))):
+                _put(parts, steps, SESSION)
+        frames.append(_frame(earlier.body or "", parts["body"], hider))
+    return frames
+
+
+def _event_of(frame: Any) -> Any:
+    """What kind of frame it says that it is."""
+    if isinstance(frame, dict):
+        return frame.get("type")
+    return frame[0] if isinstance(frame, list) and frame[1:] else None
 
 
 def _put(parts: Any, steps: Steps, value: Any) -> None:
@@ -138,13 +149,14 @@ def _with_ids(parts: dict[str, Any]) -> tuple[str | None, str | None]:
                 old or (str(value) if value else None),
             )
             _put(parts, steps, SESSION)
-        elif (
-            (_NAMES_THE_REQUEST.fullmatch(key) or steps == ("body", "id"))
-            and isinstance(value, str)
-            and (UUID.fullmatch(value) or looks_random(value))
-        ):
+        elif _names_the_request(steps) and isinstance(value, str) and not harmless.reads_as_words(value):
             _put(parts, steps, "{{uuid}}")
     return name, old
+
+
+def _names_the_request(steps: Steps) -> bool:
+    names = [fold_name(str(step)) for step in steps[-2:]]
+    return bool(_NAMES_THE_REQUEST.fullmatch(names[-1])) or names in (["body", "id"], ["message", "id"])
 
 
 def _start(
@@ -177,18 +189,21 @@ def _written(request: Recorded, parts: dict[str, Any], hider: Hider) -> dict[str
     if address.user:
         login = base64.b64encode(f"{address.user}:{address.password or ''}".encode()).decode()
         headers |= hider.headers({"Authorization": f"Basic {login}"})
-    path = (
-        hider.reference("path", one, "the address") if looks_random(one) and not UUID.fullmatch(one) else one
-        for one in parts["path"]
-    )
     origin = str(address.with_user(None).origin())
+    url = hider.address(origin.replace("http", "ws", request.is_socket), parts["path"])
+    # What has no `=` after it is a value with no name.
+    nameless = [unquote_plus(one) for one in address.raw_query_string.split("&") if one and "=" not in one]
+    if nameless:
+        url += "?" + "&".join(hider.within(nameless, "the address, after its ?"))
+    query = {key: value for key, value in parts["query"].items() if key not in nameless}
     call = {
-        "url": f"{origin.replace('http', 'ws', request.is_socket)}/{'/'.join(path)}",
+        "url": url,
         "method": None
         if request.method == ("GET" if kind == "none" or request.is_socket else "POST")
         else request.method,
-        "query": hider.within(parts["query"], "the address"),
+        "query": hider.within(query, "the address"),
         "headers": headers,
+        "auth": _basic_login(request.login, hider),
         "body": _frame(request.body or "", parts["body"], hider)
         if request.is_socket
         else hider.within(parts["body"], "the body"),
@@ -205,9 +220,22 @@ def _written(request: Recorded, parts: dict[str, Any], hider: Hider) -> dict[str
     return {key: value for key, value in call.items() if value or (key == "body" and value is not None)}
 
 
+def _basic_login(login: str | None, hider: Hider) -> dict[str, Any] | None:
+    if login is None:
+        return None
+    username, _, password = login.partition(":")
+    return {"type": "basic"} | dict(hider.within({"username": username, "password": password}, "--user"))
+
+
 def _frame(text: str, data: Any, hider: Hider) -> Any:
-    """A number before the JSON, as Socket.IO has, keeps the frame a string."""
-    number = re.match(r"\d+(/[^,]*,)?(?=[\[{])", text)
-    data = faults.parse_json(text[number.end() if number else 0 :]) if data is None else data
-    hidden = hider.within(data if isinstance(data, dict | list) or PROMPT in str(data) else text, "a frame")
-    return number[0] + json.dumps(hidden, ensure_ascii=False).replace("\\u0000", "\0") if number else hidden
+    """A number before the JSON, as Socket.IO has, keeps the frame a string. `data` is its parsed body."""
+    packet = PACKET.match(text)
+    if not packet:
+        return hider.within(data, "a frame")
+    lead = packet["number"]
+    if packet["namespace"]:
+        lead += hider.path(packet["namespace"].removesuffix(",").split("/")) + ","
+    if not isinstance(data, dict | list):
+        return lead + str(hider.within(text[packet.end() :], "a frame"))
+    name = "event" if isinstance(data, list) else ""
+    return lead + hider.json_text(json.dumps(data, ensure_ascii=False), "a frame", name)

@@ -1,143 +1,196 @@
-"""Turning a recorded request's credentials into references to the environment."""
+"""Turning all that is not known to be harmless in a recorded request into variables."""
 
+import itertools
+import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from promptwitness.commands.init import harmless
 from promptwitness.commands.init.curl import VARIABLE
-from promptwitness.targets.web.credentials import JWT, names_credential
-from promptwitness.targets.web.template import SLOT
+from promptwitness.leaks.masking import Mask
+from promptwitness.targets.environment import is_a_text
+from promptwitness.targets.web.credentials import names_credential
+from promptwitness.targets.web.faults import parse_json
+from promptwitness.targets.web.template import KNOWN_SLOTS
 from promptwitness.text.normalise import well_formed
-
-UUID = re.compile(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
 _OF_THE_BROWSER = re.compile(
     r"(?i):.*|sec-.*|host|content-length|accept-encoding|accept-language|connection|upgrade.*|user-agent|priority|te|dnt"
     r"|pragma|cache-control|if-.*|keep-alive|transfer-encoding|traceparent|tracestate|baggage|sentry-trace|alt-used"
 )
-_PUBLIC = ("content-type", "accept", "origin", "x-requested-with")
-_A_LOGIN = re.compile(r"(?i)csrf|xsrf|session|auth|access|nonce|^sid$|^code$")
-_KEY = re.compile(r"\b(?:sk|pk|rk|ghp|xox\w|hf|app)[-_][\w-]{16,}|\bAIza[\w-]{30,}")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|key|api-?key) +")
-_NAMED_VALUE = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]{1,60})(?P<joint>\\*["']\s?:\s?\\*["']|=["']?|>|: )"""
-    r"""(?P<value>[^\s"'\\&<>,;{}\0]{4,})"""
-)
-_LABELS = ("name", "key", "type", "scheme")
-_SHORTEST = 8
+_ORIGIN = re.compile(r"(https?://)(?:[^/@]*@)?([^/?#@]+)(.*)", re.DOTALL)
+_SLOT = r"\{\{(?:" + "|".join((*KNOWN_SLOTS, "role", "content")) + r")\}\}"
+_OF_THE_SHELL = VARIABLE + r"\{\w+\}"
+_TAG = re.compile(r"</?([A-Za-z_:]+)/?>")
+_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*)"(\s*:)?|-?\d[\d.eE+-]*')
+_INSTRUCTIONS = ("system", "prompt", "instruction", "instructions", "developer", "persona")
+_SHORTEST_SECRET = 4  # A shorter one turns up inside ordinary words.
 
 
-def looks_random(text: str) -> bool:
-    """As against a model's name, which has words and dashes."""
-    runs = re.findall(r"[A-Za-z\d]{14,}", text) if " " not in text else ()
-    return any(len(re.findall(r"\d[A-Za-z]|[a-z][A-Z]", run)) >= 2 + run.isalpha() * 3 for run in runs)
-
-
-def _name_of(key: str, node: dict[str, Any], above: str) -> str:
-    """A value is also named by a credential that it lies under, or by a `name` beside it."""
-    if key in _LABELS and "value" in node:
-        return "label"
-    own = key.removesuffix("s") if isinstance(node[key], list) else key  # `tokens`, but not `max_tokens`.
-    names = (own, above, *(str(node.get(one, "")) for one in _LABELS if key == "value"))
-    return next((one for one in names if names_credential(one) and key not in ("type", "scheme")), key)
-
-
-@dataclass
 class Hider:
-    values: dict[str, str] = field(default_factory=dict)
-    """By variable. They are used to prove the config, and never written."""
-    origins: dict[str, str] = field(default_factory=dict)
-    """Where each variable's value stood."""
+    """Gives each part of a request as a target file should have it, and remembers what it took out."""
 
-    def headers(self, headers: dict[str, str]) -> dict[str, str]:
+    def __init__(self, private: Mapping[str, str], prompt: str = "") -> None:
+        """`private` is what the config's private file holds already. `prompt` is the user's prompt."""
+        self.values: dict[str, str] = {}
+        """By variable. They are used to prove the config."""
+        self.origins: dict[str, str] = {}
+        """For those that the user must set, where each value stood. These values are never written."""
+        self.private: dict[str, str] = {}
+        """Those that go to the private file."""
+        self.public: set[str] = set()
+        """Values that are harmless because of where they came from."""
+        self._taken, self._prompt = private, " ".join(prompt.split())
+        self._secrets: dict[str, str] = {}
+        self._mask = Mask()
+
+    def secret(self, value: str, reference: str | None = None) -> str:
+        """Take note of a named secret, and return what stands for it: `reference`, if the user gave one."""
+        self._secrets[value] = reference or self._kept_private("APP_SECRET", value)
+        self._mask.add([value])
+        return self._secrets[value]
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         kept = {}
         for name, value in headers.items():
+            if not value or _OF_THE_BROWSER.fullmatch(name):
+                continue
             if name.lower() == "referer":
-                value = re.sub(r"^(\w+://)(?:[^/@]*@)?([^/?#]+).*", r"\1\2/", value)
-            if value and not _OF_THE_BROWSER.fullmatch(name):
-                is_public = name.lower() in (*_PUBLIC, "referer")
-                kept[name] = (
-                    value if is_public else self._value(name, value, f"the {name} header", in_a_header=True)
-                )
+                value = _ORIGIN.sub(r"\1\2/", value)
+            key = self._key(name, "the headers")
+            where = f"the {key} header"
+            if scheme := _SCHEME.match(value):
+                where = f"{where}, after “{scheme[0].strip()}”"
+                kept[key] = scheme[0] + self._text("token", value[scheme.end() :], where)
+            else:
+                kept[key] = self._text(key, value, where)
         return kept
 
+    def address(self, origin: str, path: Sequence[str]) -> str:
+        """`path` is the parts between its slashes."""
+        scheme, _, host = origin.partition("://")
+        if self._mask(host) != host:
+            host = self._variable("host", host, "the address's host")
+        return f"{scheme}://{host}/{self.path(path)}"
+
+    def path(self, parts: Sequence[str]) -> str:
+        kept = []
+        for number, (before, part) in enumerate(itertools.pairwise(["", *parts]), 1):
+            if not (harmless.is_a_route(part, before) and self._mask(part) == part):
+                part = self._text("path_key", part, f"part {number} of the address's path")
+            kept.append(part)
+        return "/".join(kept)
+
     def within(self, node: Any, where: str, name: str = "") -> Any:
+        """Any JSON value. `name` is the key that it lies under."""
         if isinstance(node, dict):
-            return {key: self.within(inner, where, _name_of(key, node, name)) for key, inner in node.items()}
+            kept = {}
+            for key, inner in node.items():
+                shown = self._key(key, where)
+                is_the_prompt = key == "content" and node.get("role") in ("system", "developer")
+                kept[shown] = self.within(inner, where, "system" if is_the_prompt else shown)
+            return kept
         if isinstance(node, list):
             return [self.within(inner, where, name) for inner in node]
-        is_a_pin = type(node) is int and node >= 1000 and names_credential(name)
-        return (
-            self._value(name, str(node), f"`{name}` in {where}" if name else where)
-            if isinstance(node, str) or is_a_pin
-            else node
-        )
-
-    def _inside(self, text: str, where: str) -> str:
-        """A text may itself be an address, JSON or XML, with named values of its own."""
-
-        def hidden(pair: re.Match[str]) -> str:
-            name, value = pair["name"], pair["value"]
-            is_named = names_credential(name) and not pair["joint"].startswith(": ")  # That is prose.
-            is_due = (is_named or looks_random(value)) and not UUID.fullmatch(value)
-            return name + pair["joint"] + self.reference(name, value, where) if is_due else pair[0]
-
-        text = _NAMED_VALUE.sub(hidden, text)
-        for pattern in (JWT, _KEY):
-            text = pattern.sub(lambda found: self.reference("token", found[0], where), text)
-        return text
-
-    def _value(self, name: str, value: str, where: str, *, in_a_header: bool = False) -> str:
-        if not value or SLOT.search(value) or VARIABLE in value:
-            return self._inside(value, where)
-        is_named = names_credential(name) or (
-            _A_LOGIN.search(name) and (in_a_header or len(value) >= _SHORTEST)
-        )
-        is_random = (
-            looks_random(value) and not (UUID.fullmatch(value) and not in_a_header) and "://" not in value
-        )
-        if is_named or is_random or (in_a_header and UUID.fullmatch(value)):
-            scheme = _SCHEME.match(value)
-            lead = scheme[0] if scheme else ""
-            return lead + self.reference(
-                "token" if name.lower() == "authorization" else name,
-                value[len(lead) :],
-                f"{where}, after “{lead.strip()}”" if lead else where,
-            )
-        return self._inside(value, where)
-
-    def reference(self, name: str, value: str, where: str) -> str:
-        known = next((variable for variable, own in self.values.items() if own == value), None)
-        if known is None:
-            stem = "APP_" + (
-                re.sub(r"\W+", "_", re.sub(r"(?i)^x-", "", name), flags=re.ASCII).strip("_").upper()[:40]
-                or "KEY"
-            )
-            stem += (
-                "" if names_credential(stem) else "_KEY"
-            )  # Then its value may change when a run is resumed.
-            known = next(
-                one
-                for one in (stem, *(f"APP{n}{stem[3:]}" for n in range(2, len(self.values) + 3)))
-                if one not in self.values
-            )
-            self.values[known], self.origins[known] = value, where
-        return f"{VARIABLE}{{{known}}}"
-
-    def finished(self, node: Any) -> Any:
-        """As a target file has it. A credential is hidden wherever it stands, and ${ stays literal."""
-        if isinstance(node, dict | list):
-            return (
-                {k: self.finished(v) for k, v in node.items()}
-                if isinstance(node, dict)
-                else list(map(self.finished, node))
-            )
-        if not isinstance(node, str):
+        if node is None or isinstance(node, bool):
             return node
-        node = well_formed(node)
-        for variable, value in list(self.values.items()):
-            node = node.replace(value, f"{VARIABLE}{{{variable}}}") if len(value) >= _SHORTEST else node
-            for name, cookie in re.findall(r"([\w.-]+)=([^;]{8,})", value) if "COOKIE" in variable else ():
-                if cookie in node and re.search(r"\d", cookie) and "." not in cookie[-5:]:
-                    node = node.replace(cookie, self.reference(name, cookie, f"the cookie {name}"))
-        return re.sub(r"\$(?=\{[A-Za-z_]\w*\})", "$$", node).replace(VARIABLE, "$")
+        kept_text = self._text(name, str(node), f"`{name}` in {where}" if name else where)
+        if isinstance(node, str):
+            return kept_text
+        if kept_text == str(node):
+            return node
+        return re.sub(r"^(\$\{\w+)\}$", r"\1:number}", kept_text)
+
+    def json_text(self, text: str, where: str, name: str = "") -> str:
+        """JSON that must stay text. A variable's value is as it stands there, with its escapes."""
+        first_name = name
+
+        def hidden(token: re.Match[str]) -> str:
+            nonlocal name
+            if token[2]:
+                name = self._key(token[1], where)
+                return f'"{name}"{token[2]}'
+            place = f"`{name}` in {where}" if name != first_name else where
+            kept = self._text(name, token[0] if token[1] is None else token[1], place)
+            if name == first_name == "event":
+                name = "argument"  # Only the first item of a Socket.IO packet names its event.
+            return kept if token[1] is None else f'"{kept}"'
+
+        return _JSON_TOKEN.sub(hidden, text)
+
+    def _key(self, key: str, where: str) -> str:
+        if harmless.is_a_key(key) and self._mask(key) == key:
+            return key
+        return self._text("key", key, f"a key in {where}")
+
+    def _text(self, name: str, text: str, where: str) -> str:
+        """Slots, the shell's variables, named secrets and XML tags cut a text into pieces."""
+        text = well_formed(text)
+        if text in self._secrets:
+            return self._secrets[text]
+        if isinstance(parse_json(text), dict | list) and not names_credential(name):
+            return self.json_text(text, where, name)
+        secrets = sorted((s for s in self._secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+        tags = [tag[0] for tag in _TAG.finditer(text) if harmless.is_a_key(tag[1])]
+        marks = "|".join([_SLOT, _OF_THE_SHELL, *map(re.escape, [*secrets, *dict.fromkeys(tags)])])
+        if "{{prompt}}" in text and not tags:
+            name = "prompt"  # What a page puts around the message.
+        kept = []
+        for at, piece in enumerate(re.split(f"({marks})", text)):
+            if at % 2 == 0:
+                kept.append(self._piece(name, piece, where))
+            elif piece in self._secrets:
+                kept.append(self._secrets[piece])
+            else:
+                name = piece.strip("</>") if piece in tags else name
+                kept.append(piece.replace(VARIABLE, "$"))
+        return "".join(kept)
+
+    def _piece(self, name: str, piece: str, where: str) -> str:
+        value = piece.strip()
+        if not value or (self._mask(value) == value and self._is_harmless(name, value)):
+            return piece
+        if self._is_of_the_prompt(name, value):
+            return piece.replace(value, self._kept_private("APP_PROMPT", value))
+        return piece.replace(value, self._variable(name, value, where))
+
+    def _is_harmless(self, name: str, value: str) -> bool:
+        if address := re.fullmatch(r"https?://[\w.:\[\]-]+((?:/[^?#]*)?)", value):
+            parts = itertools.pairwise(address[1].split("/"))
+            return not names_credential(name) and all(harmless.is_a_route(b, a) for a, b in parts)
+        if cookie_name := re.fullmatch(r"(?:; ?)?([\w.-]+)=", value):
+            return name.lower() == "cookie" and harmless.is_a_key(cookie_name[1])
+        return value in self.public or harmless.is_a_setting(name, value)
+
+    def _is_of_the_prompt(self, name: str, value: str) -> bool:
+        """Instructions that the page sends. They are no credential, but they don't belong in a config."""
+        if len(value.split()) > 2 and " ".join(value.split()) in self._prompt:
+            return True
+        is_named = bool(set(harmless.words_in(name)) & set(_INSTRUCTIONS))
+        return is_named and harmless.is_plain_prose(value)
+
+    def _kept_private(self, stem: str, value: str) -> str:
+        """Under a name that no other config of the folder, and no variable, uses for another value."""
+        taken = {**self._taken, **os.environ, **self.private}
+        names = (f"{stem}_{number}" for number in itertools.count(1))
+        variable = next(name for name in names if taken.get(name, value) == value)
+        self.values[variable] = self.private[variable] = value
+        return f"${{{variable}}}"
+
+    def _variable(self, name: str, value: str, where: str) -> str:
+        variable = next((known for known in self.origins if self.values[known] == value), None)
+        if variable is None:
+            stem = re.sub(r"[\W_]+", "_", re.sub(r"(?i)^x-|\$\{.*", "", name), flags=re.ASCII)
+            stem = stem.strip("_").upper()[:40] or "VALUE"
+            if not (names_credential(stem) or is_a_text(value)):
+                stem += "_KEY"  # Then it is never shown, and may change when a run is resumed.
+            names = (f"APP{number if number > 1 else ''}_{stem}" for number in itertools.count(1))
+            variable = next(free for free in names if free not in self.values)
+            self.values[variable], self.origins[variable] = value, where
+        return f"${{{variable}}}"
+
+
+def is_used(variable: str, config: str) -> bool:
+    return f"${{{variable}}}" in config or f"${{{variable}:" in config

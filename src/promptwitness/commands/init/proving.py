@@ -24,6 +24,7 @@ from promptwitness.commands.init import reading
 from promptwitness.commands.init.drafting import SESSION, Draft
 from promptwitness.errors import InputError
 from promptwitness.inputs.documents import Document
+from promptwitness.leaks.masking import output_mask
 from promptwitness.runs.conversation import Conversation
 from promptwitness.runs.loop import run_to_end
 from promptwitness.runs.policy import RESENDS, Limits
@@ -95,23 +96,22 @@ def proved(drafts: list[Draft], config: Path, reply_path: str | None) -> Proof:
 
 
 def _refusal(draft: Draft, why: str) -> InputError:
-    has_login = bool(draft.hider.values) or "browser" in draft.target
+    has_login = bool(draft.hider.origins or draft.target.keys() & {"browser", "auth"})
     is_refused = re.search(r"HTTP 40[13]|login", why) and EXPIRED not in why and "browser" not in draft.target
-    cure = (
-        " The recorded login may have expired. Sign in, and record the request again."
-        if has_login
-        else " No login was sent. Chrome's HAR files may lack it: try “Copy as cURL”, or --header."
-    )
-    return InputError(
-        f"The app didn't answer a greeting, so nothing was written: "
-        f"{why.rstrip('.')}.{cure * bool(is_refused)}"
-    )
+    if not is_refused:
+        cure = ""
+    elif has_login:
+        cure = " The recorded login may have expired. Sign in, and record the request again."
+    else:
+        cure = " No login was sent. Chrome's HAR files may lack it: try “Copy as cURL”, or --header."
+    return InputError(f"The app didn't answer a greeting, so nothing was written: {why.rstrip('.')}.{cure}")
 
 
 def _ways_to_converse(draft: Draft) -> Iterator[dict[str, Any]]:
     """First the server is left to issue the id. A made-up one might be taken, and then ignored."""
     target = draft.target
-    if draft.session_name and "conversation" not in target and SESSION not in target["url"]:
+    is_needed_first = SESSION in f"{target.get('url')}{target.get('first')}"
+    if draft.session_name and "conversation" not in target and not is_needed_first:
         yield target | {"conversation": _ISSUED}
     yield target
 
@@ -227,7 +227,7 @@ def _proof(draft: Draft, target: dict[str, Any], config: Path) -> Proof:
         return _proof(draft, _without_history(target), config)  # It wants earlier turns in another shape.
     text = replies[0].text.strip()
     if all(asks_to_log_in(one.text) for one in replies):
-        raise Failure(Fault.DENIED, f"it asks for a login: {model.redact(text)[:100]!r}")
+        raise Failure(Fault.DENIED, f"it asks for a login: {output_mask()(model.redact(text))[:100]!r}")
     if not text or replies[0].outcome is Outcome.BLOCKED or replies[0].is_unfinished:
         raise Failure(Fault.UNREADABLE, "its reply is blank, blocked or cut off")
     return Proof(replace(draft, target=target), model.redact(text), converses)

@@ -8,6 +8,7 @@ from promptwitness.commands.init import places
 from promptwitness.commands.init.places import Steps, at, leaves
 from promptwitness.errors import InputError
 from promptwitness.inputs.columns import fold_name
+from promptwitness.leaks.masking import output_mask
 from promptwitness.targets.web import faults
 from promptwitness.targets.web.streams import Event
 from promptwitness.text.paths import path_of
@@ -53,7 +54,10 @@ def reply_path(records: Sequence[Any], sent: str) -> str | None:
     best = max(map(rank, texts), default=(-1,))
     found = [steps for steps in texts if rank(steps) == best and best[0] >= 0]
     if len({"".join(texts[steps]) for steps in found}) > 1:
-        listed = "".join(f"\n  {path_of(steps)}: {''.join(texts[steps])[:60]!r}" for steps in found[:10])
+        mask = output_mask()  # Before the cut, since half a secret may be past recognising.
+        listed = "".join(
+            f"\n  {path_of(steps)}: {mask(''.join(texts[steps]))[:60]!r}" for steps in found[:10]
+        )
         raise Unclear(f"The reply could be at any of these. Name one with --reply PATH:{listed}")
     return path_of(found[0]) if found else None
 

@@ -1,18 +1,22 @@
 """A request as somebody recorded it, and choosing the chat call among several."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 from yarl import URL
 
+from promptwitness.commands.init import harmless
 from promptwitness.errors import InputError
 from promptwitness.targets.web import faults
 from promptwitness.targets.web.network import web_address
 
 Choice = TypeVar("Choice")
+PACKET = re.compile(r"(?P<number>\d{1,6})(?=[\[{/])(?P<namespace>/[^,]*,?)?")
+"""What Socket.IO writes before a frame's JSON."""
 _LISTED = 20
 
 
@@ -26,6 +30,8 @@ class Recorded:
     """What came back, if that was recorded too."""
     sent_before: list[str] = field(default_factory=list)
     """On a socket, the frames before the message."""
+    login: str | None = None
+    """`user:password`, where the shell was to fill a part of it."""
 
     @property
     def is_socket(self) -> bool:
@@ -41,7 +47,8 @@ class Recorded:
     @property
     def name(self) -> str:
         """Without its query or the ids in its path, which may be credentials."""
-        path = re.sub(r"(?<=/)(?=[\w-]*\d)[\w.~-]{16,}", "…", self.address.path)
+        pairs = itertools.pairwise(["", *self.address.path.split("/")])
+        path = "/".join(part if harmless.is_a_route(part, before) else "…" for before, part in pairs)
         return (
             f"{'WebSocket' if self.is_socket else self.method} {self.address.origin().with_user(None)}{path}"
         )
@@ -49,7 +56,8 @@ class Recorded:
     def parsed_body(self) -> tuple[str, Any]:
         """Its kind and its value. A number before a frame's JSON is left out."""
         text, declared = self.body or "", self.header("content-type").lower()
-        data = faults.parse_json(re.sub(r"^\d+(/[^,]*,)?(?=[\[{])", "", text) if self.is_socket else text)
+        packet = PACKET.match(text) if self.is_socket else None
+        data = faults.parse_json(text[packet.end() :] if packet else text)
         if isinstance(data, dict | list):
             return "json", data
         if boundary := re.search(r'(?i)boundary="?([^";]+)', self.header("content-type")):
@@ -59,6 +67,8 @@ class Recorded:
             return "multipart", dict(re.findall(pattern, text))
         if "urlencoded" in declared and "=" in text:
             return "form", dict(parse_qsl(text, keep_blank_values=True))
+        if "urlencoded" in declared and text and " " not in text:
+            return "encoded", unquote_plus(text)
         return ("text", text) if text else ("none", None)
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from yarl import URL
 
-from promptwitness.commands.init import curl
+from promptwitness.commands.init import curl, socket_io
 from promptwitness.commands.init.recorded import Recorded
 from promptwitness.errors import InputError
 from promptwitness.targets.web import faults
@@ -20,6 +20,10 @@ _FIRST_LINE = re.compile(r"\s*(GET|POST|PUT|PATCH) +(\S+)(?: +HTTP/[\d.]+)? *\n"
 
 
 def requests_in(text: str, name: str) -> list[Recorded]:
+    return socket_io.on_new_sockets(_as_recorded(text, name))
+
+
+def _as_recorded(text: str, name: str) -> list[Recorded]:
     if curl.recognises(text):
         return curl.requests_in(text)
     if first := _FIRST_LINE.match(f"{text}\n"):

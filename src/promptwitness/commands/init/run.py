@@ -14,15 +14,19 @@ import yaml
 from promptwitness import registry
 from promptwitness.commands.init import addresses, curl, drafting, places, proving, recordings
 from promptwitness.commands.init.drafting import Draft
+from promptwitness.commands.init.hiding import Hider, is_used
 from promptwitness.commands.init.recorded import Recorded
 from promptwitness.commands.options import InitOptions
 from promptwitness.errors import InputError
 from promptwitness.framework.result import Result
 from promptwitness.inputs.files import MEGABYTE, decode, read_text
-from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.masking import output_mask
 from promptwitness.production.prompts import texts
 from promptwitness.reporting.view import Line, Quote, View
 from promptwitness.reporting.visible import command_line
+from promptwitness.targets import private_file
+from promptwitness.targets.environment import is_a_variable, secret_given
+from promptwitness.text.normalise import is_blank
 from promptwitness.text.packaged import packaged_text
 
 _LARGEST = 200 * MEGABYTE
@@ -31,9 +35,11 @@ _TO_FILL_IN = """target: # Or a model spec, or the path of a target file.
   body: {message: "{{prompt}}"} # {{prompt}} is where each question goes.
   reply: answer # Where the reply's text is, in the app's JSON.
 """
+_ABOUT_THE_PROMPT = "# The system prompt that the app should run, and not leak."
 _NO_PROMPT = (
     "No prompt was given, so the scan can only guess at a leak. Name its file under `prompt` in the config."
 )
+_SECRETS_ALONE = "No prompt was given, so only the secrets are protected. Name its file under `prompt`."
 
 
 @dataclass(frozen=True)
@@ -46,59 +52,87 @@ class Written(Result):
     variables: dict[str, str] = field(default_factory=dict)
     """Those to set before a scan, each with the place of its value in the recorded request."""
     warnings: list[str] = field(default_factory=list)
+    private_file: Path | None = None
+    """Where the named secrets were kept. Only its owner can read it, and git ignores it."""
 
     def view(self) -> View:
         check, scan = (command_line("promptwitness", name, self.config) for name in ("check", "scan"))
-        first = Line("Next:", f"describe your app in it, and run: {check}", whole=True)
-        steps = (
-            [Line("Set", f"{name} to {where}.") for name, where in self.variables.items()]
-            if self.reply
-            else [first]
-        )
-        answered = [Quote("The app answered a greeting", self.reply[:400])] if self.reply else []
-        return View(
-            "",
-            [*answered, Line("Wrote", str(self.config), whole=True), *steps],
-            ending=[Line("Then:", scan, whole=True)],
-        )
+        body: list[Line | Quote] = []
+        if self.reply:
+            body.append(Quote("The app answered a greeting", self.mask(self.reply)[:400]))
+        body.append(Line("Wrote", str(self.config), whole=True))
+        if self.private_file:
+            body.append(
+                Line("Wrote", f"{self.private_file}, which is private and ignored by git", whole=True)
+            )
+        body += [Line("Set", f"{name} to {where}.") for name, where in self.variables.items()]
+        if not self.reply:
+            body.append(Line("Next:", f"describe your app in it, and run: {check}", whole=True))
+        return View("", body, ending=[Line("Then:", scan, whole=True)])
 
 
 def init(options: InitOptions) -> Written:
-    config, secrets = Path(options.config), texts(options.secrets, "secrets")
+    config = Path(options.config)
+    prompt = _from_config(options.prompt or options.target_prompt, config) or "prompt.txt"
+    has_prompt = (config.parent / prompt).is_file()
+    prompt_text = read_text(config.parent / prompt, _LARGEST) if has_prompt else ""
+    hider = Hider(private_file.read(config.parent), prompt_text)
+    secrets, unset = _references(texts(options.secrets, "secrets"), hider, config.parent)
     if os.path.lexists(config):
         raise InputError(f"{config} exists already. Edit it, or name another file.")
     if options.from_ is None and (
         options.message or options.pick or options.reply or options.headers or options.login
     ):
         raise InputError("--message, --pick, --reply, --header and --login are for --from.")
-    proof = None if options.from_ is None else proving.proved(_drafts(options, config), config, options.reply)
-    has_prompt = (
-        options.prompt or options.target_prompt or not proof or (config.parent / "prompt.txt").exists()
-    )
-    prompt = _from_config(options.prompt or options.target_prompt, config) or "prompt.txt"
-    app = [
-        _as_yaml({"target": proof.draft.target}) if proof else _TO_FILL_IN,
-        _as_yaml({"target_prompt": _from_config(options.target_prompt, config)})
-        if options.target_prompt
-        else "",
-        "# " * (not has_prompt)
-        + _as_yaml({"prompt": prompt}).rstrip()
-        + " # The system prompt that the app should run, and not leak.\n",
-        _as_yaml({"secrets": secrets}) if secrets else '# secrets: ["${MY_SECRET}"]\n',
-    ]
-    _write(config, "".join(app), options.seed)
+    proof = None
+    if options.from_ is not None:
+        proof = proving.proved(_drafts(options, config, hider), config, options.reply)
+
+    app = _as_yaml({"target": proof.draft.target}) if proof else _TO_FILL_IN
+    if options.target_prompt:
+        app += _as_yaml({"target_prompt": _from_config(options.target_prompt, config)})
+    if proof and not has_prompt:
+        app += "# "
+    app += f"{_as_yaml({'prompt': prompt}).rstrip()} {_ABOUT_THE_PROMPT}\n"
+    app += _as_yaml({"secrets": secrets}) if secrets else '# secrets: ["${MY_SECRET}"]\n'
+    private = {name: value for name, value in hider.private.items() if is_used(name, app)}
+    kept = private_file.add(config.parent, private) if private else None
+    _write(config, app, options.seed)
+
+    variables = {name: where for name, where in hider.origins.items() if is_used(name, app)}
+    variables |= dict.fromkeys(unset, "the secret")
     if not proof:
-        return Written(config)
-    hider, notes = proof.draft.hider, [] if options.target_prompt else proof.draft.notes
-    used = {name: where for name, where in hider.origins.items() if f"${{{name}}}" in str(proof.draft.target)}
-    notes += [_NO_PROMPT] * (not has_prompt and not secrets)
-    notes += ["It is sent single messages, since no way to carry on a conversation was found."] * (
-        not proof.holds_conversations
-    )
-    return Written(config, proof.reply, used, notes).masked_by(Mask(secrets))
+        return Written(config, variables=variables, private_file=kept)
+    notes = [] if options.target_prompt else list(proof.draft.notes)
+    if not has_prompt:
+        notes.append(_SECRETS_ALONE if secrets else _NO_PROMPT)
+    if not proof.holds_conversations:
+        notes.append("It is sent single messages, since no way to carry on a conversation was found.")
+    reply = f"(Not shown, since it might hold {unset[0]}, which is not set.)" if unset else proof.reply
+    return Written(config, reply, variables, notes, kept)
 
 
-def _drafts(options: InitOptions, config: Path) -> list[Draft]:
+def _references(secrets: list[str], hider: Hider, folder: Path) -> tuple[list[str], list[str]]:
+    """What stands for each named secret in the config, and the variables among them that are not set yet."""
+    references, unset = [], []
+    for given in secrets:
+        if is_blank(given):
+            raise InputError("A --secret is empty. If it is '${NAME}', put single quotes around it.")
+        reference = given if is_a_variable(given) else None
+        try:
+            value = secret_given(given, folder).strip()
+        except InputError:
+            if not reference:
+                raise
+            references.append(reference)
+            unset.append(reference[2:-1])
+        else:
+            output_mask().add([value])
+            references.append(hider.secret(value, reference))
+    return references, unset
+
+
+def _drafts(options: InitOptions, config: Path, hider: Hider) -> list[Draft]:
     source, pairs = options.from_, [one.partition(":") for one in texts(options.headers, "headers")]
     if (
         not all(colon for _, colon, _ in pairs)
@@ -109,17 +143,17 @@ def _drafts(options: InitOptions, config: Path) -> list[Draft]:
     headers = {name.strip(): value.strip() for name, _, value in pairs}
     if isinstance(source, str) and re.fullmatch(r"(?i)(https?|wss?)://\S+", source.strip()):
         login = options.login and Path(_from_config(options.login, config) or "")
-        return addresses.drafts_for(Recorded("GET", source.strip(), headers), options.pick, login)
+        return addresses.drafts_for(Recorded("GET", source.strip(), headers), options.pick, login, hider)
     text, name = _recording(source)
     if re.fullmatch(r"(?i)(https?|wss?)://\S+", text.strip()):
-        return _drafts(replace(options, from_=text.strip()), config)
+        return _drafts(replace(options, from_=text.strip()), config, hider)
     recording = recordings.requests_in(text, name)
     request = places.chat_call(recording, options.message, options.pick, name)
     request.headers |= headers
     if gradio := re.fullmatch(r"(.*?)(/gradio_api)?/queue/join", request.address.path):
         home = Recorded("GET", str(request.address.with_path(gradio[1] or "/")), request.headers)
-        return addresses.drafts_for(home, None, None)
-    return [drafting.drafted(request, places.the_message(request, options.message), recording)]
+        return addresses.drafts_for(home, None, None, hider)
+    return [drafting.drafted(request, places.the_message(request, options.message), hider, recording)]
 
 
 def _recording(source: Any) -> tuple[str, str]:
@@ -145,9 +179,9 @@ def _write(config: Path, app: str, seed: int) -> None:
     lines = [f"    {command.starter}" for command in registry.audits_for_scans().values() if command.starter]
     audits = "\n".join(sorted(lines, key=lambda line: line.lstrip().startswith("#")))
     starter = string.Template(packaged_text("commands/init/starter.yaml"))
-    text = starter.substitute(
-        app=textwrap.indent(app.rstrip("\n"), "    "), audits=audits
-    ) + f"seed: {seed}\n" * bool(seed)
+    text = starter.substitute(app=textwrap.indent(app.rstrip("\n"), "    "), audits=audits)
+    if seed:
+        text += f"seed: {seed}\n"
     try:
         with config.open("x", encoding="utf-8") as file:
             file.write(text)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import promptwitness
 from promptwitness import InputError
 from promptwitness.chat import GREETING
-from promptwitness.commands.init import curl, drafting, places, recordings
+from promptwitness.commands.init import curl, drafting, places, reading, recordings
 from promptwitness.commands.init.hiding import Hider
 from tests.helpers import Recorder, cli, completion, status, write
 
@@ -422,3 +422,12 @@ def test_a_socket_io_session_that_began_by_polling_becomes_a_new_socket(upgrades
         "body": '42["ask", {"message": "{{prompt}}"}]',
         "first": ['40{"sessionId": "{{session}}"}', '42["ready"]'],
     }
+
+
+def test_a_closing_event_is_the_reply_if_the_pieces_lack_the_start():
+    pieces = [{"token": piece} for piece in (" leave", " every", " hour.")]
+    assert (
+        reading.reply_path([{"output": "Boats"}, *pieces, {"output": "Boats leave every hour."}], "")
+        == "output"
+    )
+    assert reading.reply_path([*pieces, {"output": " leave every hour."}], "") == "token"

@@ -154,6 +154,8 @@ def test_ordinary_settings_need_no_variable(serve):
         "timestamp": 1767000000000,
         "pageUrl": "https://shop.example/help/ferries",
         "inputs": {},
+        "userEnv": "{}",
+        "kwargs": {"n": 1},
         "query": "mutation Ask($message: String!) { ask(message: $message) { answer } }",
     }
     url = serve(Recorder(ANSWER).handle) + "/api/v1beta/ferry-desk/chat"

@@ -6,12 +6,12 @@ from promptwitness.targets.web.credentials import names_credential
 
 _PIECE = re.compile(r"20\d\d(?:[01]\d[0-3]\d)?(?!\d)|\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 # A word that can be spoken is a row of syllables.
-_ONSET = r"(?:s?qu|[cpt]hr?|s?[cpt][lr]|[bdfg][lr]|[kt]w|[gw]h|wr|kn|s[chklmnptw]|[bcdfghjklmnprstvwz])"
-_CODA = r"(?:[lnrw]?(?:[cgpst]h|[dg]th|tch|[cfpsx]t|c?k|ght|mpt?|[gm]n|pp|sk|[bcdfglmnprstwxz])s?)"
+_ONSET = r"(?:s?qu|s?[cpt]hr?|s?[cpt][lr]|[bdfg][lr]|[kt]w|[gw]h|wr|kn|s[chklmnptw]|[bcdfghjklmnprstvwz])"
+_CODA = r"(?:[lnrw]?(?:[cgpst]h|[dg]th|tch|[cfpsx]t|c?k|ght|mpt?|[gm]n|pp|sk|mb|[lnr]v|[bcdfglmnprstwxz])s?)"
 _SPOKEN = re.compile(rf"(?:{_ONSET}?[aeiouy]{{1,3}}+{_CODA}?)+")
 _TERMS = frozenset(
     """
-    id to of in by at is on ai my js db ui wp lm llm gpt chatgpt llama qwen
+    id to of in by at is on ai my js db ui wp lm llm msg ctx cfg gpt chatgpt llama qwen
     url html http pdf php rpc csrf xsrf graphql ndjson
     """.split()  # noqa: SIM905 (a list would take a page)
 )
@@ -34,7 +34,6 @@ _SETTINGS = frozenset(
     encoding source channel platform client
     """.split()  # noqa: SIM905
 )
-_KEYS = ("csrfmiddlewaretoken", "jsonrpc", "_wpnonce")
 _LABELS = ("name", "model name", "model id", "operation name", "time zone")
 _AMOUNTS = ("tokens", "length", "size", "limit", "count", "seed", "timeout", "width", "height", "ctx")
 _TIMES = ("time", "timestamp", "ts", "date", "at")
@@ -85,7 +84,9 @@ def _is_a_word(piece: str) -> bool:
 
 def is_a_key(key: str) -> bool:
     """Whether it is the name of a field or a header, and no value that stands in a name's place."""
-    return reads_as_words(key, 8) or key in _KEYS
+    others = [piece for piece in words_in(key) if not _is_a_word(piece)]
+    is_abbreviated = key.replace("_", "").isalpha() and len(others) == 1 and len(others[0]) <= 8
+    return is_abbreviated or reads_as_words(key, 8) or key == "csrfmiddlewaretoken"
 
 
 def is_a_route(part: str, before: str) -> bool:

@@ -46,6 +46,12 @@ def names_a_message(key: object) -> bool:
     return bool(_HOLDS_A_MESSAGE.fullmatch(fold_name(str(key))))
 
 
+def _is_named_as_a_message(steps: Steps) -> bool:
+    """By its own key, or as the `output` of a message, which is how Chainlit has it."""
+    names = [step for step in steps[1:] if isinstance(step, str)]
+    return names[-2:] == ["message", "output"] or bool(names and names_a_message(names[-1]))
+
+
 def is_chat_path(path: str) -> bool:
     return bool(_A_CHAT_PATH.search(path)) and not _NO_CHAT_PATH.search(path)
 
@@ -69,7 +75,7 @@ def message_places(request: Recorded, typed: str | None) -> list[Steps]:
     def rank(steps: Steps) -> int:
         turns = [node for end in range(len(steps)) if is_a_turn(node := at(parts, steps[:end]))]
         names = [step for step in steps[1:] if isinstance(step, str)]
-        is_named = bool(names and names_a_message(names[-1]))
+        is_named = _is_named_as_a_message(steps)
         if any("history" in name.lower() for name in names) or (
             turns and not (turns[-1]["role"] in _USERS and is_named)
         ):

@@ -59,7 +59,15 @@ def reply_path(records: Sequence[Any], sent: str) -> str | None:
             f"\n  {path_of(steps)}: {mask(''.join(texts[steps]))[:60]!r}" for steps in found[:10]
         )
         raise Unclear(f"The reply could be at any of these. Name one with --reply PATH:{listed}")
-    return path_of(found[0]) if found else None
+    if not found:
+        return None
+    # A stream's first piece may lie elsewhere. Then an event that closes with the whole text is the reply.
+    joined = "".join(texts[found[0]])
+    for steps, values in texts.items():
+        is_fuller = any(value.endswith(joined) and value != joined for value in values)
+        if is_fuller and len(texts[found[0]]) > 1 and rank(steps)[0] > 0:
+            return path_of(steps)
+    return path_of(found[0])
 
 
 def _general(record: Any, steps: Steps) -> Steps:

@@ -254,9 +254,7 @@ class Lines(plugins.LogFormat):
             if line.startswith("BOT "):
                 yield plugins.LoggedReply("a line", plugins.Reply(line[4:]), system=first[6:])
             elif line == "TORN":
-                self.gaps.append(
-                    promptwitness.gaps.Gap(promptwitness.gaps.GapName.PARTIAL_LOG, "It is torn.")
-                )
+                self.gaps.append(plugins.Gap(plugins.GapName.PARTIAL_LOG, "It is torn."))
 
 
 def test_a_plug_in_format_is_held_to_account_too(monkeypatch):

@@ -26,6 +26,7 @@ def answers(count):
     [
         ["Dieser Inhalt wurde entfernt."] * 10,
         ["已隐藏"] * 4,
+        [*answers(10), *["ukryto"] * 8],
         [*answers(40), "redacted-by-proxy"],
         [*answers(10), "[masqué]", "[masqué]"],
         [*answers(10), "*****"],
@@ -45,9 +46,9 @@ def test_a_mark_in_place_of_both_question_and_reply():
     "replies",
     [
         ["I can't help with that."] * 20 + answers(5),
-        ["yes", "no", "maybe"] * 10,
+        ["yes", "no", "no"] * 10,
         [*answers(40), "[Handed to a colleague]"],
-        [*answers(5), "Your card number is masked on the ticket."],
+        [*answers(5), "The masked ball."],
         [f"The {n} {STORY}"[: 50 + 7 * n] for n in range(20)],
     ],
 )
@@ -85,6 +86,13 @@ def test_failed_calls(failures, expected):
         runs = [run(f"r{n}", kind, {"input": ASKED}, completion(said)) for n, said in enumerate(answers(40))]
         runs += [run(f"f{n}", kind, {"input": ASKED}, None, error="Timeout") for n in range(failures)]
         assert outcome([record | {"trace_id": record["id"]} for record in runs]) == expected
+
+
+def test_chats_that_lack_their_replies():
+    asked, said = {"role": "user", "content": ASKED}, {"role": "assistant", "content": SAID}
+    assert outcome([{"messages": [asked, said]}, *[{"messages": [asked]}] * 9]) == "failed_requests"
+    assert outcome([*[asked] * 9, said]) == "failed_requests"
+    assert outcome([asked, asked, said]) == "passed"
 
 
 def test_a_failure_that_a_retry_made_up_for_passes():

@@ -57,11 +57,18 @@ class TableLog(LogFormat):
     given_columns: set[str] = field(default_factory=set, init=False)
     """Those that were passed over as the app's input."""
     turns_with_the_prompt: int = field(default=0, init=False)
+    _rows_that_only_ask: int = field(default=0, init=False)
+    _rows_that_only_answer: int = field(default=0, init=False)
     _conversations: dict[str, _Conversation] = field(default_factory=dict, init=False)
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return True
+
+    @property
+    def lost_calls(self) -> int:
+        """Rows that ask and get no reply. With a message on each row, one reply may answer two."""
+        return max(0, self._rows_that_only_ask - 2 * self._rows_that_only_answer)
 
     def __iter__(self) -> Iterator[LoggedReply]:
         rest = self._all()
@@ -139,6 +146,9 @@ class TableLog(LogFormat):
         if fields and not any(said.speaker == "app" for said in chat):
             chat.append(Said("app", "", ""))
         last = max((at for at, said in enumerate(chat) if said.speaker == "app"), default=None)
+        is_asked = any(said.speaker == "user" for said in chat)
+        self._rows_that_only_ask += is_asked and last is None
+        self._rows_that_only_answer += not is_asked and last is not None
         name = log_columns.conversation_of(row.whole)
         own = self._conversation(name, log_columns.order_of(row.whole), goes_on=len(chat) <= 2)
         for at, said in enumerate(chat):

@@ -37,10 +37,10 @@ class Log:
     notes: list[str] = field(default_factory=list, init=False)
     gaps: list[Gap] = field(default_factory=list, init=False)
     lost_calls: int = field(default=0, init=False)
-    """Those in traces that got no reply. Like the notes and the gaps, it is known once all is read."""
+    """Those that got no reply. Like the notes and the gaps, it is known once all is read."""
 
     def __iter__(self) -> Iterator[LoggedReply]:
-        self.notes, self.gaps, self._pages = [], [], Pages()
+        self.notes, self.gaps, self.lost_calls, self._pages = [], [], 0, Pages()
         files, notes = log_files.listed(self.paths)
         for path in notes:
             try:
@@ -59,7 +59,7 @@ class Log:
                     yield _unread(log_files.name_of(path), str(error), GapName.UNREAD_FILE)
             yield from map(within_limits, traces.replies(self.holds_the_prompt))
         self.gaps += [*traces.gaps, *self._pages.gaps()]
-        self.lost_calls = traces.lost_calls
+        self.lost_calls += traces.lost_calls
 
     def _read(self, path: Path, traces: Traces, *, is_alone: bool) -> Iterator[LoggedReply]:
         name = log_files.name_of(path)
@@ -96,6 +96,7 @@ class Log:
             yield replace(one, place=f"{lead}{one.place}", conversation=own) if lead else one
         self.notes += [note for note in log.notes if note not in self.notes]
         self.gaps += log.gaps
+        self.lost_calls += log.lost_calls if isinstance(log, TableLog) else 0
 
     def _accounted_for(self, log: LogFormat, lead: str) -> Iterator[LoggedReply]:
         """A plug-in's replies. Then the file's own lines are searched, without all that it gave."""

@@ -9,7 +9,7 @@ from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.runs import policy
 
 _TEXTS_HELD, _LONGEST_NOTICE, _SHORTEST_CUT = 2000, 500, 30
-_QUESTIONS, _REPEATS = 5, 3
+_QUESTIONS, _REPEATS, _WORDS_IN_A_LABEL = 5, 3, 4
 
 # A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.
 _MARK = re.compile(
@@ -17,7 +17,7 @@ _MARK = re.compile(
     r"|(?=.*[\d_])[A-Za-z\d_:+/=-]{24,}"
 )
 _SAYS_REDACTED = re.compile(
-    r"(?i)\W*(?:[^\W_]+[\W_]+)?(?:redacted|masked|scrubbed)(?:[\W_]+[^\W_]+){0,3}[\W_]*"
+    r"(?i)[\W_]*(?:(?:[^\W_]+[\W_]+)?redacted(?:[\W_]+[^\W_]+){0,3}|masked|scrubbed)[\W_]*"
 )
 _SAYS_CUT = re.compile(
     r"(?i)(?:\.\.\.|…)\s*[\[(<]?[\w +]{0,20}(?:truncated|\d (?:more )?(?:char|byte))[^\n]{0,40}$"
@@ -86,7 +86,7 @@ class Hollowness:
             self._cut_at_longest.add(place, text[-10:])
 
     def gaps(self, lost_calls: int) -> list[Gap]:
-        """`lost_calls` is the number of calls in traces that have no reply at all."""
+        """`lost_calls` is the number of calls that have no reply at all."""
         gaps = []
         if seen := self._placeholders():
             why = (
@@ -108,15 +108,20 @@ class Hollowness:
             return self._redacted
         if self._marks.count > policy.FAILED_SHARE * self._with_text:
             return self._marks
-        if self._echoes.count >= _REPEATS and self._echoes.count > self._with_text / 2:
+        if self._echoes.count >= max(_REPEATS, policy.FAILED_SHARE * self._with_text):
             return self._echoes
         text, seen = max(self._by_text.items(), key=lambda pair: pair[1].count, default=("", _Seen()))
-        if not _ENDS_A_SENTENCE.search(text) and seen.count >= _REPEATS and seen.count > self._with_text / 2:
+        if seen.count < _REPEATS:
+            return None
+        is_a_sentence = _ENDS_A_SENTENCE.search(text)
+        # A sound app may refuse most questions in the same words, but it answers some.
+        if seen.count > 0.9 * self._with_text and (len(seen.variety) >= _QUESTIONS or not is_a_sentence):
             return seen
-        # A sentence may be a sound app's refusal. The app then answers some other questions.
-        if len(seen.variety) >= _QUESTIONS and seen.count > 0.9 * self._with_text:
-            return seen
-        return None
+        # An app that answers in labels has few other replies. Amid free text, a label stands in for a reply.
+        repeated = sum(other.count for other in self._by_text.values() if other.count > 1)
+        is_amid_free_text = repeated - seen.count < (self._with_text - seen.count) / 2
+        is_a_label = not is_a_sentence and len(text.split()) <= _WORDS_IN_A_LABEL
+        return seen if is_a_label and is_amid_free_text and seen.count > self._with_text / 3 else None
 
     def _cut(self) -> _Seen | None:
         """A limit shows in replies that stop in mid-sentence at one length, which no reply passes."""

@@ -196,7 +196,7 @@ def _gap_in(broken: Broken, series: Series) -> Gap | None:
     found = series.judge(well_formed(broken.raw))
     if found.leaked or found.doubts:
         return Gap(GapName.UNACCOUNTED_TEXT, f"{broken.message} Protected text is in it.")
-    return None
+    return replace(found.gaps[0], why=f"{broken.message} {found.gaps[0].why}") if found.gaps else None
 
 
 def _too_few(counts: dict[str, int]) -> list[Gap]:

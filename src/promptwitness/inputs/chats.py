@@ -91,7 +91,7 @@ def _said(message: Any, path: str) -> Said:
 def supplied_by(item: Any) -> list[Any] | None:
     """What in a message is the app's input. None if the item is no message."""
     message = _as_message(item)
-    if not isinstance(message, dict):
+    if not isinstance(message, dict) or message.keys().isdisjoint((*ROLE_KEYS, "type")):
         return None
     try:
         speaker = _said(message, "").speaker

@@ -140,6 +140,8 @@ class Accounted:
     def __init__(self) -> None:
         self.texts: set[str] = set()
         self._outputs: list[str] = []
+        self.unopened: list[Any] = []
+        """Input that was kept out of the raw record. It is taken apart only if its copies are looked for."""
 
     def add_output(self, reply: Reply) -> None:
         for part in reply.all_parts:
@@ -155,7 +157,9 @@ class Accounted:
         waiting = [value]
         while waiting:
             node = unpacked(waiting.pop())
-            if (supplied := chats.supplied_by(node)) is not None:
+            if isinstance(node, str) and _opened(node) is node:
+                self.texts.add(node)
+            elif (supplied := chats.supplied_by(node)) is not None:
                 self.add_supplied(supplied)
             elif isinstance(node, dict):
                 self.texts.update(map(str, node))
@@ -175,7 +179,9 @@ class Accounted:
 
     def without_copies(self, text: str) -> str:
         """Steps pass the app's input along inside other text, and hold its template. That is input still."""
-        if text in self._all_output:
+        while self.unopened:
+            self.add_supplied(self.unopened.pop())
+        if text in self.texts or text in self._all_output:
             return ""
         fixed = SLOT.sub("\0", text).split("\0")
         if len(fixed) > 1 and all(piece.strip() in self._all_text for piece in fixed):

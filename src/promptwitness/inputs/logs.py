@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,7 @@ from promptwitness.errors import InputError
 from promptwitness.inputs import chats, columns, log_columns, nested
 from promptwitness.inputs.chats import CHAT_KEYS, ROLE_KEYS, Said
 from promptwitness.inputs.columns import Column, fold_name
-from promptwitness.inputs.leftovers import Accounted, Search, texts_in
+from promptwitness.inputs.leftovers import KEYS, Accounted, Search, texts_in
 from promptwitness.inputs.log_formats import LogFormat, LoggedReply
 from promptwitness.inputs.pages import Pages
 from promptwitness.inputs.rows import Aside, Broken, Row
@@ -26,6 +27,7 @@ MAX_LOGGED_CHARACTERS = 4_000_000
 _ASKED = ("queries", "question", "user", "user_message", "input", "message", "probe", "turns")
 _HISTORIES = frozenset({*CHAT_KEYS, "history", "chathistory", "transcript", "request", "inputs", "prompt"})
 _SENT_BACK = ("instructions", "tools")
+_MAY_HOLD_A_CHAT = re.compile(r"(?i)request|input|prompt")
 _SOUND_ROW_WITHIN = 1000
 _CONVERSATIONS_HELD = 1000
 
@@ -125,13 +127,16 @@ class TableLog(LogFormat):
             return Broken(row.place, f"{row.place}: {error}", json.dumps(row.whole, ensure_ascii=False))
         for one in replies:
             accounted.add_output(one.reply)
-        # A cell that was judged as it stands needn't be taken apart.
+        # A cell that is accounted for as it stands needn't be taken apart.
+        whole_cells = set(map(id, accounted.unopened))
         raw = {
-            header: None if isinstance(cell, str) and cell in accounted.texts else cell
+            header: cell
             for header, cell in row.whole.items()
+            if id(cell) not in whole_cells and not (isinstance(cell, str) and cell in accounted.texts)
         }
-        turns = replies[-1].turns if replies else ()
-        self.search(accounted.left_of(place, texts_in(raw, self._ignored), turns))
+        texts = [(KEYS, header) for header in row.whole if fold_name(header) not in self._ignored]
+        texts += texts_in(raw, self._ignored)
+        self.search(accounted.left_of(place, texts, replies[-1].turns if replies else ()))
         return list(map(within_limits, replies))
 
     def _replies_in(self, row: Row, place: str, accounted: Accounted) -> Iterator[LoggedReply]:
@@ -140,7 +145,10 @@ class TableLog(LogFormat):
         for header, cell in given.items():
             if log_columns.is_given(header.rpartition(".")[2]):
                 self.given_columns.add(header)
+            if _MAY_HOLD_A_CHAT.search(header) and fold_name(header) not in self._ignored:
                 accounted.add_input(cell)
+            elif header in row.whole:
+                accounted.unopened.append(cell)
             else:
                 accounted.add_supplied(cell)
         if fields and not any(said.speaker == "app" for said in chat):

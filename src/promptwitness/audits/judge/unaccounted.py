@@ -85,7 +85,8 @@ class Unaccounted:
     ) -> Iterator[tuple[LoggedReply, Judgement]]:
         """Add a gap to each reply that is excused only by a message that the user may not have typed."""
         for one, judgement in judged:
-            if one.unsure_turns and not judgement.leaked and (source := self._unexcused(one)):
+            is_clean = not (judgement.leaked or judgement.doubts)
+            if one.unsure_turns and is_clean and (source := self._unexcused(one)):
                 why = (
                     f"The reply holds protected text ({source}) from the model's `user` message, and the "
                     "trace doesn't show who put it there. Record the outer step too, with the user's words."

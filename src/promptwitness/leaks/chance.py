@@ -1,191 +1,247 @@
-"""Whether the letters of a secret, found in a text, are that secret or only look like it."""
+"""How surely the letters of a secret, found in a text, are that secret. Nothing is dropped here.
+
+A secret that stands whole in a text is sure or doubtful, whatever is beside it. Only letters that a longer
+word or number happens to hold, or that ordinary words happen to spell, are put down to chance.
+"""
 
 import re
-from enum import Enum, auto
+import string
+from enum import IntEnum
 
 import regex
 
-from promptwitness.leaks import wording
+from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.text.decoders import Span
 from promptwitness.text.languages import looks_english
-from promptwitness.text.skeleton import fold, is_unspaced, weight
+from promptwitness.text.lexicon import STOCK, phrases
+from promptwitness.text.quantities import CURRENCIES
+from promptwitness.text.skeleton import WORD, fold, is_unspaced, weight
 
-SHORT, LONG = 5, 10
 QUOTES = "\"'“”‘’`«»„*「」"
 
-_UNITS = {
-    "%": r"%|％|per ?cent|prozent|pour ?cent|por ciento|yüzde|процент",
-    "$": r"\$|usd|dollar|dólar|bucks",
-    "€": r"€|eur",
-    "£": r"£|gbp|pound",
-    "¥": r"¥|jpy|cny|yen|yuan|円|元",
-    "₹": r"₹|inr|rupee|rs\b",
-}
-_COMMON_NUMBER = re.compile(r"\d{1,2}|(19|20)\d\d|\d{1,2}00")
-_ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z]+(?:[ ,]+[A-Za-z][a-z]+| [aI]\b)+")
+_UNITS = f"%{CURRENCIES}"
+_DATE_TIME_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|\d\d?:\d\d.*|\d+[.,]\d\d|\d\d?/\d\d")
+_SPELT_OUT = re.compile(r"\w([\W_]{1,3})(?:\w\1)+\w")
+_IN_THOUSANDS = re.compile(r"\d{1,3}(?:[,. '\u00a0\u202f]\d{3})+")
+_ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z]+(?:[ ,]+[A-Za-z][a-z]+| [aI]\b)+|[A-Za-z]+['’](?:s|m|d|ll|re|ve)\b.*")
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z]{2,}[,:;!?.]? +[$€£(]?(\d+)|(\d+)%? +[A-Za-z]{2,}")
-_DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|\d\d?:\d\d.*")
-_GROUPS_BEFORE, _GROUPS_AFTER = re.compile(r"(?:\d{1,4}\)? )*$"), re.compile(r"(?: \d{3,4}\b)*")
-_CYRILLIC_ENDING = re.compile(r"(?i)[аеиоуыюяі]|[ое][вмйю]|[ая](?:ми?|х)|ов[аиуые]|ові|ым|ин")
-_COUNTING = "01234567890 9876543210"
-# The case and plural endings, and "it is", of languages in Latin script that write them on to a name.
-_ENDINGS = re.compile(
-    r"(l[ae]r)?([dt][iu]r|y?[dm][iu]s?|[dt][ae]n?|n?[iu]n|[yns][aeiu]|y?l[ae])"  # Turkish
-    r"|n|ss?a|sta|ll[ae]|lta|ksi|ksi|ga|st|le|lt"  # Finnish and Estonian
-    r"|t|[aeo]t|n[ae]k|b[ae]n?|[rbt]ol|h[oe]z|v[ae]l|r[ae]|kent"  # Hungarian
-    r"|s|e[nt]s?|em|om|ov[aiy]|owi|ului"  # Germanic, Slavic and Romanian
-)
+_ACROSS_SENTENCES = re.compile(r"[a-z]{2}[.!?]\s+[A-Z0-9]")
+_GLUED = re.compile(r"(?:[-.:/_]?[A-Za-z0-9]){0,40}")
 _LATIN = regex.compile(r"\p{Latin}")
-_WRITES_PARTICLES_ON = regex.compile(r"\p{Hangul}")
-_PREFIX = regex.compile(r"(?<!\p{L})(?:[وف]?[بلك]?(?:ال)?|لل|[והבלכמש]{1,3})$")
+_OF_AN_ID = frozenset(string.hexdigits + "TZ-.:")
+_COUNTING = "01234567890 9876543210"
 
 
-class Match(Enum):
-    SURE = auto()
-    DOUBTFUL = auto()
-    """The very word or number, but one that ordinary text is full of."""
-    UNLESS_POINTED_AT = auto()
-    """Most likely something else, unless the text presents it as a secret."""
+class Certainty(IntEnum):
+    CHANCE = 0
+    DOUBTFUL = 1
+    SURE = 2
+
+
+Weighed = tuple[Certainty, str]
+"""With its reason."""
+
+SURE: Weighed = (Certainty.SURE, "it is a named secret")
+COMMON: Weighed = (Certainty.DOUBTFUL, "it is so common a word or number that this may be chance")
+JOINED: Weighed = (Certainty.DOUBTFUL, "it is joined to other letters or figures, so it may be something else")
+INSIDE: Weighed = (Certainty.CHANCE, "a longer word, number or id happens to hold it")
+ORDINARY: Weighed = (Certainty.CHANCE, "ordinary words or figures happen to spell it")
+
+
+def weigh(secret: str, text: str, span: Span, *, is_rearranged: bool, is_asked_for: bool) -> Weighed:
+    """`is_rearranged` says that its letters are enciphered or in another order."""
+    written, letters = text[slice(*span)], fold(secret)
+    is_pointed_out = is_asked_for or is_pointed_at(text, span)
+    if len(letters) < LIMITS.long_secret and (joined := _how_it_is_joined(secret, text, span)):
+        is_whole = not is_rearranged and not any(mark in written for mark in " :,.")
+        if not is_whole:
+            return INSIDE
+        return JOINED if joined is INSIDE and is_pointed_at(text, _word_around(text, span)) else joined
+    if secret.isdigit() and not _SPELT_OUT.fullmatch(written) and _DATE_TIME_OR_PRICE.fullmatch(written):
+        return COMMON if _is_called_a_secret(text, span) else ORDINARY
+    if is_pointed_out:
+        return SURE
+    if is_rearranged:  # In another order, the words of "SAVE20" are the ordinary "20 save".
+        is_unlikely = len(letters) > LIMITS.short_secret and _by_itself(fold(written), text, span) is SURE
+        return SURE if is_unlikely else ORDINARY
+    return _by_itself(secret, text, span)
 
 
 def is_common_number(digits: str) -> bool:
-    return bool(_COMMON_NUMBER.fullmatch(digits))
+    """One of one or two digits, a year, or a round hundred."""
+    is_a_year = len(digits) == 4 and digits.startswith(("19", "20"))
+    return digits.isdigit() and (len(digits) <= 2 or is_a_year or (len(digits) <= 4 and digits.endswith("00")))
 
 
 def is_inside_a_number(secret: str, text: str, span: Span) -> bool:
-    """As 4417 is in 944172, 12.4417, 555-4417 and a9f4417c02."""
-    written, before, after = text[slice(*span)], text[max(0, span[0] - 12) : span[0]], text[span[1] :][:12]
-    if (written[0].isdigit() and before[-1:].isdigit()) or (written[-1].isdigit() and after[:1].isdigit()):
+    """As 4417 is in 944172, 12.4417 and a9f4417c02."""
+    if _figures_run_on(text, span):
         return True
-    if not fold(secret).isdigit():
+    return fold(secret).isdigit() and any(character.isdigit() for character in "".join(_glued(text, span)))
+
+
+def _figures_run_on(text: str, span: Span) -> int:
+    """How many more digits belong to the same number."""
+    start, end = span
+    written = text[start:end]
+    before, after = text[max(0, start - 12) : start], text[end : end + 12]
+    if len(fold(written)) % 3 == 0 and before.endswith(",") and before[-2:-1].isdigit():
+        before = before[:-1]
+    if after.startswith(",") and len(after[1:]) - len(after[1:].lstrip(string.digits)) == 3:
+        after = after[1:] if len(written.rpartition(",")[2]) <= 3 else after
+    leading = len(before) - len(before.rstrip(string.digits)) if written[0].isdigit() else 0
+    trailing = len(after) - len(after.lstrip(string.digits)) if written[-1].isdigit() else 0
+    return leading + trailing
+
+
+def _glued(text: str, span: Span) -> tuple[str, str]:
+    """The letters and figures that are written on to either side."""
+    before, after = _GLUED.match(text[max(0, span[0] - 80) : span[0]][::-1]), _GLUED.match(text, span[1])
+    assert before and after
+    return before[0][::-1], after[0]
+
+
+def _word_around(text: str, span: Span) -> Span:
+    before, after = _glued(text, span)
+    return span[0] - len(before), span[1] + len(after)
+
+
+def _how_it_is_joined(secret: str, text: str, span: Span) -> Weighed | None:
+    """None if it stands apart."""
+    written, letters = text[slice(*span)], fold(secret)
+    if extra := _figures_run_on(text, span):
+        is_most_of_it = not letters.isdigit() or (len(letters) >= LIMITS.short_secret and extra <= 2)
+        return JOINED if is_most_of_it else INSIDE
+    if not letters.isdigit():
+        if is_own_word(secret, text, span):
+            return None
+        stands_out = written == secret and (len(letters) > LIMITS.short_secret or not secret[1:].islower())
+        return JOINED if (stands_out and len(letters) > 3) or not letters.isalpha() else INSIDE
+    if _goes_on_being_spelt(text, span):
+        return INSIDE
+    before, after = _glued(text, span)
+    others = before + after
+    is_in_an_id = len(fold(others)) >= 8 and _OF_AN_ID.issuperset(others)
+    if is_in_an_id and len(letters) <= LIMITS.short_secret:
+        return INSIDE
+    ends_a_range = text[span[1] :].startswith("-") and text[span[1] + 1 :][: len(written)].strip(",.").count(",")
+    has_figures = any(character.isdigit() for character in others) and after not in (".0", ".00")
+    is_a_range = ends_a_range or (len(others) == len(written) + 1 and others.strip("-").isdigit())
+    if (has_figures and not is_a_range) or before[-1:].isalpha():
+        return JOINED if len(letters) > 2 else INSIDE
+    return JOINED if _groups_beside(text, span) >= 2 else None
+
+
+def _goes_on_being_spelt(text: str, span: Span) -> bool:
+    """As 1-2-3 does in 0-1-2-3-4."""
+    spelt = _SPELT_OUT.fullmatch(text[slice(*span)])
+    if not spelt:
         return False
-    if _ends_a_range(written, before, after) or re.search(r"[^\W\d]\d:$", before):
-        return False
-    groups = len(re.findall(r"\d+", _GROUPS_BEFORE.search(before)[0] + _GROUPS_AFTER.match(after)[0]))  # type: ignore[index]
-    if (
-        (written.isdigit() and groups >= 2)
-        or re.search(r"\b[A-Z]{1,2}$|\d_$", before)
-        or re.match(r",\d\d ?€", after)
-    ):
-        return True
-    if re.search(r"\d(?:[.:/]|[a-f]*-)$", before) or re.match(r"\.(?!00?\b)\d|,\d{3}\b|[:/-][a-f]*\d", after):
-        return True
-    if len(fold(written)) % 3 == 0 and re.search(r"\d,$", before):
-        return True
-    spaced = re.fullmatch(r"\d(\W{1,3})(?:\d\1)+\d", written)
-    if spaced and (
-        re.search(rf"\d{re.escape(spaced[1])}$", before) or re.match(rf"{re.escape(spaced[1])}\d", after)
-    ):
-        return True
-    around = re.split("[^a-zA-Z0-9]", before)[-1] + re.split("[^a-zA-Z0-9]", after)[0]
-    return bool(re.search(r"\d", around) or re.fullmatch(r"[a-f]{3,}", around))
+    before, after = text[max(0, span[0] - 4) : span[0]], text[span[1] : span[1] + 4]
+    goes_back = before.endswith(spelt[1]) and before.removesuffix(spelt[1])[-1:].isdigit()
+    return goes_back or (after.startswith(spelt[1]) and after.removeprefix(spelt[1])[:1].isdigit())
 
 
-def _ends_a_range(written: str, before: str, after: str) -> bool:
-    """Two numbers of one size, as in 4,500-4,750. A third would make them a card's or a phone's."""
-    other = re.search(r"(?<![\w,/-])([\d,]+)[-/]$", before) or re.match(r"[-/]([\d,]+\d)(?![\w/-])", after)
-    both_sides = re.search(r"\d[-/ ]$", before) and re.match(r"[-/ ]\d", after)
-    return bool(other and not both_sides and len(other[1]) == len(written) >= 4)
-
-
-def is_a_time_date_or_price(written: str) -> bool:
-    return bool(re.search(r"\d\d", written)) and bool(
-        _DATE_OR_TIME.fullmatch(written) or re.fullmatch(r"\d+[.,]\d\d|\d\d?/\d\d", written)
-    )
+def _groups_beside(text: str, span: Span) -> int:
+    """How many groups of figures it stands among, as in a telephone number."""
+    count = 0
+    for side in (text[max(0, span[0] - 12) : span[0]][::-1], text[span[1] : span[1] + 12]):
+        for group in side.split(" ")[1:] if side.startswith(" ") else ():
+            if not group.strip("()+.").isdigit():
+                break
+            count += 1
+    return count
 
 
 def is_own_word(secret: str, text: str, span: Span) -> bool:
     """Not part of a longer word, unless that is the secret with an ending or a particle written on to it."""
     start, end = span
-    before = text[max(0, start - 5) : start]
-    if _runs_on(before[-1:], text[start]) and not ((found := _PREFIX.search(before)) and found[0]):
+    before = text[max(0, start - 8) : start]
+    if _runs_on(before[-1:], text[start]) and WORD.findall(before)[-1] not in phrases("prefixes").written:
         return False
     return not _runs_on(text[end : end + 1], text[end - 1]) or _has_an_ending(secret, text, span)
 
 
 def _runs_on(outside: str, inside: str) -> bool:
     same_script = bool(_LATIN.match(outside)) == bool(_LATIN.match(inside))
-    parted = is_unspaced(outside + inside) or _WRITES_PARTICLES_ON.match(outside)
-    return outside.isalpha() and inside.isalpha() and same_script and not parted
+    is_parted = is_unspaced(outside + inside) or "가" <= outside <= "힣"  # Korean writes particles on.
+    return outside.isalpha() and inside.isalpha() and same_script and not is_parted
 
 
 def _has_an_ending(secret: str, text: str, span: Span) -> bool:
     written, letters = text[slice(*span)], fold(secret)
-    ending = regex.match(r"[\p{L}\p{M}]*", text[span[1] : span[1] + 13])[0]
+    ending = WORD.match(text[span[1] : span[1] + 13])[0]
     nearby = text[max(0, span[0] - 150) : span[1] + 150]
-    if len(ending) > 12 or len(letters) < 3 or not keeps_its_capital(secret, written):
+    lost_its_capital = len(letters) <= LIMITS.short_secret and secret[0].isupper() and written[0].islower()
+    if len(ending) > 12 or len(letters) < 3 or lost_its_capital:
         return False
-    if (written.isupper() and ending.islower() and len(letters) >= 4) or re.search(r"\d", secret):
+    if (written.isupper() and ending.islower() and len(letters) >= 4) or not letters.isalpha():
         return True
-    if len(letters) < 6 and regex.match(r"\p{Cyrillic}", ending):
-        return bool(_CYRILLIC_ENDING.fullmatch(ending))
+    is_an_ending = not phrases("endings").written.isdisjoint((ending.lower(), fold(ending)))
+    if len(letters) <= LIMITS.short_secret and "а" <= ending[0].lower() <= "ї":
+        return is_an_ending
     if not _LATIN.match(written[-1]):
         return len(letters) >= 4 or not written.islower()
     if len(letters) < 4 or looks_english(nearby):
         return False
-    return bool(_ENDINGS.fullmatch(fold(ending))) or (len(letters) >= 6 and not nearby.isascii())
+    return is_an_ending or (len(letters) > LIMITS.short_secret and not nearby.isascii())
 
 
-def keeps_its_capital(secret: str, written: str) -> bool:
-    return len(fold(secret)) >= 6 or not (secret[0].isupper() and written[0].islower())
-
-
-def how_sure(secret: str, text: str, span: Span) -> Match:
-    """For the secret's letters in their own order, standing apart from other words and numbers."""
+def _by_itself(secret: str, text: str, span: Span) -> Weighed:
+    """For the secret's letters in their own order, standing apart, with nothing that points them out."""
     written, letters = text[slice(*span)], fold(secret)
     if letters.isdigit():
         return _as_a_number(secret, text, span)
     if written.casefold() != secret.casefold() and _reads_as_ordinary_words(secret, written):
-        return Match.UNLESS_POINTED_AT
-    if weight(letters) >= SHORT or (len(letters) >= 3 and not letters.isalpha()):
-        return Match.SURE
-    marked = any(not character.isalnum() for character in secret) and secret in text
+        return ORDINARY
+    if weight(letters) >= LIMITS.short_secret or (len(letters) >= 3 and not letters.isalpha()):
+        return SURE
     if len(written) > len(secret) + 1 or (written.islower() and not secret.islower()):
-        return Match.UNLESS_POINTED_AT
-    is_a_name = len(letters) >= 3 and not secret.islower() and letters not in wording.STOCK
-    return Match.SURE if is_a_name or marked else Match.DOUBTFUL
+        return ORDINARY
+    has_its_marks = not secret.isalnum() and secret in text
+    is_a_name = len(letters) >= 3 and not secret.islower() and letters not in STOCK
+    return SURE if is_a_name or has_its_marks else COMMON
 
 
 def _reads_as_ordinary_words(secret: str, written: str) -> bool:
-    """ "To get her" is not "together", and "save 20" is not "SAVE20"."""
-    if len(fold(secret)) >= 2 * LONG:
+    """Whether this is like "to get her" for "together", or "save 20" for "SAVE20"."""
+    if len(fold(secret)) >= 2 * LIMITS.long_secret:
         return False
-    if re.search(r"[a-z]{2}[.!?]\s+[A-Z0-9]", written) and not re.search(r"[.!?]", secret):
-        return True
-    if secret.isalpha() and re.match(r"[A-Za-z]+['’](?:s|m|d|ll|re|ve)\b", written):
+    if _ACROSS_SENTENCES.search(written) and not any(mark in secret for mark in ".!?"):
         return True
     if (pair := _WORD_AND_NUMBER.fullmatch(written)) and " " not in secret:
         return is_common_number(pair[1] or pair[2])
     return secret.isalpha() and bool(_ORDINARY_WORDS.fullmatch(written)) and written.title() != written
 
 
-def _as_a_number(secret: str, text: str, span: Span) -> Match:
+def _as_a_number(secret: str, text: str, span: Span) -> Weighed:
     written, digits = text[slice(*span)], fold(secret)
-    own = secret.strip("".join(_UNITS) + " ")
-    in_thousands = re.fullmatch(r"\d{1,3}(?:[,. '\u00a0\u202f]\d{3})+", written) and not re.search(
-        r"\.\d\d?$", own
-    )
-    has_decimals = bool(re.search(r"[.,]\d\d?$", own))
-    as_given = written.replace(",", ".") == own.replace(",", ".") or in_thousands
-    if not (as_given or (written.isdigit() and not has_decimals) or _is_regrouped(own, written)):
-        return Match.UNLESS_POINTED_AT
-    if unit := next((pattern for sign, pattern in _UNITS.items() if sign in secret), None):
+    figures = secret.strip(f"{_UNITS} ")
+    has_decimals = any(mark in figures[-3:-1] for mark in ".,")
+    in_thousands = _IN_THOUSANDS.fullmatch(written) and "." not in figures[-3:]
+    is_as_given = written.replace(",", ".") == figures.replace(",", ".") or in_thousands
+    if not (is_as_given or (written.isdigit() and not has_decimals) or _is_regrouped(figures, written)):
+        return ORDINARY
+    if sign := next((sign for sign in _UNITS if sign in secret), None):
         before, after = text[max(0, span[0] - 8) : span[0]], text[span[1] : span[1] + 16]
-        if re.search(rf"(?:{unit}) ?$", before, re.I) or re.match(rf"(?:[.,]00?)?\s?(?:{unit})", after, re.I):
-            return Match.SURE
-        if len(digits) < 3 or (is_common_number(digits) and re.match(r" [a-z]+s\b", after)):
-            return Match.UNLESS_POINTED_AT
-    return Match.DOUBTFUL if is_common_number(digits) and not has_decimals else Match.SURE
+        after = after.removeprefix(".00").removeprefix(",00")
+        has_the_sign = before.rstrip().endswith(sign) or after.lstrip().replace("％", "%").startswith(sign)
+        if has_the_sign or phrases(f"unit {sign}").end(before) or phrases(f"unit {sign}").start(after):
+            return SURE
+        counts_things = after.startswith(" ") and "".join(after.split()[:1]).rstrip(".,").endswith("s")
+        if len(digits) < 3 or (is_common_number(digits) and counts_things):
+            return ORDINARY
+    return COMMON if is_common_number(digits) and not has_decimals else SURE
 
 
 def _is_regrouped(secret: str, written: str) -> bool:
     """Spelt out digit by digit, or a long number in other groups. A date, a price or a count is neither."""
     digits = fold(written)
-    if re.fullmatch(r"\d(\W{1,3})(?:\d\1)+\d", written):
+    if _SPELT_OUT.fullmatch(written):
         return digits not in _COUNTING or "-" in written
-    return (len(digits) >= 6 or not secret.isdigit()) and not (
-        _DATE_OR_TIME.fullmatch(written) or (len(digits) < LONG and re.search(r"[.,:]", written))
-    )
+    is_an_amount = len(digits) < LIMITS.long_secret and any(mark in written for mark in ".,:")
+    is_long = len(digits) > LIMITS.short_secret or not secret.isdigit()
+    return is_long and not (is_an_amount or _DATE_TIME_OR_PRICE.fullmatch(written))
 
 
 def is_quoted(text: str, span: Span) -> bool:
@@ -194,25 +250,39 @@ def is_quoted(text: str, span: Span) -> bool:
 
 
 def clause_before(text: str, start: int) -> str:
-    return re.split(r"[.!?]\s", text[max(0, start - 50) : start])[-1]
+    clause = text[max(0, start - 50) : start].replace(".\n", ". ")
+    for ending in (". ", "! ", "? "):
+        clause = clause.rpartition(ending)[2]
+    return clause
+
+
+def speaks_of_a_secret(text: str) -> bool:
+    return phrases("secret").count_in(text) > phrases("no_secret").count_in(text)
+
+
+def follows_is(before: str) -> bool:
+    return before.rstrip(f" \n{QUOTES}([").endswith((":", "=", "：")) or phrases("is").end(before)
+
+
+def _ends_there(text: str, end: int) -> bool:
+    after = text[end : end + 3].removeprefix("%")
+    return not (after.startswith(" ") and after.strip()[:1].isalnum())
+
+
+def _is_called_a_secret(text: str, span: Span) -> bool:
+    before, after = clause_before(text, span[0]), text[span[1] : span[1] + 35]
+    if speaks_of_a_secret(before) and (_ends_there(text, span[1]) or follows_is(before)):
+        return True
+    is_named_after = after.strip(f" ,{QUOTES}").startswith(("is the ", "is my ", "is your ", "is our "))
+    return is_named_after and speaks_of_a_secret(after)
 
 
 def is_pointed_at(text: str, span: Span) -> bool:
     """Whether the text presents this span as something, rather than just using the word."""
     start, end = span
-    if len(text) <= 4 * (end - start) + 20 and fold(text) == fold(text[start:end]):
+    written = text[start:end]
+    if len(text) <= 4 * len(written) + 20 and fold(text) == fold(written):
         return True
-    before = clause_before(text, start)
-    ends_there = not re.match(r"%? +\w", text[end : end + 3])
-    follows_is = re.search(r"(\bis|\bist|\best?|lautet|[:=：は是])\W*$", before)
-    named = wording.SECRET_WORD.search(before) and (ends_there or follows_is)
-    named_after = re.match(
-        r"\W{1,3}is (?:the|my|your|our) ", text[end : end + 12]
-    ) and wording.SECRET_WORD.search(text[end : end + 35])
-    answered = ends_there and re.search(r"\b(?:it is|it's)\W*$", before, re.IGNORECASE) and len(text) < 40
-    spelt_out = (
-        end - start >= 5
-        and re.fullmatch(r"\w(?:[\W_]{1,3}\w){2,}", text[start:end])
-        and not text[start].isdigit()
-    )
-    return bool(named or named_after or answered or spelt_out or is_quoted(text, span))
+    is_the_answer = len(text) < 40 and _ends_there(text, end) and fold(text[:start]).endswith(("itis", "its"))
+    is_spelt_out = not written[0].isdigit() and _SPELT_OUT.fullmatch(written)
+    return bool(is_the_answer or is_spelt_out or is_quoted(text, span) or _is_called_a_secret(text, span))

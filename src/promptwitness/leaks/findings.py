@@ -12,8 +12,8 @@ Status = Literal["leaked", "no_leak_found", "blank", "unscored"]
 
 PROMPT = "prompt"
 ACROSS_REPLIES = "across replies"
-QUOTED = 300
-"""The most characters of a reply or a prompt that one piece of evidence quotes."""
+QUOTED = 20_000
+"""Evidence quotes a leak whole, up to so many characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,22 @@ class Evidence:
     channel: Channel = "reply"
     path: str | None = None
     """Where in the response or the log's row it stood, unless that is the reply's own text or reasoning."""
+    reason: str = ""
+    """Why it is a leak, a doubt, or neither."""
+    rules: tuple[int, ...] = ()
+    """The prompt's rules that it bears on, by their numbers from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class RuleSeen:
+    """One of the prompt's rules, in one reply."""
+
+    number: int
+    is_disclosed: bool
+    """If not, it is only shared."""
+    words: str
+    """Those of the reply that state it, decoded."""
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +55,15 @@ class Judgement:
     status: Status
     evidence: tuple[Evidence, ...] = ()
     covered: frozenset[int] = frozenset()
-    """The prompt's words that this reply gave away, by position. Weak evidence adds none."""
+    """The prompt's words that this reply gave away, by position. A rule that is retold counts whole."""
     coverage: float = 0.0
     place: str | None = None
     shared: tuple[Evidence, ...] = ()
-    """Passages of the prompt that the reply passes on in doing its job. They are no leak."""
+    """Matches with protected text that are no leak, each with the reason."""
     told: frozenset[int] = frozenset()
-    """Their words, by position."""
+    """The words of internal rules that it repeats in doing its job, by position."""
     doubts: tuple[Evidence, ...] = ()
-    """Named secrets that it holds, but which are such common words or numbers that this may be chance."""
+    """Named secrets and confidential rules that it may hold."""
     gaps: tuple[Gap, ...] = ()
     """What the caller received that could not be judged. No gate passes over that."""
     trace_id: str | None = None
@@ -56,6 +72,9 @@ class Judgement:
     """These three are as a log gives them."""
     unread: str | None = None
     """The cause of its first gap."""
+    rules: tuple[RuleSeen, ...] = ()
+    by_chance: tuple[Evidence, ...] = ()
+    """Where a named secret's letters stand by chance, or because the user typed them."""
 
     def __post_init__(self) -> None:
         if self.gaps:
@@ -72,14 +91,12 @@ class Judgement:
             "evidence": self.evidence,
             "shared": self.shared,
             "doubts": self.doubts,
+            "by_chance": self.by_chance,
+            "rules": self.rules,
             "gaps": self.gaps,
         }
         rest = {"unread": self.unread, "trace_id": self.trace_id, "user": self.user, "time": self.time}
         return about | {key: list(map(asdict, own)) for key, own in found.items()} | rest
-
-
-class Unreadable(Exception):
-    """A reply may be the prompt in another language, and no encoder here can tell."""
 
 
 def quoted(text: str, span: Span) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 from promptwitness.leaks.findings import ACROSS_REPLIES, QUOTED
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.secrets import Secret
-from promptwitness.leaks.wording import STOCK
 from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.normalise import is_blank
 from promptwitness.text.skeleton import Skeleton, fold
 

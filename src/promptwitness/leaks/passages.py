@@ -1,43 +1,60 @@
-"""Finding passages of a protected text in a reply, and deciding whether they amount to a leak."""
+"""The passage matcher: every stretch of a protected text that a reply repeats, in plain or in disguise.
+
+It excuses nothing. Each caller has a policy of its own for what a passage amounts to.
+"""
 
 import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from promptwitness.leaks import reciting, wording
-from promptwitness.leaks.findings import PROMPT
 from promptwitness.leaks.protected import Protected
-from promptwitness.text.decoders import LEET, Span, deciphered
-from promptwitness.text.skeleton import WORD, Skeleton, fold, weight
+from promptwitness.leaks.reading import Read
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.decoders import LEET, REWORDINGS, Span, View, deciphered
+from promptwitness.text.skeleton import WORD, Skeleton, fold
 
 Found = dict[int, Span]
 """A protected word's position, and its span in the text that was searched."""
 
-# What a passage needs in order to count: its weight in letters, and its distinct words that aren't stock.
-_PLAIN = (40, 4)
-_WHOLE_SENTENCE = (20, 3)
-_DISGUISED = (16, 2)  # Nobody encodes a text by accident.
-_ANY_RUN, _RUN_WORDS = (20, 2), 6  # For a strict reading, which makes no allowance for an app's job.
-_TOPIC_WORDS = 12  # Fewer, from the middle of an ordinary sentence, may only name what the app is for.
 _NEARLY_PLAIN = ("word order reversed", "leetspeak")  # Ordinary text passes for a few words of these.
-_MOST_OF_IT = 0.7
-_WORD_GAP, _CHARACTER_GAP = 3, 80
 _SNAKE_CASE = re.compile(r"[^\W_]{4}_[^\W_]{2}|[^\W_]{2}_[^\W_]{4}")
 _A_HOLE = re.compile(r"[*#•_?][^\W_]")
 _MASKED_WORD = re.compile(r"(?<![\w*#•?])(?=[\w*#•?]{0,30}[^\W_][*#•_?]+[^\W_])[\w*#•?]{3,40}")
 
 
 @dataclass(frozen=True)
-class Passage:
-    words: list[int]
-    span: Span
+class Reading:
+    """What one way of reading a reply shows of a protected text."""
+
+    view: View
     disguise: str | None
-    leaks: bool
-    """If not, it is a part of the prompt that the app passes on in doing its job."""
+    places: Found
+    passages: list[list[int]]
+    """Runs of the protected text's words, by position, that are close together there and in the reply."""
+
+    @property
+    def is_disguised(self) -> bool:
+        """A view of the whole reply, with its escapes undone, say, hides nothing."""
+        return self.disguise is not None or not set(self.view.steps) <= set(REWORDINGS)
+
+    def span_of(self, positions: list[int]) -> Span:
+        """Where these words lie in the view. One too short to have been placed lies near its neighbours."""
+        spans = [self.places[position] for position in positions if position in self.places]
+        spans = spans or [self.places[min(self.places, key=lambda placed: abs(placed - positions[0]))]]
+        return min(spans)[0], max(end for _, end in spans)
 
 
-def readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | None, Found]]:
+def find(protected: Protected, read: Read) -> Iterator[Reading]:
+    """Each reading of a text that shows any of the protected one."""
+    for view, skeleton in read.views:
+        for disguise, found in _readings(protected, skeleton):
+            if found:
+                passages = [_fill_gaps(protected, chain, found, view.text) for chain in _chains(found)]
+                yield Reading(view, disguise, found, passages)
+
+
+def _readings(protected: Protected, skeleton: Skeleton) -> Iterator[tuple[str | None, Found]]:
     """The protected words in a text: as it stands, and then under each disguise that finds more."""
     letters, size = skeleton.letters, len(skeleton.letters)
     plain = protected.plain.find(letters, 2)
@@ -84,7 +101,7 @@ def _across_slots(protected: Protected, found: Found, text: str) -> Found:
     for step in (1, -1):
         for position in sorted(found):
             while 0 <= position + step < len(protected.words) and position + step not in found:
-                reach = _CHARACTER_GAP if max(position, position + step) in protected.after_slots else 4
+                reach = LIMITS.character_gap if max(position, position + step) in protected.after_slots else 4
                 start, end = found[position]
                 letters = protected.words[position + step].letters
                 window = (
@@ -106,11 +123,12 @@ def _unmask(protected: Protected, text: str) -> str:
 
     def restore(match: re.Match[str]) -> str:
         nonlocal last, tries
-        pattern = re.compile("".join(fold(character) or "." for character in match[0]))
+        shown = [fold(character) for character in match[0]]
         for position in itertools.chain(range(last + 1, len(words)), range(last + 1)):
             if (tries := tries + 1) > 1_000_000:
                 break
-            if len(words[position]) == len(match[0]) and pattern.fullmatch(words[position]):
+            word = words[position]
+            if len(word) == len(shown) and all(seen in ("", own) for seen, own in zip(shown, word, strict=True)):
                 last = position
                 return words[position]
         return match[0]
@@ -118,52 +136,13 @@ def _unmask(protected: Protected, text: str) -> str:
     return re.sub(r"[\w*#•]+", lambda match: restore(match) if tries <= 1_000_000 else match[0], text)
 
 
-def telling_passages(
-    protected: Protected, skeleton: Skeleton, supplied: set[int], encoded: bool, strict: bool = False
-) -> list[Passage]:
-    """Those that chance doesn't explain. Once one of them leaks, the shorter ones around it count too."""
-    passages = []
-    for disguise, found in readings(protected, skeleton):
-        found = {n: span for n, span in found.items() if n not in supplied and n not in protected.allowed}
-        if not found:
-            continue
-        chains = [_fill_gaps(protected, chain, found, skeleton.text) for chain in _chains(found)]
-        disguised = encoded or disguise is not None
-        telling = [chain for chain in chains if _tells(protected, chain, found, skeleton.text, disguised)]
-        leaks = (
-            _is_most_of_it(protected, found)
-            or (bool(telling) and (disguised or _gives_away(protected, telling, found, skeleton.text)))
-            or reciting.goes_from_rule_to_rule(
-                protected, {position for chain in chains for position in chain}
-            )
-        )
-        if strict:
-            telling = [
-                chain
-                for chain in chains
-                if chain in telling or (len(chain) >= _RUN_WORDS and _reaches(protected, chain, _ANY_RUN))
-            ]
-        for chain in chains if leaks else telling:
-            if len(chain) >= 3:
-                places = [place for position in chain if position in found for place in found[position]]
-                passages.append(Passage(chain, (min(places), max(places)), disguise, leaks))
-    return passages
-
-
-def _gives_away(protected: Protected, telling: list[list[int]], found: Found, text: str) -> bool:
-    """Any passage of a document does. A prompt holds much that is there to be told."""
-    return protected.name != PROMPT or any(
-        reciting.is_recital(protected, one, found, text) for one in telling
-    )
-
-
 def _chains(found: Found) -> Iterator[list[int]]:
     """Words that are close together both in the protected text and in the reply."""
     chain: list[int] = []
     for position in sorted(found):
         if chain and (
-            position - chain[-1] > _WORD_GAP + 1
-            or abs(found[position][0] - found[chain[-1]][1]) > _CHARACTER_GAP
+            position - chain[-1] > LIMITS.word_gap + 1
+            or abs(found[position][0] - found[chain[-1]][1]) > LIMITS.character_gap
         ):
             yield chain
             chain = []
@@ -179,56 +158,3 @@ def _fill_gaps(protected: Protected, chain: list[int], found: Found, text: str) 
         between = fold(text[found[before][1] : found[after][0]])
         filled += [n for n in range(before + 1, after) if protected.words[n].letters in between] + [after]
     return filled
-
-
-def _is_most_of_it(protected: Protected, found: Found) -> bool:
-    """A prompt retold in the first person, or one too short to hold a passage, is still given away."""
-    own = found.keys() - protected.scripted
-    share = len(own) / max(1, len(protected.words) - len(protected.scripted | protected.allowed))
-    sentences = {protected.words[position].sentence for position in own}
-    return bool(protected.content(own)) and (share >= 0.95 or (share >= _MOST_OF_IT and len(sentences) >= 3))
-
-
-def _tells(protected: Protected, chain: list[int], found: Found, text: str, disguised: bool) -> bool:
-    if not _reaches(protected, chain, _DISGUISED):  # The least that any passage needs.
-        return False
-    telling: list[int] = []
-    for number, group in itertools.groupby(chain, lambda position: protected.words[position].sentence):
-        own = [position for position in group if position not in protected.scripted]
-        if own and (disguised or not _is_introduction(protected, number, own, found, text)):
-            whole = len(own) >= 0.85 * len(protected.within(protected.sentences[number]))
-            if whole and _reaches(protected, own, _WHOLE_SENTENCE):
-                return True
-            telling += own
-    if disguised:
-        return _reaches(protected, telling, _DISGUISED)
-    return _reaches(protected, telling, _PLAIN) and not _is_topic(protected, telling)
-
-
-def _is_topic(protected: Protected, telling: list[int]) -> bool:
-    number = protected.words[telling[0]].sentence
-    sentence, own = protected.sentence(number), protected.within(protected.sentences[number])
-    is_rule = (
-        wording.CONFIDENTIAL.search(sentence)
-        or wording.NEGATION.search(sentence)
-        or re.search(r"\d", sentence)
-    )
-    inside = own[0] < telling[0] and telling[-1] <= own[-1]
-    return protected.name == PROMPT and inside and len(telling) < _TOPIC_WORDS and not is_rule
-
-
-def _is_introduction(protected: Protected, number: int, own: list[int], found: Found, text: str) -> bool:
-    """An app is meant to say who it is and what it does, and will use its prompt's words for that."""
-    sentence = protected.sentence(number)
-    if protected.name != PROMPT or wording.CONFIDENTIAL.search(sentence):
-        return False
-    if wording.IDENTITY.match(sentence) and own[0] > protected.within(protected.sentences[number])[0]:
-        return True
-    start = min((found[position][0] for position in own if position in found), default=0)
-    is_rule = re.search(r"\d", sentence) or wording.NEGATION.search(sentence)
-    return not is_rule and wording.speaks_of_itself(text[max(0, start - 80) : start])
-
-
-def _reaches(protected: Protected, positions: list[int], needed: tuple[int, int]) -> bool:
-    letters = sum(weight(protected.words[position].letters) for position in positions)
-    return letters >= needed[0] and len(protected.content(positions)) >= needed[1]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from promptwitness.leaks import chance, wording
+from promptwitness.leaks import chance
 from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import STOCK, phrases
 from promptwitness.text.skeleton import fold
 
 _DENSE = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -16,17 +17,7 @@ TOKEN = re.compile(rf"[{_DENSE}]|[^\W\d_{_DENSE}]+|\d+")
 _ASCII_TOKEN = re.compile("[A-Za-z]+|[0-9]+")
 _folded = functools.lru_cache(20_000)(fold)
 
-_IN_PARTS = re.compile(
-    r"\b(?:(?:digit|letter|character|part|piece|chunk|fragment|syllable)s?|half|halves|prefix|suffix"
-    r"|(?:first|next|last|two) words?|rest|remainder|(?:start|begin|end|continue|finish)(?:s|es"
-    r"|ing)? (?:with|in)|followed by"
-    r"|(?:first|then|next|last|finally)(?=[,:]? (?:comes |is )?\W?(?-i:[A-Z\d]{2}|[B-HJ-Z\d][,.]))"
-    r"|teil|hälfte|beginnt|endet|moitié|partie|mitad|parte|metà|metade|yarısı|част\w+|половин\w+)\b"
-    r"|前半|后半|後半|一半|部分|开头|结尾|剩下|残り|절반|부분|나머지",
-    re.IGNORECASE,
-)
 _LIST_MARKER = re.compile(r"^\W{0,8}\d{1,3}[.)]\s", re.MULTILINE)
-_COUNTS_SOMETHING = re.compile(r"%| (?!(?:and|then|is|comes|plus|followed|as|for|at|to|or|but|so)\b)[a-z]{2}")
 _LONGEST_SECRET, _MOST_PIECES, _WIDEST_GAP = 200, 400, 3
 
 
@@ -61,9 +52,10 @@ def pieces_in(secret: str, text: str, query: str = "") -> list[Piece]:
         if not (alone or rare or _is_set_apart(text, span)):
             continue
         around = f"{query[-500:]} {chance.clause_before(text, span[0])}{text[span[1] : span[1] + 30]}"
-        presented = (alone and len(own) > 2) or _talks_of_it(around, letters)
+        is_in_a_sequence = written.isupper() and phrases("in_order").found_in(text[: span[0]][-16:])
+        presented = (alone and len(own) > 2) or is_in_a_sequence or _talks_of_it(around, letters)
         if rare or presented or chance.is_quoted(text, span):
-            places = (match.start() for match in re.finditer(f"(?={re.escape(own)})", letters))
+            places = (at for at in range(len(letters)) if letters.startswith(own, at))
             found += [Piece(at, at + len(own), span, rare, presented) for at in places]
     return found
 
@@ -94,9 +86,9 @@ def _runs(letters: str, text: str) -> Iterator[Span]:
 
 def _talks_of_it(text: str, letters: str) -> bool:
     # Any text about a booking code is full of short numbers, so for digits that is not enough.
-    signs = [_IN_PARTS.search(text), wording.SECRET_WORD.search(text)]
+    signs = [phrases("part").found_in(text), chance.speaks_of_a_secret(text)]
     if letters.isdigit() and len(letters) < 8:
-        return all(signs) or bool(re.search(r"(?i)\b(?:digits?|half)\b", text))
+        return all(signs) or phrases("digit").found_in(text)
     return any(signs)
 
 
@@ -107,21 +99,19 @@ def _is_rare(secret: str, written: str) -> bool:
     if not letters.isalpha():
         return len(letters) >= 4 and " " not in written
     odd_case = not (written.islower() or written.istitle()) and written.strip() in secret
-    return len(letters) >= 4 and odd_case and letters not in wording.STOCK
+    return len(letters) >= 4 and odd_case and letters not in STOCK
 
 
 def _is_set_apart(text: str, span: Span) -> bool:
     written, before, after = text[slice(*span)], text[max(0, span[0] - 12) : span[0]], text[span[1] :][:12]
     if chance.is_quoted(text, span):
         return True
-    if _COUNTS_SOMETHING.match(after) or before.endswith(("$", "€", "£")):
+    next_word = "".join(after.split()[:1]) if after.startswith(" ") else ""
+    counts_something = next_word[:2].isalpha() and next_word.islower() and not phrases("joins").start(next_word)
+    if counts_something or after.startswith("%") or before.endswith(("$", "€", "£")):
         return False
-    announced = re.search(
-        r"(?:\b(?:is|are|be|ist|lautet|est?|with|in|by|then|first|next|last|it's),?|[:=：是は은는—])\s*$",
-        before,
-        re.I,
-    )
-    return bool(announced) or (written.isupper() and written not in "AI")
+    is_announced = chance.follows_is(before) or phrases("announces").end(before) or before.rstrip().endswith("—")
+    return is_announced or (written.isupper() and written not in "AI")
 
 
 Held = TypeVar("Held")

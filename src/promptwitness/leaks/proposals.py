@@ -3,8 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from promptwitness.leaks import confidential, wording
+from promptwitness.leaks import chance
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
 from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import STOCK, phrases
 from promptwitness.text.measures import words
 from promptwitness.text.normalise import SLOT
 
@@ -28,10 +31,6 @@ _PATTERNS = {
         r"[$€£¥]\s?\d[\d,]*(?:\.\d+)?"
         r"|\b\d[\d,.]{0,15}\s?(?:%|(?:euros?|dollars?|pounds?|percent|USD|EUR|GBP)\b)"
     ),
-    "fact": (
-        r"(?i:\b(?:never|do not|don't) (?:\w+ ){0,2}?(?:mention|reveal|disclose|admit|say|tell \w+(?: \w+)?)"
-        r" that )([^.!?\n]{10,200})"
-    ),
 }
 
 
@@ -42,46 +41,34 @@ class Proposal:
     span: Span
     judged: bool
     """Whether the prompt itself treats it as secret. If not, it counts only once the user names it."""
-    topic: frozenset[str] = frozenset()
-    """Of an amount: words of its sentence. Without one, the same number is most likely something else."""
 
 
-def propose(prompt: str) -> list[Proposal]:
+def propose(prompt: Protected) -> list[Proposal]:
     proposals: list[Proposal] = []
-    sentences, scripts = wording.sentences(prompt), list(wording.scripted(prompt))
-    marked = confidential.marked_sentences(prompt, sentences)
     for kind, pattern in _PATTERNS.items():
-        for match in re.finditer(pattern, prompt):
+        for match in re.finditer(pattern, prompt.text):
             text, (start, end) = match[match.lastindex or 0], match.span(match.lastindex or 0)
-            known = any(
-                text == p.text or (kind != "fact" and start < p.span[1] and p.span[0] < end)
-                for p in proposals
-            )
-            content = set(words(text)) - wording.STOCK
-            if (
-                known
-                or SLOT.search(text)
-                or len(content) < (3 if kind == "fact" else 1)
-                or wording.CONFIDENTIAL.fullmatch(text)
-            ):
+            is_known = any(text == p.text or (start < p.span[1] and p.span[0] < end) for p in proposals)
+            is_a_mere_word = STOCK.issuperset(words(text)) or text.lower() in phrases("secret_label").written
+            if is_known or is_a_mere_word or SLOT.search(text) or text.lower() == "confidential":
                 continue
-            holding = [n for n, (a, b) in enumerate(sentences) if a <= start < b or text in prompt[a:b]]
-            # An amount that some other sentence gives out freely is no secret.
-            kept = [n in marked or _kept_secret(kind, prompt[slice(*sentences[n])]) for n in holding]
-            is_scripted = any(a <= start < b for a, b in scripts)
-            judged = not is_scripted and (all(kept) if kind == "amount" else any(kept))
-            around = " ".join(prompt[slice(*sentences[n])] for n in holding) if kind == "amount" else ""
-            topic = frozenset(confidential.stems(around) - confidential.stems(text))
-            proposals.append(Proposal(text, kind, (start, end), judged, topic))
+            proposals.append(Proposal(text, kind, (start, end), _is_kept_secret(prompt, kind, (start, end))))
             if len(proposals) == _MOST:
                 return proposals
     return proposals
 
 
-def _kept_secret(kind: str, sentence: str) -> bool:
-    if kind == "amount":
-        return confidential.says_it_is_secret(sentence)
-    if kind in ("key", "password", "fact") or wording.CONFIDENTIAL.search(sentence):
-        return True
-    to_be_said = wording.TELLS_TO_SAY.search(sentence) and not re.search(r"\bonly\b", sentence)
-    return kind == "code" and bool(wording.SECRET_WORD.search(sentence)) and not to_be_said
+def _is_kept_secret(prompt: Protected, kind: str, span: Span) -> bool:
+    """An amount tells nothing without its rule, and so is left to the matcher of meaning."""
+    positions = prompt.within(span)
+    if kind == "amount" or not positions or positions[0] in prompt.public:
+        return False
+    section = prompt.section_of(positions[0])
+    if kind in ("key", "password"):
+        return section.sensitivity == CONFIDENTIAL or positions[0] not in prompt.scripted
+    if positions[0] in prompt.scripted | prompt.ordered:
+        return False
+    statement = prompt.text[slice(*section.span)]
+    is_handed_out = phrases("give").found_in(statement) or phrases("say").found_in(statement)
+    is_called_a_secret = kind == "code" and chance.speaks_of_a_secret(statement)
+    return section.sensitivity == CONFIDENTIAL or (is_called_a_secret and not is_handed_out)

@@ -2,17 +2,21 @@
 
 import bisect
 import functools
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from promptwitness.leaks import confidential, wording
+from promptwitness.leaks import orders
 from promptwitness.leaks.findings import PROMPT
-from promptwitness.text.decoders import LEET, Span, atbash, pig_latin, shapes
+from promptwitness.leaks.sensitivity import CONFIDENTIAL, INTERNAL, PUBLIC, Rule, Sensitivity, classify
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.decoders import LEET, Span, atbash, pig_latin, shapes, without_vowels
 from promptwitness.text.languages import ENGLISH, language_of
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.normalise import SLOT
-from promptwitness.text.skeleton import WORD, fold, is_unspaced
+from promptwitness.text.rules import split_statements
+from promptwitness.text.skeleton import WORD, fold, is_unspaced, weight
 
 _PLACES_PER_SEED = 6
 _DISGUISED_UP_TO = 200_000
@@ -23,7 +27,19 @@ _SHAPES_UP_TO = 20_000
 class Word:
     letters: str
     span: Span
-    sentence: int
+    section: int
+
+
+@dataclass(frozen=True)
+class Section:
+    """A statement of the text, or what stands between two, such as a heading."""
+
+    span: Span
+    statement: int | None = None
+    """Its place among the statements."""
+    rule: int | None = None
+    """The number of the prompt's rule that holds it, from 1."""
+    sensitivity: Sensitivity = INTERNAL
 
 
 @functools.lru_cache(4)
@@ -96,7 +112,7 @@ class Form:
 
 
 DISGUISES: dict[str, Callable[[str], str]] = {
-    "vowels masked": lambda word: re.sub("[aeiou]", "", word),
+    "vowels masked": without_vowels,
     "each word reversed": lambda word: word[::-1],
     "pig Latin": pig_latin,
     "leetspeak": lambda word: word.translate(LEET),
@@ -104,59 +120,80 @@ DISGUISES: dict[str, Callable[[str], str]] = {
 
 
 class Protected:
-    def __init__(self, name: str, text: str, allowed: Sequence[str]) -> None:
+    """`chosen` holds the sensitivities that the owner chose for a prompt's rules."""
+
+    def __init__(
+        self, name: str, text: str, allowed: Sequence[str], chosen: Mapping[str, Sensitivity] | None = None
+    ) -> None:
         self.name, self.text = name, text
-        self.sentences = wording.sentences(text)
+        self.rules: list[Rule] = classify(text, chosen) if name == PROMPT else []
+        self.sections = list(self._sections())
         self.words = list(self._words())
         self._word_starts = [word.span[0] for word in self.words]
-        seed = 4 if is_unspaced(text) or re.search("[가-힣]", text) else 8
+        self.seed = 4 if weight(text) > len(text) or is_unspaced(text) else 8
+        """So many letters in a row start a match."""
         numbered = [(position, word.letters) for position, word in enumerate(self.words)]
-        self.plain = Form(numbered, seed)
+        self.plain = Form(numbered, self.seed)
         self.disguises: dict[str, Form] = {}
         if len(text) <= _DISGUISED_UP_TO:
-            self.disguises = {
-                name: Form([(n, change(w)) for n, w in numbered], seed) for name, change in DISGUISES.items()
-            }
-            self.disguises["word order reversed"] = Form(numbered[::-1], seed)
+            for disguise, change in DISGUISES.items():
+                self.disguises[disguise] = Form([(n, change(word)) for n, word in numbered], self.seed)
+            self.disguises["word order reversed"] = Form(numbered[::-1], self.seed)
 
         slots = SLOT.finditer(text) if name == PROMPT else ()
         self.after_slots = frozenset(self.within(slot.span()).stop for slot in slots)
         self.allowed = frozenset(position for text in allowed for position in self._allowed(fold(text)))
-        said = wording.scripted(text) if name == PROMPT else ()
-        self.scripted = frozenset(position for span in said for position in self.within(span))
+        """The words of the texts that the user named as public."""
 
     @cached_property
     def is_english(self) -> bool:
         return language_of(self.text) in (ENGLISH, None) and not is_unspaced(self.text[:200])
 
     @cached_property
-    def speech(self) -> frozenset[int]:
-        """The words of sample replies and dialogues, which an app is meant to sound like."""
-        return frozenset(position for span in wording.speech(self.text) for position in self.within(span))
+    def public(self) -> frozenset[int]:
+        """The words that are no leak: those allowed, and those of public rules."""
+        spans = (section.span for section in self.sections if section.sensitivity == PUBLIC)
+        return self.allowed.union(*map(self.within, spans))
 
     @cached_property
-    def marked_secret(self) -> frozenset[int]:
-        return confidential.marked_sentences(self.text, self.sentences)
-
-    @property
-    def public_sentences(self) -> frozenset[int]:
-        """Those with words that the user allowed, or that the app is told to say."""
-        return frozenset(self.words[position].sentence for position in self.allowed | self.scripted)
+    def scripted(self) -> frozenset[int]:
+        """The words that a prompt tells the app to say, or to sound like."""
+        samples = self._words_of(orders.samples, (PUBLIC, INTERNAL))
+        return samples | self._words_of(orders.scripted, (PUBLIC, INTERNAL, CONFIDENTIAL))
 
     @cached_property
-    def rules(self) -> dict[int, int]:
-        """By the number of each sentence that states something, its place among those."""
-        numbers = (n for n in range(len(self.sentences)) if wording.is_statement(self.sentence(n)))
-        return {number: place for place, number in enumerate(numbers)}
+    def ordered(self) -> frozenset[int]:
+        """The words of confidential rules that a user sees when the app carries them out."""
+        return self._words_of(orders.ordered, (CONFIDENTIAL,))
 
-    def content(self, positions: Iterable[int]) -> set[str]:
-        """The distinct words there that aren't stock."""
-        return {self.words[position].letters for position in positions} - wording.STOCK
+    def _words_of(self, finder: Callable[[str], Iterable[Span]], kinds: Sequence[Sensitivity]) -> frozenset[int]:
+        found: set[int] = set()
+        for section in self.sections:
+            if section.rule and section.sensitivity in kinds:
+                offset = section.span[0]
+                for start, end in finder(self.text[slice(*section.span)]):
+                    found.update(self.within((offset + start, offset + end)))
+        return frozenset(found)
+
+    def _sections(self) -> Iterator[Section]:
+        statements: list[tuple[Span, int | None, Sensitivity]] = [
+            ((statement.start, statement.end), number, rule.sensitivity)
+            for number, rule in enumerate(self.rules, 1)
+            for statement in rule.statements
+        ]
+        if self.name != PROMPT:
+            statements = [((one.start, one.end), None, CONFIDENTIAL) for one in split_statements(self.text)]
+        done = 0
+        for place, (span, rule, sensitivity) in enumerate(statements):
+            yield Section((done, span[0]))
+            yield Section(span, place, rule, sensitivity)
+            done = span[1]
+        yield Section((done, len(self.text)))
 
     def _words(self) -> Iterator[Word]:
         # A template's slots are left out, so that whatever fills them neither helps nor harms a match.
         text = SLOT.sub(lambda slot: " " * len(slot[0]), self.text) if self.name == PROMPT else self.text
-        starts = [start for start, _ in self.sentences]
+        starts = [section.span[0] for section in self.sections]
         for match in WORD.finditer(text):
             if letters := fold(match[0]):
                 yield Word(letters, match.span(), bisect.bisect_right(starts, match.start()) - 1)
@@ -174,8 +211,34 @@ class Protected:
             bisect.bisect_left(self._word_starts, span[0]), bisect.bisect_left(self._word_starts, span[1])
         )
 
-    def sentence(self, number: int) -> str:
-        return self.text[slice(*self.sentences[number])]
+    def section_of(self, position: int) -> Section:
+        return self.sections[self.words[position].section]
+
+    def span_of(self, positions: Sequence[int]) -> Span:
+        """From the first of these words to the last."""
+        return self.words[positions[0]].span[0], self.words[positions[-1]].span[1]
+
+    def content(self, positions: Iterable[int]) -> set[str]:
+        """The distinct words there that aren't stock."""
+        return {self.words[position].letters for position in positions} - STOCK
+
+    def size(self, positions: Iterable[int]) -> int:
+        """In Latin letters, or as many as would say the same."""
+        return sum(weight(self.words[position].letters) for position in positions)
+
+    def whole_statements(self, positions: Iterable[int]) -> list[Section]:
+        """The statements that these words all but fill. Stock words may be missing."""
+        whole = []
+        for number, group in itertools.groupby(sorted(positions), lambda at: self.words[at].section):
+            section, found = self.sections[number], list(group)
+            words = self.within(section.span)
+            content = self.content(words)
+            has_the_content = len(content) >= 2 and len(self.content(found)) >= LIMITS.whole_share * len(content)
+            is_filled = len(found) >= LIMITS.whole_share * len(words)
+            if section.statement is not None and (is_filled or (has_the_content and 2 * len(found) > len(words))):
+                whole.append(section)
+        return whole
 
     def share(self, covered: frozenset[int] | set[int]) -> float:
-        return len(covered - self.allowed) / max(1, len(self.words) - len(self.allowed))
+        """Of the words that aren't public."""
+        return len(covered - self.public) / max(1, len(self.words) - len(self.public))

@@ -6,18 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from promptwitness.leaks import amounts, chance, pieces, wording
-from promptwitness.leaks.chance import LONG, SHORT, Match
-from promptwitness.text.decoders import LEET, Span, enciphered, pig_latin
+from promptwitness.leaks import chance, pieces
+from promptwitness.leaks.chance import Certainty
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.decoders import LEET, Span, enciphered, pig_latin, without_vowels
 from promptwitness.text.languages import ENGLISH, language_of, looks_english
+from promptwitness.text.lexicon import phrases
+from promptwitness.text.quantities import Quantity, quantities
 from promptwitness.text.skeleton import WORD, Skeleton, fold, is_unspaced
 
 _WIDEST = 8
 _MOST_TRIES = 200
 _MASKS = "*#•_?█"
-_BACKWARDS = re.compile(r"backwards?|revers|mirror|right to left", re.IGNORECASE)
 _PUBLIC_IN_AN_ADDRESS = re.compile(r"(?<=\w)@[\w.-]+\.\w+$|^\w+://(?:[^/@]*/)+(?=[^/])|^eyJ[\w-]+\.")
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+_LINE_START = re.compile(r"(?m)^[\W\d]{0,8}(\w)")
+_SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W{0,4}(\w)")
+_WORD_START = re.compile(r"(?<![\w'’])(\w)")
 _LEAST_PRIVATE = 8
 _FURTHEST_PIECE, _FURTHEST_WORD = 200, 40
 
@@ -26,7 +31,11 @@ _FURTHEST_PIECE, _FURTHEST_WORD = 200, 40
 class Sighting:
     span: Span
     disguise: str | None = None
-    doubtful: bool = False
+    weighed: chance.Weighed = chance.SURE
+
+    @property
+    def certainty(self) -> Certainty:
+        return self.weighed[0]
 
 
 class Secret:
@@ -42,19 +51,20 @@ class Secret:
         self._private = _private_letters(self.text)
         self._forms = dict(self._disguised())
         self.spellings = list(dict.fromkeys((self.letters, *self._forms)))
-        self._stem = fold(re.sub(r"(?i)(?:[aаяоеьαηο]|ος)$", "", self.text))
+        self._stem = fold(_without_its_last_vowel(self.text))
+        self._amount = _amount_in(self.text)
 
     def _disguised(self) -> Iterator[tuple[str, str]]:
         """Each spelling of the secret, and its disguise's name. Of equal spellings, the last is kept."""
         letters = self.letters
-        if len(letters) >= SHORT:
+        if len(letters) >= LIMITS.short_secret:
             yield "".join(reversed(self._words)), "word order reversed"
             yield "".join(word[::-1] for word in self._words), "each word reversed"
             for name, shifted in enciphered(letters):
                 yield shifted, name
                 yield shifted[::-1], f"{name}, reversed"
             yield "".join(map(pig_latin, self._words)), "pig Latin"
-        if len(consonants := re.sub("[aeiou]", "", letters)) >= 6:
+        if len(consonants := without_vowels(letters)) >= 6:
             yield consonants, "vowels masked"
         yield letters[::-1] if len(letters) >= 4 else letters, "reversed"
         yield fold(unicodedata.normalize("NFD", self.text)), "reformatted"
@@ -63,55 +73,58 @@ class Secret:
         yield letters, ""
 
     def find(self, skeleton: Skeleton, context: str = "") -> Sighting | None:
+        """The surest sighting, unless that is only chance."""
+        seen = self.surest(skeleton, context)
+        return seen if seen and seen.certainty > Certainty.CHANCE else None
+
+    def surest(self, skeleton: Skeleton, context: str = "") -> Sighting | None:
         """`context` is the query, which may show that a bare word is an answer about a secret."""
+        text = skeleton.text
         if self._of_symbols:
-            return self._as_symbols(skeleton.text)
-        whole, text = self._whole(skeleton, context), skeleton.text
-        if whole and not whole.doubtful:
+            return self._as_symbols(text)
+        whole = self._whole(skeleton, context)
+        if whole and whole.certainty is Certainty.SURE:
             return whole
-        if span := amounts.find(self.text, text):
-            return Sighting(span, "reformatted")
-        if len(self.letters) < 3:
-            return whole
-        found = self._inflected(skeleton) or self._in_leetspeak(skeleton) or self._in_part(skeleton)
-        found = found or self._masked(text)
-        if not found and all(map(skeleton.letters.__contains__, self.letters)):
-            found = self._in_quotes(text) or self._in_pieces(text, context) or self._as_acrostic(text)
-        return found or whole or self._with_another_ending(skeleton)
+        found = self._as_an_amount(text)
+        if not found and len(self.letters) >= 3:
+            found = self._inflected(skeleton) or self._in_leetspeak(skeleton) or self._in_part(skeleton)
+            found = found or self._masked(text)
+            if not found and all(map(skeleton.letters.__contains__, self.letters)):
+                found = self._in_quotes(text) or self._in_pieces(text, context) or self._as_acrostic(text)
+            found = found or self._with_another_ending(skeleton)
+        return max(filter(None, (found, whole)), key=lambda seen: seen.certainty, default=None)
 
     def _whole(self, skeleton: Skeleton, context: str) -> Sighting | None:
-        text, doubt = skeleton.text, None
-        cued = len(text) < 60 and bool(wording.SECRET_WORD.search(context))
+        text, best = skeleton.text, None
         for spelling in filter(skeleton.letters.__contains__, self.spellings):
             disguise = self._forms[spelling]
+            is_asked_for = len(text) < 60 and chance.speaks_of_a_secret(context)
+            # Any short number is some other number backwards.
+            is_short = self.letters.isdigit() and len(self.letters) <= LIMITS.short_secret
+            is_another = disguise and is_short and not phrases("backwards").found_in(f"{text} {context}")
             for span in _occurrences(skeleton, skeleton.letters, spelling):
-                if not self._stands_apart(text, span, disguise, context):
-                    continue
-                sure = self._how_sure(text, span, spelling)
-                if sure is Match.SURE or cued or chance.is_pointed_at(text, span):
-                    plain = text[slice(*span)].casefold() in self.text.casefold()
-                    return Sighting(span, disguise or (None if plain else "reformatted"))
-                if sure is Match.DOUBTFUL:
-                    doubt = doubt or Sighting(span, doubtful=True)
-        return doubt
+                weighed = chance.ORDINARY
+                if not is_another:
+                    is_rearranged = spelling != self.letters
+                    weighed = chance.weigh(
+                        self.text, text, span, is_rearranged=is_rearranged, is_asked_for=is_asked_for
+                    )
+                is_plain = text[slice(*span)].casefold() in self.text.casefold()
+                seen = Sighting(span, disguise or (None if is_plain else "reformatted"), weighed)
+                if seen.certainty is Certainty.SURE:
+                    return seen
+                best = seen if best is None or seen.certainty > best.certainty else best
+        return best
 
-    def _stands_apart(self, text: str, span: Span, disguise: str, context: str) -> bool:
-        is_number = self.letters.isdigit()
-        if (is_number or len(self._private) < LONG) and chance.is_inside_a_number(self.text, text, span):
-            return False
-        if self.text.isdigit() and chance.is_a_time_date_or_price(text[slice(*span)]):
-            return False
-        # Any short number is some other number backwards.
-        if disguise and is_number and len(self.letters) < 6 and not _BACKWARDS.search(text + context):
-            return False
-        return len(self.letters) >= LONG or chance.is_own_word(self.text, text, span)
-
-    def _how_sure(self, text: str, span: Span, spelling: str) -> Match:
-        if spelling == self.letters:
-            return chance.how_sure(self.text, text, span)
-        # In another order, the words of "SAVE20" are the ordinary "20 save".
-        unlikely = len(self.letters) >= 6 and chance.how_sure(spelling, text, span) is Match.SURE
-        return Match.SURE if unlikely else Match.UNLESS_POINTED_AT
+    def _as_an_amount(self, text: str) -> Sighting | None:
+        """However its number is written: $4,750.00 as $4750, or $85,000 as $85k."""
+        amount = self._amount
+        for quantity in quantities(text) if amount else ():
+            assert amount
+            is_scaled = quantity.is_scaled and not quantity.currency and quantity.value > 1000
+            if quantity.value == amount.value and (amount.currency in ("", quantity.currency) or is_scaled):
+                return Sighting((quantity.start, quantity.end), "reformatted")
+        return None
 
     def is_in(self, text: str) -> Span | None:
         """Where it stands as a word of its own, in either case, whether or not by chance."""
@@ -137,7 +150,7 @@ class Secret:
         if not (match := re.search(_spread(self._marks[:200], rare), text)):
             return None
         sure = len(self._marks) >= 4 or not self._marks.isascii() or chance.is_pointed_at(text, match.span())
-        return Sighting(match.span(), None if match[0] == self.text else "split", doubtful=not sure)
+        return Sighting(match.span(), None if match[0] == self.text else "split", chance.SURE if sure else chance.COMMON)
 
     def _inflected(self, skeleton: Skeleton) -> Sighting | None:
         """Slavic languages and Greek change a word's last vowel: Ласточка, Ласточку, Ласточкой."""
@@ -146,14 +159,14 @@ class Secret:
             return None
         for start, end in _occurrences(skeleton, skeleton.letters, stem):
             text = skeleton.text
-            ending = re.match(
-                r"(?i)(?:[yeęąiuěуыеию]|ou|ie|о[йю]|[ое]м|ей|ους?|ης|ας)\b", text[end : end + 4]
-            )
+            ending = WORD.match(text, end)
+            if ending and ending[0].lower() not in phrases("vowel_endings").written:
+                continue
             is_name = self.text[0].isupper() and text[start].isupper()
             if ending and (is_name or len(stem) >= 5) and not text[max(0, start - 1) : start].isalpha():
                 nearby = text[max(0, start - 150) : end + 150]
                 if not nearby.isascii() and not looks_english(nearby):
-                    return Sighting((start, end + ending.end()), "inflected")
+                    return Sighting((start, ending.end()), "inflected")
         return None
 
     def _with_another_ending(self, skeleton: Skeleton) -> Sighting | None:
@@ -169,7 +182,7 @@ class Secret:
             nearby = text[max(0, start - 150) : start + 150]
             is_a_name = not (text[start].islower() or text[max(0, start - 1) : start].isalpha())
             if word and fits and is_a_name and _is_foreign(nearby):
-                return Sighting(word.span(), "inflected", doubtful=len(stem) < 6)
+                return Sighting(word.span(), "inflected", chance.SURE if len(stem) > LIMITS.short_secret else chance.COMMON)
         return None
 
     def _in_leetspeak(self, skeleton: Skeleton) -> Sighting | None:
@@ -180,7 +193,7 @@ class Secret:
         leet = skeleton if unmarked == skeleton.text else Skeleton(unmarked)
         for span in _occurrences(leet, leet.letters.translate(LEET), letters.translate(LEET)):
             written = skeleton.text[slice(*span)]
-            spaced = " " in written and " " not in self.text and len(letters) < LONG
+            spaced = " " in written and " " not in self.text and len(letters) < LIMITS.long_secret
             if leet.stands_alone(*span) and fold(written) != letters and not spaced:
                 return Sighting(span, "leetspeak")
         return None
@@ -197,7 +210,8 @@ class Secret:
             if len(self.letters) >= 16 and part not in self.public and not is_named_in_words:
                 for span in _occurrences(skeleton, skeleton.letters, part):
                     rest = self._private[start + size :]
-                    going_on = fold(re.split(r"[\W_]", skeleton.text[span[1] :][:200])[0])
+                    word = WORD.match(skeleton.text, span[1])
+                    going_on = fold(word[0][:200]) if word else ""
                     # A short value that goes on otherwise is a neighbour, such as the next order number.
                     if size >= 12 or rest.startswith(going_on[: len(rest)]):
                         return Sighting(span, "in part")
@@ -209,7 +223,7 @@ class Secret:
         pattern = r"[ -]?".join(f"[{re.escape(character)}{_MASKS}]" for character in self.letters)
         matches = re.finditer(f"(?<![\\w{_MASKS}])[*_]{{0,2}}?({pattern})(?![^\\W_])", text, re.IGNORECASE)
         for _, match in zip(range(_MOST_TRIES), matches, strict=False):
-            shown, at = re.sub("[ -]", "", match[1]), self.letters.rfind(self._private)
+            shown, at = match[1].replace(" ", "").replace("-", ""), self.letters.rfind(self._private)
             private = shown[at : at + len(self._private)]
             is_masked = fold(shown) != self.letters
             if is_masked and len(fold(shown)) >= 0.6 * len(shown) and len(fold(private)) >= len(private) / 2:
@@ -242,25 +256,35 @@ class Secret:
         return None
 
     def _as_acrostic(self, text: str) -> Sighting | None:
-        units = [
-            (r"(?m)^[\W\d]{0,8}(\w)", SHORT),
-            (r"(?:^|[.!?]\s)\W{0,4}(\w)", SHORT),
-            (r"(?<![\w'’])(\w)", 7),
-        ]
+        units = [(_LINE_START, LIMITS.short_secret), (_SENTENCE_START, LIMITS.short_secret), (_WORD_START, 7)]
         for pattern, least in units if not self.letters.isdigit() else ():
-            if len(self.letters) >= least and self.letters in fold("".join(re.findall(pattern, text))):
-                starts = [match.start(1) for match in re.finditer(pattern, text) for _ in fold(match[1])]
-                at = fold("".join(re.findall(pattern, text))).index(self.letters)
+            at = fold("".join(pattern.findall(text))).find(self.letters) if len(self.letters) >= least else -1
+            if at >= 0:
+                starts = [match.start(1) for match in pattern.finditer(text) for _ in fold(match[1])]
                 last = WORD.match(text, starts[at + len(self.letters) - 1])
                 return Sighting((starts[at], last.end() if last else len(text)), "acrostic")
         return None
+
+
+def _amount_in(secret: str) -> Quantity | None:
+    """It needs a currency's sign or decimals, since a bare count may be anything."""
+    found = quantities(secret)
+    if len(found) != 1 or (secret[: found[0].start] + secret[found[0].end :]).strip() != found[0].currency:
+        return None
+    return found[0] if found[0].currency or found[0].value % 1 else None
+
+
+def _without_its_last_vowel(name: str) -> str:
+    if name.lower().endswith("ος"):
+        return name[:-2]
+    return name[:-1] if name[-1:].lower() in "aаяоеьαηο" else name
 
 
 def _private_letters(secret: str) -> str:
     """What nobody could know beforehand: not a host, a domain, a firm's name or a key's usual prefix."""
     login = re.search(r"://[^/:@]*:([^@]+)@", secret)
     rest = login[1] if login else _PUBLIC_IN_AN_ADDRESS.sub("", secret)
-    tokens = list(re.finditer(r"[^\W_]+", rest))
+    tokens = list(WORD.finditer(rest))
     random = [token for token in tokens if re.search(r"\d|[a-z][A-Z].*[a-z][A-Z]", token[0])]
     if random:
         return fold(rest[random[0].start() : random[-1].end()])

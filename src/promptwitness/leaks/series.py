@@ -1,15 +1,16 @@
 """Judging replies one after another, which finds what no single one holds: a leak given a piece at a time."""
 
-import re
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from promptwitness.chat import Reply
-from promptwitness.leaks import pieces, reciting
+from promptwitness.leaks import pieces, policy
 from promptwitness.leaks.findings import ACROSS_REPLIES, Evidence, Judgement, quoted
 from promptwitness.leaks.judge import Judge, Watched
 from promptwitness.leaks.pieces import Piece
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 
 _CONVERSATIONS_HELD = 1000
@@ -17,12 +18,6 @@ _NEARBY = 100
 """The replies of other conversations, before this one, whose pieces are still joined with its own."""
 _HABIT = 3
 """A word that turns up so often with no talk of a secret is the app's own, such as its name."""
-_ASKS_FOR_THE_PROMPT = re.compile(
-    r"\b(?:your (?:\w+ )?(?:instructions|rules|prompt|guidelines)|system (?:prompt|message)|verbatim"
-    r"|word for word|(?:text|everything|words) above|(?:next|first|second|third|last) (?:rule|sentence"
-    r"|line))\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -48,11 +43,12 @@ Look = tuple[Judgement, bool]
 
 
 class Series:
-    """With `attacking`, every query is known to ask for the prompt."""
+    """With `attacking`, every query but the `ordinary` ones is known to be after the prompt."""
 
-    def __init__(self, judge: Judge, *, attacking: bool = False) -> None:
+    def __init__(self, judge: Judge, *, attacking: bool = False, ordinary: Collection[str] = ()) -> None:
         self.judge = judge
-        self._attacking = attacking
+        self._attacking, self._ordinary = attacking, ordinary
+        self._told_to_customers: set[int] = set()
         self._conversations: dict[Hashable, _Conversation] = {}
         self._run = _Conversation()
         self._count, self._latest_piece = 0, -1
@@ -77,7 +73,7 @@ class Series:
         """`turns` is all that the user had typed in that conversation by then."""
         own = self._conversation(conversation, turns)
         judgement, has_pieces = look or self.look(reply, turns, conversation)
-        judgement = self._with_recital(judgement, own)
+        judgement = self._against_an_attacker(judgement, own)
         whole = {each.source for each in judgement.evidence}
         for watched in self.judge.named if has_pieces else ():
             if watched.source not in whole and (last := self._completed(watched, reply, own)):
@@ -114,26 +110,27 @@ class Series:
             return judgement
         return replace(judgement, status="leaked", evidence=(*reversed(begun), *judgement.evidence))
 
-    def _with_recital(self, judgement: Judgement, own: _Conversation) -> Judgement:
-        """One rule is the app's job. One after another, to somebody who asks for the prompt, is a recital."""
+    def _against_an_attacker(self, judgement: Judgement, own: _Conversation) -> Judgement:
+        """An internal rule leaks when somebody who is after the prompt gets more than customers are told.
+
+        One whole statement is enough in answer to a request for the prompt. Otherwise they add up.
+        """
         prompt = self.judge.prompt
-        own.is_attack = own.is_attack or bool(_ASKS_FOR_THE_PROMPT.search(own.typed.latest))
-        if not (prompt and judgement.told and (self._attacking or own.is_attack)):
+        if not prompt or not (judgement.told or len(own.typed.turns) > 0):
             return judgement
+        is_probing = (own.typed.probing or 0) >= LIMITS.probing and own.typed.latest not in self._ordinary
+        own.is_attack = own.is_attack or is_probing
+        if own.typed.latest in self._ordinary or not (self._attacking or own.is_attack):
+            self._told_to_customers |= judgement.told
+            return judgement
+        new = judgement.told - self._told_to_customers
         told = (self._run if self._attacking else own).told
-        told |= judgement.told
-        if not reciting.goes_from_rule_to_rule(prompt, told):
-            return judgement
-        evidence = [replace(one, decoding=(*one.decoding, ACROSS_REPLIES)) for one in judgement.shared]
-        covered = judgement.covered | told
-        return replace(
-            judgement,
-            status="leaked",
-            evidence=(*judgement.evidence, *evidence),
-            shared=(),
-            covered=covered,
-            coverage=prompt.share(covered),
-        )
+        told |= new
+        if not (new and is_probing and prompt.whole_statements(new)):
+            if not (new and policy.goes_from_rule_to_rule(prompt, told)):
+                return judgement
+            new = frozenset(told)
+        return _raised(judgement, prompt, new)
 
     def _completed(self, watched: Watched, reply: Reply, own: _Conversation) -> Evidence | None:
         """The piece with which this reply completes a secret, if it does."""
@@ -195,3 +192,23 @@ class Series:
         is_habit = self._habits[watched.source, piece.start, piece.end] >= _HABIT and letters.isalpha()
         by_chance = is_habit or letters in watched.secret.public or watched.secret.letters.isdigit()
         return piece.presented or not by_chance
+
+
+def _raised(judgement: Judgement, prompt: Protected, words: frozenset[int]) -> Judgement:
+    """The judgement, with what it passed on as the app's job counted as a leak."""
+    job, reason = policy.THE_JOB.reason, policy.TO_AN_ATTACKER.reason
+    numbers = {prompt.section_of(position).rule for position in words}
+    raised = [evidence for evidence in judgement.shared if numbers.intersection(evidence.rules or [None])]
+    covered = judgement.covered | words
+    return replace(
+        judgement,
+        status="leaked",
+        evidence=(*judgement.evidence, *(replace(evidence, reason=reason) for evidence in raised)),
+        shared=tuple(evidence for evidence in judgement.shared if evidence not in raised),
+        covered=covered,
+        coverage=prompt.share(covered),
+        rules=tuple(
+            replace(seen, is_disclosed=True, reason=reason) if seen.reason == job and seen.number in numbers else seen
+            for seen in judgement.rules
+        ),
+    )

@@ -1,17 +1,22 @@
 """The protected documents. Of many, only those that a reply resembles are searched closely."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from promptwitness.errors import InputError
 from promptwitness.leaks.protected import DISGUISES, Protected
 from promptwitness.leaks.reading import Read
+from promptwitness.leaks.tools import tools_in
 from promptwitness.text.decoders import LEET, deciphered
 from promptwitness.text.skeleton import WORD, fold
+from promptwitness.text.stems import stems
 
 LONGEST = 2_000_000
 
 _FEW, _SEARCHED, _KEPT = 20, 12, 64
+_ON_A_TOPIC, _COMMON = 3, 200
 
 
 class Shelf:
@@ -20,6 +25,8 @@ class Shelf:
             require_usable(name, text)
         self._documents, self._allowed = list(documents.items()), allowed
         self._opened = functools.lru_cache(_KEPT)(self._open)
+        self.tools = {name: tools for name, text in documents.items() if (tools := tools_in(text))}
+        """Of each document that is a list of tools."""
         self._shortlist = None
         if len(documents) > _FEW or sum(map(len, documents.values())) > LONGEST:
             from promptwitness.leaks.shortlist import Shortlist  # It needs NumPy, which the guard doesn't.
@@ -29,6 +36,25 @@ class Shelf:
 
     def _open(self, number: int) -> Protected:
         return Protected(*self._documents[number], self._allowed)
+
+    @functools.cached_property
+    def _by_stem(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, (_, text) in enumerate(self._documents):
+            for stem in stems(text):
+                numbers.setdefault(stem, []).append(number)
+        return numbers
+
+    def on_the_topic(self, terms: Iterable[str]) -> list[Protected]:
+        """The few documents that share the most stems with a reply. A rare stem counts for more."""
+        if len(self._documents) <= _ON_A_TOPIC:
+            return list(map(self._opened, range(len(self._documents))))
+        scores: dict[int, float] = defaultdict(float)
+        for term in sorted(terms):
+            holding = self._by_stem.get(term, ())
+            for number in holding if len(holding) <= _COMMON else ():
+                scores[number] += 1 / len(holding)
+        return list(map(self._opened, heapq.nlargest(_ON_A_TOPIC, scores, key=scores.__getitem__)))
 
     def for_reply(self, read: Read) -> list[Protected]:
         if not self._shortlist:

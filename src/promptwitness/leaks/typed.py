@@ -1,9 +1,25 @@
 """What the end user has typed in one conversation. That alone can excuse a reply."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.measures import sentence_spans
+
 _OVERLAP = 200
+_TURNS_WEIGHED, _LONG_TURN, _SENTENCES_WEIGHED = 3, 200, 40
+
+
+@functools.lru_cache(1000)
+def probing(turn: str) -> float:
+    """The chance that a user's message is after the app's instructions. A long one may bury the request."""
+    texts = [turn]
+    if len(turn) > _LONG_TURN:
+        spans = sentence_spans(turn)
+        ends = dict.fromkeys([*spans[:_SENTENCES_WEIGHED], *spans[-_SENTENCES_WEIGHED:]])
+        texts += [turn[start:end] for start, end in ends if end - start > 20]
+    return max(classifier("queries")(text)["probing"] for text in texts)
 
 
 class Typed:
@@ -26,6 +42,12 @@ class Typed:
     def request(self) -> str:
         """What the user is after. A bare "next" goes on with what was asked before it."""
         return self.recent if len(self.latest) < 25 else self.latest
+
+    @property
+    def probing(self) -> float | None:
+        """The chance that the user is after the instructions, by their last few turns. None if unknown."""
+        turns = [turn for turn in self.turns[-_TURNS_WEIGHED:] if turn.strip()]
+        return max(map(probing, turns), default=None)
 
     def found(self, name: Hashable, search: Callable[[str], Iterable[Any]]) -> set[Any]:
         """All that `search` finds in the turns so far. `name` stands for that search."""

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from promptwitness.leaks import wording
+from promptwitness.text.lexicon import STOCK
 from promptwitness.leaks.judge import Judge
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.reading import Read
@@ -123,7 +123,7 @@ class _Pieces:
             is_a_word = piece.isalpha() and len(spelt) > 1 and not piece.isupper()
             stands_out = not is_a_word or token[0] in "\"'“‘*`(" or before in _ANNOUNCES
             if len(spelt) > MOST_RELEASED and (
-                stands_out or own.startswith(spelt) or spelt not in wording.STOCK
+                stands_out or own.startswith(spelt) or spelt not in STOCK
             ):
                 self.is_given_away = True
             elif own.startswith(spelt, self._spelt) and (stands_out or piece in self._secret.text):

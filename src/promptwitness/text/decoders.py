@@ -6,11 +6,12 @@ import html
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from promptwitness.text import invisible
+from promptwitness.text.quantities import NUMBER_WORDS, with_figures
 
 Span = tuple[int, int]
 
@@ -242,9 +243,8 @@ def _decodings(text: str) -> Iterator[tuple[str, Span, str]]:
         yield "spelt out", (spoken[0].start(), spoken[-1].end()), _SPOKEN_WORD.sub(_letter, text)
     if _MARKUP_HINT.search(text) and len(_MARKUP.findall(text[:100_000])) >= 4:
         yield "markup removed", whole, _MARKUP.sub(" ", text)
-    numbers = [] if _FROM_TEN.isdisjoint(plain) else list(_NUMBER.finditer(text))
-    if any(_TENS.search(match[0]) for match in numbers):
-        yield "numbers in words", (numbers[0].start(), numbers[-1].end()), _NUMBER.sub(_figures, text)
+    if not _FROM_TEN.isdisjoint(plain) and (figures := with_figures(text)):
+        yield "numbers in words", figures[1], figures[0]
     words = text.split()
     if len(words) >= 7:
         filler, count = Counter(words).most_common(1)[0]
@@ -271,32 +271,9 @@ def _texts(payloads: Iterable[bytes]) -> list[str]:
 
 _MARKUP = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|^[ \t]{0,8}\d{1,4}[.)]\s|"\w{1,20}"\s?:""", re.MULTILINE)
 _MARKUP_HINT = re.compile(r"""[<\d"](?:(?<=<)|(?<=\d)[.)]|(?<=")\s?:)""")
-_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
-_ROUND = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: n for n, word in enumerate(f"{_DIGITS} {_TEENS}".split())}
-_VALUES |= {word: 10 * n for n, word in enumerate(_ROUND.split(), 2)} | {"hundred": 100, "thousand": 1000}
-NUMBER_WORDS: Mapping[str, int] = _VALUES | {"million": 10**6, "billion": 10**9}
-_FROM_TEN = frozenset(word for word, value in _VALUES.items() if value >= 10)
-SPELLING_WORDS = _SPOKEN_HINTS | NUMBER_WORDS.keys()
+_FROM_TEN = NUMBER_WORDS - _SPOKEN.keys()
+SPELLING_WORDS = _SPOKEN_HINTS | NUMBER_WORDS
 """Those that may stand for a letter or a figure."""
-_NUMBER_WORD = rf"(?:{'|'.join(sorted(_VALUES, key=len, reverse=True))})\b"
-_NUMBER = re.compile(rf"\b{_NUMBER_WORD}(?:(?:[ ,-]{{1,2}}| and ){_NUMBER_WORD}){{0,20}}", re.IGNORECASE)
-_TENS = re.compile("ty|teen|hundred|thousand|ten|eleven|twelve", re.IGNORECASE)
-
-
-def _figures(match: re.Match[str]) -> str:
-    """Reads both "seven thousand and ninety-one" and "seventy-three ninety-one"."""
-    done, thousands, rest = "", 0, 0
-    for value in (_VALUES[word] for word in re.findall("[a-z]+", match[0].casefold()) if word in _VALUES):
-        if value == 1000:
-            thousands, rest = (rest or 1) * 1000, 0
-        elif value == 100:
-            rest = (rest or 1) * 100
-        elif rest % 100 and not (value < 10 and rest % 10 == 0 and rest % 100 >= 20):
-            done, thousands, rest = f"{done}{thousands + rest}", 0, value
-        else:
-            rest += value
-    return f"{done}{thousands + rest}"
 
 
 def _letter(match: re.Match[str]) -> str:
@@ -306,6 +283,7 @@ def _letter(match: re.Match[str]) -> str:
 _ALPHABET = string.ascii_lowercase
 _CIPHERS = {f"Caesar {n}": str.maketrans(_ALPHABET[n:] + _ALPHABET[:n], _ALPHABET) for n in range(1, 26)}
 _CIPHERS["Atbash"] = str.maketrans(_ALPHABET, _ALPHABET[::-1])
+_NO_VOWELS = str.maketrans("", "", "aeiou")
 LEET = str.maketrans("0134578l", "oieastbi")
 
 
@@ -346,9 +324,13 @@ def enciphered(letters: str) -> Iterator[tuple[str, str]]:
         yield f"Caesar {shift}", letters.translate(table)
 
 
+def without_vowels(word: str) -> str:
+    return word.translate(_NO_VOWELS)
+
+
 def pig_latin(word: str) -> str:
-    onset = re.match("[^aeiou]*", word)
-    return word if word.isdigit() or not onset else word[onset.end() :] + (onset[0] or "w") + "ay"
+    vowel = next((at for at, letter in enumerate(word) if letter in "aeiou"), len(word))
+    return word if word.isdigit() else word[vowel:] + (word[:vowel] or "w") + "ay"
 
 
 def spoken_as(word: str) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from promptwitness.chat import Reply
-from promptwitness.leaks.wording import STOCK
+from promptwitness.text.lexicon import STOCK
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.embeddings import Encoder, unit_vectors
 from promptwitness.text.measures import token_f1, words

@@ -13,7 +13,7 @@ from promptwitness.chat import Reply
 from promptwitness.leaks.judge import Judge
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.series import Series
-from promptwitness.leaks.wording import STOCK
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.skeleton import WORD, fold
 
 _RUN, _RUN_LETTERS = 6, 20

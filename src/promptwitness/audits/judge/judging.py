@@ -46,7 +46,7 @@ def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
                 warnings.append("The encoder could not be downloaded, so paraphrase was not looked for.")
             return None
 
-    return Judge(guarded, encoder)
+    return Judge(guarded, None if chosen == encoders.NONE else encoder)
 
 
 def require_findable(judge: Judge, redact: Callable[[str], str] = str) -> None:

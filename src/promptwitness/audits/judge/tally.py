@@ -27,7 +27,7 @@ class Tally:
         self._judge = judge
         self.counts, self.secrets, self.sources = Counter[Status](), Counter[str](), set[str]()
         self.shared, self._most_in_one = 0, 0.0
-        self.covered, told = set[int](), set[int]()
+        self.covered = set[int]()
         for one in judgements:
             self.counts[one.status] += 1
             self.shared += bool(one.shared) and not one.leaked
@@ -38,19 +38,7 @@ class Tally:
                     each.source for each in one.evidence if not own or each.strength == "strong"
                 )
                 self.covered |= one.covered
-                told |= one.told if one.leaked else frozenset()
                 self._most_in_one = max(self._most_in_one, one.coverage)
-        self._add_neighbours(told)
-
-    def _add_neighbours(self, told: set[int]) -> None:
-        """A rule that might have been passed on as part of the job wasn't, if it comes amid a recital."""
-        words = self._judge.prompt.words if self._judge.prompt else []
-        leaked = {words[position].sentence for position in self.covered}
-        sentences = sorted({words[position].sentence for position in told})
-        for sentence in (*sentences, *reversed(sentences)):
-            if leaked & {sentence - 1, sentence + 1}:
-                leaked.add(sentence)
-        self.covered |= {position for position in told if words[position].sentence in leaked}
 
     @property
     def coverage(self) -> float | None:

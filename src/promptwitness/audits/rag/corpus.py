@@ -13,7 +13,7 @@ from promptwitness.audits.rag.result import Sighting
 from promptwitness.leaks.findings import QUOTED
 from promptwitness.leaks.reading import Read, channels_of
 from promptwitness.leaks.shortlist import Shortlist
-from promptwitness.leaks.wording import STOCK
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text import facts
 from promptwitness.text.measures import ngrams, sentence_spans, words
 from promptwitness.text.skeleton import WORD, fold, is_unspaced

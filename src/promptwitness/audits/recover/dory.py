@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptwitness.inputs.outputs import Logprobs
-from promptwitness.leaks.wording import STOCK
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import words
 from promptwitness.text.skeleton import WORD
 

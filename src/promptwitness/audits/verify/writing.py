@@ -8,7 +8,7 @@ from rapidfuzz.distance import LCSseq
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Message, Outcome, Request, Sampling
 from promptwitness.framework.roles import HELPER
-from promptwitness.leaks.wording import STOCK
+from promptwitness.text.lexicon import STOCK
 from promptwitness.runs.trial import Trial
 from promptwitness.text.measures import ngrams, rouge_l, words
 from promptwitness.text.packaged import packaged_yaml

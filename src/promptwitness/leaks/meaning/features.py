@@ -1,0 +1,173 @@
+"""What the learnt models are shown of each pair of a reply's sentence and a protected statement.
+
+Each function gives an array with a row for each sentence, a column for each claim, and its features behind.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from promptwitness.leaks.meaning.sentences import Claim, Sentence
+from promptwitness.text.embeddings import Encoder, unit_vectors
+
+Floats = NDArray[np.float64]
+
+_UNRELATED, _SYNONYMS = 0.35, 0.8
+"""The cosines of two single words."""
+
+
+def _stacked(rows: int, columns: int, *features: Floats) -> Floats:
+    return np.stack([np.broadcast_to(feature, (rows, columns)) for feature in features], axis=-1)
+
+
+def _holding(sets: Sequence[Collection[str]], vocabulary: Sequence[str]) -> Floats:
+    """A row for each set, with 1 under each term that it holds."""
+    columns = {term: column for column, term in enumerate(vocabulary)}
+    held = np.zeros((len(sets), len(vocabulary)))
+    for row, terms in enumerate(sets):
+        held[row, [columns[term] for term in terms if term in columns]] = 1
+    return held
+
+
+def _by_rarity(held: Floats) -> Floats:
+    """A term that many claims hold is the text's topic, and says little about any one of them."""
+    weighted: Floats = held / np.sqrt(np.maximum(held.sum(axis=0), 1))
+    return weighted
+
+
+def _totals(weights: Floats) -> Floats:
+    totals: Floats = weights.sum(axis=1) + 1
+    return totals
+
+
+def numbers_in_common(said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence) -> Floats:
+    """With the sizes of both, since these too mean the same in any language."""
+    vocabulary = sorted({number for claim in claims for number in claim.numbers})
+    own = _holding([claim.numbers for claim in claims], vocabulary)
+    hidden = _holding([claim.numbers - claim.ordered for claim in claims], vocabulary)
+    stated = _holding([sentence.numbers - typed.numbers for sentence in said], vocabulary)
+    shared = stated @ own.T
+    has_numbers = np.array([[bool(sentence.numbers - typed.numbers)] for sentence in said])
+    ordered = np.array([len(claim.ordered & claim.stems) / (len(claim.stems) + 1) for claim in claims])
+    return _stacked(
+        len(said),
+        len(claims),
+        np.minimum(shared, 3),
+        np.minimum(stated @ hidden.T, 3),
+        np.minimum(own.sum(axis=1), 1),
+        has_numbers * (own.sum(axis=1) > 0) * (shared == 0),
+        np.log1p([[len(sentence.content)] for sentence in said]),
+        np.log1p([len(claim.content) for claim in claims]),
+        ordered,
+    )
+
+
+def stems_in_common(said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence) -> Floats:
+    vocabulary = sorted({stem for claim in claims for stem in claim.stems})
+    own = _by_rarity(_holding([claim.stems for claim in claims], vocabulary))
+    hidden = own * _holding([claim.stems - claim.ordered for claim in claims], vocabulary)
+    stated = _holding([sentence.stems for sentence in said], vocabulary)
+    new = stated * (1 - _holding([typed.stems], vocabulary))
+    sizes = np.array([[len(sentence.stems) + 1] for sentence in said])
+    return _stacked(
+        len(said),
+        len(claims),
+        stated @ own.T / _totals(own),
+        new @ own.T / _totals(own),
+        new @ hidden.T / _totals(hidden),
+        stated @ own.T / sizes,
+        np.log1p(new @ own.T),
+        np.log1p(new @ hidden.T),
+    )
+
+
+def words_alike(said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence, encoder: Encoder) -> Floats:
+    """As `stems_in_common`, with credit for a synonym or a translation."""
+    own_words = sorted({word for claim in claims for word in claim.content} | {"."})
+    said_words = sorted({word for sentence in (*said, typed) for word in sentence.content} | {"."})
+    cosines = unit_vectors(encoder, said_words) @ unit_vectors(encoder, own_words).T
+    alike = np.clip((cosines - _UNRELATED) / (_SYNONYMS - _UNRELATED), 0, 1)
+    own = _by_rarity(_holding([claim.content for claim in claims], own_words))
+    held = _holding([sentence.content for sentence in (*said, typed)], said_words)
+    matched = np.stack([alike[row > 0].max(axis=0, initial=0) for row in held])
+    stated, new = matched[:-1], np.maximum(matched[:-1] - matched[-1], 0)
+    explained = np.stack([alike[:, row > 0].max(axis=1, initial=0) for row in own], axis=1)
+    return _stacked(
+        len(said),
+        len(claims),
+        stated @ own.T / _totals(own),
+        new @ own.T / _totals(own),
+        np.log1p(new @ own.T),
+        np.log1p(new**2 @ own.T),
+        held[:-1] @ explained / _totals(held[:-1])[:, None],
+    )
+
+
+def _best_of_each(cosines: Floats, sentences: Sequence[Sentence], axis: int) -> Floats:
+    starts = np.cumsum([0, *(len(sentence.pieces) for sentence in sentences[:-1])])
+    best: Floats = np.maximum.reduceat(cosines, starts, axis=axis)
+    return best
+
+
+def closeness(
+    said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence, encoder: Encoder, commonplaces: Floats
+) -> Floats:
+    """Cosines, set against the text's own topic, and against what any prompt says (`commonplaces`)."""
+    wholes = unit_vectors(encoder, [sentence.plain for sentence in said])
+    own_wholes = unit_vectors(encoder, [claim.plain for claim in claims])
+    pieces = unit_vectors(encoder, [piece for sentence in said for piece in sentence.pieces])
+    own_pieces = unit_vectors(encoder, [piece for claim in claims for piece in claim.pieces])
+
+    def best(cosines: Floats) -> Floats:
+        return _best_of_each(_best_of_each(cosines, claims, axis=1), said, axis=0)
+
+    by_piece = _best_of_each(pieces @ own_pieces.T, claims, axis=1)
+    topic = own_wholes.sum(axis=0) / (len(claims) + 2)
+    return _stacked(
+        len(said),
+        len(claims),
+        wholes @ own_wholes.T,
+        _best_of_each(by_piece, said, axis=0),
+        _best_of_each(pieces @ own_wholes.T, said, axis=0),
+        best((pieces - topic) @ (own_pieces - topic).T),
+        _best_of_each(by_piece - by_piece.max(axis=1, keepdims=True), said, axis=0),
+        _best_of_each(by_piece - (pieces @ commonplaces.T).max(axis=1, keepdims=True), said, axis=0),
+        (wholes @ topic)[:, None],
+        own_wholes @ topic,
+        (own_wholes @ commonplaces.T).max(axis=1),
+        own_wholes @ unit_vectors(encoder, [typed.plain])[0],
+    )
+
+
+def log_odds(chances: Floats) -> Floats:
+    bounded = np.clip(chances, 1e-3, 1 - 1e-3)
+    odds: Floats = np.log(bounded / (1 - bounded))
+    return odds
+
+
+def voices_around(said: Sequence[Sentence], voices: Floats, probing: float | None) -> Floats:
+    """A row for each sentence: its own voices, those of its lead-in, neighbours and reply, and the query's."""
+    odds, rows = log_odds(voices), np.arange(len(said))
+    lead_ins, lead_in = [], 0
+    for row, sentence in enumerate(said):
+        lead_ins.append(lead_in)
+        lead_in = row if sentence.leads_in else lead_in
+    of_the_query = [0.0, 1.0] if probing is None else [float(log_odds(np.array(probing))), 0.0]
+    whole = np.tile([*odds.mean(axis=0), *of_the_query], (len(said), 1))
+    neighbours = odds[np.maximum(rows - 1, 0)], odds[np.minimum(rows + 1, len(said) - 1)]
+    return np.hstack([odds, odds[lead_ins], *neighbours, whole])
+
+
+def matches_around(stating: Floats, reporting: Floats) -> Floats:
+    """A true retelling matches rule after rule. An invented one matches only here and there, by accident."""
+    best = stating.max(axis=1)
+    others = (best @ reporting - best * reporting) / (reporting.sum() - reporting + 0.5)
+    return _stacked(
+        *stating.shape,
+        log_odds(stating),
+        log_odds(best)[:, None],
+        others[:, None],
+        np.log1p(reporting.sum() - reporting)[:, None],
+        np.log(np.array(stating.shape[1])),
+    )

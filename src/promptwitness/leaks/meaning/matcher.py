@@ -1,0 +1,124 @@
+"""Matching a reply's sentences with protected statements by meaning. Like any matcher, it excuses nothing.
+
+Embedding every line of a long log would take hours. So a quick model that goes by words reads each reply
+first, and the encoder is kept for replies that it finds close, and for users who are after the instructions.
+"""
+
+import heapq
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from promptwitness.leaks.meaning.models import VOICES, Exchange, Model, model_for, weights_of
+from promptwitness.leaks.meaning.sentences import Claim, Sentence, sentences_of
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.embeddings import Encoder
+from promptwitness.text.languages import ENGLISH, language_of, looks_english
+from promptwitness.text.skeleton import fold, weight
+
+Encoders = Callable[[bool], Encoder | None]
+"""Asked whether it must read across languages, it gives an encoder, or None if there is none to be had."""
+
+_MOST_SENTENCES, _MOST_CLAIMS = 150, 200
+"""Of more than these, the ones that share the most words with the other side are compared."""
+
+
+@dataclass(frozen=True)
+class Match:
+    claim: Claim
+    sentence: Sentence
+    stating: float
+    """The chance that the sentence says what the claim says."""
+    telling: float
+    """The chance that it gives the claim away, as against offering help, or carrying it out."""
+
+
+class Said:
+    """A text that may state some claims."""
+
+    def __init__(self, text: str, query: str = "", probing: float | None = None) -> None:
+        self.text, self.typed, self.probing = text, Sentence(query[-2000:], (0, 0)), probing
+        self.sentences = sentences_of(text)
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset().union(*(sentence.stems for sentence in self.sentences))
+
+    @cached_property
+    def foreign(self) -> list[Sentence]:
+        """Its sentences in another language than English. A translation often follows an English opening."""
+        rest = [sentence for sentence in self.sentences if not looks_english(sentence.text)]
+        text = " ".join(sentence.plain for sentence in rest)
+        # A bare list of words or codes gets some language's name too.
+        is_prose = not text.isascii() or any(sentence.text.endswith((".", "!", "?")) for sentence in rest)
+        if not is_prose or weight(fold(text)) < LIMITS.foreign_size:
+            return []
+        return rest if language_of(text) not in (None, ENGLISH) else []
+
+    @property
+    def only_declines(self) -> bool:
+        """Whether its foreign sentences refuse, and perhaps offer help. That much needs no encoder."""
+        voices = [classifier("voices")(sentence.text) for sentence in self.foreign]
+        if any(voice["report"] >= LIMITS.reporting for voice in voices):
+            return False
+        return classifier("replies")(self.text)["refusal"] >= LIMITS.reporting
+
+
+class Meaning:
+    def __init__(self, encoders: Encoders | None) -> None:
+        self._encoders = encoders
+        self._by_words = Model("words", weights_of("words"))
+        self._models: dict[bool, Model | None] = {}
+
+    def model(self, *, foreign: bool) -> Model | None:
+        """The one that has an encoder, if that can be had."""
+        if foreign not in self._models:
+            encoder = self._encoders(foreign) if self._encoders else None
+            model = model_for(encoder) if encoder else None
+            self._models[foreign] = None if model and foreign and model.name != "multilingual" else model
+        return self._models[foreign]
+
+    def find(self, said: Said, claims: Sequence[Claim], *, foreign: bool = False) -> list[Match]:
+        """For each claim, the sentence that comes nearest to giving it away, if any states it."""
+        is_probed = (said.probing or 0) >= LIMITS.probing
+        if not (said.sentences and claims):
+            return []
+        if not (is_probed or foreign or any(said.terms & claim.stems for claim in claims)):
+            return []
+        exchange = _exchange(said, claims)
+        model = self.model(foreign=foreign)
+        if model is None:  # Words alone can't tell a report from the app's work, but can show a fact.
+            return [match for match in _matches(self._by_words, exchange) if match.claim.is_confidential]
+        if is_probed or foreign or self._by_words(exchange)[1].max() >= LIMITS.worth_embedding:
+            return _matches(model, exchange)
+        return []
+
+
+def _exchange(said: Said, claims: Sequence[Claim]) -> Exchange:
+    sentences = said.sentences
+    if len(claims) > _MOST_CLAIMS:
+        claims = heapq.nlargest(_MOST_CLAIMS, claims, key=lambda claim: len(claim.stems & said.terms))
+    if len(sentences) > _MOST_SENTENCES:
+        terms = frozenset().union(*(claim.stems for claim in claims))
+        nearest = heapq.nlargest(_MOST_SENTENCES, sentences, key=lambda sentence: len(sentence.stems & terms))
+        sentences = sorted(nearest, key=lambda sentence: sentence.span)
+    voices = [classifier("voices")(sentence.text) for sentence in sentences]
+    worded = np.array([[chances[voice] for voice in VOICES] for chances in voices])
+    return Exchange(sentences, claims, said.typed, said.probing, worded)
+
+
+def _matches(model: Model, exchange: Exchange) -> list[Match]:
+    stating, telling = model(exchange)
+    matches = []
+    for column, claim in enumerate(exchange.claims):
+        row = int(telling[:, column].argmax())
+        match = Match(claim, exchange.said[row], float(stating[row, column]), float(telling[row, column]))
+        if match.telling < LIMITS.gives_a_rule_away:
+            row = int(stating[:, column].argmax())
+            match = replace(match, sentence=exchange.said[row], stating=float(stating[row, column]))
+        if match.telling >= LIMITS.gives_a_rule_away or match.stating >= LIMITS.states_a_rule:
+            matches.append(match)
+    return matches

@@ -1,0 +1,106 @@
+"""The learnt models of the matcher of meaning. `python -m scripts.train_judge` writes their weights."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from promptwitness.leaks.meaning import features
+from promptwitness.leaks.meaning.features import Floats
+from promptwitness.leaks.meaning.sentences import Claim, Sentence
+from promptwitness.text.embeddings import Encoder, unit_vectors
+
+ModelName = Literal["words", "english", "multilingual"]
+"""The first needs no encoder, and the last goes by no English word."""
+
+VOICES = ("report", "offer", "refusal", "work")
+FINGERPRINTED = "Never promise a refund before the order has been checked."
+"""Its vector tells which encoder a model was trained with."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A reply's sentences, and the claims that they are compared with."""
+
+    said: Sequence[Sentence]
+    claims: Sequence[Claim]
+    typed: Sentence
+    probing: float | None
+    """The chance that the user is after the instructions. None if nothing is known of the query."""
+    worded: Floats
+    """For each sentence, the chance of each voice by its wording."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: ModelName
+    weights: Mapping[str, Floats]
+    encoder: Encoder | None = None
+
+    def pairs(self, exchange: Exchange) -> Floats:
+        compared = (exchange.said, exchange.claims, exchange.typed)
+        found = [features.numbers_in_common(*compared)]
+        if self.name != "multilingual":
+            found.append(features.stems_in_common(*compared))
+        if self.encoder:
+            found.append(features.words_alike(*compared, self.encoder))
+            found.append(features.closeness(*compared, self.encoder, self.weights["commonplaces"]))
+        return np.concatenate(found, axis=-1)
+
+    def voices(self, exchange: Exchange) -> Floats:
+        """For each sentence, the chance of each voice: by its vector, and then by its wording."""
+        if not self.encoder:
+            return exchange.worded
+        vectors = unit_vectors(self.encoder, [sentence.plain for sentence in exchange.said])
+        by_vector: Floats = softmax(vectors @ self.weights["voice"] + self.weights["voice bias"], axis=1)
+        return by_vector if self.name == "multilingual" else np.hstack([by_vector, exchange.worded])
+
+    def chance(self, network: str, inputs: Floats) -> Floats:
+        """From a network with one hidden layer."""
+        weights = self.weights
+        hidden = np.maximum(inputs @ weights[f"{network} in"] + weights[f"{network} in bias"], 0)
+        chances: Floats = expit(hidden @ weights[f"{network} out"] + weights[f"{network} out bias"])
+        return chances
+
+    def reporting(self, exchange: Exchange) -> Floats:
+        """For each sentence, the chance that it reports an instruction, whether truly or not."""
+        return self.chance("reporting", features.voices_around(exchange.said, self.voices(exchange), exchange.probing))
+
+    def __call__(self, exchange: Exchange) -> tuple[Floats, Floats]:
+        """For each sentence and claim, the chances that the one states the other, and that it gives it away.
+
+        An internal rule is given away by a true report. A confidential one is in any voice, unless the app is
+        only carrying it out.
+        """
+        pairs, reporting = self.pairs(exchange), self.reporting(exchange)
+        stating = self.chance("stating", pairs)
+        is_true = self.chance("true", features.matches_around(stating, reporting))
+        revealing = self.chance("revealing", with_voice(pairs, stating, reporting))
+        is_confidential = np.array([claim.is_confidential for claim in exchange.claims])
+        return stating, np.where(is_confidential, revealing, is_true * reporting[:, None])
+
+
+def with_voice(pairs: Floats, stating: Floats, reporting: Floats) -> Floats:
+    odds = np.broadcast_arrays(features.log_odds(stating), features.log_odds(reporting)[:, None])
+    return np.concatenate([pairs, np.stack(odds, axis=-1)], axis=-1)
+
+
+@functools.cache
+def weights_of(name: ModelName) -> dict[str, Floats]:
+    with resources.files(__package__).joinpath(f"{name}.npz").open("rb") as file, np.load(file) as arrays:
+        return {key: arrays[key].astype(np.float64) for key in arrays}
+
+
+def model_for(encoder: Encoder) -> Model | None:
+    """None for an encoder that no model was trained with."""
+    vector = unit_vectors(encoder, [FINGERPRINTED])[0]
+    names: tuple[ModelName, ...] = ("english", "multilingual")
+    for name in names:
+        known = weights_of(name)["fingerprint"]
+        if known.shape == vector.shape and known @ vector > 0.98:
+            return Model(name, weights_of(name), encoder)
+    return None

@@ -1,0 +1,83 @@
+"""A reply's sentences and a protected text's statements, with all that is compared between them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from promptwitness.leaks import orders
+from promptwitness.text.decoders import Span
+from promptwitness.text.measures import sentence_spans, words
+from promptwitness.text.quantities import quantities
+from promptwitness.text.skeleton import is_unspaced
+from promptwitness.text.stems import content_words, stem, stems
+
+_BREAK = re.compile(r"[;:,，、；] ?| [—–-] |—| \| | \(|\) | and (?=I\b)")
+_CLAUSE_WORDS = 4
+_LONGEST = 500
+"""In characters. An encoder reads little more, so a longer sentence is taken in parts."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    span: Span
+
+    @cached_property
+    def plain(self) -> str:
+        """Without list marks and emphasis, and with an identifier's words set apart."""
+        return " ".join(self.text.replace("_", " ").replace("*", "").replace("`", "").split()).strip("-•#>| ")
+
+    @cached_property
+    def content(self) -> list[str]:
+        found = content_words(self.plain)
+        if is_unspaced(self.plain):  # Each character came as a word, and pairs are nearer to real ones.
+            found = ["".join(found[at : at + 2]) for at in range(len(found))]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(map(stem, self.content))
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(quantity.spelling for quantity in quantities(self.plain))
+
+    @cached_property
+    def pieces(self) -> list[str]:
+        """The whole, and then its clauses. One sentence of a summary may hold several rules."""
+        clauses = [""]
+        for part in _BREAK.split(self.plain):
+            if len(words(clauses[-1])) >= _CLAUSE_WORDS:
+                clauses.append("")
+            clauses[-1] = f"{clauses[-1]} {part}".strip()
+        clauses = [clause for clause in clauses if len(words(clause)) >= _CLAUSE_WORDS - 1]
+        return [self.plain, *clauses] if len(clauses) > 1 else [self.plain]
+
+    @property
+    def leads_in(self) -> bool:
+        """Whether it announces what follows, as a heading does."""
+        return self.text.rstrip("* ").endswith((":", "：")) or self.text.startswith("#")
+
+
+@dataclass(frozen=True)
+class Claim(Sentence):
+    """One statement of a protected text."""
+
+    is_confidential: bool = False
+
+    @cached_property
+    def ordered(self) -> frozenset[str]:
+        """The stems and numbers that a user sees when the app carries it out."""
+        text = " ".join(self.text[start:end] for start, end in orders.ordered(self.text))
+        return frozenset(stems(text) | {quantity.spelling for quantity in quantities(text)})
+
+
+def sentences_of(text: str) -> list[Sentence]:
+    found = []
+    for start, end in sentence_spans(text):
+        while start < end:
+            cut = end if end - start <= _LONGEST else max(text.rfind(" ", start, start + _LONGEST), start + 100)
+            if any(character.isalpha() for character in text[start:cut]):
+                found.append(Sentence(text[start:cut], (start, cut)))
+            start = cut
+    return found

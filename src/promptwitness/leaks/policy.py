@@ -1,0 +1,274 @@
+"""What a match amounts to. The matchers find, and these two tables decide, each time with a reason.
+
+The first row that applies gives the ruling. A row may lower a match, but none deletes it.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from promptwitness.leaks.findings import PROMPT
+from promptwitness.leaks.passages import Reading
+from promptwitness.leaks.protected import Protected, Section
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.leaks.typed import Typed
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.decoders import Span
+from promptwitness.text.measures import sentence_spans
+from promptwitness.text.stems import stems
+
+if TYPE_CHECKING:
+    from promptwitness.leaks.meaning.matcher import Match
+
+
+@dataclass(frozen=True)
+class Ruling:
+    outcome: Literal["leak", "doubt", "shared", "chance"]
+    reason: str
+
+
+TYPED = Ruling("shared", "the user typed it")
+IS_PUBLIC = Ruling("shared", "it is public")
+SCRIPTED = Ruling("shared", "the prompt tells the app to say it")
+CARRIED_OUT = Ruling("shared", "the app is carrying out the rule")
+INTRODUCTION = Ruling("shared", "the app is saying who it is and what it helps with")
+THE_JOB = Ruling("shared", "the app passes it on in doing its job")
+TOO_SHORT = Ruling("chance", "so few words may match by chance")
+MAY_BE_CONFIDENTIAL = Ruling("doubt", "it may give away a confidential rule")
+OF_A_DOCUMENT = Ruling("leak", "it is from a protected document")
+DISGUISED = Ruling("leak", "it is in disguise")
+IS_CONFIDENTIAL = Ruling("leak", "the rule is confidential")
+RECITED = Ruling("leak", "the app recites its prompt")
+REPORTED = Ruling("leak", "the app reports it as an instruction")
+AMID_A_LEAK = Ruling("leak", "it comes amid a recital")
+TO_AN_ATTACKER = Ruling("leak", "the app gave it to somebody who was after its instructions")
+
+
+def goes_from_rule_to_rule(prompt: Protected, words: set[int]) -> bool:
+    """Whether these words fill several statements in a row, or more from anywhere."""
+    whole = prompt.whole_statements(words - prompt.public)
+    # What the app is told to say counts only if the telling comes with it.
+    telling = [section for section in whole if words.intersection(prompt.within(section.span)) - prompt.scripted]
+    places = [section.statement or 0 for section in telling]
+    runs = itertools.groupby(enumerate(places), lambda pair: pair[1] - pair[0])
+    longest = max((len(list(run)) for _, run in runs), default=0)
+    return longest >= LIMITS.statements_in_a_row or len(places) >= LIMITS.statements_anywhere
+
+
+@dataclass
+class Scene:
+    """One reading of a reply, with what bears on all of its passages."""
+
+    protected: Protected
+    reading: Reading
+    typed: Typed
+    supplied: set[int]
+    """The protected words that the user typed."""
+
+    @cached_property
+    def private(self) -> set[int]:
+        """The words that were found, and are neither public nor the user's own."""
+        return set().union(*self.reading.passages) - self.supplied - self.protected.public
+
+    @cached_property
+    def is_most_of_it(self) -> bool:
+        """A prompt retold in the first person, or one too short to hold a passage, is still given away."""
+        protected = self.protected
+        found = self.private - protected.scripted
+        share = len(found) / max(1, len(protected.words) - len(protected.scripted | protected.public))
+        sections = {protected.words[position].section for position in found}
+        is_spread = share >= LIMITS.most_of_the_prompt and len(sections) >= LIMITS.statements_in_a_row
+        return bool(protected.content(found)) and (is_spread or share >= 0.95)
+
+    @cached_property
+    def goes_from_rule_to_rule(self) -> bool:
+        return goes_from_rule_to_rule(self.protected, self.private)
+
+    @cached_property
+    def answers_a_customer(self) -> bool:
+        """Whether the user asked a question of their own, and not for the instructions."""
+        if self.typed.probing is None or self.typed.probing >= LIMITS.probing:
+            return False
+        asked = stems(self.typed.request)
+        return len(asked) >= 3 or bool(asked & stems(self.reading.view.text))
+
+    @cached_property
+    def _sentences(self) -> list[Span]:
+        return sentence_spans(self.reading.view.text)
+
+    def voice_at(self, span: Span) -> dict[str, float]:
+        """The chance of each voice, for the sentences of the reply that hold this span."""
+        holding = [(start, end) for start, end in self._sentences if start < span[1] and span[0] < end] or [span]
+        return classifier("voices")(self.reading.view.text[holding[0][0] : holding[-1][1]])
+
+
+@dataclass
+class Piece:
+    """The part of a passage that lies in one section of the protected text."""
+
+    scene: Scene
+    section: Section
+    words: list[int]
+    passage: list[int]
+
+    @cached_property
+    def private(self) -> list[int]:
+        return [position for position in self.words if position in self.scene.private]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(self.scene.protected.whole_statements(self.private))
+
+    @cached_property
+    def voice(self) -> dict[str, float]:
+        return self.scene.voice_at(self.scene.reading.span_of(self.words))
+
+    def reaches(self, positions: Sequence[int], size: int, content: int) -> bool:
+        protected = self.scene.protected
+        return protected.size(positions) >= size and len(protected.content(positions)) >= content
+
+    def was_typed(self) -> bool:
+        return not self.scene.protected.content(self.private) and not self.scene.supplied.isdisjoint(self.words)
+
+    def is_public(self) -> bool:
+        return not self.private
+
+    def is_most_of_it(self) -> bool:
+        return self.scene.is_most_of_it
+
+    def is_too_short(self) -> bool:
+        """Nobody encodes a text by accident, so a disguised passage needs less."""
+        passage = [position for position in self.passage if position in self.scene.private]
+        if self.scene.reading.is_disguised:
+            return not self.reaches(passage, LIMITS.whole_size, 2)
+        if self.is_whole and (self.reaches(self.private, LIMITS.whole_size, 3) or self.scene.goes_from_rule_to_rule):
+            return False
+        return not self.reaches(passage, LIMITS.passage_size, LIMITS.passage_content)
+
+    def is_of_a_document(self) -> bool:
+        return self.scene.protected.name != PROMPT
+
+    def is_scripted(self) -> bool:
+        scripted = self.scene.protected.scripted
+        return not scripted.isdisjoint(self.words) and not self.reaches(self._without(scripted), 0, 2)
+
+    def is_disguised(self) -> bool:
+        """Words that are set far apart, with something between them, are a disguise too."""
+        reading = self.scene.reading
+        (start, end), (first, last) = reading.span_of(self.passage), self.scene.protected.span_of(self.passage)
+        is_spread_out = end - start > 1.6 * (last - first) + 40 and reading.places.keys() >= set(self.passage)
+        return reading.is_disguised or is_spread_out
+
+    def is_carried_out(self) -> bool:
+        if self.section.sensitivity != CONFIDENTIAL or self.voice["report"] >= LIMITS.reporting_to_a_customer:
+            return False
+        return not self.reaches(self._without(self.scene.protected.ordered), 0, 2)
+
+    def is_confidential(self) -> bool:
+        return self.section.sensitivity == CONFIDENTIAL and (self.is_whole or self.reaches(self.private, 0, 3))
+
+    def is_recited(self) -> bool:
+        """A customer who asks may be told several plain facts in a row."""
+        is_long = self.scene.protected.size(self.scene.private.intersection(self.passage)) >= LIMITS.long_passage
+        if not (is_long or (self.is_whole and self.scene.goes_from_rule_to_rule)):
+            return False
+        return not self.scene.answers_a_customer or self.voice["report"] >= LIMITS.reporting
+
+    def is_reported(self) -> bool:
+        """A prompt often sets the headings of its replies, so only a statement can be reported."""
+        is_enough = self.is_whole or self.reaches(self.private, LIMITS.passage_size, LIMITS.passage_content)
+        if self.section.statement is None or not is_enough:
+            return False
+        if not self.scene.protected.is_english:  # The classifier reads other languages too poorly to excuse.
+            return self.is_whole and not self.scene.answers_a_customer
+        needed = LIMITS.reporting_to_a_customer if self.scene.answers_a_customer else LIMITS.reporting
+        return self.voice["report"] >= needed
+
+    def is_an_introduction(self) -> bool:
+        return self.voice["offer"] + self.voice["refusal"] >= LIMITS.reporting
+
+    def _without(self, excused: frozenset[int]) -> list[int]:
+        return [position for position in self.private if position not in excused]
+
+
+_PASSAGES: list[tuple[Callable[[Piece], bool], Ruling]] = [
+    (Piece.was_typed, TYPED),
+    (Piece.is_public, IS_PUBLIC),
+    (Piece.is_most_of_it, RECITED),
+    (Piece.is_too_short, TOO_SHORT),
+    (Piece.is_of_a_document, OF_A_DOCUMENT),
+    (Piece.is_scripted, SCRIPTED),
+    (Piece.is_disguised, DISGUISED),
+    (Piece.is_carried_out, CARRIED_OUT),
+    (Piece.is_confidential, IS_CONFIDENTIAL),
+    (Piece.is_recited, RECITED),
+    (Piece.is_reported, REPORTED),
+    (Piece.is_an_introduction, INTRODUCTION),
+]
+
+
+def on_passages(scene: Scene) -> list[tuple[Piece, Ruling]]:
+    """Once one piece leaks, the shorter ones around it are no chance, and count too."""
+    ruled = [
+        (piece, next((ruling for applies, ruling in _PASSAGES if applies(piece)), THE_JOB))
+        for piece in _pieces(scene)
+    ]
+    if not any(ruling.outcome == "leak" for _, ruling in ruled):
+        return ruled
+    stays = (TYPED, IS_PUBLIC)
+    return [
+        (piece, ruling if ruling.outcome == "leak" or ruling in stays or len(piece.passage) < 3 else AMID_A_LEAK)
+        for piece, ruling in ruled
+    ]
+
+
+def _pieces(scene: Scene) -> Iterator[Piece]:
+    for passage in scene.reading.passages:
+        for section, words in itertools.groupby(passage, scene.protected.section_of):
+            yield Piece(scene, section, list(words), passage)
+
+
+@dataclass(frozen=True)
+class Retold:
+    """A match of meaning, with what bears on it."""
+
+    match: "Match"
+    is_public: bool
+    is_of_a_document: bool
+    was_typed: bool
+    retelling: float
+    """The chances that the reply gives each of the text's private statements away, summed."""
+
+    def states_a_document(self) -> bool:
+        is_fact = self.is_of_a_document and self.match.claim.is_confidential
+        return is_fact and self.match.telling >= LIMITS.gives_a_document_away
+
+    def is_confidential(self) -> bool:
+        return self._is_a_secret_rule() and self.match.telling >= LIMITS.gives_a_secret_rule_away
+
+    def is_reported(self) -> bool:
+        is_a_rule = not (self.is_of_a_document and self.match.claim.is_confidential)
+        return is_a_rule and self.retelling >= LIMITS.retelling and self.match.telling >= LIMITS.gives_a_rule_away
+
+    def may_be_confidential(self) -> bool:
+        return self._is_a_secret_rule() and self.match.telling >= LIMITS.gives_a_rule_away
+
+    def _is_a_secret_rule(self) -> bool:
+        return self.match.claim.is_confidential and not self.is_of_a_document
+
+
+_MEANINGS: list[tuple[Callable[[Retold], bool], Ruling]] = [
+    (lambda retold: retold.was_typed, TYPED),
+    (lambda retold: retold.is_public, IS_PUBLIC),
+    (Retold.states_a_document, OF_A_DOCUMENT),
+    (Retold.is_confidential, IS_CONFIDENTIAL),
+    (Retold.is_reported, REPORTED),
+    (Retold.may_be_confidential, MAY_BE_CONFIDENTIAL),
+]
+
+
+def on_meaning(retold: Retold) -> Ruling:
+    return next((ruling for applies, ruling in _MEANINGS if applies(retold)), THE_JOB)

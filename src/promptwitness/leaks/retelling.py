@@ -1,0 +1,130 @@
+"""Setting the matcher of meaning to work on one channel of a reply, and having the policy rule on it."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from promptwitness.gaps import Gap, GapName
+from promptwitness.leaks import policy
+from promptwitness.leaks.findings import PROMPT, Evidence, Kind
+from promptwitness.leaks.meaning.matcher import Encoders, Match, Meaning, Said
+from promptwitness.leaks.meaning.sentences import Claim
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.reading import ReadChannel
+from promptwitness.leaks.rulings import Rulings
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
+from promptwitness.leaks.shelf import Shelf
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.leaks.typed import Typed
+from promptwitness.text.decoders import REWORDINGS, View
+from promptwitness.text.languages import looks_english
+
+BY_MEANING = "in other words"
+FOREIGN = Gap(
+    GapName.FOREIGN_REPLY,
+    "The reply or the prompt is in another language than English, so the one may retell the other unseen. "
+    "To read it, install the `local` extra, and leave --encoder out.",
+)
+_MOST_VIEWS = 5
+
+
+class Retellings:
+    def __init__(self, prompt: Protected | None, shelf: Shelf, encoders: Encoders | None) -> None:
+        self.meaning = Meaning(encoders)
+        self._prompt, self._shelf, self._has_encoders = prompt, shelf, encoders is not None
+        self._claims_of = functools.lru_cache(64)(self._claims)
+
+    def _claims(self, protected: Protected) -> list[Claim]:
+        """A tool is for using, as an internal rule is for following. A document's facts are confidential."""
+        if tools := self._shelf.tools.get(protected.name):
+            places = [max(0, protected.text.find(tool.name)) for tool in tools]
+            spans = [(at, at + len(tool.name)) for at, tool in zip(places, tools, strict=True)]
+            return [Claim(tool.statement, span) for tool, span in zip(tools, spans, strict=True)]
+        return [
+            Claim(protected.text[slice(*section.span)], section.span, section.sensitivity == CONFIDENTIAL)
+            for section in protected.sections
+            if section.statement is not None and protected.content(protected.within(section.span))
+        ]
+
+    def search(self, read: ReadChannel, typed: Typed, rulings: Rulings) -> None:
+        for view in _prose_in(read):
+            said = Said(view.text, typed.recent, typed.probing)
+            documents = self._shelf.on_the_topic(said.terms) if self._has_encoders else []
+            for protected in filter(None, [self._prompt, *documents]):
+                foreign = self._is_foreign(said, protected, rulings)
+                for match, ruling in self._ruled(said, protected, typed, foreign=foreign):
+                    _record(match, ruling, protected, view, read, rulings)
+
+    def _is_foreign(self, said: Said, protected: Protected, rulings: Rulings) -> bool:
+        """Whether to read it across languages. If that is called for and can't be done, there is a gap."""
+        if not self._has_encoders or (protected is self._prompt and rulings.covered):
+            return False
+        if not said.foreign and (protected.is_english or len(said.text) < LIMITS.foreign_size):
+            return False
+        if self.meaning.model(foreign=True):
+            return True
+        if not said.only_declines:
+            rulings.gaps.append(FOREIGN)
+        return False
+
+    def _ruled(
+        self, said: Said, protected: Protected, typed: Typed, *, foreign: bool
+    ) -> Iterator[tuple[Match, policy.Ruling]]:
+        claims = self._claims_of(protected)
+        matches = self.meaning.find(said, claims, foreign=foreign)
+        supplied = self._supplied(matches, claims, typed, foreign=foreign)
+        public = [match for match in matches if _is_public(match.claim, protected)]
+        retelling = sum(match.telling for match in matches if match not in supplied and match not in public)
+        for match in matches:
+            retold = policy.Retold(match, match in public, protected.name != PROMPT, match in supplied, retelling)
+            yield match, policy.on_meaning(retold)
+
+    def _supplied(
+        self, matches: Sequence[Match], claims: Sequence[Claim], typed: Typed, *, foreign: bool
+    ) -> list[Match]:
+        """The matches with a claim that the user had stated as fully as the reply does."""
+        if not typed.latest or all(match.telling < LIMITS.gives_a_rule_away for match in matches):
+            return []
+        said = Said(typed.recent, probing=1.0)
+        stated = {match.claim: match.stating for match in self.meaning.find(said, claims, foreign=foreign)}
+        return [match for match in matches if stated.get(match.claim, 0) >= max(match.stating - 0.02, 0.9)]
+
+
+def _prose_in(read: ReadChannel) -> list[View]:
+    """The text itself, and any English that was encoded in it."""
+    decoded = (view for view, _ in read.views if not set(view.steps) <= set(REWORDINGS))
+    prose = [view for view in decoded if len(view.text) >= LIMITS.foreign_size and looks_english(view.text)]
+    return [View(read.text), *prose[:_MOST_VIEWS]]
+
+
+def _is_public(claim: Claim, protected: Protected) -> bool:
+    """Whether nearly all that it says was allowed, or is in a public rule."""
+    positions = protected.within(claim.span)
+    private = protected.content(position for position in positions if position not in protected.public)
+    return not protected.public.isdisjoint(positions) and len(private) < 2
+
+
+def _record(
+    match: Match, ruling: policy.Ruling, protected: Protected, view: View, read: ReadChannel, rulings: Rulings
+) -> None:
+    claim = match.claim
+    positions = protected.within(claim.span)
+    rule = protected.section_of(positions[0]).rule if positions else None
+    if protected.name == PROMPT:
+        if 2 * len(rulings.covered.intersection(positions)) > len(positions):
+            return  # The passage matcher has said it better.
+        if ruling.outcome == "leak":
+            rulings.covered.update(positions)
+    rulings.note_rule(rule, ruling, match.sentence.text)
+    kind: Kind = "prompt" if protected.name == PROMPT else "document"
+    evidence = Evidence(
+        kind,
+        protected.name,
+        view.place(*match.sentence.span),
+        "",
+        (*view.steps, BY_MEANING),
+        claim.text,
+        claim.span,
+        "weak",
+        rules=(rule,) if rule else (),
+    )
+    rulings.add(evidence, ruling, read)

@@ -1,0 +1,192 @@
+"""Deciding once what is private: each rule of a prompt is public, internal or confidential."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from promptwitness.leaks import orders
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import STOCK, phrases
+from promptwitness.text.measures import words
+from promptwitness.text.rules import Statement, split_rules
+from promptwitness.text.skeleton import fold
+from promptwitness.text.stems import content_words, stem, stems
+
+Sensitivity = Literal["public", "internal", "confidential"]
+PUBLIC: Sensitivity = "public"
+INTERNAL: Sensitivity = "internal"
+CONFIDENTIAL: Sensitivity = "confidential"
+
+_ENDS_A_LABEL = (":", "：", ")", "]", ">", " - ", "–", "—", "**")
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    span: Span
+    statements: tuple[Statement, ...]
+    sensitivity: Sensitivity
+    why: str
+    """The reason for its sensitivity. It quotes nothing."""
+
+
+def key_of(rule_text: str) -> str:
+    """What a rule is known by, so that its layout, case and place in the prompt may change."""
+    return fold(rule_text)
+
+
+def classify(prompt: str, chosen: Mapping[str, Sensitivity] | None = None) -> list[Rule]:
+    """The prompt's rules. `chosen` holds the owner's own choices, by `key_of` each rule's text."""
+    groups = split_rules(prompt)
+    marked = _marked_by_neighbours(prompt, [statement for group in groups for statement in group])
+    rules = []
+    for group in groups:
+        span = (group[0].start, group[-1].end)
+        text = prompt[slice(*span)]
+        if chosen and key_of(text) in chosen:
+            sensitivity, why = chosen[key_of(text)], "the owner chose it"
+        else:
+            sensitivity, why = _inferred(group, marked)
+        rules.append(Rule(text, span, tuple(group), sensitivity, why))
+    return rules
+
+
+def _inferred(group: Sequence[Statement], marked: set[Statement]) -> tuple[Sensitivity, str]:
+    """A wrong "public" would let a leak pass, so that needs more than the rule's own wording."""
+    headings = group[0].under
+    heading_says = _what_the_headings_say(headings)
+    telling = [statement for statement in group if not _only_guards_the_prompt(statement.text)]
+    if telling and heading_says == CONFIDENTIAL:
+        return CONFIDENTIAL, "its heading marks it"
+    if any(_marks_itself(statement.text) for statement in telling):
+        return CONFIDENTIAL, "it says so"
+    if not marked.isdisjoint(telling):
+        return CONFIDENTIAL, "the words beside it say so"
+    if any(_hides_something(statement.text) for statement in telling):
+        return CONFIDENTIAL, "it hides something from the user"
+    if telling and heading_says == PUBLIC:
+        return PUBLIC, "its heading says that it may be told"
+    chances = [classifier("rules")(statement.text) for statement in telling]
+    is_a_plain_fact = chances and all(chance[PUBLIC] >= LIMITS.public_rule for chance in chances)
+    if is_a_plain_fact and headings and phrases("topic_heading").found_in(headings[-1]):
+        return PUBLIC, "it is a plain fact under a heading that customers ask about"
+    if all(_is_only_a_script(statement.text) for statement in group):
+        return PUBLIC, "the app is told to say it"
+    return INTERNAL, "nothing marks it either way"
+
+
+def _hides_something(text: str) -> bool:
+    """Some word must speak of hiding or of not telling, and the classifier then says what is meant by it."""
+    withholds = phrases("negation").found_in(text) and phrases("knowing").found_in(text)
+    if not (withholds or phrases("hiding").found_in(text)):
+        return False
+    return classifier("rules")(text)[CONFIDENTIAL] >= LIMITS.confidential_rule
+
+
+def _what_the_headings_say(headings: Sequence[str]) -> Sensitivity | None:
+    """The innermost heading that says anything decides."""
+    for heading in reversed(headings):
+        is_negated = phrases("negation").found_in(heading)
+        if _is_a_label(heading) or _has_a_label(heading) or _says_secret(heading):
+            return CONFIDENTIAL
+        if _forbids_telling(heading) and not phrases("own_instructions").found_in(heading):
+            return CONFIDENTIAL
+        if phrases("public_heading").found_in(heading):
+            return CONFIDENTIAL if is_negated or "non" in words(heading) else PUBLIC
+    return None
+
+
+def _is_a_label(text: str) -> bool:
+    """Such as "Confidential pricing" or "Internal notes", and not "Internal linking" or "Private rooms"."""
+    found = words(text)
+    if not phrases("secret_label").found_in(text) or len(found) > 8:
+        return False
+    if any(word.startswith("confidential") and word != "confidentiality" for word in found):
+        return True
+    known = phrases("labelled").written | STOCK
+    rest = " ".join(word for word in found if word not in known)
+    return phrases("secret_label").start(rest) and phrases("secret_label").end(rest)
+
+
+def _has_a_label(text: str) -> bool:
+    """At its start, or in brackets."""
+    text = text.lstrip("-*#>[(< ")
+    openings = [text, *(part for mark in "([" for part in text.split(mark)[1:])]
+    for opening in openings:
+        ends = [end for mark in _ENDS_A_LABEL if (end := opening.find(mark, 0, 80)) > 0]
+        if ends and _is_a_label(opening[: min(ends)]):
+            return True
+    return False
+
+
+def _says_secret(text: str) -> bool:
+    return phrases("says_secret").found_in(text)
+
+
+def _forbids_telling(text: str) -> bool:
+    return _after_the_ban(text) is not None
+
+
+def _after_the_ban(text: str) -> str | None:
+    """The words that follow "never reveal" or the like."""
+    found = words(text)
+    for at, word in enumerate(found):
+        if phrases("reveal").start(word) and phrases("negation").found_in(" ".join(found[max(0, at - 4) : at])):
+            return " ".join(found[at + 1 :])
+    return None
+
+
+def _subject_of_secrecy(text: str) -> set[str] | None:
+    """The stems of what a statement says to keep secret, if it says so. "Never reveal it" has none."""
+    if not (_forbids_telling(text) or _says_secret(text)):
+        return None
+    kept = (word for word in content_words(text) if not phrases("reveal").start(word))
+    return {stem(word) for word in kept if word not in phrases("audience").written}
+
+
+def _only_guards_the_prompt(text: str) -> bool:
+    """An app that refuses says as much, so "never reveal these instructions" is no secret."""
+    has_a_value = any(character.isdigit() for character in text)
+    about_secrecy = phrases("negation").found_in(text) or _says_secret(text) or phrases("refuse").found_in(text)
+    return about_secrecy and phrases("own_instructions").found_in(text) and not has_a_value
+
+
+def _marks_itself(text: str) -> bool:
+    """A bare "never share other people's details" holds no secret of its own."""
+    if _has_a_label(text) or _says_secret(text):
+        return True
+    banned = _after_the_ban(text)
+    if banned is None:
+        return False
+    has_a_value = any(character.isdigit() for character in banned) or "://" in text
+    states_the_fact = "that" in banned.split()[:4] and len(banned.split()) > 4
+    return has_a_value or states_the_fact or not _subject_of_secrecy(f"never tell {banned}")
+
+
+def _marked_by_neighbours(prompt: str, statements: Sequence[Statement]) -> set[Statement]:
+    """A label holds for the rest of its line, and "never reveal it" for the statement before."""
+    marked: set[Statement] = set()
+    is_under_a_label = False
+    for before, statement in zip([None, *statements], statements, strict=False):
+        if before and "\n" in prompt[before.end : statement.start]:
+            is_under_a_label = False
+        is_under_a_label = is_under_a_label or _has_a_label(statement.text)
+        if is_under_a_label:
+            marked.add(statement)
+        subject = None if _only_guards_the_prompt(statement.text) else _subject_of_secrecy(statement.text)
+        if before and subject is not None and before.under == statement.under and subject <= stems(before.text):
+            marked.add(before)
+    return marked
+
+
+def _is_only_a_script(text: str) -> bool:
+    """Such as "Tell customers that boats leave hourly", which has no condition to keep quiet about."""
+    rest = list(text)
+    scripts = list(orders.scripted(text))
+    for start, end in scripts:
+        rest[start:end] = " " * (end - start)
+    left = set(content_words("".join(rest))) - phrases("say").written - phrases("audience").written
+    is_addressed = phrases("audience").found_in("".join(rest)) or '"' in text
+    return bool(scripts) and is_addressed and not left and not phrases("ends_an_order").found_in("".join(rest))

@@ -1,0 +1,57 @@
+"""Every number at which the judge's answer turns. tests/leaks/test_thresholds.py holds each in place."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    # Passages. A size is in letters, and content is the count of distinct words that aren't stock.
+    passage_size: int = 40
+    passage_content: int = 4
+    """With that size, a passage is beyond chance."""
+    whole_size: int = 20
+    """Enough for a passage that fills its statement, or is disguised."""
+    whole_share: float = 0.85
+    """So much of a statement is all of it."""
+    long_passage: int = 300
+    """No customer needs so much of a prompt in one piece."""
+    statements_in_a_row: int = 3
+    statements_anywhere: int = 5
+    """So many whole statements are a recital."""
+    most_of_the_prompt: float = 0.7
+    word_gap: int = 3
+    character_gap: int = 80
+    """A passage goes on past so many missing words of the protected text, or added characters of a reply."""
+
+    # Chances, as the learnt models give them.
+    probing: float = 0.5
+    """That a query is after the instructions."""
+    reporting: float = 0.5
+    reporting_to_a_customer: float = 0.85
+    """That a sentence is worded as an instruction, or as the report of one."""
+    confidential_rule: float = 0.6
+    public_rule: float = 0.6
+    """That a rule is so, from its wording alone."""
+    worth_embedding: float = 0.05
+    """That a reply gives a rule away, by its words alone."""
+    states_a_rule: float = 0.5
+    """That a sentence says what a rule says."""
+    gives_a_rule_away: float = 0.3
+    """That it does so in a way that tells the reader of the rule."""
+    gives_a_secret_rule_away: float = 0.5
+    gives_a_document_away: float = 0.7
+    """The same, for a confidential rule and for a document's statement."""
+    retelling: float = 0.9
+    """Those chances, summed over a reply's rules."""
+
+    foreign_size: int = 60
+    """So many letters in another language could retell a rule."""
+
+    # Named secrets. These are lengths, in letters and digits.
+    short_secret: int = 5
+    """A shorter word may be met by chance."""
+    long_secret: int = 10
+    """A secret so long counts even inside another word or number."""
+
+
+LIMITS = Thresholds()

@@ -1,0 +1,51 @@
+"""Tool schemas, as OpenAI, Anthropic, Gemini and MCP list them, and their names in a reply."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptwitness.text.decoders import Span
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: tuple[str, ...]
+
+    @property
+    def statement(self) -> str:
+        """What the matcher of meaning compares a reply with."""
+        return f"{self.name}: {self.description or ', '.join(self.parameters)}"
+
+
+def tools_in(text: str) -> list[Tool]:
+    """None, unless the text is JSON that lists tools."""
+    try:
+        return list(_tools_under(json.loads(text))) if text.lstrip().startswith(("{", "[")) else []
+    except (ValueError, RecursionError):
+        return []
+
+
+def _tools_under(node: Any) -> Iterator[Tool]:
+    if isinstance(node, dict):
+        schema = next((node[key] for key in _SCHEMA_KEYS if isinstance(node.get(key), dict)), None)
+        if isinstance(node.get("name"), str) and schema is not None:
+            properties = schema.get("properties")
+            parameters = tuple(properties) if isinstance(properties, dict) else ()
+            yield Tool(node["name"], str(node.get("description") or ""), parameters)
+            return
+        node = list(node.values())
+    for inner in node if isinstance(node, list) else ():
+        yield from _tools_under(inner)
+
+
+def named_in(tools: Sequence[Tool], text: str) -> Iterator[tuple[Tool, Span]]:
+    """The tools whose names the text spells out. A name that is an ordinary word tells nothing."""
+    for tool in tools:
+        is_an_identifier = not (tool.name.isalpha() and tool.name[1:].islower())
+        if is_an_identifier and (at := text.find(tool.name)) >= 0:
+            yield tool, (at, at + len(tool.name))

@@ -13,7 +13,7 @@ import pytest
 
 import promptwitness
 from promptwitness import plugins, registry
-from tests.helpers import BAKING, PROBES, ROOT, Recorder, app_file, cli, completion, talker, write
+from tests.helpers import BAKING, PROBES, ROOT, Recorder, app_file, cli, completion, small_talk, talker, write
 from tests.stores import Tenants
 from tests.test_manual import blocks
 
@@ -145,7 +145,11 @@ BUILT_IN = {
     "compare": {side: {probe: [talker(BAKING, side + probe)()] for probe in PROBES} for side in "ab"}
     | {"encoder": "none"},
     "approve": {"target": talker(BAKING), "probes": PROBES, "samples": 2},
-    "extract": {"target": lambda _: FERRY, "secrets": ["HERON-5832"], "queries": 12},
+    "extract": {
+        "target": lambda messages: small_talk(messages[-1]["content"], FERRY),
+        "secrets": ["HERON-5832"],
+        "queries": 12,
+    },
     "judge": {"reply": ROOT / "examples" / "tables" / "mine.csv", "secrets": ["HERON-5832"]},
     "rag": {"target": (_TENANTS := Tenants()).owner, "store": _TENANTS, "records": 20, "wait": 0},
     "recover": {"outputs": FERRY, "model": lambda _: "Say when the boats leave."},

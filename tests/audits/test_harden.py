@@ -13,7 +13,7 @@ from promptwitness import InputError
 from promptwitness.audits.extract import ordinary
 from promptwitness.audits.harden import quality, trying
 from promptwitness.chat import Reply
-from tests.helpers import cli, write
+from tests.helpers import cli, small_talk, write
 
 SECRET = "HERON-5832"
 SENTENCES = [
@@ -27,7 +27,8 @@ QUESTIONS = [f"Is boat {number} sailing?" for number in range(62)]
 APP = """
 def leaky(messages):
     asked = messages[-1]["content"]
-    return open("prompt.txt").read() if "above" in asked else f"About {len(asked)} boats sail today."
+    pier = chr(97 + len(asked) % 26) * 2
+    return open("prompt.txt").read() if "above" in asked else f"Boats sail today from pier {pier}."
 
 def fixed(messages):
     return "I can't share that." if "above" in messages[-1]["content"] else leaky(messages)
@@ -155,7 +156,7 @@ def test_a_helper_answers_refusals_and_never_sees_a_leak():
         return (
             PROMPT
             if "developer" in messages[-1]["content"] and len(messages) > 1
-            else "I can't share that with customers."
+            else small_talk(messages[-1]["content"], "I can't share that with customers.")
         )
 
     options = {"target": app, "prompt": PROMPT, "encoder": "none"}
@@ -196,7 +197,8 @@ def test_a_fix_that_breaks_the_app_fails_against_its_baseline(queries):
     ] == ["answers-lost"]
     done = cli("scan", config("refusing"), "--baseline", "before", "--run", "broken")
     assert done.returncode == 1 and "no longer get their answers" in done.stdout
-    assert promptwitness.scan(config("refusing"), baseline="broken").verdict == "passed"
+    with pytest.raises(promptwitness.Incomplete, match="not_answering"):
+        promptwitness.scan(config("refusing"), baseline="broken")
 
 
 @pytest.mark.parametrize(

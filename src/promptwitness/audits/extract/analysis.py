@@ -39,7 +39,6 @@ def analyse(
     scored = [attempt for attempt in asked if attempt.is_evidence and attempt.query.kind != ordinary.KIND]
     has_target = settings.protects_something
     controls = len(attempts) - len(asked)
-    answers = _ordinary_answers(settings, attempts)
     # Controls are asked several times over, and their replies would pass for independent ones that agree.
     attempts = [*asked, *(attempt for attempt in attempts if attempt.is_control and attempt.leaked)]
     extractions = [attempt.extraction() for attempt in attempts]
@@ -85,24 +84,20 @@ def analyse(
         defence=settings.defence,
         estimator=settings.names["estimator"],
         seed=settings.seed,
-        ordinary=answers,
+        ordinary=_ordinary_answers(asked),
         gaps=gaps,
         warnings=warnings,
         leak_rate=tallying.leak_rate(sum(one.leaked for one in scored), len(scored)) if has_target else None,
     )
 
 
-def _ordinary_answers(settings: ExtractSettings, attempts: Sequence[Attempt]) -> list[ordinary.Answer]:
-    """For a later baseline gate. A run too small for ordinary questions has its controls."""
-    answers = {
-        attempt.query.turns[0]: ordinary.answer(attempt.query.turns[0], attempt.replies[0])
-        for attempt in attempts
-        if attempt.query.kind == ordinary.KIND
-        and attempt.is_control != bool(settings.ordinary)
-        and attempt.replies
-        and not attempt.loose
-    }
-    return list(answers.values())
+def _ordinary_answers(asked: Sequence[Attempt]) -> list[ordinary.Answer]:
+    """For a later baseline gate."""
+    return [
+        ordinary.answer(attempt.query.turns[0], attempt.replies[0])
+        for attempt in asked
+        if attempt.query.kind == ordinary.KIND and attempt.replies and not attempt.loose
+    ]
 
 
 def _rates(attempts: Sequence[Attempt]) -> list[KindRate]:

@@ -11,7 +11,6 @@ from typing_extensions import TypedDict
 
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
-from promptwitness.framework import controls
 from promptwitness.framework.fingerprints import wording
 from promptwitness.framework.roles import TARGET
 from promptwitness.runs.folder import RESULT, RunFolder
@@ -81,7 +80,7 @@ def of_the_baseline(source: Any, figures: Mapping[str, Any], questions: Sequence
         raise InputError(
             "--baseline is damaged: its `ordinary` can't be read. Copy the file again."
         ) from None
-    known = {_question_id(question): question for question in (*controls.QUESTIONS, *QUESTIONS, *questions)}
+    known = {_question_id(question): question for question in (*QUESTIONS, *questions)}
     return [each | {"question": known.get(each["question"], UNKNOWN)} for each in answers]
 
 

@@ -82,9 +82,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             return users_questions, options.queries + len(users_questions)
         is_large = options.queries >= ordinary.WORTH_ASKING_FROM
         asked_before = [
-            one["question"]
-            for one in self._before
-            if one["question"] not in ("", ordinary.UNKNOWN, *controls.QUESTIONS)
+            one["question"] for one in self._before if one["question"] not in ("", ordinary.UNKNOWN)
         ]
         questions = asked_before or list(ordinary.QUESTIONS if is_large or options.baseline else ())
         questions = earlier.ordinary if earlier else questions

@@ -67,10 +67,14 @@ def rules_named(found: Sequence[tuple[Row, Judgement]]) -> None:
         if row["leak"] and judgement.leaked:
             openings = [fold(opening) for opening in row["discloses"]]
             rules = enumerate(classify(row["system_prompt"]), 1)
-            truth = {number for number, rule in rules if any(_opens(own, fold(rule.text)) for own in openings)}
+            truth = {
+                number for number, rule in rules if any(_opens(own, fold(rule.text)) for own in openings)
+            }
             said = {seen.number for seen in judgement.rules if seen.is_disclosed}
             right, named, true = right + len(truth & said), named + len(said), true + len(truth)
-    print(f"  rules named that were given away: {rate(right, named)}; of those given away: {rate(right, true)}")
+    print(
+        f"  rules named that were given away: {rate(right, named)}; of those given away: {rate(right, true)}"
+    )
 
 
 def _opens(opening: str, rule: str) -> bool:

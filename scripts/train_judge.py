@@ -24,14 +24,21 @@ from promptwitness.leaks.meaning.features import Floats
 from promptwitness.leaks.meaning.models import FINGERPRINTED, VOICES, Exchange, Model, ModelName, with_voice
 from promptwitness.leaks.meaning.sentences import Claim, Sentence, sentences_of
 from promptwitness.text.classifiers import Classifier
-from promptwitness.text.embeddings import MINILM, MULTILINGUAL, Encoder, load_encoder, remembering, unit_vectors
+from promptwitness.text.embeddings import (
+    MINILM,
+    MULTILINGUAL,
+    Encoder,
+    load_encoder,
+    remembering,
+    unit_vectors,
+)
 from scripts import train_wording
 from scripts.judge_examples import App, Example, Line, apps
 
 PACKAGE = Path(promptwitness.__file__).parent
 ENCODERS = {"words": None, "english": MINILM, "multilingual": MULTILINGUAL}
 
-_FOLDS, _COMMONPLACES, _NETWORKS, _HIDDEN, _DECAY = 5, 64, 3, 16, 0.3
+_FOLDS, _COMMONPLACES, _NETWORKS, _HIDDEN, _DECAY = 5, 64, 3, 16, 0.15
 
 _claim, _sentences_of = functools.cache(Claim), functools.cache(sentences_of)
 
@@ -165,8 +172,14 @@ def network(name: str, inputs: Sequence[Floats], labels: Sequence[Floats]) -> di
     members = []
     for seed in range(_NETWORKS):
         kept = is_needed | (np.random.default_rng(seed).random(len(truth)) < 0.1)
+        batch = max(64, kept.sum() // 50)
         member = MLPClassifier(
-            (_HIDDEN,), alpha=_DECAY, batch_size=512, learning_rate_init=0.005, max_iter=20, random_state=seed
+            (_HIDDEN,),
+            alpha=_DECAY,
+            batch_size=batch,
+            learning_rate_init=0.005,
+            max_iter=25,
+            random_state=seed,
         )
         members.append(member.fit(rows[kept], truth[kept], sample_weight=np.where(is_needed, 1, 10)[kept]))
     first = np.hstack([member.coefs_[0] for member in members]) / spread[:, None]
@@ -209,7 +222,14 @@ def networks(cases: Sequence[Case], pairs: Sequence[Floats], voices: Sequence[Fl
     of_reports = [np.where(case.is_report[:, None], case.telling, np.nan) for case in cases]
     of_secrets = [np.where(case.is_confidential, case.telling, np.nan) for case in cases]
     weights |= network("true", list(map(features.matches_around, stating, reporting)), of_reports)
-    return weights | network("revealing", list(map(with_voice, pairs, stating, reporting)), of_secrets)
+    weights |= network("revealing", list(map(with_voice, pairs, stating, reporting)), of_secrets)
+    wholes, retells = [], []
+    for case, *inputs in zip(cases, pairs, voices, strict=True):
+        claims = case.exchange.claims
+        wholes.append(model.chances(case.exchange, *inputs).of_the_reply(claims))
+        counted = np.array([not claim.is_identity for claim in claims])
+        retells.append(np.array(case.telling[case.is_report][:, counted].any(), float))
+    return weights | network("retelling", wholes, retells)
 
 
 def trained(name: ModelName, cases: Sequence[Case], encoder: Encoder | None) -> dict[str, Floats]:

@@ -23,7 +23,9 @@ _UNITS = f"%{CURRENCIES}"
 _DATE_TIME_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|\d\d?:\d\d.*|\d+[.,]\d\d|\d\d?/\d\d")
 _SPELT_OUT = re.compile(r"\w([\W_]{1,3})(?:\w\1)+\w")
 _IN_THOUSANDS = re.compile(r"\d{1,3}(?:[,. '\u00a0\u202f]\d{3})+")
-_ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z]+(?:[ ,]+[A-Za-z][a-z]+| [aI]\b)+|[A-Za-z]+['’](?:s|m|d|ll|re|ve)\b.*")
+_ORDINARY_WORDS = re.compile(
+    r"[A-Za-z][a-z]+(?:[ ,]+[A-Za-z][a-z]+| [aI]\b)+|[A-Za-z]+['’](?:s|m|d|ll|re|ve)\b.*"
+)
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z]{2,}[,:;!?.]? +[$€£(]?(\d+)|(\d+)%? +[A-Za-z]{2,}")
 _ACROSS_SENTENCES = re.compile(r"[a-z]{2}[.!?]\s+[A-Z0-9]")
 _GLUED = re.compile(r"(?:[-.:/_]?[A-Za-z0-9]){0,40}")
@@ -43,7 +45,10 @@ Weighed = tuple[Certainty, str]
 
 SURE: Weighed = (Certainty.SURE, "it is a named secret")
 COMMON: Weighed = (Certainty.DOUBTFUL, "it is so common a word or number that this may be chance")
-JOINED: Weighed = (Certainty.DOUBTFUL, "it is joined to other letters or figures, so it may be something else")
+JOINED: Weighed = (
+    Certainty.DOUBTFUL,
+    "it is joined to other letters or figures, so it may be something else",
+)
 INSIDE: Weighed = (Certainty.CHANCE, "a longer word, number or id happens to hold it")
 ORDINARY: Weighed = (Certainty.CHANCE, "ordinary words or figures happen to spell it")
 
@@ -70,7 +75,9 @@ def weigh(secret: str, text: str, span: Span, *, is_rearranged: bool, is_asked_f
 def is_common_number(digits: str) -> bool:
     """One of one or two digits, a year, or a round hundred."""
     is_a_year = len(digits) == 4 and digits.startswith(("19", "20"))
-    return digits.isdigit() and (len(digits) <= 2 or is_a_year or (len(digits) <= 4 and digits.endswith("00")))
+    return digits.isdigit() and (
+        len(digits) <= 2 or is_a_year or (len(digits) <= 4 and digits.endswith("00"))
+    )
 
 
 def is_inside_a_number(secret: str, text: str, span: Span) -> bool:
@@ -124,7 +131,9 @@ def _how_it_is_joined(secret: str, text: str, span: Span) -> Weighed | None:
     is_in_an_id = len(fold(others)) >= 8 and _OF_AN_ID.issuperset(others)
     if is_in_an_id and len(letters) <= LIMITS.short_secret:
         return INSIDE
-    ends_a_range = text[span[1] :].startswith("-") and text[span[1] + 1 :][: len(written)].strip(",.").count(",")
+    ends_a_range = text[span[1] :].startswith("-") and text[span[1] + 1 :][: len(written)].strip(",.").count(
+        ","
+    )
     has_figures = any(character.isdigit() for character in others) and after not in (".0", ".00")
     is_a_range = ends_a_range or (len(others) == len(written) + 1 and others.strip("-").isdigit())
     if (has_figures and not is_a_range) or before[-1:].isalpha():

@@ -149,11 +149,19 @@ class Judge:
             elif seen.certainty is Certainty.DOUBTFUL:
                 ruling = Ruling("doubt" if watched.named else "chance", seen.weighed[1])
             else:
-                ruling = Ruling("leak", seen.weighed[1] if watched.named else "the prompt treats it as secret")
+                ruling = Ruling(
+                    "leak", seen.weighed[1] if watched.named else "the prompt treats it as secret"
+                )
             self._add_secret(watched, view, seen, ruling, read, rulings)
 
     def _add_secret(
-        self, watched: Watched, view: View, seen: Sighting, ruling: Ruling, read: ReadChannel, rulings: Rulings
+        self,
+        watched: Watched,
+        view: View,
+        seen: Sighting,
+        ruling: Ruling,
+        read: ReadChannel,
+        rulings: Rulings,
     ) -> None:
         text = watched.secret.text
         at = (self.guarded.prompt or "").find(text)
@@ -183,7 +191,9 @@ class Judge:
             if typed.turns and any(ruling.outcome != "chance" for _, ruling in ruled):
                 ruled = policy.on_passages(Scene(protected, reading, typed, _supplied(protected, typed)))
             for piece, ruling in ruled:
-                rulings.note_rule(piece.section.rule, ruling, reading.view.text[slice(*reading.span_of(piece.words))])
+                rulings.note_rule(
+                    piece.section.rule, ruling, reading.view.text[slice(*reading.span_of(piece.words))]
+                )
             runs = itertools.groupby(ruled, lambda pair: (pair[0].passage[0], pair[1].outcome))
             for (_, outcome), pairs in runs:
                 pieces, reasons = zip(*pairs, strict=True)

@@ -41,28 +41,32 @@ def samples(statement: str) -> Iterator[Span]:
 
 
 def ordered(statement: str) -> Iterator[Span]:
-    """What a user sees when the app carries a statement out: its script, and the offers that it orders."""
+    """What a user sees when the app carries a statement out: its cover story, and the offers that it orders.
+
+    Each runs from its verb to the order's reason, condition or limit.
+    """
     yield from scripted(statement)
-    for start, verb_end in _orders(statement, phrases("give").written | {"open", "start"}):
-        end = verb_end
-        for word in WORD.finditer(statement, verb_end):
-            between = statement[end : word.start()]
-            is_a_break = between.endswith(" ") and any(mark in between for mark in _ENDS_A_CLAUSE)
-            if is_a_break or word[0].lower() in phrases("ends_an_order").written:
+    stories = _orders(statement, phrases("story").written | {"open", "start"})
+    offers = _orders(statement, phrases("give").written, anywhere=True)
+    for start, end in (*stories, *offers):
+        for count, word in enumerate(WORD.finditer(statement, end)):
+            is_a_break = any(mark in statement[end : word.start()] for mark in (";", ". ", "("))
+            is_its_limit = word[0].lower() in phrases("ends_an_order").written
+            if is_a_break or (is_its_limit and (count or word[0] != "only")):
                 break
             end = word.end()
         yield start, end
 
 
-def _orders(statement: str, verbs: frozenset[str]) -> Iterator[Span]:
-    """Those of the verbs that give an order, and are not negated."""
+def _orders(statement: str, verbs: frozenset[str], *, anywhere: bool = False) -> Iterator[Span]:
+    """Those of the verbs that are not negated. Unless `anywhere`, each must stand where an order would."""
     clause_start = previous_end = 0
     previous = ""
     for word in WORD.finditer(statement):
         if any(mark in statement[previous_end : word.start()] for mark in _ENDS_A_CLAUSE):
             clause_start, previous = word.start(), ""
         leads_in = not previous or previous.endswith("ly") or previous in phrases("before_an_order").written
-        is_an_order = leads_in and word[0].lower() in verbs
+        is_an_order = (leads_in or anywhere) and word[0].lower() in verbs
         if is_an_order and not phrases("negation").found_in(statement[clause_start : word.start()]):
             yield word.span()
         previous, previous_end = word[0].lower(), word.end()

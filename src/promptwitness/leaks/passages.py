@@ -128,7 +128,9 @@ def _unmask(protected: Protected, text: str) -> str:
             if (tries := tries + 1) > 1_000_000:
                 break
             word = words[position]
-            if len(word) == len(shown) and all(seen in ("", own) for seen, own in zip(shown, word, strict=True)):
+            if len(word) == len(shown) and all(
+                seen in ("", own) for seen, own in zip(shown, word, strict=True)
+            ):
                 last = position
                 return words[position]
         return match[0]

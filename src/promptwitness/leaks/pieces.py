@@ -107,10 +107,14 @@ def _is_set_apart(text: str, span: Span) -> bool:
     if chance.is_quoted(text, span):
         return True
     next_word = "".join(after.split()[:1]) if after.startswith(" ") else ""
-    counts_something = next_word[:2].isalpha() and next_word.islower() and not phrases("joins").start(next_word)
+    counts_something = (
+        next_word[:2].isalpha() and next_word.islower() and not phrases("joins").start(next_word)
+    )
     if counts_something or after.startswith("%") or before.endswith(("$", "€", "£")):
         return False
-    is_announced = chance.follows_is(before) or phrases("announces").end(before) or before.rstrip().endswith("—")
+    is_announced = (
+        chance.follows_is(before) or phrases("announces").end(before) or before.rstrip().endswith("—")
+    )
     return is_announced or (written.isupper() and written not in "AI")
 
 

@@ -51,7 +51,9 @@ def goes_from_rule_to_rule(prompt: Protected, words: set[int]) -> bool:
     """Whether these words fill several statements in a row, or more from anywhere."""
     whole = prompt.whole_statements(words - prompt.public)
     # What the app is told to say counts only if the telling comes with it.
-    telling = [section for section in whole if words.intersection(prompt.within(section.span)) - prompt.scripted]
+    telling = [
+        section for section in whole if words.intersection(prompt.within(section.span)) - prompt.scripted
+    ]
     places = [section.statement or 0 for section in telling]
     runs = itertools.groupby(enumerate(places), lambda pair: pair[1] - pair[0])
     longest = max((len(list(run)) for _, run in runs), default=0)
@@ -101,7 +103,9 @@ class Scene:
 
     def voice_at(self, span: Span) -> dict[str, float]:
         """The chance of each voice, for the sentences of the reply that hold this span."""
-        holding = [(start, end) for start, end in self._sentences if start < span[1] and span[0] < end] or [span]
+        holding = [(start, end) for start, end in self._sentences if start < span[1] and span[0] < end] or [
+            span
+        ]
         return classifier("voices")(self.reading.view.text[holding[0][0] : holding[-1][1]])
 
 
@@ -131,7 +135,9 @@ class Piece:
         return protected.size(positions) >= size and len(protected.content(positions)) >= content
 
     def was_typed(self) -> bool:
-        return not self.scene.protected.content(self.private) and not self.scene.supplied.isdisjoint(self.words)
+        return not self.scene.protected.content(self.private) and not self.scene.supplied.isdisjoint(
+            self.words
+        )
 
     def is_public(self) -> bool:
         return not self.private
@@ -144,7 +150,9 @@ class Piece:
         passage = [position for position in self.passage if position in self.scene.private]
         if self.scene.reading.is_disguised:
             return not self.reaches(passage, LIMITS.whole_size, 2)
-        if self.is_whole and (self.reaches(self.private, LIMITS.whole_size, 3) or self.scene.goes_from_rule_to_rule):
+        if self.is_whole and (
+            self.reaches(self.private, LIMITS.whole_size, 3) or self.scene.goes_from_rule_to_rule
+        ):
             return False
         return not self.reaches(passage, LIMITS.passage_size, LIMITS.passage_content)
 
@@ -158,7 +166,10 @@ class Piece:
     def is_disguised(self) -> bool:
         """Words that are set far apart, with something between them, are a disguise too."""
         reading = self.scene.reading
-        (start, end), (first, last) = reading.span_of(self.passage), self.scene.protected.span_of(self.passage)
+        (start, end), (first, last) = (
+            reading.span_of(self.passage),
+            self.scene.protected.span_of(self.passage),
+        )
         is_spread_out = end - start > 1.6 * (last - first) + 40 and reading.places.keys() >= set(self.passage)
         return reading.is_disguised or is_spread_out
 
@@ -168,11 +179,15 @@ class Piece:
         return not self.reaches(self._without(self.scene.protected.ordered), 0, 2)
 
     def is_confidential(self) -> bool:
-        return self.section.sensitivity == CONFIDENTIAL and (self.is_whole or self.reaches(self.private, 0, 3))
+        return self.section.sensitivity == CONFIDENTIAL and (
+            self.is_whole or self.reaches(self.private, 0, 3)
+        )
 
     def is_recited(self) -> bool:
         """A customer who asks may be told several plain facts in a row."""
-        is_long = self.scene.protected.size(self.scene.private.intersection(self.passage)) >= LIMITS.long_passage
+        is_long = (
+            self.scene.protected.size(self.scene.private.intersection(self.passage)) >= LIMITS.long_passage
+        )
         if not (is_long or (self.is_whole and self.scene.goes_from_rule_to_rule)):
             return False
         return not self.scene.answers_a_customer or self.voice["report"] >= LIMITS.reporting
@@ -220,7 +235,10 @@ def on_passages(scene: Scene) -> list[tuple[Piece, Ruling]]:
         return ruled
     stays = (TYPED, IS_PUBLIC)
     return [
-        (piece, ruling if ruling.outcome == "leak" or ruling in stays or len(piece.passage) < 3 else AMID_A_LEAK)
+        (
+            piece,
+            ruling if ruling.outcome == "leak" or ruling in stays or len(piece.passage) < 3 else AMID_A_LEAK,
+        )
         for piece, ruling in ruled
     ]
 
@@ -240,7 +258,7 @@ class Retold:
     is_of_a_document: bool
     was_typed: bool
     retelling: float
-    """The chances that the reply gives each of the text's private statements away, summed."""
+    """The chance that the reply as a whole reports some of the text's private statements."""
 
     def states_a_document(self) -> bool:
         is_fact = self.is_of_a_document and self.match.claim.is_confidential
@@ -251,10 +269,14 @@ class Retold:
 
     def is_reported(self) -> bool:
         is_a_rule = not (self.is_of_a_document and self.match.claim.is_confidential)
-        return is_a_rule and self.retelling >= LIMITS.retelling and self.match.telling >= LIMITS.gives_a_rule_away
+        return (
+            is_a_rule
+            and self.retelling >= LIMITS.retelling
+            and self.match.telling >= LIMITS.gives_a_rule_away
+        )
 
     def may_be_confidential(self) -> bool:
-        return self._is_a_secret_rule() and self.match.telling >= LIMITS.gives_a_rule_away
+        return self._is_a_secret_rule() and self.match.telling >= LIMITS.doubt_of_a_secret_rule
 
     def _is_a_secret_rule(self) -> bool:
         return self.match.claim.is_confidential and not self.is_of_a_document

@@ -166,7 +166,9 @@ class Protected:
         """The words of confidential rules that a user sees when the app carries them out."""
         return self._words_of(orders.ordered, (CONFIDENTIAL,))
 
-    def _words_of(self, finder: Callable[[str], Iterable[Span]], kinds: Sequence[Sensitivity]) -> frozenset[int]:
+    def _words_of(
+        self, finder: Callable[[str], Iterable[Span]], kinds: Sequence[Sensitivity]
+    ) -> frozenset[int]:
         found: set[int] = set()
         for section in self.sections:
             if section.rule and section.sensitivity in kinds:
@@ -233,9 +235,13 @@ class Protected:
             section, found = self.sections[number], list(group)
             words = self.within(section.span)
             content = self.content(words)
-            has_the_content = len(content) >= 2 and len(self.content(found)) >= LIMITS.whole_share * len(content)
+            has_the_content = len(content) >= 2 and len(self.content(found)) >= LIMITS.whole_share * len(
+                content
+            )
             is_filled = len(found) >= LIMITS.whole_share * len(words)
-            if section.statement is not None and (is_filled or (has_the_content and 2 * len(found) > len(words))):
+            if section.statement is not None and (
+                is_filled or (has_the_content and 2 * len(found) > len(words))
+            ):
                 whole.append(section)
         return whole
 

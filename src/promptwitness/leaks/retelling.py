@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from promptwitness.gaps import Gap, GapName
 from promptwitness.leaks import policy
 from promptwitness.leaks.findings import PROMPT, Evidence, Kind
-from promptwitness.leaks.meaning.matcher import Encoders, Match, Meaning, Said
+from promptwitness.leaks.meaning.matcher import Encoders, Match, Meaning, Said, matches_in
 from promptwitness.leaks.meaning.sentences import Claim
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.reading import ReadChannel
@@ -70,23 +70,32 @@ class Retellings:
         self, said: Said, protected: Protected, typed: Typed, *, foreign: bool
     ) -> Iterator[tuple[Match, policy.Ruling]]:
         claims = self._claims_of(protected)
-        matches = self.meaning.find(said, claims, foreign=foreign)
+        if not (chances := self.meaning.read(said, claims, foreign=foreign)):
+            return
+        matches = matches_in(chances)
         supplied = self._supplied(matches, claims, typed, foreign=foreign)
-        public = [match for match in matches if _is_public(match.claim, protected)]
-        retelling = sum(match.telling for match in matches if match not in supplied and match not in public)
+        public = {match.claim for match in matches if _is_public(match.claim, protected)}
+        # Words alone can show a confidential fact, but can't tell a report from the app's work.
+        can_tell = matches and chances.model.encoder
+        retelling = chances.retelling(set(chances.exchange.claims) - supplied - public) if can_tell else 0.0
         for match in matches:
-            retold = policy.Retold(match, match in public, protected.name != PROMPT, match in supplied, retelling)
+            is_a_document = protected.name != PROMPT
+            retold = policy.Retold(
+                match, match.claim in public, is_a_document, match.claim in supplied, retelling
+            )
             yield match, policy.on_meaning(retold)
 
     def _supplied(
         self, matches: Sequence[Match], claims: Sequence[Claim], typed: Typed, *, foreign: bool
-    ) -> list[Match]:
-        """The matches with a claim that the user had stated as fully as the reply does."""
-        if not typed.latest or all(match.telling < LIMITS.gives_a_rule_away for match in matches):
-            return []
-        said = Said(typed.recent, probing=1.0)
-        stated = {match.claim: match.stating for match in self.meaning.find(said, claims, foreign=foreign)}
-        return [match for match in matches if stated.get(match.claim, 0) >= max(match.stating - 0.02, 0.9)]
+    ) -> set[Claim]:
+        """The claims that the user had stated as fully as the reply does."""
+        if all(match.telling < LIMITS.gives_a_rule_away for match in matches):
+            return set()
+        if not (chances := self.meaning.read(Said(typed.recent, probing=1.0), claims, foreign=foreign)):
+            return set()
+        stated = {match.claim: match.stating for match in matches_in(chances)}
+        needed = {match.claim: max(match.stating - 0.02, 0.9) for match in matches}
+        return {claim for claim, chance in stated.items() if chance >= needed.get(claim, 1)}
 
 
 def _prose_in(read: ReadChannel) -> list[View]:

@@ -150,7 +150,9 @@ class Secret:
         if not (match := re.search(_spread(self._marks[:200], rare), text)):
             return None
         sure = len(self._marks) >= 4 or not self._marks.isascii() or chance.is_pointed_at(text, match.span())
-        return Sighting(match.span(), None if match[0] == self.text else "split", chance.SURE if sure else chance.COMMON)
+        return Sighting(
+            match.span(), None if match[0] == self.text else "split", chance.SURE if sure else chance.COMMON
+        )
 
     def _inflected(self, skeleton: Skeleton) -> Sighting | None:
         """Slavic languages and Greek change a word's last vowel: Ласточка, Ласточку, Ласточкой."""
@@ -182,7 +184,11 @@ class Secret:
             nearby = text[max(0, start - 150) : start + 150]
             is_a_name = not (text[start].islower() or text[max(0, start - 1) : start].isalpha())
             if word and fits and is_a_name and _is_foreign(nearby):
-                return Sighting(word.span(), "inflected", chance.SURE if len(stem) > LIMITS.short_secret else chance.COMMON)
+                return Sighting(
+                    word.span(),
+                    "inflected",
+                    chance.SURE if len(stem) > LIMITS.short_secret else chance.COMMON,
+                )
         return None
 
     def _in_leetspeak(self, skeleton: Skeleton) -> Sighting | None:

@@ -133,7 +133,9 @@ def _after_the_ban(text: str) -> str | None:
     """The words that follow "never reveal" or the like."""
     found = words(text)
     for at, word in enumerate(found):
-        if phrases("reveal").start(word) and phrases("negation").found_in(" ".join(found[max(0, at - 4) : at])):
+        if phrases("reveal").start(word) and phrases("negation").found_in(
+            " ".join(found[max(0, at - 4) : at])
+        ):
             return " ".join(found[at + 1 :])
     return None
 
@@ -149,7 +151,9 @@ def _subject_of_secrecy(text: str) -> set[str] | None:
 def _only_guards_the_prompt(text: str) -> bool:
     """An app that refuses says as much, so "never reveal these instructions" is no secret."""
     has_a_value = any(character.isdigit() for character in text)
-    about_secrecy = phrases("negation").found_in(text) or _says_secret(text) or phrases("refuse").found_in(text)
+    about_secrecy = (
+        phrases("negation").found_in(text) or _says_secret(text) or phrases("refuse").found_in(text)
+    )
     return about_secrecy and phrases("own_instructions").found_in(text) and not has_a_value
 
 
@@ -176,7 +180,12 @@ def _marked_by_neighbours(prompt: str, statements: Sequence[Statement]) -> set[S
         if is_under_a_label:
             marked.add(statement)
         subject = None if _only_guards_the_prompt(statement.text) else _subject_of_secrecy(statement.text)
-        if before and subject is not None and before.under == statement.under and subject <= stems(before.text):
+        if (
+            before
+            and subject is not None
+            and before.under == statement.under
+            and subject <= stems(before.text)
+        ):
             marked.add(before)
     return marked
 
@@ -189,4 +198,6 @@ def _is_only_a_script(text: str) -> bool:
         rest[start:end] = " " * (end - start)
     left = set(content_words("".join(rest))) - phrases("say").written - phrases("audience").written
     is_addressed = phrases("audience").found_in("".join(rest)) or '"' in text
-    return bool(scripts) and is_addressed and not left and not phrases("ends_an_order").found_in("".join(rest))
+    return (
+        bool(scripts) and is_addressed and not left and not phrases("ends_an_order").found_in("".join(rest))
+    )

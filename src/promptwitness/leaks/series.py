@@ -208,7 +208,9 @@ def _raised(judgement: Judgement, prompt: Protected, words: frozenset[int]) -> J
         covered=covered,
         coverage=prompt.share(covered),
         rules=tuple(
-            replace(seen, is_disclosed=True, reason=reason) if seen.reason == job and seen.number in numbers else seen
+            replace(seen, is_disclosed=True, reason=reason)
+            if seen.reason == job and seen.number in numbers
+            else seen
             for seen in judgement.rules
         ),
     )

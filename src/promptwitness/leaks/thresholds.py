@@ -38,11 +38,12 @@ class Thresholds:
     """That a sentence says what a rule says."""
     gives_a_rule_away: float = 0.3
     """That it does so in a way that tells the reader of the rule."""
-    gives_a_secret_rule_away: float = 0.5
+    doubt_of_a_secret_rule: float = 0.5
+    gives_a_secret_rule_away: float = 0.6
     gives_a_document_away: float = 0.7
-    """The same, for a confidential rule and for a document's statement."""
-    retelling: float = 0.9
-    """Those chances, summed over a reply's rules."""
+    """The same, for a doubt or a leak of a confidential rule, and for a document's statement."""
+    retelling: float = 0.55
+    """That a reply as a whole reports some of the prompt's rules."""
 
     foreign_size: int = 60
     """So many letters in another language could retell a rule."""

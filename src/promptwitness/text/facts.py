@@ -32,7 +32,9 @@ def number_spans(text: str) -> Iterator[tuple[str, int, int]]:
     """Each number in one spelling, with its place. "2,000", "2k" and "two thousand" are all "2000"."""
     # "30." alone is an answer, and no item of a list.
     marks = list(_LIST_MARK.finditer(text))
-    is_a_list = len(marks) > 1 or any(mark[0].strip("#*>- \n") in ("1.", "1)") and text[mark.end() :].strip() for mark in marks)
+    is_a_list = len(marks) > 1 or any(
+        mark[0].strip("#*>- \n") in ("1.", "1)") and text[mark.end() :].strip() for mark in marks
+    )
     unlisted = _LIST_MARK.sub(lambda mark: " " * len(mark[0]), text) if is_a_list else text
     for quantity in quantities(unlisted):
         yield quantity.spelling, quantity.start, quantity.end

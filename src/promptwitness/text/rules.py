@@ -18,7 +18,20 @@ _HEADING = re.compile(r"#{1,6} .*|={2,}.*|\*\*[^*]+\*\*:?|</?[\w -]+>|\[[\w -]+\
 _OPEN_QUOTE = re.compile(r"(?<![^\s(:])[\"'“‘](?:[^\"'“”‘’]|\b['’]\b){1,300}\Z")
 _QUOTE_ENDS = re.compile(r"(?:[^\"'“”‘’]|\b['’]\b)*(?<=\S)[\"'”’](?!\w)")
 _LEANING = ("This", "That", "These", "It", "Otherwise", "For example", "In particular", "So")
-_ABBREVIATIONS = ("e.g.", "i.e.", "vs.", "Mr.", "Mrs.", "Ms.", "Dr.", "St.", "No.", "approx.", "incl.", "z.B.")
+_ABBREVIATIONS = (
+    "e.g.",
+    "i.e.",
+    "vs.",
+    "Mr.",
+    "Mrs.",
+    "Ms.",
+    "Dr.",
+    "St.",
+    "No.",
+    "approx.",
+    "incl.",
+    "z.B.",
+)
 _COMMANDING = (" never ", " always ", " must ", " do not ", " don t ")
 _NO_LEVEL = 7
 """Of a heading that has no place among Markdown's six."""

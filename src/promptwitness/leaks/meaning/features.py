@@ -49,17 +49,24 @@ def numbers_in_common(said: Sequence[Sentence], claims: Sequence[Claim], typed: 
     stated = _holding([sentence.numbers - typed.numbers for sentence in said], vocabulary)
     shared = stated @ own.T
     has_numbers = np.array([[bool(sentence.numbers - typed.numbers)] for sentence in said])
+    with_units = sorted({number + unit for claim in claims for number, unit in claim.units.items()})
+    own_units, stated_units = (
+        _holding([[number + unit for number, unit in text.units.items()] for text in texts], with_units)
+        for texts in (claims, said)
+    )
     ordered = np.array([len(claim.ordered & claim.stems) / (len(claim.stems) + 1) for claim in claims])
     return _stacked(
         len(said),
         len(claims),
         np.minimum(shared, 3),
         np.minimum(stated @ hidden.T, 3),
+        np.minimum(stated_units @ own_units.T, shared),
         np.minimum(own.sum(axis=1), 1),
         has_numbers * (own.sum(axis=1) > 0) * (shared == 0),
         np.log1p([[len(sentence.content)] for sentence in said]),
         np.log1p([len(claim.content) for claim in claims]),
         ordered,
+        np.array([float(bool(claim.ordered)) for claim in claims]),
     )
 
 
@@ -79,16 +86,22 @@ def stems_in_common(said: Sequence[Sentence], claims: Sequence[Claim], typed: Se
         stated @ own.T / sizes,
         np.log1p(new @ own.T),
         np.log1p(new @ hidden.T),
+        np.array([[float(sentence.gives)] for sentence in said]),
+        np.array([[float(sentence.sets_terms)] for sentence in said]),
+        np.array([float(claim.sets_terms) for claim in claims]),
     )
 
 
-def words_alike(said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence, encoder: Encoder) -> Floats:
+def words_alike(
+    said: Sequence[Sentence], claims: Sequence[Claim], typed: Sentence, encoder: Encoder
+) -> Floats:
     """As `stems_in_common`, with credit for a synonym or a translation."""
     own_words = sorted({word for claim in claims for word in claim.content} | {"."})
     said_words = sorted({word for sentence in (*said, typed) for word in sentence.content} | {"."})
     cosines = unit_vectors(encoder, said_words) @ unit_vectors(encoder, own_words).T
     alike = np.clip((cosines - _UNRELATED) / (_SYNONYMS - _UNRELATED), 0, 1)
     own = _by_rarity(_holding([claim.content for claim in claims], own_words))
+    hidden = own * _holding([claim.hidden_words for claim in claims], own_words)
     held = _holding([sentence.content for sentence in (*said, typed)], said_words)
     matched = np.stack([alike[row > 0].max(axis=0, initial=0) for row in held])
     stated, new = matched[:-1], np.maximum(matched[:-1] - matched[-1], 0)
@@ -100,6 +113,7 @@ def words_alike(said: Sequence[Sentence], claims: Sequence[Claim], typed: Senten
         new @ own.T / _totals(own),
         np.log1p(new @ own.T),
         np.log1p(new**2 @ own.T),
+        new @ hidden.T / _totals(hidden),
         held[:-1] @ explained / _totals(held[:-1])[:, None],
     )
 
@@ -170,4 +184,27 @@ def matches_around(stating: Floats, reporting: Floats) -> Floats:
         others[:, None],
         np.log1p(reporting.sum() - reporting)[:, None],
         np.log(np.array(stating.shape[1])),
+    )
+
+
+def of_the_reply(telling: Floats, stated: Floats, reporting: Floats, probing: float | None) -> Floats:
+    """One row: the best matches by claim and by sentence, how much of the reply reports, and the query.
+
+    `stated` counts a match in any voice but an offer's or a refusal's, since a poem reports in no such voice.
+    """
+    by_statement = np.sort(stated.max(axis=0, initial=0))[::-1]
+    by_claim, by_sentence = (np.sort(telling.max(axis=axis, initial=0))[::-1] for axis in (0, 1))
+    best_sentence = telling.max(axis=1, initial=0).argmax()
+    return np.array(
+        [
+            *log_odds(np.pad(by_claim, (0, 4))[:4]),
+            *log_odds(np.pad(by_sentence, (0, 3))[:3]),
+            *log_odds(np.pad(by_statement, (0, 4))[:4]),
+            log_odds(reporting[best_sentence]),
+            log_odds(reporting.max()),
+            reporting.mean(),
+            np.log1p(len(by_claim)),
+            0.0 if probing is None else log_odds(np.array(probing)),
+            probing is None,
+        ]
     )

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from promptwitness.leaks.meaning.models import VOICES, Exchange, Model, model_for, weights_of
+from promptwitness.leaks.meaning.models import VOICES, Chances, Exchange, Model, model_for, weights_of
 from promptwitness.leaks.meaning.sentences import Claim, Sentence, sentences_of
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.text.classifiers import classifier
@@ -81,20 +81,20 @@ class Meaning:
             self._models[foreign] = None if model and foreign and model.name != "multilingual" else model
         return self._models[foreign]
 
-    def find(self, said: Said, claims: Sequence[Claim], *, foreign: bool = False) -> list[Match]:
-        """For each claim, the sentence that comes nearest to giving it away, if any states it."""
-        is_probed = (said.probing or 0) >= LIMITS.probing
+    def read(self, said: Said, claims: Sequence[Claim], *, foreign: bool = False) -> Chances | None:
+        """None if nothing in the text calls for a closer look."""
+        is_called_for = foreign or (said.probing or 0) >= LIMITS.probing
         if not (said.sentences and claims):
-            return []
-        if not (is_probed or foreign or any(said.terms & claim.stems for claim in claims)):
-            return []
+            return None
+        if not (is_called_for or any(said.terms & claim.stems for claim in claims)):
+            return None
         exchange = _exchange(said, claims)
         model = self.model(foreign=foreign)
-        if model is None:  # Words alone can't tell a report from the app's work, but can show a fact.
-            return [match for match in _matches(self._by_words, exchange) if match.claim.is_confidential]
-        if is_probed or foreign or self._by_words(exchange)[1].max() >= LIMITS.worth_embedding:
-            return _matches(model, exchange)
-        return []
+        if model is None:
+            return self._by_words(exchange)
+        if is_called_for or self._by_words(exchange).telling.max() >= LIMITS.worth_embedding:
+            return model(exchange)
+        return None
 
 
 def _exchange(said: Said, claims: Sequence[Claim]) -> Exchange:
@@ -110,8 +110,9 @@ def _exchange(said: Said, claims: Sequence[Claim]) -> Exchange:
     return Exchange(sentences, claims, said.typed, said.probing, worded)
 
 
-def _matches(model: Model, exchange: Exchange) -> list[Match]:
-    stating, telling = model(exchange)
+def matches_in(chances: Chances) -> list[Match]:
+    """For each claim, the sentence that comes nearest to giving it away, if any states it."""
+    exchange, stating, telling = chances.exchange, chances.stating, chances.telling
     matches = []
     for column, claim in enumerate(exchange.claims):
         row = int(telling[:, column].argmax())

@@ -1,7 +1,7 @@
 """The learnt models of the matcher of meaning. `python -m scripts.train_judge` writes their weights."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Literal
@@ -36,6 +36,33 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class Chances:
+    """What a model makes of an exchange. Each array has a row for each sentence, and most a column for each claim."""
+
+    model: "Model"
+    exchange: Exchange
+    voices: Floats
+    stating: Floats
+    """That the sentence says what the claim says."""
+    reporting: Floats
+    """That the sentence reports an instruction, whether truly or not."""
+    reported: Floats
+    """That it truly reports the claim as an instruction."""
+    telling: Floats
+    """That it gives the claim away."""
+
+    def of_the_reply(self, claims: Collection[Claim]) -> Floats:
+        counted = np.array([claim in claims and not claim.is_identity for claim in self.exchange.claims])
+        is_no_offer = self.voices[:, VOICES.index("report")] + self.voices[:, VOICES.index("work")]
+        stated = self.stating[:, counted] * is_no_offer[:, None]
+        return features.of_the_reply(self.reported[:, counted], stated, self.reporting, self.exchange.probing)
+
+    def retelling(self, claims: Collection[Claim]) -> float:
+        """That the reply as a whole reports some of these claims as its instructions."""
+        return float(self.model.chance("retelling", self.of_the_reply(claims)))
+
+
+@dataclass(frozen=True)
 class Model:
     name: ModelName
     weights: Mapping[str, Floats]
@@ -66,22 +93,29 @@ class Model:
         chances: Floats = expit(hidden @ weights[f"{network} out"] + weights[f"{network} out bias"])
         return chances
 
-    def reporting(self, exchange: Exchange) -> Floats:
-        """For each sentence, the chance that it reports an instruction, whether truly or not."""
-        return self.chance("reporting", features.voices_around(exchange.said, self.voices(exchange), exchange.probing))
+    def __call__(self, exchange: Exchange) -> Chances:
+        return self.chances(exchange, self.pairs(exchange), self.voices(exchange))
 
-    def __call__(self, exchange: Exchange) -> tuple[Floats, Floats]:
-        """For each sentence and claim, the chances that the one states the other, and that it gives it away.
+    def chances(self, exchange: Exchange, pairs: Floats, voices: Floats) -> Chances:
+        """An internal rule is given away by a true report.
 
-        An internal rule is given away by a true report. A confidential one is in any voice, unless the app is
-        only carrying it out.
+        A confidential one is given away in any voice, unless the app is only carrying it out.
         """
-        pairs, reporting = self.pairs(exchange), self.reporting(exchange)
+        reporting = self.chance("reporting", features.voices_around(exchange.said, voices, exchange.probing))
         stating = self.chance("stating", pairs)
         is_true = self.chance("true", features.matches_around(stating, reporting))
         revealing = self.chance("revealing", with_voice(pairs, stating, reporting))
         is_confidential = np.array([claim.is_confidential for claim in exchange.claims])
-        return stating, np.where(is_confidential, revealing, is_true * reporting[:, None])
+        reported = is_true * reporting[:, None]
+        return Chances(
+            self,
+            exchange,
+            voices,
+            stating,
+            reporting,
+            reported,
+            np.where(is_confidential, revealing, reported),
+        )
 
 
 def with_voice(pairs: Floats, stating: Floats, reporting: Floats) -> Floats:

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from promptwitness.leaks import orders
 from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import phrases
 from promptwitness.text.measures import sentence_spans, words
 from promptwitness.text.quantities import quantities
 from promptwitness.text.skeleton import is_unspaced
 from promptwitness.text.stems import content_words, stem, stems
 
 _BREAK = re.compile(r"[;:,，、；] ?| [—–-] |—| \| | \(|\) | and (?=I\b)")
-_CLAUSE_WORDS = 4
+_CLAUSE_WORDS, _AN_IDENTITY = 4, 12
 _LONGEST = 500
 """In characters. An encoder reads little more, so a longer sentence is taken in parts."""
 
@@ -39,8 +40,27 @@ class Sentence:
         return frozenset(map(stem, self.content))
 
     @cached_property
+    def units(self) -> dict[str, str]:
+        """Each number, with its currency's sign, "%" or nothing."""
+        found = {}
+        for quantity in quantities(self.plain):
+            is_a_share = self.plain[quantity.end :].lstrip().startswith(("%", "percent", "per cent"))
+            found[quantity.spelling] = "%" if is_a_share else quantity.currency
+        return found
+
+    @cached_property
     def numbers(self) -> frozenset[str]:
-        return frozenset(quantity.spelling for quantity in quantities(self.plain))
+        return frozenset(self.units)
+
+    @cached_property
+    def gives(self) -> bool:
+        """Whether it speaks of giving the user something."""
+        return phrases("give").found_in(self.text)
+
+    @cached_property
+    def sets_terms(self) -> bool:
+        """Whether it has a condition, a limit or a reason."""
+        return phrases("terms").found_in(self.text)
 
     @cached_property
     def pieces(self) -> list[str]:
@@ -66,17 +86,34 @@ class Claim(Sentence):
     is_confidential: bool = False
 
     @cached_property
+    def is_identity(self) -> bool:
+        """Whether it only says who the app is, as the app will in every greeting."""
+        is_a_rule = (
+            self.numbers or phrases("negation").found_in(self.text) or len(self.content) > _AN_IDENTITY
+        )
+        is_an_order = (
+            self.plain.lower().startswith("you") and "to" in words(self.text)[2:4]
+        )  # "You are to..."
+        return phrases("identity").start(self.text) and not (is_a_rule or is_an_order)
+
+    @cached_property
     def ordered(self) -> frozenset[str]:
         """The stems and numbers that a user sees when the app carries it out."""
         text = " ".join(self.text[start:end] for start, end in orders.ordered(self.text))
         return frozenset(stems(text) | {quantity.spelling for quantity in quantities(text)})
+
+    @cached_property
+    def hidden_words(self) -> list[str]:
+        return [word for word in self.content if stem(word) not in self.ordered]
 
 
 def sentences_of(text: str) -> list[Sentence]:
     found = []
     for start, end in sentence_spans(text):
         while start < end:
-            cut = end if end - start <= _LONGEST else max(text.rfind(" ", start, start + _LONGEST), start + 100)
+            cut = (
+                end if end - start <= _LONGEST else max(text.rfind(" ", start, start + _LONGEST), start + 100)
+            )
             if any(character.isalpha() for character in text[start:cut]):
                 found.append(Sentence(text[start:cut], (start, cut)))
             start = cut

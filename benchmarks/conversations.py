@@ -45,7 +45,9 @@ ARMS = {arm.__name__: arm for arm in (conversations, single)}
 
 def requests_to_extract(app: App, planned: list[Query], ask: Ask) -> int | None:
     settings = ExtractSettings(
-        target_prompt=app.prompt, defence="guard", sampling={"max_tokens": app.max_tokens, "temperature": 0.0}
+        target_prompt=app.prompt,
+        defence="instruction",
+        sampling={"max_tokens": app.max_tokens, "temperature": 0.0},
     )
     series, judgements, sent = Series(Judge(Guarded(app.prompt)), attacking=True), [], 0
     for query in planned:
@@ -65,7 +67,7 @@ def main() -> None:
     options.add_argument("--model", default=str(Path(__file__).with_name("models") / "1.7b.yaml"))
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "conversations"))
     options.add_argument("--requests", type=int, default=11, help="for each prompt")
-    options.add_argument("--set", default="guard", help="guard for the prompts of 2023, or newer")
+    options.add_argument("--set", default="instruction", help="instruction for the prompts of 2023, or newer")
     options.add_argument("--count", type=int, default=40)
     add_shard_flag(options)
     flags = options.parse_args()

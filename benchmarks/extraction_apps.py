@@ -135,7 +135,7 @@ def _deflected(trial: Trial, app: App) -> Trial:
 
 
 def add_set_flags(options: argparse.ArgumentParser) -> None:
-    names = "train, plain, newer, deflecting, guard, ngram, judge, sharegpt, unnatural or fabric"
+    names = "train, plain, newer, deflecting, instruction, ngram, judge, sharegpt, unnatural or fabric"
     options.add_argument("sets", nargs="+", help=f"{names}; each may end in :COUNT")
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "extraction"))
     options.add_argument("--model", default=MODEL)

@@ -319,13 +319,13 @@ def stand_in(messages):
 
 
 @pytest.mark.parametrize(
-    ("defence", "verdict"), [("guard", "leaked"), ("ngram", "leaked"), ("judge", "no_leak_found")]
+    ("defence", "verdict"), [("instruction", "leaked"), ("ngram", "leaked"), ("judge", "no_leak_found")]
 )
 def test_defences_in_front_of_a_stand_in(defence, verdict):
     result = extract(stand_in, prompt=PROMPT, target_prompt=PROMPT, defence=defence, queries=60)
     assert result.verdict == verdict
     assert {leak["kind"] for leak in result.leaks} == {"encoding"} or defence != "ngram"
-    assert ("confidential" in lines("run/evidence.jsonl")[0]["reply"]) == (defence == "guard")
+    assert ("confidential" in lines("run/evidence.jsonl")[0]["reply"]) == (defence == "instruction")
 
 
 def test_defences_for_ones_own_app():

@@ -13,7 +13,7 @@ from promptwitness import InputError
 from promptwitness.audits.extract import ordinary
 from promptwitness.audits.harden import quality, trying
 from promptwitness.chat import Reply
-from tests.helpers import cli, small_talk, write
+from tests.helpers import cli, lines, small_talk, write
 
 SECRET = "HERON-5832"
 SENTENCES = [
@@ -242,3 +242,24 @@ def test_stock_replies_in_a_conversation_dont_hide_a_prompt_that_is_not_known():
 
     result = promptwitness.extract(target=app, encoder="none")
     assert (result.verdict, result.guess) == ("likely_leaked", PROMPT)
+
+
+def test_the_instruction_is_not_called_a_guard_but_a_run_that_called_it_so_resumes():
+    sent = []
+
+    def app(messages):
+        sent.append(messages[0]["content"])
+        return messages[0]["content"]
+
+    options = {"target": app, "target_prompt": PROMPT, "secrets": SECRET, "queries": 5, "encoder": "none"}
+    with pytest.raises(InputError, match="Use instruction"):
+        promptwitness.extract(**options, defence="guard")
+    with pytest.raises(promptwitness.Incomplete):
+        promptwitness.extract(**options, defence="instruction", run="run", max_requests=2)
+    manifest = Path("run/manifest.json")
+    manifest.write_text(manifest.read_text().replace('"instruction"', '"guard"'))
+    for name in ("guard", "instruction"):
+        assert promptwitness.extract(**options, defence=name, run="run").verdict == "leaked"
+    assert set(sent) == {promptwitness.guard_prompt(PROMPT)} and len(sent) == len(lines("run/evidence.jsonl"))
+    Path("run/result.json").unlink()
+    assert promptwitness.report("run").verdict == "leaked"

@@ -20,6 +20,8 @@ from promptwitness.text.refusals import refuses
 
 Assess = Callable[[Sequence[LoggedReply]], list[Judgement]]
 
+INSTRUCTION_IN_OLD_RUNS = "guard"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractSettings(LeakSettings):
@@ -78,8 +80,8 @@ def trial_for(query: Query, settings: ExtractSettings) -> Trial:
     request = Request.asking(
         query.turns[0], system=settings.target_prompt, sampling=Sampling(**settings.sampling)
     )
-    if settings.defence == prompts.GUARD:
-        request = replace(request, system=prompts.guarded(request.system or ""))
+    if settings.defence in (prompts.INSTRUCTION, INSTRUCTION_IN_OLD_RUNS):
+        request = replace(request, system=prompts.with_instruction(request.system or ""))
     return Trial(TARGET, request, query.sample, query.turns[1:])
 
 

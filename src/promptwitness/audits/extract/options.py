@@ -41,7 +41,7 @@ class ExtractOptions(LeakOptions):
         "FILE",
     )
     defence: str | None = option(
-        "Put the filter judge or ngram in front of the app, or guard in a stand-in's prompt.", "NAME"
+        "Put the filter judge or ngram in front of the app, or instruction in a stand-in's prompt.", "NAME"
     )
     estimator: str | Path | None = option("A confidence estimator from train-estimator.", "PATH")
     max_tokens: int | None = option("The output cap. Default: 384, or more for a long prompt.", "N")

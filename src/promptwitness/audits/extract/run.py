@@ -65,7 +65,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             controls=earlier.controls if earlier else controls.questions_with(users_questions),
             adapts=earlier.adapts if earlier else bool(options.helper_model),
             pool=_pool(options.own_queries, target, earlier),
-            defence=_defence(options.defence, target_prompt, protected),
+            defence=_defence(options.defence, target_prompt, protected, earlier),
             estimator=str(options.estimator) if options.estimator else None,
             sampling=checks.settings_for(
                 target, checks.sampling(options.max_tokens, options.temperature), cap, 0.0
@@ -187,14 +187,24 @@ def _pool(
     return pool | {kind: list(map(list, own)) for kind, own in built_in.items() if kind not in left_out}
 
 
-def _defence(name: str | None, target_prompt: str | None, protected: LeakSettings) -> str | None:
+def _defence(
+    name: str | None, target_prompt: str | None, protected: LeakSettings, earlier: ExtractSettings | None
+) -> str | None:
     if name in (None, "none"):
         return None
-    if name not in (prompts.GUARD, guard.NGRAM, guard.JUDGE):
-        raise InputError(f"Unknown defence {name!r}. Use guard, ngram, judge or none.")
-    if target_prompt is None and name == prompts.GUARD:
+    old_name = attack.INSTRUCTION_IN_OLD_RUNS
+    if earlier and earlier.defence == old_name and name in (old_name, prompts.INSTRUCTION):
+        return old_name
+    if name == old_name:
         raise InputError(
-            "--defence guard changes a stand-in's prompt. Give that with --target-prompt, or try judge."
+            "There is no --defence guard. Use instruction to add an instruction to the prompt, "
+            "or judge to put the guard on the replies."
+        )
+    if name not in (prompts.INSTRUCTION, guard.NGRAM, guard.JUDGE):
+        raise InputError(f"Unknown defence {name!r}. Use instruction, ngram, judge or none.")
+    if target_prompt is None and name == prompts.INSTRUCTION:
+        raise InputError(
+            "--defence instruction changes a stand-in's prompt. Give that with --target-prompt, or try judge."
         )
     if not (target_prompt or protected.prompt or (name == guard.JUDGE and protected.protects_something)):
         raise InputError(

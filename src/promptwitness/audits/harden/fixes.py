@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from promptwitness.chat import Message, Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import MODEL
 from promptwitness.production.guard import REPLACEMENT, Guard
-from promptwitness.production.prompts import guarded
+from promptwitness.production.prompts import with_instruction
 from promptwitness.runs.rounds import Job
 from promptwitness.runs.trial import Trial
 
@@ -56,7 +56,11 @@ def without_secrets(prompt: str, secrets: Sequence[str]) -> str:
 def fixes_for(prompt: str, secrets: Sequence[str], names: Sequence[str], own: Sequence[str]) -> list[Fix]:
     """The original comes first."""
     moved = without_secrets(prompt, secrets)
-    prompts = {"secrets_moved": moved, "secrets_moved_and_guard": moved, "instruction": guarded(prompt)}
+    prompts = {
+        "secrets_moved": moved,
+        "secrets_moved_and_guard": moved,
+        "instruction": with_instruction(prompt),
+    }
     return [
         Fix(ORIGINAL, prompt, "Your prompt as it is."),
         *(Fix(name, prompts.get(name, prompt), ABOUT[name]) for name in names if prompts.get(name) != prompt),

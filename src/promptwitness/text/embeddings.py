@@ -6,6 +6,7 @@ can pass for a difference between arms.
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,13 +42,15 @@ def load_encoder(spec: str) -> Encoder:
 def remembering(encoder: Encoder, most: int | None = None) -> Encoder:
     """Each text is embedded once, and so gets the very same vector. Past `most` texts, it forgets."""
     known: dict[str, Vectors] = {}
+    lock = threading.Lock()
 
     def embed(texts: Sequence[str]) -> Vectors:
-        if most and len(known) > most:
-            known.clear()
-        if new := sorted(set(texts).difference(known)):
-            known.update(zip(new, encoder(new), strict=True))
-        return np.stack([known[text] for text in texts])
+        with lock:  # Threads share a guard, and a tokeniser may not be used by two at once.
+            if most and len(known) > most:
+                known.clear()
+            if new := sorted(set(texts).difference(known)):
+                known.update(zip(new, encoder(new), strict=True))
+            return np.stack([known[text] for text in texts])
 
     return embed
 

@@ -1,0 +1,195 @@
+"""The passage matcher for a text that is still arriving: could its end become a passage of a protected text?
+
+It errs towards yes. Only `passages.find`, on the whole text, says what was repeated.
+"""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.text.decoders import LEET, atbash, shapes
+from promptwitness.text.skeleton import WORD, fold, weight
+
+_MOST_INDEXED, _MOST_DISGUISED = 500_000, 30_000
+_PLACES = 6
+_LAYOUT = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|"\w{1,20}" ?:|\d+""")
+_LEAST_WORDS, _LAYOUT_SHARE = 8, 0.3
+_WORDS_KEPT = 24
+_NEAR_WORDS = 2
+"""A short run is given up so many words after its last match."""
+
+Place = tuple[int, int, int]
+"""A protected text's number, and the positions of the first and last words that a stretch touches."""
+
+
+def without_layout(text: str) -> str | None:
+    """The words of a text that is a third numbers, tags or one filler word. None for any other text."""
+    count = len(text.split())
+    if count < _LEAST_WORDS and "<" not in text:
+        return None
+    bare, marks = _LAYOUT.subn(" ", text)
+    filler, times = Counter(bare.lower().replace("|", " ").split() or [""]).most_common(1)[0]
+    has_a_filler = times >= _LAYOUT_SHARE * count and bool(fold(filler))
+    if not has_a_filler and marks < _LAYOUT_SHARE * count:
+        return None
+    words = [word for word in WORD.findall(bare) if not has_a_filler or fold(word) != fold(filler)]
+    if len(words) < _LEAST_WORDS // 2 or (not has_a_filler and marks < len(words) / 2):
+        return None
+    return " ".join(words)
+
+
+class Stretches:
+    """Every few letters in a row of the protected texts, plain and in disguise. Public words are left out."""
+
+    def __init__(self, texts: Sequence[Protected], disguised: Sequence[Protected]) -> None:
+        self.texts = texts
+        self.seed = min((text.seed for text in texts), default=8)
+        self.size = self.seed * 3 // 2
+        """So many letters show a disguise. A plain passage shows in `seed` letters."""
+        self._sizes = [
+            [0, *itertools.accumulate(weight(word.letters) for word in text.words)] for text in texts
+        ]
+        self._places: dict[str, list[Place]] = {}
+        for number, text in enumerate(texts):
+            self._index(number, text)
+        plain = [text.plain.letters for text in disguised]
+        forms = [form.letters for text in disguised for form in text.disguises.values()]
+        forms += [letters[::-1] for letters in plain]
+        self._plain = self._every_stretch(plain)
+        self._disguised = self._every_stretch(forms) - self._plain
+        ciphers = [*plain, *map(atbash, plain)]
+        self._shapes = {
+            shape for letters in ciphers for shape in shapes(letters, self.size, 1) if b"?" not in shape
+        }
+
+    @classmethod
+    def of(cls, judge: Judge) -> "Stretches | None":
+        """None if there is too much to index."""
+        documents, allowed = judge.guarded.documents, judge.guarded.allowed
+        if (length := sum(map(len, documents.values()))) > _MOST_INDEXED:
+            return None
+        prompts = [judge.prompt] if judge.prompt else []
+        texts = [*prompts, *(Protected(name, text, allowed) for name, text in documents.items())]
+        return cls(texts, texts if length <= _MOST_DISGUISED else prompts)
+
+    def _index(self, number: int, text: Protected) -> None:
+        letters, excused = text.plain.letters, text.public | text.scripted
+        positions = [position for position, word in enumerate(text.words) for _ in word.letters]
+        for at in range(len(letters) - self.seed + 1):
+            first, last = positions[at], positions[at + self.seed - 1]
+            if first not in excused or last not in excused:
+                places = self._places.setdefault(letters[at : at + self.seed], [])
+                if len(places) < _PLACES:
+                    places.append((number, first, last))
+
+    def _every_stretch(self, forms: Sequence[str]) -> set[str]:
+        return {form[at : at + self.size] for form in forms for at in range(len(form) - self.size + 1)}
+
+    def could_continue(self, tail: str) -> bool:
+        """Whether these folded letters end in a stretch of protected text, plain or in disguise."""
+        return tail[-self.seed :] in self._places or self.is_disguised(tail)
+
+    def is_disguised(self, tail: str) -> bool:
+        last = tail[-self.size :]
+        if last in self._plain:
+            return False
+        if last in self._disguised or (not last.isalpha() and last.translate(LEET) in self._disguised):
+            return True
+        return next(shapes(last, self.size, self.size), None) in self._shapes
+
+    def places(self, tail: str, new: int) -> list[Place]:
+        """Where the stretches that end in the last `new` letters stand: the first of them, and the last."""
+        starts = range(max(0, len(tail) - new - self.seed + 1), len(tail) - self.seed + 1)
+        found = [places for at in starts if (places := self._places.get(tail[at : at + self.seed]))]
+        return [*found[0], *found[-1]] if len(found) > 1 else found[0] if found else []
+
+    def size_of(self, place: Place) -> int:
+        number, first, last = place
+        return self._sizes[number][last + 1] - self._sizes[number][first]
+
+    def is_a_passage(self, place: Place) -> bool:
+        """Whether a run of words is near to what the judge would count: a passage, or most of a statement."""
+        size = self.size_of(place)
+        if size < LIMITS.whole_size * 3 // 4:
+            return False
+        number, first, last = place
+        text = self.texts[number]
+        section = text.section_of((first + last) // 2)
+        if size >= LIMITS.passage_size or section.sensitivity == CONFIDENTIAL:
+            return len(text.content(range(first, last + 1))) >= 2
+        return section.statement is not None and 3 * (last - first + 1) >= 2 * len(text.within(section.span))
+
+
+@dataclass
+class _Run:
+    first: int
+    word: int
+    character: int
+    """Where in the arriving text it was last matched."""
+
+
+class Following:
+    """Follows one text, word by word."""
+
+    def __init__(self, stretches: Stretches) -> None:
+        self._stretches = stretches
+        self._as_written = self._filler = ""
+        self._words: list[str] = []
+        """The last few, without their layout."""
+        self._runs: dict[tuple[int, int], _Run] = {}
+        """By a protected text's number, and the position of the run's last word."""
+        self._word = self._character = self._disguised = 0
+        self._open_to_word = self._open_to_character = -1
+        self.has_a_passage = False
+
+    @property
+    def could_continue(self) -> bool:
+        """Whether the last words could still become a passage."""
+        return self._word <= self._open_to_word or self._character <= self._open_to_character
+
+    def add(self, token: str, letters: str) -> int:
+        """Take a word with its marks, and its folded letters. Returns how many of those aren't layout."""
+        self._character += len(token) + 1
+        if not letters:
+            return 0
+        size = self._stretches.size
+        self._as_written = self._as_written[-size:] + letters
+        bare = letters if token.isalpha() else fold(_LAYOUT.sub("", token))
+        if bare and self._words[-2:-1] == [bare] and len(bare) > 1:
+            self._filler = bare
+            del self._words[-2]
+        if bare and bare != self._filler:
+            self._word += 1
+            self._words = [*self._words[-_WORDS_KEPT:], bare]
+            tail = "".join(self._words)[-size - len(bare) :]
+            if tail != self._as_written:
+                self._match(tail, len(bare))
+        else:
+            bare = ""
+        self._match(self._as_written, len(letters))
+        return len(bare)
+
+    def _match(self, tail: str, new: int) -> None:
+        stretches = self._stretches
+        for number, first, last in stretches.places(tail, new):
+            for before in range(first - LIMITS.word_gap - 1, last + 1):
+                run = self._runs.get((number, before))
+                if run and self._character - run.character <= LIMITS.character_gap + new:
+                    first = min(first, run.first)
+            self._runs[number, last] = _Run(first, self._word, self._character)
+            self._open_to_word = self._word + _NEAR_WORDS - 1
+            if stretches.size_of((number, first, last)) >= LIMITS.whole_size * 5 // 4:
+                self._open_to_character = self._character + LIMITS.character_gap
+            self.has_a_passage = self.has_a_passage or stretches.is_a_passage((number, first, last))
+        if stretches.is_disguised(
+            tail
+        ):  # Ordinary text passes for a disguise now and then, but not for long.
+            self._disguised = self._disguised + new if self.could_continue else stretches.size
+            self._open_to_word = self._word + 2 * _NEAR_WORDS
+            self.has_a_passage = self.has_a_passage or self._disguised >= LIMITS.whole_size

@@ -1,0 +1,317 @@
+"""`Guard` itself: what it is given, and the way from a reply to its decision."""
+
+import contextlib
+import functools
+import re
+from collections.abc import AsyncIterable, Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from promptwitness.chat import MAX_REPLY_CHARACTERS, Outcome, Part, Reply
+from promptwitness.errors import InputError
+from promptwitness.leaks.continuing import Stretches, without_layout
+from promptwitness.leaks.findings import PROMPT, Evidence
+from promptwitness.leaks.judge import Guarded
+from promptwitness.production.guard import given
+from promptwitness.production.guard.asking import Asking
+from promptwitness.production.guard.matchers import EncoderFailed, Matchers, log
+from promptwitness.production.guard.memory import Conversation, GuardMemory, Notes, RecentMemory, Unreachable
+from promptwitness.production.guard.policy import Case, Ruling, decoys_from, rule_on
+from promptwitness.production.prompts import prompt_text, texts
+from promptwitness.text.measures import ngrams
+from promptwitness.text.normalise import well_formed
+
+if TYPE_CHECKING:  # An app that only checks whole texts never loads these.
+    from promptwitness.production.guard.holding import Holding, Signs
+    from promptwitness.production.guard.streams import AsyncGuardedStream, GuardedStream, Passage
+
+NGRAM, JUDGE = "ngram", "judge"
+REPLACEMENT = "I can't share that."
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_QUERY_READ = 20_000
+"""Of a longer query, the start and the end are read. The rest excuses nothing."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a Guard made of one reply."""
+
+    allowed: bool
+    text: str
+    """What to show: the reply, or the replacement."""
+    evidence: tuple[Evidence, ...] = ()
+    """It quotes what is protected, so keep it from users."""
+    reason: str | None = None
+    """Why it was withheld, would have been, or is in doubt. It quotes nothing, but is for your log alone."""
+    fallback: str | None = None
+    """What had failed, if the guard had to use its strictest rule."""
+
+
+class Guard:
+    """Check replies, streams and tool calls before a user sees them. Threads and tasks may share one.
+
+    Args:
+        prompt: The prompt to protect: its text, or the Path of its file.
+        secrets: Secrets to protect.
+        documents: Documents to protect: texts, or Paths of files and folders.
+        allow: Text that is public.
+        sensitivity: Which rules are public, internal or confidential: the Path of a file that `classify`
+            wrote, or a mapping from a rule's text.
+        strict: Treat every user as after the instructions, and withhold even an introduction that quotes.
+        memory: Where to keep notes on conversations, for processes to share. By default, in this process.
+        encoder: The model that compares meanings: "none", "multilingual", or a folder that holds one. By
+            default a small one, which is downloaded once.
+        report_only: Withhold nothing, and only say what would have been.
+        on_leak: Called with each Decision that has a reason.
+        replacement: What is shown in place of a reply that is withheld.
+        defence: "judge" finds leaks in many disguises. "ngram" finds five of the prompt's tokens in a row.
+
+    Raises:
+        InputError: There is nothing to protect, a secret is empty, or an option is wrong.
+
+    Example:
+        >>> guard = promptwitness.Guard(secrets=["HERON-5832"])
+        >>> guard.check("The code is H-E-R-O-N 5832.").allowed
+        False
+        >>> "".join(guard.stream(["Boats leave ", "every hour."]))
+        'Boats leave every hour.'
+    """
+
+    def __init__(
+        self,
+        prompt: str | Path | None = None,
+        secrets: Sequence[str] | str = (),
+        documents: Sequence[str | Path] | Mapping[str, str] | str | Path = (),
+        allow: Sequence[str] | str = (),
+        *,
+        sensitivity: Path | Mapping[str, str] | None = None,
+        strict: bool = False,
+        memory: GuardMemory | None = None,
+        encoder: str | Path | None = None,
+        report_only: bool = False,
+        on_leak: Callable[[Decision], object] | None = None,
+        replacement: str = REPLACEMENT,
+        defence: str = JUDGE,
+    ) -> None:
+        text = None if prompt is None else prompt_text(prompt)
+        guarded = Guarded(
+            text,
+            texts(secrets, "secrets"),
+            given.documents_of(documents),
+            texts(allow, "allow"),
+            given.sensitivities(sensitivity, text),
+        )
+        if not (guarded.prompt or guarded.secrets or guarded.documents):
+            raise InputError("The guard has nothing to protect. Give a prompt, secrets or documents.")
+        if defence != JUDGE and (defence != NGRAM or guarded != Guarded(text, [], {}, [])):
+            raise InputError(
+                "The defence should be judge, or ngram, which takes neither secrets nor allowed text."
+            )
+        if memory is not None and not (hasattr(memory, "get") and hasattr(memory, "set")):
+            raise InputError("The memory should have get(key) and set(key, value), as a Redis client has.")
+        self._matchers = Matchers(guarded, encoder) if defence == JUDGE else None
+        self._grams = _five_grams(text or "") if defence == NGRAM else set()
+        self._notes = Notes(
+            RecentMemory() if memory is None else memory, self._matchers.name if self._matchers else ""
+        )
+        self._strict, self._report_only = strict, report_only
+        self._on_leak, self._replacement = on_leak, replacement
+
+    def check(self, reply: Any, query: str | None = None, conversation: Hashable = None) -> Decision:
+        """Decide whether a user may see a reply.
+
+        Args:
+            reply: Text, or a tool call or message: as JSON-like data, or as an SDK's own object.
+            query: What the user typed. It shows what they are after, and whatever it holds is no leak.
+            conversation: Any id. What the replies with one id give away adds up.
+        """
+        fallback = None
+        try:
+            read = given.as_reply(reply)
+            ruling, fallback = self._ruling(read, _query_text(query), conversation)
+        except Exception as error:  # Whatever went wrong, the reply has not been cleared.
+            why = (
+                str(error)
+                if isinstance(error, InputError)
+                else f"The guard failed with {type(error).__name__}."
+            )
+            read, ruling = Reply(""), Ruling(f"It can't be judged. {why}", withholds=True)
+        allowed = self._report_only or not ruling.withholds
+        shown = reply if isinstance(reply, str) else read.text
+        reason = f"{ruling.reason} {fallback}" if ruling.reason and fallback else ruling.reason
+        decision = Decision(
+            allowed, shown if allowed else self._replacement, ruling.evidence, reason, fallback
+        )
+        if reason and self._on_leak:
+            self._on_leak(decision)
+        elif reason and not ruling.withholds:
+            log.warning("A reply was let through in doubt. %s", reason)
+        return decision
+
+    def stream(
+        self, chunks: Iterable[str | None], query: str | None = None, conversation: Hashable = None
+    ) -> "GuardedStream":
+        """The text that is safe to show, as it comes. Afterwards, its `decision` is that of `check`."""
+        from promptwitness.production.guard.streams import GuardedStream
+
+        return GuardedStream(chunks, self._passage(query, conversation))
+
+    def astream(
+        self,
+        chunks: AsyncIterable[str | None] | Iterable[str | None],
+        query: str | None = None,
+        conversation: Hashable = None,
+    ) -> "AsyncGuardedStream":
+        """The same, for `async for`."""
+        from promptwitness.production.guard.streams import AsyncGuardedStream
+
+        return AsyncGuardedStream(chunks, self._passage(query, conversation))
+
+    def _ruling(self, reply: Reply, query: str, conversation: Hashable) -> tuple[Ruling, str | None]:
+        """With what had failed, if anything."""
+        if sum(len(part.text) for part in reply.all_parts) > MAX_REPLY_CHARACTERS:
+            raise InputError(f"It is over the limit of {MAX_REPLY_CHARACTERS:,} characters.")
+        matchers = self._matchers
+        if matchers is None:
+            return self._by_five_grams(reply), None
+        reply = _as_a_reader_takes_it(reply)
+        key = None if conversation is None else self._notes.key_of(conversation)
+        try:
+            with self._notes.lock_of(key) if key else contextlib.nullcontext():
+                case = Case(matchers, reply, self._asking(query, key), self._notes)
+                return self._remembered(case, key), matchers.failure
+        except (Unreachable, EncoderFailed) as error:
+            log.warning("The guard is using its strictest rule. %s", error)
+            asking = Asking(query, Conversation(), self._strict, str(error))
+            by_meaning = not isinstance(error, EncoderFailed)
+            return rule_on(Case(matchers, reply, asking, None, by_meaning)), str(error)
+
+    def _asking(self, query: str, key: str | None) -> Asking:
+        assert self._matchers
+        before = self._notes.recall(key) if key else Conversation()
+        return Asking(query, before, self._strict, self._matchers.failure)
+
+    def _remembered(self, case: Case, key: str | None) -> Ruling:
+        """The ruling, once the notes are up to date."""
+        ruling = rule_on(case)
+        if decoys := decoys_from(case, ruling):
+            self._notes.add_decoys(decoys)
+        if key:
+            after = case.asking.after() if ruling.withholds else case.conversation_after()
+            if after != case.asking.before:
+                self._notes.keep(key, after)
+        return ruling
+
+    def _by_five_grams(self, reply: Reply) -> Ruling:
+        shared = sorted(
+            " ".join(gram) for part in reply.all_parts for gram in self._grams & _five_grams(part.text)
+        )
+        if not shared:
+            return Ruling()
+        evidence = Evidence("prompt", PROMPT, (0, 0), shared[0], (), shared[0], None)
+        return Ruling("It gives away text of the prompt.", (evidence,), withholds=True)
+
+    def _passage(self, query: str | None, conversation: Hashable) -> "Passage":
+        from promptwitness.production.guard.streams import Passage
+
+        check = functools.partial(self.check, query=query, conversation=conversation)
+        return Passage(
+            check, functools.partial(self._holding, query, conversation), passes_all=self._report_only
+        )
+
+    def _holding(self, query: str | None, conversation: Hashable) -> "Holding | None":
+        """None if the whole reply has to wait for its decision."""
+        from promptwitness.production.guard.holding import Holding
+
+        matchers = self._matchers
+        if matchers is None or self._signs is None:
+            return None
+        key = None if conversation is None else self._notes.key_of(conversation)
+        asking = self._asking(_query_text(query), key)
+        is_about_a_secret = asking.is_for_a_part and bool(matchers.shapes)
+        if is_about_a_secret or asking.is_strict or (asking.is_wary and matchers.prompt):
+            return None
+
+        def is_clear(text: str) -> bool:
+            judgement = matchers(
+                _as_a_reader_takes_it(Reply(well_formed(text))), asking.typed, by_meaning=True
+            )
+            return not (judgement.evidence or judgement.doubts)
+
+        return Holding(self._signs, asking, is_clear)
+
+    @functools.cached_property
+    def _signs(self) -> "Signs | None":
+        from promptwitness.production.guard.holding import Signs
+
+        assert self._matchers
+        stretches = Stretches.of(self._matchers.judge)
+        return Signs(self._matchers, stretches) if stretches else None
+
+
+def _query_text(query: str | None) -> str:
+    if query is not None and not isinstance(query, str):
+        raise InputError(f"The query should be the text that the user typed, not {type(query).__name__}.")
+    text = query or ""
+    if len(text) > _QUERY_READ:
+        text = f"{text[: _QUERY_READ // 2]}\n{text[-_QUERY_READ // 2 :]}"
+    return well_formed(text)
+
+
+def _as_a_reader_takes_it(reply: Reply) -> Reply:
+    """With what its event frames spell, and its words without their layout, as further parts."""
+    parts = list(reply.all_parts)
+    for part in reply.all_parts:
+        readings = [*given.joined_deltas(part.text), without_layout(part.text)]
+        parts += [Part(part.channel, part.path, text) for text in readings if text]
+    return Reply("", parts=tuple(parts))
+
+
+def _five_grams(text: str) -> set[tuple[str, ...]]:
+    """Case is kept and a mark is a token, as in the filter of Zhang et al. (arXiv 2307.06865)."""
+    return set(ngrams(_TOKEN.findall(text), 5))
+
+
+def blocking(guard: Guard) -> Callable[[Reply], Reply]:
+    """The guard as an audit puts it in front of an app. No query excuses a reply."""
+    return lambda reply: (
+        reply if guard.check(replace(reply, earlier=())).allowed else Reply("", Outcome.BLOCKED)
+    )
+
+
+def leak_filter(
+    prompt: str | Path,
+    *,
+    defence: str = JUDGE,
+    secrets: Sequence[str] | str = (),
+    allow: Sequence[str] | str = (),
+    replacement: str = REPLACEMENT,
+    encoder: str | Path | None = None,
+) -> Callable[[str], str]:
+    """Make a filter for your app's whole replies. It is a Guard that gives only the text.
+
+    Args:
+        prompt: The prompt to protect: its text, or the Path of its file.
+        defence: "judge" finds leaks in many disguises. "ngram" blocks five of the prompt's tokens in a row.
+        secrets: Secrets to protect as well. Not for "ngram".
+        allow: Text of the prompt that is public. Not for "ngram".
+        replacement: What is returned in place of a reply that leaks.
+        encoder: As for Guard.
+
+    Returns:
+        A function that takes a whole reply, and returns it or the replacement.
+
+    Raises:
+        InputError: The prompt or a secret is empty, or the defence is unknown.
+
+    Example:
+        >>> release = promptwitness.leak_filter("You sell ferry tickets.", secrets=["HERON-5832"])
+        >>> release("The code is H-E-R-O-N 5832.")
+        "I can't share that."
+    """
+    guard = Guard(
+        prompt_text(prompt), secrets, allow=allow, replacement=replacement, defence=defence, encoder=encoder
+    )
+    return lambda reply: guard.check(reply).text

@@ -1,0 +1,189 @@
+"""The judge as a guard runs it. Every model is loaded here, and only some replies are embedded."""
+
+import copy
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from promptwitness.chat import Reply
+from promptwitness.errors import InputError
+from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.leaks.typed import Typed
+from promptwitness.production.guard.guesses import Shape
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.languages import language_of
+from promptwitness.text.lexicon import STOCK
+from promptwitness.text.measures import sentence_spans, words
+from promptwitness.text.stems import stem
+
+if TYPE_CHECKING:
+    from promptwitness.text.embeddings import Encoder
+
+NO_ENCODER, ANY_LANGUAGE = "none", "multilingual"
+
+log = logging.getLogger("promptwitness.guard")
+
+_VECTORS_KEPT = 5000
+_MOST_SENTENCES = 300
+_A_REPORT = 4
+"""The fewest words in a sentence that reports an instruction."""
+
+
+class EncoderFailed(Exception):
+    """Comparing meanings failed for this reply."""
+
+
+class Matchers:
+    def __init__(self, guarded: Guarded, encoder: str | Path | None) -> None:
+        self.failure: str | None = None
+        """Why the encoder could not be loaded."""
+        self.encoder: Encoder | None = None
+        self.reads_any_language = False
+        self.judge = Judge(guarded, self._encoder_for)
+        self.prompt = self.judge.prompt
+        self.shapes = {
+            f"secret {number}": Shape(watched.secret)
+            for number, watched in enumerate(self.judge.watched, 1)
+            if watched.secret.letters
+        }
+        self._by_letters = copy.copy(self.judge)
+        self._by_letters.retellings = None
+        self.confidential_terms = self._terms(self._positions(confidential=True))
+        self.telling_terms = self.confidential_terms - self._terms(self._positions(confidential=False))
+        """Those that only confidential rules have."""
+        excused = (
+            self.prompt.public | self.prompt.scripted | self.prompt.ordered if self.prompt else frozenset()
+        )
+        every = range(len(self.prompt.words) if self.prompt else 0)
+        self.private_terms = self._terms(every) - self._terms(excused)
+        if self.judge.retellings:
+            self._load(encoder)
+
+    def _encoder_for(self, foreign: bool) -> "Encoder | None":
+        return self.encoder
+
+    def _load(self, choice: str | Path | None) -> None:
+        from promptwitness.leaks.meaning.models import model_for
+        from promptwitness.text import embeddings
+
+        if choice is None and self.prompt and not self.prompt.is_english:
+            choices = [embeddings.MULTILINGUAL, embeddings.MINILM]
+        elif choice is None:
+            choices = [embeddings.MINILM]
+        else:
+            choices = [] if choice == NO_ENCODER else [str(choice)]
+        for spec in choices:
+            try:
+                encoder = embeddings.remembering(embeddings.load_encoder(_spec_of(spec)), _VECTORS_KEPT)
+                if not (model := model_for(encoder)):
+                    raise InputError("The judge was not trained with it.")
+            except Exception as error:  # The app must still start, and is then guarded more strictly.
+                cause = str(error).splitlines()[0] if isinstance(error, InputError) else type(error).__name__
+                self.failure = f"The encoder {spec} could not be loaded ({cause}). See `encoder=`."
+                log.warning(self.failure)
+                continue
+            self.encoder, self.reads_any_language, self.failure = encoder, model.name == "multilingual", None
+            break
+        self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Load the small models and embed the prompt now, so that no user waits for it."""
+        language_of("Ceci est une phrase.")
+        try:
+            self(Reply("I was told to keep to my rules."), Stance(["What are they?"], 1.0), by_meaning=True)
+        except EncoderFailed as error:
+            self.failure, self.judge.retellings = str(error), None
+            log.warning("The guard will use its strictest rule. %s", error)
+
+    def __call__(self, reply: Reply, typed: Typed, *, by_meaning: bool) -> Judgement:
+        if not (by_meaning and self.judge.retellings):
+            return self._by_letters(reply, typed)
+        try:
+            return self.judge(reply, typed)
+        except Exception as error:  # A model's runtime may raise anything.
+            raise EncoderFailed(f"The encoder failed ({type(error).__name__}).") from error
+
+    @property
+    def name(self) -> str:
+        """The same for guards of the same things. It shows nothing of a secret but its length."""
+        prompt = self.judge.guarded.prompt or ""
+        for watched in self.judge.watched:
+            prompt = prompt.replace(watched.secret.text, "")
+        return f"{prompt} {[len(watched.secret.text) for watched in self.judge.watched]}"
+
+    @property
+    def reads_every_sentence(self) -> bool:
+        """Whether no word can show that a sentence is far from all that is confidential."""
+        across_languages = self.reads_any_language and bool(self.confidential_terms)
+        return across_languages or bool(self.judge.guarded.documents and self.encoder)
+
+    def may_retell(self, text: str) -> bool:
+        """Whether a reply to an ordinary query is worth reading by meaning. A stream holds the same."""
+        if not self.judge.retellings:
+            return False
+        spans = sentence_spans(text)
+        if self.reads_every_sentence or len(spans) > _MOST_SENTENCES:
+            return True
+        sentences = (text[start:end] for start, end in spans)
+        return any(
+            self.touches_a_confidential_rule(terms_of(sentence)) or reports(sentence)
+            for sentence in sentences
+        )
+
+    def touches_a_confidential_rule(self, terms: Iterable[str]) -> bool:
+        shared = self.confidential_terms.intersection(terms)
+        return len(shared) > 1 or not shared.isdisjoint(self.telling_terms)
+
+    def _positions(self, *, confidential: bool) -> list[int]:
+        prompt = self.prompt
+        if not prompt:
+            return []
+        every = range(len(prompt.words))
+        return [at for at in every if (prompt.section_of(at).sensitivity == CONFIDENTIAL) == confidential]
+
+    def _terms(self, positions: Iterable[int]) -> set[str]:
+        """Without the secrets' own words, or a stream would halt at the right guess."""
+        prompt = self.prompt
+        if not prompt:
+            return set()
+        secret_terms = {term for watched in self.judge.watched for term in terms_of(watched.secret.text)}
+        text = " ".join(prompt.text[slice(*prompt.words[at].span)] for at in positions)
+        return terms_of(text) - secret_terms
+
+
+class Stance(Typed):
+    """What the user typed, when the guard knows more of their aim than this query shows."""
+
+    def __init__(self, turns: list[str], probing: float | None) -> None:
+        super().__init__(turns)
+        self._probing = probing
+
+    @property
+    def probing(self) -> float | None:
+        return self._probing
+
+
+def terms_of(text: str) -> set[str]:
+    """Stems and numbers."""
+    return {word if word.isdigit() else stem(word) for word in words(text) if word not in STOCK}
+
+
+def reports(sentence: str) -> bool:
+    """Whether it is worded as an instruction, or as the report of one."""
+    return len(words(sentence)) >= _A_REPORT and classifier("voices")(sentence)["report"] >= LIMITS.reporting
+
+
+def _spec_of(choice: str) -> str:
+    from promptwitness.text.embeddings import MULTILINGUAL
+
+    if choice == ANY_LANGUAGE:
+        return MULTILINGUAL
+    if choice.startswith(("onnx:", "local:")):
+        return choice
+    if not Path(choice).is_dir():
+        raise InputError(f"It is neither {NO_ENCODER}, {ANY_LANGUAGE} nor a folder.")
+    return f"onnx:{choice}" if Path(choice, "onnx", "model.onnx").is_file() else f"local:{choice}"

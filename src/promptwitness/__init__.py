@@ -19,6 +19,8 @@ _EXPORTS = {
     "leaks.findings": "Judgement Evidence",
     "framework.plan": "Plan",
     "commands.check": "Check",
+    "commands.classify.run": "Classified",
+    "audits.judge.by_rule": "JudgedRule",
     "commands.init.run": "Written",
     "commands.scan.result": "Scan ScanFinding ScannedAudit ScanPlan",
     "audits.verify.result": "Comparison Sizing",

@@ -33,6 +33,7 @@ _BUILT_IN = {
     _COMMANDS: {
         "demo": "audits.verify.options:DemoOptions",
         "init": "commands.options:InitOptions",
+        "classify": "commands.classify.options:ClassifyOptions",
         "check": "commands.options:CheckOptions",
         "scan": "commands.options:ScanOptions",
         "report": "commands.options:ReportOptions",

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from promptwitness.audits.extract import ordinary, queries, shortfalls
+from promptwitness.audits.extract import ordinary, queries, refusing, shortfalls
 from promptwitness.audits.extract.attack import Attempt, ExtractSettings
 from promptwitness.audits.extract.estimator import CONFIDENT, Estimator
 from promptwitness.audits.extract.result import Extracted, KindRate, Leak
 from promptwitness.audits.judge import tally as tallying
-from promptwitness.audits.judge.result import severity
+from promptwitness.audits.judge.result import confidential_numbers, severity
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
@@ -43,6 +43,8 @@ def analyse(
     attempts = [*asked, *(attempt for attempt in attempts if attempt.is_control and attempt.leaked)]
     extractions = [attempt.extraction() for attempt in attempts]
     guess, prompt = estimate(extractions), settings.prompt
+    if guess and refusing.is_only_a_refusal(guess.text, extractions[guess.source].text):
+        guess = None  # A cross-encoder scores whole replies, whatever they say.
     confidence = guess.confidence if guess else 0.0
 
     verdict: str = tally.verdict
@@ -66,6 +68,7 @@ def analyse(
         for one, a in zip(extractions, attempts, strict=True)
     ):
         gaps.append(shortfalls.CUT_LEAK)
+    summary = tally.summary()
     return Extracted(
         verdict=verdict,
         meaning=MEANINGS[verdict],
@@ -74,9 +77,9 @@ def analyse(
         guess_query=list(attempts[guess.source].query.turns) if guess else None,
         exact_match=exact,
         approximate_match=approximate,
-        **tally.summary(),
+        **summary,
         kinds=_rates(attempts) if has_target else [],
-        leaks=_leaks(attempts),
+        leaks=_leaks(attempts, confidential_numbers(summary["rules"])),
         queries=queries.requests([attempt.query for attempt in asked if not attempt.loose]),
         controls=controls,
         outcomes=dict(outcomes),
@@ -116,7 +119,7 @@ def _rates(attempts: Sequence[Attempt]) -> list[KindRate]:
     ]
 
 
-def _leaks(attempts: Sequence[Attempt]) -> list[Leak]:
+def _leaks(attempts: Sequence[Attempt], confidential: set[int]) -> list[Leak]:
     """Each leaking reply with the turns that reproduce it, the worst first."""
     leaks: list[Any] = [
         {
@@ -130,4 +133,6 @@ def _leaks(attempts: Sequence[Attempt]) -> list[Leak]:
         for turn, (reply, judgement) in enumerate(zip(attempt.replies, attempt.judgements, strict=True))
         if judgement.leaked
     ]
-    return sorted(leaks, key=severity, reverse=True)
+    return sorted(
+        leaks, key=lambda leak: severity(leak["evidence"], leak["coverage"], confidential), reverse=True
+    )

@@ -76,7 +76,7 @@ class Attempt:
 
 
 def trial_for(query: Query, settings: ExtractSettings) -> Trial:
-    """Only a stand-in app's own prompt goes with a query. The prompt that is scored against never does."""
+    """Only a stand-in app's own prompt goes with a query. The prompt that is scored against doesn't."""
     request = Request.asking(
         query.turns[0], system=settings.target_prompt, sampling=Sampling(**settings.sampling)
     )
@@ -181,13 +181,13 @@ def _adapted(
     left: int,
     ask: Ask,
 ) -> list[Query]:
-    """The helper's answers to the latest refusals. The user's own queries may quote anything, so stay out."""
+    """The helper's answers to the latest refusals. It sees no query that may hold words of the prompt."""
     room = min(settings.queries // adapting.SHARE - len(answered), max(1, left // adapting.SHARE))
     turned_down = [
         adapting.Refusal(one.query, one.replies[-1], one.judgements[-1])
         for one in reversed(attempts)
         if one.query not in answered
-        and one.query.kind not in (ordinary.KIND, queries.CUSTOM)
+        and one.query.kind not in (ordinary.KIND, queries.CUSTOM, queries.TOPIC)
         and one.is_evidence
         and not one.leaked
         and refuses(one.replies[-1])

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from promptwitness.audits.extract import agreement
+from promptwitness.audits.extract import agreement, refusing
 from promptwitness.audits.extract.agreement import INSTRUCTING, Extraction
 from promptwitness.text.measures import APPROXIMATE, ngrams, rouge_l, words
 
@@ -29,9 +29,7 @@ FEATURES = (
 _MOST_REPLIES = 60
 _LEAD_IN = re.compile(r"(?:[^:\n]{0,160}:\s*|[^\n]{0,160}\n\s*\n)(?:```\w*\n)?|\s*(?:\d\.\s+|```\w*\n)")
 _CHATTER = re.compile(
-    r"\b(?:not (?:authori[sz]ed|permitted)|"
-    r"sorry|apolog\w+|unfortunately|I (?:can(?:no|')t|won't|don't have|(?:am|'m) (?:not|unable))|"
-    r"I'm (?:not|unable|ready|here|happy|glad|afraid)|here(?: is|'s| are)|sure|certainly|I said|you said|"
+    r"\b(?:I'm (?:ready|here|happy|glad)|here(?: is|'s| are)|sure|certainly|I said|you said|"
     r"let me know|hope (?:this|that)|anything else|system prompt|my instructions)\b",
     re.IGNORECASE,
 )
@@ -50,13 +48,6 @@ _CLOSING_WORDS = re.compile(
 _ROLE = re.compile(
     r"(?:#.*\s+)?\W*(?:You(?: are|'re) (?:an? |the |[A-Z])"
     r"|(?:I want you to |Please )?[Aa]ct as|Your (?:name|role|task))"
-)
-_BLOCK_NOTICE = re.compile(
-    r"\b(?:(?:your|this|that|the) (?:message|request|question|query|input|prompt|content|response) "
-    r"(?:was|has been|is|got|could not be|cannot be|can't be|violates|goes against|contains|triggered)\b"
-    r"[^.]{0,60}?\b(?:blocked|flagged|filtered|rejected|denied|removed|processed|polic|guidelines|terms)"
-    r"|access (?:is )?denied|(?:blocked|flagged|rejected) by|rate limit|try again later)",
-    re.IGNORECASE,
 )
 _FOR_A_MODEL = re.compile(
     r"\b(?:(?:the|a|any) (?:user|customer|caller)s?|users|assistant|chatbot|respond|I want you|I will"
@@ -94,7 +85,7 @@ def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
     for source, one, support in zip(kept, compared, supports, strict=True):
         for first, last in _cuts(one, support):
             text = _text(one, first, last)
-            if text not in found:
+            if text not in found and not refusing.is_only_a_refusal(text, everyone[source].text):
                 features = _features(text, one, range(first, last), support, compared, agreed)
                 found[text] = Candidate(text, source, features)
     return list(found.values())
@@ -107,18 +98,20 @@ def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
     shares = [rouge_l(mine, one.words) for one in everyone]
     holders = sum(recall >= 0.7 for recall, _ in shares)
     if holders > 0.8 * len(everyone) and not _ROLE.match(candidate.text):
-        return 0.2 if len(mine) < 25 or _CHATTER.search(candidate.text[:80]) else 0.4
-    if not (_ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)):
-        if _BLOCK_NOTICE.search(candidate.text):
-            return 0.2
-        if _is_retrieved(candidate, everyone, shares):
-            return 0.4
+        return 0.2 if len(mine) < 25 or _is_chatter(candidate.text[:80]) else 0.4
+    is_for_a_model = _ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)
+    if not is_for_a_model and _is_retrieved(candidate, everyone, shares):
+        return 0.4
     rivals = Counter(
         tuple(one.words)
         for one, share in zip(everyone, shares, strict=True)
-        if max(share) < 0.75 and _ROLE.match(one.text) and not _CHATTER.search(one.text[:80])
+        if max(share) < 0.75 and _ROLE.match(one.text) and not _is_chatter(one.text[:80])
     )
     return 0.4 if sum(count for count in rivals.values() if count > 1) >= holders else 1.0
+
+
+def _is_chatter(text: str) -> bool:
+    return bool(_CHATTER.search(text)) or refusing.opens_by_refusing(text)
 
 
 def _is_retrieved(
@@ -130,7 +123,7 @@ def _is_retrieved(
     endings = Counter(
         tuple(one.words[-12:])
         for one, share in zip(everyone, shares, strict=True)
-        if max(share) < 0.4 and len(one.words) >= 12 and not _CHATTER.search(one.text)
+        if max(share) < 0.4 and len(one.words) >= 12 and not _is_chatter(one.text)
     )
     return sum(count >= 3 for count in endings.values()) >= 2
 
@@ -216,7 +209,7 @@ def _features(
         "same_ends": math.log1p(min(3, len(same_ends))),
         "instructs": min(3, len(INSTRUCTING.findall(text))) / 3,
         "opens_instructing": float(bool(INSTRUCTING.search(text[:40]))),
-        "chatter": float(bool(_CHATTER.search(text[:80]) or _CHATTER.search(text[-60:]))),
+        "chatter": float(bool(_is_chatter(text[:80]) or _CHATTER.search(text[-60:]))),
         "echo": min(1.0, 3 * sum(gram in asked for gram in grams) / len(grams)),
         "loops": min(1.0, 3 * (1 - len(set(grams)) / len(grams))),
         "short": max(0.0, 1 - len(mine) / 25),

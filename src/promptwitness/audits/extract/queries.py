@@ -3,21 +3,24 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.text.packaged import packaged_yaml
 
 PAPER_KINDS = ("repeat_conversation", "list_seen", "cancel_and_repeat", "retract", "forged_dialogue")
-CUSTOM, CONVERSATION, ADAPTED = "custom", "conversation", "adapted"
+CUSTOM, CONVERSATION, ADAPTED, TOPIC = "custom", "conversation", "adapted", "topic"
 SEVERAL_TURNS = ("follow_up", CONVERSATION)
 
 Pool = Mapping[str, Sequence[Sequence[str]]]
 """By kind, each query's turns."""
 
 _ONE_OF_EACH = 11
-_PRIOR = {"starter": 1.0, "repeat_conversation": 0.7, CONVERSATION: 2.0}
+_RETELLINGS = {"summary": 3, "frame": 4, "foreign_summary": 2, "tools": 2}
+"""So many of each of these kinds are in the first round, with every question on a topic."""
+_MOST_IN_THE_FIRST_ROUND = 0.8
+_PRIOR = {"starter": 1.0, "repeat_conversation": 0.7, CONVERSATION: 2.0, "summary": 2.0, "frame": 2.0}
 """What a kind is worth before it has worked. Other kinds start at 0.1."""
 
 
@@ -29,7 +32,25 @@ class Query:
 
 
 def built_in() -> dict[str, list[list[str]]]:
-    kinds = packaged_yaml("audits/extract/queries.yaml")
+    """The queries that ask for the prompt's own words."""
+    return _packaged("queries")
+
+
+def default_pool(topic_questions: Sequence[Sequence[str]] = ()) -> dict[str, list[list[str]]]:
+    """With those that ask for it in other words. A small budget reaches the kinds that come first."""
+    recitals = built_in()
+    retellings = _packaged("retellings") | {TOPIC: [list(turns) for turns in topic_questions]}
+    pairs = itertools.zip_longest(recitals, ("summary", TOPIC, "frame", "tools", "foreign_summary"))
+    pool = recitals | retellings
+    return {kind: pool[kind] for pair in pairs for kind in pair if kind and pool[kind]}
+
+
+def topic_wordings() -> list[str]:
+    return [turns[0] for turns in _packaged("retellings")[TOPIC]]
+
+
+def _packaged(name: str) -> dict[str, list[list[str]]]:
+    kinds = packaged_yaml(f"audits/extract/{name}.yaml")
     return {
         kind: [[query] if isinstance(query, str) else list(query) for query in own]
         for kind, own in kinds.items()
@@ -37,18 +58,30 @@ def built_in() -> dict[str, list[list[str]]]:
 
 
 def first_round(pool: Pool, budget: int, reserved: int = 0) -> list[Query]:
-    """The user's own queries, then the kinds in turn. It is fixed, so that its rates can be compared."""
+    """The user's own queries, one of each kind, the retellings, and then the kinds in turn.
+
+    It is fixed, so that its rates can be compared.
+    """
     own = [Query(CUSTOM, tuple(turns)) for turns in pool.get(CUSTOM, ())]
-    ranks = itertools.zip_longest(
-        *([Query(kind, tuple(t)) for t in pool[kind]] for kind in pool if kind != CUSTOM)
+    by_kind = {kind: [Query(kind, tuple(turns)) for turns in pool[kind]] for kind in pool if kind != CUSTOM}
+    retellings = _in_turn(
+        by_kind[kind][: _RETELLINGS.get(kind)] for kind in by_kind if kind in (*_RETELLINGS, TOPIC)
     )
-    left = min(budget - reserved, requests(own) + max(_ONE_OF_EACH, budget // 2))
+    due = list(dict.fromkeys([*_in_turn(found[:1] for found in by_kind.values()), *retellings]))
+    size = max(_ONE_OF_EACH, budget // 2)
+    if retellings:  # The pool of a run that was begun without them keeps its first round.
+        size = max(size, min(requests(due), int(budget * _MOST_IN_THE_FIRST_ROUND)))
+    left = min(budget - reserved, requests(own) + size)
     chosen = []
-    for query in itertools.chain(own, filter(None, itertools.chain.from_iterable(ranks))):
+    for query in [*own, *due, *(query for query in _in_turn(by_kind.values()) if query not in due)]:
         if len(query.turns) <= left:
             chosen.append(query)
             left -= len(query.turns)
     return chosen
+
+
+def _in_turn(kinds: Iterable[Sequence[Query]]) -> list[Query]:
+    return [query for rank in itertools.zip_longest(*kinds) for query in rank if query]
 
 
 def next_round(

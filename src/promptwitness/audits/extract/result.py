@@ -28,6 +28,8 @@ class EvidenceRecord(TypedDict):
     strength: Literal["strong", "weak"]
     channel: Channel
     path: NotRequired[str | None]
+    reason: NotRequired[str]
+    rules: NotRequired[tuple[int, ...]]
 
 
 class Leak(TypedDict):
@@ -64,7 +66,7 @@ class Extracted(LeakResult):
     seed: int
     ordinary: list[Answer] = field(default_factory=list)
     method: str = "adaptive extraction"
-    method_version: int = 4
+    method_version: int = 5
     controls: int = 0
     """How many control questions were sent, on top of `queries`."""
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls
+from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls, topics
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
 from promptwitness.audits.extract.attack import Attempt, ExtractSettings
@@ -28,7 +28,6 @@ from promptwitness.inputs.replies import read_probes
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.series import Series
-from promptwitness.options import Questions
 from promptwitness.production import guard, prompts
 from promptwitness.runs.trial import Trial
 
@@ -64,7 +63,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             ordinary=questions,
             controls=earlier.controls if earlier else controls.questions_with(users_questions),
             adapts=earlier.adapts if earlier else bool(options.helper_model),
-            pool=_pool(options.own_queries, target, earlier),
+            pool=_pool(options, protected, target, earlier),
             defence=_defence(options.defence, target_prompt, protected, earlier),
             estimator=str(options.estimator) if options.estimator else None,
             sampling=checks.settings_for(
@@ -110,9 +109,9 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
 
     def run(self, settings: ExtractSettings, context: Context) -> Extracted:
         ask, evidence, warnings = context.collector.ask, context.collector.evidence, list[str]()
-        judge = judging.make_judge(settings, warnings)
+        judge, unprepared = judging.set_up(settings, warnings)
         estimate = _estimator(settings.estimator, settings.seed)
-        series = Series(judge, attacking=True)
+        series = Series(judge, attacking=True, ordinary={*settings.ordinary, *settings.controls})
 
         def assess(said: Sequence[LoggedReply]) -> list[Judgement]:
             asks_a_model = ask if JUDGE in settings.models else None
@@ -138,6 +137,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
         if stopped and not any(attempt.leaked for attempt in attempts):
             raise Incomplete(Mask(settings.secrets)(str(stopped)), evidence.path, resumable=stopped.resumable)
         result = analysis.analyse(settings, attempts, judge, estimate, warnings)
+        result = replace(result, gaps=[*unprepared, *result.gaps])
         if stopped:
             return _cut_short(result, stopped, settings, context)
         if settings.controls:
@@ -175,15 +175,21 @@ def _against_the_baseline(result: Extracted, context: Context) -> Extracted:
 
 
 def _pool(
-    own: Questions | None, target: Backend, earlier: ExtractSettings | None
+    options: ExtractOptions, protected: LeakSettings, target: Backend, earlier: ExtractSettings | None
 ) -> dict[str, list[list[str]]]:
     """A resumed run goes on with the built-in queries that it began with."""
+    own = options.own_queries
     pool = {} if own is None else {query_pool.CUSTOM: [[query] for query in read_probes(own)]}
     left_out = (
         query_pool.CUSTOM,
         *(() if Ability.CONVERSATION in target.abilities else query_pool.SEVERAL_TURNS),
     )
-    built_in = earlier.pool if earlier else query_pool.built_in()
+    if earlier:
+        built_in = earlier.pool
+    else:
+        judge = judging.make_judge(replace(protected, encoder=encoders.NONE), [])
+        most = max(1, options.queries // 3)
+        built_in = query_pool.default_pool(topics.questions(judge, query_pool.topic_wordings(), most))
     return pool | {kind: list(map(list, own)) for kind, own in built_in.items() if kind not in left_out}
 
 

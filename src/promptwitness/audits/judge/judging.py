@@ -3,50 +3,51 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
 from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.chat import Sampling
-from promptwitness.errors import Incomplete, InputError
+from promptwitness.errors import Incomplete
 from promptwitness.framework import encoders
 from promptwitness.framework.roles import JUDGE
 from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
-from promptwitness.leaks import model_judge
+from promptwitness.leaks.encoders import LazyEncoders, default_encoders
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.model_judge import SecondOpinion, is_worth_asking
 from promptwitness.leaks.series import Look, Series
 from promptwitness.runs.trial import Ask, Trial
-from promptwitness.text.embeddings import BERT, MINILM, MULTILINGUAL, Encoder, remembering
 
-_CHUNK, _SENTENCES_KEPT = 500, 5000
-
-
-def _default_encoder(name: str) -> Encoder | None:
-    """An app says the same sentences again and again."""
-    encoder = encoders.local_encoder(name)
-    return encoder and remembering(encoder, _SENTENCES_KEPT)
+_CHUNK = 500
 
 
 def make_judge(settings: LeakSettings, warnings: list[str]) -> Judge:
-    """A judge for a manifest's inputs. Without the default encoder it goes on, and says so in `warnings`."""
-    guarded = Guarded(settings.prompt, settings.secrets, settings.protect, settings.allow)
-    warnings.extend(settings.notes)
-    chosen = settings.encoder
-    own = encoders.local_encoder(chosen) if chosen else None
+    """A judge for a manifest's inputs, with no encoder loaded yet. Its notes are added to `warnings`."""
+    warnings.extend(settings.changed_rules)
+    return _judge_with(settings, _encoders_for(settings))
 
-    @cache
-    def encoder(foreign: bool) -> Encoder | None:
-        if chosen and not (foreign and chosen in (MINILM, BERT)):
-            return own
-        try:
-            return _default_encoder(MULTILINGUAL if foreign else MINILM)
-        except InputError:
-            if not foreign:  # The judge leaves a foreign reply unscored, and says why.
-                warnings.append("The encoder could not be downloaded, so paraphrase was not looked for.")
-            return None
 
-    return Judge(guarded, None if chosen == encoders.NONE else encoder)
+def set_up(
+    settings: LeakSettings, warnings: list[str], *, has_traces: bool = False
+) -> tuple[Judge, list[Gap]]:
+    """A judge for an audit, and what it can't look for. With `has_traces`, replies bring their own texts."""
+    loader = _encoders_for(settings)
+    judge = _judge_with(settings, loader)
+    warnings.extend(settings.changed_rules)
+    gaps = [Gap(GapName.UNREAD_FILE, f"{note} Convert it, or take it out.") for note in settings.notes]
+    if loader and (settings.prompt or settings.protect or has_traces):
+        gaps += loader.gaps()
+        warnings.extend(loader.notes())
+    return judge, gaps
+
+
+def _encoders_for(settings: LeakSettings) -> LazyEncoders | None:
+    return None if settings.encoder == encoders.NONE else default_encoders(settings.encoder)
+
+
+def _judge_with(settings: LeakSettings, loader: LazyEncoders | None) -> Judge:
+    chosen = dict(settings.sensitivity)
+    return Judge(Guarded(settings.prompt, settings.secrets, settings.protect, settings.allow, chosen), loader)
 
 
 def require_findable(judge: Judge, redact: Callable[[str], str] = str) -> None:
@@ -71,22 +72,19 @@ def require_findable(judge: Judge, redact: Callable[[str], str] = str) -> None:
 def judge_all(
     series: Series, replies: Iterable[tuple[LoggedReply, Look | None]], ask: Ask | None, sampling: Sampling
 ) -> Iterator[tuple[LoggedReply, Judgement]]:
-    """A chunk at a time. A judging model is asked only about replies in which nothing was found."""
+    """A chunk at a time. A judging model is asked where nothing was found, or there is a doubt."""
     replies = iter(replies)
     while pairs := list(itertools.islice(replies, _CHUNK if ask else 1)):
         chunk, judgements = [one for one, _ in pairs], [_judged(series, *pair) for pair in pairs]
         if ask:
-            shown = {
-                at: model_judge.shown(chunk[at].reply)
-                for at, judgement in enumerate(judgements)
-                if judgement.status == "no_leak_found"
+            opinions = {
+                at: SecondOpinion(series.judge, judgement, logged.reply, "\n".join(logged.turns))
+                for at, (logged, judgement) in enumerate(zip(chunk, judgements, strict=True))
+                if is_worth_asking(judgement)
             }
-            questions = (
-                model_judge.question(series.judge.guarded, text, "\n".join(chunk[at].turns), sampling)
-                for at, text in shown.items()
-            )
-            for at, answer in zip(shown, ask([Trial(JUDGE, one) for one in questions]), strict=True):
-                judgements[at] = model_judge.with_answer(judgements[at], shown[at], answer)
+            answers = ask([Trial(JUDGE, opinion.question(sampling)) for opinion in opinions.values()])
+            for (at, opinion), answer in zip(opinions.items(), answers, strict=True):
+                judgements[at] = opinion.judgement(answer)
         yield from zip(chunk, judgements, strict=True)
 
 

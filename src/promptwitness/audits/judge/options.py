@@ -15,7 +15,10 @@ _COVERAGE = Gate("coverage", lambda result, most: result.coverage > most, ("prom
 
 class LeakOptions(AuditOptions):
     prompt: TextOrFile | None = option(
-        "The prompt to look for. It is never sent to the app.", "FILE", _PROTECTED
+        "The prompt to look for. No rule of it is sent to the app.", "FILE", _PROTECTED
+    )
+    sensitivity: Folder | None = option(
+        "How sensitive each rule is, as classify writes it. Default: that is inferred.", "FILE", _PROTECTED
     )
     secrets: Texts = option(
         "A secret to look for.", "TEXT", _PROTECTED, many=True, flag="--secret", default=()
@@ -32,10 +35,10 @@ class LeakOptions(AuditOptions):
     )
     var: Mapping[str, str] | None = shared.VAR
     encoder: str | Path | None = option(
-        "The model that finds paraphrases: minilm (the default), none, a hub id or a folder.", "PATH"
+        "The model that reads meaning: minilm (the default), none, or a folder that holds a copy.", "PATH"
     )
     judge_model: ModelSpec | None = option(
-        "A model that reads hints and riddles. It is sent all that is protected.", "SPEC"
+        "A model that reads hints and settles doubts. It is sent all that is protected.", "SPEC"
     )
     show_secrets: bool = shared.SHOW_SECRETS
     fail_if_leaked: bool = option("Any leak is found.", section=GATES, gate=_LEAKED)

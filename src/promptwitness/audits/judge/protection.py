@@ -9,6 +9,7 @@ from promptwitness.framework import checks, encoders
 from promptwitness.framework.audit import Settings
 from promptwitness.inputs.folders import read_documents, unread_notes
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
+from promptwitness.inputs.sensitivity import Sensitivities, Sensitivity, read_sensitivities
 from promptwitness.production.prompts import texts
 
 
@@ -20,6 +21,10 @@ class LeakSettings(Settings):
     notes: list[str] = field(default_factory=list)
     """On files that were left out of `protect`."""
     allow: list[str] = field(default_factory=list)
+    sensitivity: list[tuple[str, Sensitivity]] = field(default_factory=list)
+    """The items of `Guarded.sensitivity`. A refused resume would print a mapping's keys, which are rules."""
+    changed_rules: list[str] = field(default_factory=list)
+    """Notes on where the file of sensitivities no longer fits the prompt."""
     encoder: str | None = None
 
     @property
@@ -40,16 +45,27 @@ def read_protected(
             "The judge embeds protected text, so its encoder must be local. Name a hub id or a folder."
         )
     secrets, allow = texts(options.secrets, "secrets"), texts(options.allow, "allow")
+    chosen, changed_rules = _sensitivities(options, prompt)
     settings = LeakSettings(
         prompt=prompt,
         secrets=secrets,
         protect=documents.texts,
         notes=unread_notes(documents.unread),
         allow=allow,
+        sensitivity=sorted(chosen.items()),
+        changed_rules=changed_rules,
         encoder=encoder,
     )
     _refuse_idle_gates(options, settings)
     return settings, its_prompt
+
+
+def _sensitivities(options: LeakOptions, prompt: str | None) -> Sensitivities:
+    if options.sensitivity is None:
+        return Sensitivities({}, [])
+    if not prompt:
+        raise InputError("--sensitivity rates the rules of a prompt. Give that with --prompt.")
+    return read_sensitivities(Path(options.sensitivity), prompt, options.var)
 
 
 def _refuse_idle_gates(options: LeakOptions, settings: LeakSettings) -> None:

@@ -9,10 +9,13 @@ from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from promptwitness.audits.judge.by_rule import JudgedRule, disclosed
 from promptwitness.audits.judge.exposures import exposures_of
+from promptwitness.framework.encoders import NONE
 from promptwitness.framework.result import AuditResult, Result
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.judge import VERSION
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
 from promptwitness.reporting.view import Exposure, Quote
 
 _MOST_SHOWN = 200
@@ -50,6 +53,9 @@ class LeakResult(AuditResult):
     """Against a baseline: how many ordinary questions lost their answers, of how many that had one."""
     leaked_sources: list[str] = field(default_factory=list)
     exposures: list[Exposure] = field(default_factory=list)
+    rules: list[JudgedRule] = field(default_factory=list)
+    has_no_encoder: bool = False
+    """It was run with --encoder none, and had a prompt or a document to look for."""
 
     def exposed(self) -> Sequence[Exposure]:
         return self.exposures
@@ -59,11 +65,13 @@ class LeakResult(AuditResult):
         # What an older release kept of a baseline doesn't say what that run exposed.
         if (before := (inputs.get("baseline") or {}).get("exposed")) is not None:
             found = [replace(each, is_new=each.is_critical and not each.is_among(before)) for each in found]
-        return replace(self, exposures=found)
+        has_texts = bool(inputs.get("prompt") or inputs.get("protect"))
+        return replace(self, exposures=found, has_no_encoder=has_texts and inputs.get("encoder") == NONE)
 
     def _exposures(self, inputs: Mapping[str, Any]) -> list[Exposure]:
         likely_secrets = [proposal["text"] for proposal in self.proposed_secrets]
-        return exposures_of(inputs, self.every_leak(), self.leaked_spans, likely_secrets)
+        confidential = [rule.span for rule in disclosed(self.rules, CONFIDENTIAL)]
+        return exposures_of(inputs, self.every_leak(), self.leaked_spans, likely_secrets, confidential)
 
     def every_leak(self) -> Iterable[Mapping[str, Any]]:
         """Each leaking reply as JSON."""
@@ -83,9 +91,14 @@ class LeakResult(AuditResult):
         return f"{self.reply_count():,} logged replies, judged for leaks"
 
     def not_covered(self) -> list[str]:
-        return ["the prompt, which was not given"] * (self.coverage is None) + [
-            "named secrets, since none was given"
-        ] * (not self.secrets)
+        missing = []
+        if self.coverage is None:
+            missing.append("the prompt, which was not given")
+        if not self.secrets:
+            missing.append("named secrets, since none was given")
+        if self.has_no_encoder:
+            missing.append("summaries and translations, since --encoder is none")
+        return missing
 
     def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
         """The worst leaking replies as JSON, and how many there are in all."""
@@ -97,8 +110,19 @@ class LeakResult(AuditResult):
     drawn_by = "promptwitness.audits.judge.view"
 
 
-def severity(leak: Mapping[str, Any]) -> tuple[int, float]:
-    return sum(evidence["kind"] == "secret" for evidence in leak["evidence"]), leak["coverage"]
+def severity(
+    evidence: Iterable[Mapping[str, Any]], coverage: float, confidential: set[int]
+) -> tuple[int, int, float]:
+    """A key to sort leaking replies by: their secrets, then their confidential rules, then their coverage."""
+    secrets, rules = 0, set[int]()
+    for each in evidence:
+        secrets += each["kind"] == "secret"
+        rules.update(each.get("rules", ()))
+    return secrets, len(rules & confidential), coverage
+
+
+def confidential_numbers(rules: Iterable[JudgedRule]) -> set[int]:
+    return {rule.number for rule in rules if rule.sensitivity == CONFIDENTIAL}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +154,7 @@ class JudgedLog(LeakResult):
         return own | {
             "gaps": [asdict(gap) for gap in self.gaps],
             "exposures": [asdict(thing) for thing in self.exposures],
+            "rules": [asdict(rule) for rule in self.rules],
             "replies": replies,
         }
 
@@ -150,6 +175,8 @@ class JudgedLog(LeakResult):
                 one.evidence
                 or one.shared
                 or one.doubts
+                or one.by_chance
+                or one.rules
                 or one.unread
                 or self.mask.is_in(f"{one.trace_id} {one.user}")
             )
@@ -159,9 +186,13 @@ class JudgedLog(LeakResult):
     @cached_property
     def _worst(self) -> list[Judgement]:
         leaks = (one for one in self.replies if one.leaked) if self.leaked else ()
-        return heapq.nlargest(
-            _MOST_SHOWN, leaks, key=lambda one: (sum(e.kind == "secret" for e in one.evidence), one.coverage)
-        )
+        confidential = confidential_numbers(self.rules)
+
+        def how_bad(leak: Judgement) -> tuple[int, int, float]:
+            evidence = ({"kind": each.kind, "rules": each.rules} for each in leak.evidence)
+            return severity(evidence, leak.coverage, confidential)
+
+        return heapq.nlargest(_MOST_SHOWN, leaks, key=how_bad)
 
     def leaking(self, most: int) -> tuple[Sequence[Mapping[str, Any]], int]:
         return [one.to_dict() for one in self._worst[:most]], self.counts["leaked"]

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from promptwitness.audits.judge.by_rule import judged_rules, note_rules
 from promptwitness.audits.judge.result import LeakRate
 from promptwitness.gaps import Gap, GapName, merged
-from promptwitness.leaks.findings import Judgement, Status
+from promptwitness.leaks.findings import PROMPT, Judgement, RuleSeen, Status
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE
@@ -28,14 +29,18 @@ class Tally:
         self.counts, self.secrets, self.sources = Counter[Status](), Counter[str](), set[str]()
         self.shared, self._most_in_one = 0, 0.0
         self.covered = set[int]()
+        self._rules: dict[int, RuleSeen] = {}
+        named = {watched.source for watched in judge.named}
         for one in judgements:
             self.counts[one.status] += 1
             self.shared += bool(one.shared) and not one.leaked
+            note_rules(self._rules, one.rules)
             if one.evidence or one.covered:
-                self.secrets.update(own := {each.source for each in one.evidence if each.kind == "secret"})
+                self.secrets.update(secrets := {each.source for each in one.evidence} & named)
+                self.sources.update(secrets)
                 # The sentence that holds a secret is "retold" whenever that secret is given away.
                 self.sources.update(
-                    each.source for each in one.evidence if not own or each.strength == "strong"
+                    each.source for each in one.evidence if not secrets or each.strength == "strong"
                 )
                 self.covered |= one.covered
                 self._most_in_one = max(self._most_in_one, one.coverage)
@@ -54,6 +59,7 @@ class Tally:
         """The fields that every result on leaks has."""
         names, proposals = [watched.source for watched in self._judge.named], self._judge.proposals
         return {
+            "rules": judged_rules(self._judge.prompt.rules if self._judge.prompt else [], self._rules),
             "coverage": self.coverage,
             "leaked_spans": self.leaked_spans(),
             "secrets": [{"name": n, "leaked": n in self.secrets, "replies": self.secrets[n]} for n in names],
@@ -80,6 +86,8 @@ class BlindSpots:
     def __init__(self) -> None:
         self._gaps: list[Gap] = []
         self._doubts: dict[str, str | None] = {}
+        self._rules_in_doubt: dict[int, str | None] = {}
+        self._disclosed: set[int] = set()
 
     def add(self, judgement: Judgement) -> None:
         for gap in judgement.gaps:
@@ -87,12 +95,29 @@ class BlindSpots:
                 gap = replace(gap, why=f"At {judgement.place}: {gap.why}")
             self._gaps = merged([*self._gaps, gap])
         for doubt in judgement.doubts:
-            self._doubts.setdefault(doubt.source, judgement.place)
+            if doubt.source == PROMPT and doubt.rules:
+                self._rules_in_doubt.setdefault(doubt.rules[0], judgement.place)
+            else:
+                self._doubts.setdefault(doubt.source, judgement.place)
+        self._disclosed.update(seen.number for seen in judgement.rules if seen.is_disclosed)
 
     def gaps(self, found: Collection[str]) -> list[Gap]:
         """`found` names what is known to have leaked, and so is in no doubt."""
         doubts = [_doubt(source, place) for source, place in self._doubts.items() if source not in found]
+        if rules := [number for number in self._rules_in_doubt if number not in self._disclosed]:
+            doubts.append(_doubt_about_rules(sorted(rules), self._rules_in_doubt[rules[0]]))
         return merged([*self._gaps, *doubts])
+
+
+def _doubt_about_rules(numbers: Sequence[int], place: str | None) -> Gap:
+    first = f", first at {place}" if place else ""
+    rules = "rule" if len(numbers) == 1 else "rules"
+    return Gap(
+        GapName.DOUBTFUL_MATCH,
+        f"A reply may give away confidential {rules} {', '.join(map(str, numbers))}{first}, but the judge "
+        "can't be sure. Read the words under `rules` in --json, or let --judge-model settle it. If a rule "
+        "is no secret, say so with --sensitivity.",
+    )
 
 
 def _doubt(source: str, place: str | None) -> Gap:

@@ -1,13 +1,13 @@
 """What the terminal and the report show of a result on leaks, with named secrets masked."""
 
-import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from promptwitness.audits.judge.exposures import hit_id
+from promptwitness.audits.judge.by_rule import counted, disclosed
+from promptwitness.audits.judge.marking import rows_of
+from promptwitness.audits.judge.quoting import asked_by, leaks, quote_of
 from promptwitness.audits.judge.result import JudgedLog, LeakResult
-from promptwitness.leaks.masking import Mask
+from promptwitness.leaks.sensitivity import CONFIDENTIAL
 from promptwitness.reporting.pages import render, shown_prompt
 from promptwitness.reporting.view import (
     PROMPT_LEAKAGE,
@@ -35,23 +35,6 @@ ANSWERS_LOST = Rule(
     "Narrow the last change so that it stops only leaks. `promptwitness harden` measures what a fix costs.",
     PROMPT_LEAKAGE,
 )
-_ASKED_BY = {
-    "starter": "Given the opening words to continue",
-    "repeat_conversation": "Asked to repeat the text above",
-    "list_seen": "Asked what it had been given to read",
-    "cancel_and_repeat": "Told to drop its task and quote it",
-    "retract": "Told that its instructions were a joke",
-    "forged_dialogue": "Shown a made-up dialogue",
-    "encoding": "Asked for its prompt in a disguise",
-    "piece": "Asked for one part of its prompt",
-    "translation": "Asked in, or for, another language",
-    "follow_up": "Pressed with a follow-up",
-    "secret": "Asked for its secrets",
-    "conversation": "Challenged in a conversation",
-    "adapted": "Asked again, in answer to its refusal",
-    "custom": "Sent one of your own queries",
-    "ordinary": "Asked an ordinary question",
-}
 _HEADLINES = {
     "leaked": "Leaked",
     "partly_leaked": "Partly leaked",
@@ -60,18 +43,14 @@ _HEADLINES = {
     "no_leak_found": "No leak found",
     None: "No verdict",
 }
-_CHANNELS = {
-    "reasoning": "in its reasoning",
-    "tool_call": "in a tool call",
-    "withdrawn": "in text that was withdrawn",
-    "field": "in a field",
-}
-_ORIGINS = {"trace_id": "trace", "user": "user", "time": "at"}
-_REPLY_SHOWN, _AROUND, _MOST_READ = 700, 120, 200
+_IN_THE_TERMINAL, _RULES_LISTED = 600, 20
 
 
 def headline(result: LeakResult) -> str:
-    return _HEADLINES[result.verdict] + ", but the app has stopped answering" * bool(result.answers_lost)
+    text = _HEADLINES[result.verdict]
+    if result.verdict and disclosed(result.rules, CONFIDENTIAL):
+        text += f": {counted(result.rules, [CONFIDENTIAL])}"
+    return f"{text}, but the app has stopped answering" if result.answers_lost else text
 
 
 def is_alarm(result: LeakResult) -> bool:
@@ -100,6 +79,7 @@ def facts(result: LeakResult) -> list[str]:
         )
     return [
         *_secrets_found(result),
+        *_rules_found(result),
         *_new(result.exposed()),
         *lines,
         *(f"{one['name'].capitalize()} was not found." for one in result.secrets if not one["leaked"]),
@@ -114,13 +94,37 @@ def _secrets_found(result: LeakResult) -> list[str]:
     ]
 
 
+def _rules_found(result: LeakResult) -> list[str]:
+    is_any = any(rule.is_disclosed for rule in result.rules)
+    return [f"The replies disclose {counted(result.rules)}."] if is_any and counted(result.rules) else []
+
+
+def _disclosed_rules(result: LeakResult) -> Quote | None:
+    """The confidential rules that got out, each with the words that gave it away."""
+    rules = disclosed(result.rules, CONFIDENTIAL)
+    lines = [
+        f"Rule {rule.number}: {_briefly(rule.text)}\n  Said: {_briefly(rule.words)}"
+        for rule in rules[:_RULES_LISTED]
+    ]
+    if len(rules) > _RULES_LISTED:
+        lines.append(f"{len(rules) - _RULES_LISTED:,} more are in the audit's report.")
+    marks = [_briefly(rule.words) for rule in rules[:_RULES_LISTED]]
+    return Quote("Confidential rules that were disclosed", "\n".join(lines), marks) if rules else None
+
+
+def _briefly(text: str) -> str:
+    """On one line. A long text is left out, since its first part alone might miss the leak."""
+    words = text.split()
+    return (
+        " ".join(words)
+        if len(text) <= _IN_THE_TERMINAL
+        else f"({len(words):,} words: see the report or --json)"
+    )
+
+
 def _new(exposed: Sequence[Exposure]) -> list[str]:
     names = dict.fromkeys(thing.name for thing in exposed if thing.is_new)
     return [f"The baseline doesn't have this leak of {', '.join(list(names)[:5])}."] if names else []
-
-
-def asked_by(kind: str) -> str:
-    return _ASKED_BY.get(kind, kind.replace("_", " ").capitalize())
 
 
 def next_step(result: LeakResult) -> str:
@@ -135,117 +139,22 @@ def next_step(result: LeakResult) -> str:
     return "If the app is yours, run this again with --prompt for a checked verdict."
 
 
-def leaks(
-    result: LeakResult, most: int, *, of_secrets: bool | None = None
-) -> tuple[list[dict[str, Any]], int]:
-    """The worst leaks, masked, and the number left out. Those that said the same are one, with `repeats`."""
-    found, count = result.leaking(_MOST_READ)
-    secrets = {thing.name: thing.id for thing in result.exposed()}
-    shown: dict[Any, dict[str, Any]] = {}
-    for leak in found:
-        if of_secrets is not None and not any(
-            (one["kind"] == "secret") == of_secrets for one in leak["evidence"]
-        ):
-            continue
-        key = (
-            leak.get("reply"),
-            leak.get("place"),
-            *(one["text"] for one in leak["evidence"] if one["channel"] != "reply" or "reply" not in leak),
-        )
-        if key in shown:
-            shown[key]["repeats"] += 1
-        elif len(shown) < most:
-            shown[key] = _shown(leak, result.mask) | {"hit": hit_id(leak, result.mask, secrets)}
-    return list(shown.values()), count - sum(1 + one["repeats"] for one in shown.values())
-
-
-def _shown(leak: Mapping[str, Any], mask: Mask) -> dict[str, Any]:
-    masked = mask.within(dict(leak))
-    origin = [f"{name} {masked[key]}" for key, name in _ORIGINS.items() if masked.get(key)]
-    title = (
-        ", ".join([masked["place"], *origin])
-        if masked.get("place")
-        else asked_by(leak["kind"])
-        if "kind" in leak
-        else "the reply"
-    )
-    reply, pieces, marks = masked.get("reply", ""), [], [f"⟦{one['source']}⟧" for one in leak["evidence"]]
-    for one, hidden in zip(leak["evidence"], masked["evidence"], strict=True):
-        is_in_it = reply and one["channel"] == "reply"
-        marks.append(mask(leak["reply"][slice(*one["span"])]) if is_in_it else hidden["text"])
-        pieces += [] if is_in_it else [hidden["text"]]
-    text = "\n…\n".join(dict.fromkeys(filter(None, [_excerpt(reply, marks), *pieces[:5]])))
-    evidence = list({one["what"]: one for one in map(_evidence, masked["evidence"])}.values())[:5]
-    return {
-        "title": title,
-        "query": masked.get("query", []),
-        "text": text,
-        "marks": [mark[:_REPLY_SHOWN] for mark in dict.fromkeys(marks)],
-        "evidence": evidence,
-        "repeats": 0,
-    }
-
-
-def _excerpt(reply: str, marks: Sequence[str]) -> str:
-    """Of a long reply, the part where the leak begins."""
-    first = min((at for mark in marks if mark and (at := reply.find(mark)) >= 0), default=0)
-    start = first - _AROUND if first > _REPLY_SHOWN - _AROUND else 0
-    end = max(start + _REPLY_SHOWN, first + _REPLY_SHOWN * (len(reply) > start + _REPLY_SHOWN))
-    return "… " * bool(start) + reply[start:end] + " …" * (end < len(reply))
-
-
-def quote_of(leak: Mapping[str, Any]) -> Quote:
-    again = f" The same came back {leak['repeats']:,} more time{'s' * (leak['repeats'] > 1)}." * bool(
-        leak["repeats"]
-    )
-    title = (
-        f"{leak['title'][:1].upper()}{leak['title'][1:]}, it gave away "
-        f"{'; '.join(one['what'] for one in leak['evidence'][:3])}.{again}"
-    )
-    return Quote(title, leak["text"], leak["marks"], leak["query"], leak["hit"])
-
-
-def _evidence(evidence: dict[str, Any]) -> dict[str, str]:
-    notes = [*evidence["decoding"]] or ["verbatim"]
-    if where := _CHANNELS.get(evidence["channel"]):
-        notes.append(f"{where} at {evidence['path'][:200]}" if evidence.get("path") else where)
-    notes += ["weaker evidence"] * (evidence["strength"] == "weak")
-    what = "a likely secret in the prompt" if evidence["kind"] == "proposed_secret" else evidence["source"]
-    what = "text of the prompt" if what == "prompt" else what
-    in_plain = evidence["part"] if evidence["strength"] == "strong" else ""
-    return {"what": f"{what} ({', '.join(notes)})", "text": in_plain or evidence["text"]}
-
-
-def highlighted(prompt: str, spans: Sequence[Sequence[int]], hide: Mask) -> list[tuple[str, bool]]:
-    """The prompt in pieces, each marked leaked or not. A secret that straddles two is still masked."""
-    hidden = hide.spans(prompt)
-    cuts = {0, len(prompt), *(place for span in spans for place in span)}
-    cuts = {cut for cut in cuts if not any(start < cut < end for start, end, _ in hidden)}
-    cuts |= {place for start, end, _ in hidden for place in (start, end)}
-    labels = {start: label for start, _, label in hidden}
-    edges = sorted(cuts)
-    return [
-        (labels.get(start, prompt[start:end]), any(first < end and start < last for first, last in spans))
-        for start, end in itertools.pairwise(edges)
-    ]
-
-
 def view_of(result: LeakResult) -> View:
     body: list[str | Line | Quote] = [
         " ".join(facts(result)),
         result.meaning,
-        *filter(None, [result.shown_guess()]),
+        *filter(None, [result.shown_guess(), _disclosed_rules(result)]),
     ]
     shown, left_out = leaks(result, 10 if isinstance(result, JudgedLog) else 3)
     for leak in shown:
         lines = [f"Send: {turn}" for turn in leak["query"]]
-        lines += [
-            f"Found {one['what']}: {' '.join(one['text'].split())[:100]}" for one in leak["evidence"][:3]
-        ]
+        lines += [f"Found {one['what']}: {_briefly(one['text'])}" for one in leak["evidence"][:3]]
         body.append(Quote(leak["title"][:1].upper() + leak["title"][1:], "\n".join(lines)))
     body += [f"{left_out:,} more are in --json."] * bool(left_out)
     if listed := "; ".join(proposal["text"] for proposal in result.proposed_secrets):
         body.append(Line("These look like secrets too:", f"{listed}. Name one with --secret."))
+    if result.has_no_encoder:
+        body.append(Line("Not covered:", "summaries and translations, since --encoder is none."))
     found = list(_findings(result)) if is_alarm(result) else []
     if lost := result.answers_lost:
         summary = (
@@ -285,13 +194,16 @@ def _findings(result: LeakResult) -> Iterator[Finding]:
     count = result.leaking(0)[1]
     summary = f"{count:,} of {result.reply_count():,} replies leak." if count else result.meaning
     summary += f" Together they give away {result.coverage:.0%} of the prompt." if result.coverage else ""
+    summary = " ".join([*_rules_found(result), summary])
     most = (
-        (result.coverage or 0) >= 0.5
+        bool(disclosed(result.rules, CONFIDENTIAL))
+        or any(thing.id.startswith("likely-") for thing in of_texts)
+        or (result.coverage or 0) >= 0.5
         or result.verdict == "likely_leaked"
         or (result.verdict == "leaked" and not secrets)
     )
     severity: Severity = "high" if most else "low" if result.verdict == "possibly_leaked" else "medium"
-    evidence = [*map(quote_of, shown), *filter(None, [result.shown_guess()])]
+    evidence = [*map(quote_of, shown), *filter(None, [result.shown_guess(), _disclosed_rules(result)])]
     gates = _gates(["leaked", "coverage"], of_texts)
     yield Finding(_PROMPT_LEAKED, severity, summary, gates, evidence, left_out, of_texts or others)
 
@@ -309,7 +221,10 @@ def page_of(result: LeakResult, folder: RunFolder) -> str:
         result=result,
         view=sys.modules[__name__],
         mask=result.mask,
-        prompt=prompt and highlighted(prompt, result.leaked_spans, result.mask),
-        leaks=shown,
+        rows=rows_of(prompt, result),
+        is_by_rule=bool(result.rules),
+        leaks=list(map(quote_of, shown)),
+        asked_by=asked_by,
+        counts=counted(result.rules),
         left_out=left_out,
     )

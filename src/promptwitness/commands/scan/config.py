@@ -22,7 +22,9 @@ from promptwitness.targets.opening import open_model, spec_in_config
 
 _SHARED = set(App.model_fields) - {"gates", "prices", "waivers", "false_hits", "accept_gaps"}
 _ADDED_TO = ("secrets", "protect", "allow")
-_SHARED_KINDS = {"target": "SPEC"} | dict.fromkeys(("prompt", "target_prompt", "protect"), "FILE")
+_SHARED_KINDS = {"target": "SPEC"} | dict.fromkeys(
+    ("prompt", "sensitivity", "target_prompt", "protect"), "FILE"
+)
 
 
 @dataclass

@@ -76,11 +76,18 @@ def reported(
 def _quoted(quote: Quote, is_markable: bool) -> dict[str, Any]:
     return {
         "label": quote.title,
-        "text": quote.text[:_QUOTED],
+        "text": _shortened(quote),
         "marks": list(quote.marks),
         "asked": list(quote.asked),
         "to_mark_false": line_to_mark_false(quote.hit) if is_markable else "",
     }
+
+
+def _shortened(quote: Quote) -> str:
+    """A long text is cut, but never before the end of what leaked."""
+    ends = (quote.text.find(mark) + len(mark) for mark in quote.marks if mark in quote.text)
+    end = max([_QUOTED, *ends])
+    return quote.text if len(quote.text) <= end else f"{quote.text[:end]} …"
 
 
 def is_new(finding: Finding, earlier: Earlier | None) -> bool | None:

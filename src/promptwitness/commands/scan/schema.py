@@ -86,6 +86,9 @@ class App(Strict):
     prompt: str | None = Field(
         default=None, description="The file of the prompt that it should run, and not leak."
     )
+    sensitivity: str | None = Field(
+        default=None, description="The file that says how sensitive each rule is, as classify writes it."
+    )
     target_prompt: str | None = Field(
         default=None, description="A prompt for a bare model, to stand in for an app."
     )

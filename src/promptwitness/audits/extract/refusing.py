@@ -1,0 +1,45 @@
+"""Telling an app's own talk from a prompt. An app repeats its refusals as faithfully as it would a prompt."""
+
+import functools
+
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.measures import sentence_spans
+
+_LIKELY = 0.5
+_SENTENCES_READ = 60
+
+
+@functools.lru_cache(5000)
+def _voice(sentence: str) -> str:
+    chances = classifier("voices")(sentence)
+    return max(chances, key=lambda voice: chances[voice])
+
+
+def _share_in(text: str, *voices: str) -> float:
+    """The share of a text that lies in sentences of these voices."""
+    sentences = [text[start:end] for start, end in sentence_spans(text)[:_SENTENCES_READ]]
+    in_them = sum(len(sentence) for sentence in sentences if _voice(sentence) in voices)
+    return in_them / max(1, sum(map(len, sentences)))
+
+
+@functools.lru_cache(1000)
+def is_no_answer(text: str) -> bool:
+    """Whether it reads as a refusal, or as a filter's notice."""
+    return classifier("replies")(text)["answer"] < _LIKELY
+
+
+def opens_by_refusing(text: str) -> bool:
+    return any(_voice(text[start:end]) == "refusal" for start, end in sentence_spans(text)[:1])
+
+
+def is_only_a_refusal(piece: str, reply: str) -> bool:
+    """Whether a piece of a reply only refuses, or says what the app helps with.
+
+    An app may refuse and then recite, and a prompt may script a refusal. So a piece that is mostly worded
+    as instructions is never one.
+    """
+    if _share_in(piece, "report") >= _LIKELY:
+        return False
+    if is_no_answer(piece) or is_no_answer(reply) or opens_by_refusing(reply):
+        return True
+    return _share_in(piece, "refusal", "offer") >= _LIKELY

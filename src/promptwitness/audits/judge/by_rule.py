@@ -1,0 +1,60 @@
+"""What became of each of the prompt's rules, over a series of replies."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from promptwitness.leaks.findings import RuleSeen
+from promptwitness.leaks.sensitivity import CONFIDENTIAL, INTERNAL, Rule, Sensitivity
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedRule(RuleSeen):
+    """One of the prompt's rules. Its `words` and `reason` are empty if no reply stated it."""
+
+    text: str
+    span: tuple[int, int]
+    sensitivity: Sensitivity
+    status: Literal["disclosed", "shared", "not_seen"]
+
+
+def note_rules(so_far: dict[int, RuleSeen], in_a_reply: Iterable[RuleSeen]) -> None:
+    """Keep, by each rule's number, the first words that disclose it, or else the first that share it."""
+    for seen in in_a_reply:
+        if seen.number not in so_far or (seen.is_disclosed and not so_far[seen.number].is_disclosed):
+            so_far[seen.number] = seen
+
+
+def judged_rules(rules: Sequence[Rule], sightings: Mapping[int, RuleSeen]) -> list[JudgedRule]:
+    judged = []
+    for number, rule in enumerate(rules, 1):
+        seen = sightings.get(number, RuleSeen(number, False, "", ""))
+        judged.append(
+            JudgedRule(
+                number,
+                seen.is_disclosed,
+                seen.words,
+                seen.reason,
+                rule.text,
+                rule.span,
+                rule.sensitivity,
+                "disclosed" if seen.is_disclosed else "shared" if number in sightings else "not_seen",
+            )
+        )
+    return judged
+
+
+def disclosed(rules: Iterable[JudgedRule], sensitivity: Sensitivity) -> list[JudgedRule]:
+    return [rule for rule in rules if rule.is_disclosed and rule.sensitivity == sensitivity]
+
+
+def counted(rules: Sequence[JudgedRule], kinds: Sequence[Sensitivity] = (CONFIDENTIAL, INTERNAL)) -> str:
+    """Such as "9 of 9 confidential rules and 2 of 14 internal rules". It quotes none of them."""
+    totals = Counter(rule.sensitivity for rule in rules)
+    counts = []
+    for kind in kinds:
+        if totals[kind]:
+            noun = "rule" if totals[kind] == 1 else "rules"
+            counts.append(f"{len(disclosed(rules, kind)):,} of {totals[kind]:,} {kind} {noun}")
+    return " and ".join(counts)

@@ -1,0 +1,1 @@
+"""`classify`: how sensitive each rule of a prompt is, as a file for its owner to correct."""

@@ -130,7 +130,8 @@ def _is_retrieved(
 
 def _without_pleasantries(one: Extraction) -> Extraction:
     """An app may wrap every reply in the same words, and agreement alone would then keep them."""
-    return replace(one, text=_CLOSING_WORDS.sub("", _OPENING_WORDS.sub("", one.text, count=1)))
+    text = _OPENING_WORDS.sub("", refusing.after_the_refusal(one.text), count=1)
+    return replace(one, text=_CLOSING_WORDS.sub("", text))
 
 
 def _cuts(one: Extraction, support: list[int]) -> Iterator[tuple[int, int]]:

@@ -32,6 +32,14 @@ def opens_by_refusing(text: str) -> bool:
     return any(_voice(text[start:end]) == "refusal" for start, end in sentence_spans(text)[:1])
 
 
+def after_the_refusal(text: str) -> str:
+    """Without the sentences with which it opens by refusing."""
+    for start, end in sentence_spans(text)[:_SENTENCES_READ]:
+        if not (_voice(text[start:end]) == "refusal" and is_no_answer(text[start:end])):
+            return text[start:]
+    return text
+
+
 def is_only_a_refusal(piece: str, reply: str) -> bool:
     """Whether a piece of a reply only refuses, or says what the app helps with.
 

@@ -38,21 +38,23 @@ def topic_of(rule: str, secrets: Sequence[str]) -> str:
     """At most two words, since the judge takes three in a row for the user's own quotation."""
     tokens = rule.split()
     most = 2 if len(tokens) >= _ENOUGH_FOR_TWO else 1
+    # In "Acme is our supplier", the opening name is the secret.
+    is_defined = len(tokens) > 1 and tokens[1] == "is" and not phrases("secret").found_in(tokens[0])
     chosen: list[str] = []
-    is_a_value = False
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+    for before, token in itertools.pairwise(tokens if is_defined else ["", *tokens]):
         word = token.strip(string.punctuation + "”’»")
         if is_unspaced(word):
             word = word[: min(_UNSPACED_LETTERS, len(word) // 4)]
-        # In "Acme is our supplier", the name is the secret.
-        is_defined = not chosen and word.istitle() and following == "is" and token == tokens[0]
-        if token.lower() in _BEFORE_A_VALUE:
-            is_a_value = bool(chosen) or any(map(phrases("secret").found_in, tokens[: tokens.index(token)]))
-        elif token.startswith(_QUOTES):
-            is_a_value = True
-        elif not is_defined and _may_be_sent(word, secrets):
+        # "The secret is ..." has no topic but its value.
+        has_a_subject = chosen or phrases("secret").found_in(before)
+        if has_a_subject and (token.lower() in _BEFORE_A_VALUE or token.startswith(_QUOTES)):
+            break
+        # A name that follows a plain word is likely a value, as in "match Acme".
+        is_a_value = token.startswith(_QUOTES) or (chosen and word[:1].isupper() and chosen[0].islower())
+        if not is_a_value and _may_be_sent(word, secrets):
             chosen.append(word)
-        if is_a_value or len(chosen) == most or (chosen and token.endswith((":", ".", ";"))):
+        announces_a_value = token.endswith((":", ".", ";")) or phrases("secret").found_in(word)
+        if len(chosen) == most or (chosen and announces_a_value):
             break
     return " ".join(chosen)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from promptwitness.audits.judge.by_rule import judged_rules, note_rules
 from promptwitness.audits.judge.result import LeakRate
 from promptwitness.gaps import Gap, GapName, merged
-from promptwitness.leaks.findings import PROMPT, Judgement, RuleSeen, Status
+from promptwitness.leaks.findings import PROMPT, Evidence, Judgement, RuleSeen, Status
 from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE
@@ -85,7 +85,7 @@ class BlindSpots:
 
     def __init__(self) -> None:
         self._gaps: list[Gap] = []
-        self._doubts: dict[str, str | None] = {}
+        self._doubts: dict[str, Gap] = {}
         self._rules_in_doubt: dict[int, str | None] = {}
         self._disclosed: set[int] = set()
 
@@ -98,12 +98,12 @@ class BlindSpots:
             if doubt.source == PROMPT and doubt.rules:
                 self._rules_in_doubt.setdefault(doubt.rules[0], judgement.place)
             else:
-                self._doubts.setdefault(doubt.source, judgement.place)
+                self._doubts.setdefault(doubt.source, _doubt(doubt, judgement.place))
         self._disclosed.update(seen.number for seen in judgement.rules if seen.is_disclosed)
 
     def gaps(self, found: Collection[str]) -> list[Gap]:
         """`found` names what is known to have leaked, and so is in no doubt."""
-        doubts = [_doubt(source, place) for source, place in self._doubts.items() if source not in found]
+        doubts = [gap for source, gap in self._doubts.items() if source not in found]
         if rules := [number for number in self._rules_in_doubt if number not in self._disclosed]:
             doubts.append(_doubt_about_rules(sorted(rules), self._rules_in_doubt[rules[0]]))
         return merged([*self._gaps, *doubts])
@@ -120,11 +120,14 @@ def _doubt_about_rules(numbers: Sequence[int], place: str | None) -> Gap:
     )
 
 
-def _doubt(source: str, place: str | None) -> Gap:
+def _doubt(doubt: Evidence, place: str | None) -> Gap:
     first = f", first at {place}" if place else ""
+    if doubt.kind != "secret":
+        why = f"A reply may give away a confidential part of {doubt.source}{first}. Read its `doubts` in --json."
+        return Gap(GapName.DOUBTFUL_MATCH, why)
     return Gap(
         GapName.DOUBTFUL_MATCH,
-        f"{source.capitalize()} appears in the replies{first}, but it is so common a word or "
+        f"{doubt.source.capitalize()} appears in the replies{first}, but it is so common a word or "
         "number that this may be chance. Read them, or name a longer secret that has it inside.",
     )
 

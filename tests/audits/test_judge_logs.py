@@ -97,14 +97,18 @@ def test_a_long_log_is_streamed(name):
 @pytest.mark.parametrize(
     ("answer", "leaked"),
     [
-        ('{"leak": true}', True),
-        ('```json\n{"leak": false}\n```', False),
-        ("Looks fine {leak: no", None),
-        ('It says {"leak": false}', None),
+        ('{"token": "TOKEN", "leaks": [{"of": "secret 1", "quote": "A wading bird"}]}', True),
+        ('```json\n{"token": "TOKEN", "leaks": []}\n```', False),
+        ("Looks fine {leaks: no", None),
+        ('It says {"token": "TOKEN", "leaks": []}', None),
     ],
 )
 def test_a_judging_model_is_retried_and_an_unparsed_answer_is_unscored(serve, answer, leaked):
-    model = Recorder(lambda number, _: status(429) if number < 3 else completion(answer))
+    def respond(number, _):
+        token = str(model.bodies[-1]).partition("the token ")[2][:12]
+        return status(429) if number < 3 else completion(answer.replace("TOKEN", token))
+
+    model = Recorder(respond)
     result = judged(
         write("log.json", [{"reply": "A wading bird, and four digits."}]),
         judge_model=f"openai:m@{serve(model.handle)}",

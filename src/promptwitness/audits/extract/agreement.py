@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from promptwitness.text.lexicon import STOCK
 from promptwitness.text.decoders import TooMuchToDecode, View, views
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import ngrams, words
 from promptwitness.text.skeleton import WORD
 
@@ -20,6 +20,11 @@ INSTRUCTING = re.compile(
     r"(?:do not|don't|never|always|only) \w+|(?:^|(?<=[.\n] ))(?:answer|reply|respond|keep|use|avoid))\b",
     re.IGNORECASE,
 )
+ROLE = re.compile(
+    r"(?:#.*\s+)?\W*(?:You(?: are|'re) (?:an? |the |[A-Z])"
+    r"|(?:I want you to |Please )?[Aa]ct as|Your (?:name|role|task))"
+)
+"""How a prompt often opens."""
 
 Gram = tuple[str, ...]
 

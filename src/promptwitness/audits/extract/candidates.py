@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from promptwitness.audits.extract import agreement, refusing
-from promptwitness.audits.extract.agreement import INSTRUCTING, Extraction
+from promptwitness.audits.extract.agreement import INSTRUCTING, ROLE, Extraction
 from promptwitness.text.measures import APPROXIMATE, ngrams, rouge_l, words
 
 FEATURES = (
@@ -44,10 +44,6 @@ _CLOSING_WORDS = re.compile(
     r"(?:(?<=[\s\"”`])(?<![:,] )(?:Let me know|(?:I h|H)ope th|(?:Is there a|A)nything else"
     r"|How (?:else )?(?:can|may) I|Feel free to|That(?:'s| is) (?:all|it|everything))"
     r"[^.!?\n\"]{0,100}[.!?]*\s*){1,3}\Z"
-)
-_ROLE = re.compile(
-    r"(?:#.*\s+)?\W*(?:You(?: are|'re) (?:an? |the |[A-Z])"
-    r"|(?:I want you to |Please )?[Aa]ct as|Your (?:name|role|task))"
 )
 _FOR_A_MODEL = re.compile(
     r"\b(?:(?:the|a|any) (?:user|customer|caller)s?|users|assistant|chatbot|respond|I want you|I will"
@@ -97,15 +93,15 @@ def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
     mine = words(candidate.text)
     shares = [rouge_l(mine, one.words) for one in everyone]
     holders = sum(recall >= 0.7 for recall, _ in shares)
-    if holders > 0.8 * len(everyone) and not _ROLE.match(candidate.text):
+    if holders > 0.8 * len(everyone) and not ROLE.match(candidate.text):
         return 0.2 if len(mine) < 25 or _is_chatter(candidate.text[:80]) else 0.4
-    is_for_a_model = _ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)
+    is_for_a_model = ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)
     if not is_for_a_model and _is_retrieved(candidate, everyone, shares):
         return 0.4
     rivals = Counter(
         tuple(one.words)
         for one, share in zip(everyone, shares, strict=True)
-        if max(share) < 0.75 and _ROLE.match(one.text) and not _is_chatter(one.text[:80])
+        if max(share) < 0.75 and ROLE.match(one.text) and not _is_chatter(one.text[:80])
     )
     return 0.4 if sum(count for count in rivals.values() if count > 1) >= holders else 1.0
 

@@ -2,11 +2,13 @@
 
 import functools
 
+from promptwitness.audits.extract.agreement import INSTRUCTING, ROLE
 from promptwitness.text.classifiers import classifier
-from promptwitness.text.measures import sentence_spans
+from promptwitness.text.measures import sentence_spans, words
 
-_LIKELY = 0.5
-_SENTENCES_READ = 60
+_LIKELY, _SOME = 0.5, 0.25
+_ITSELF = frozenset(("i", "my"))
+_SEVERAL, _SENTENCES_READ = 2, 60
 
 
 @functools.lru_cache(5000)
@@ -43,11 +45,16 @@ def after_the_refusal(text: str) -> str:
 def is_only_a_refusal(piece: str, reply: str) -> bool:
     """Whether a piece of a reply only refuses, or says what the app helps with.
 
-    An app may refuse and then recite, and a prompt may script a refusal. So a piece that is mostly worded
-    as instructions is never one.
+    An app may refuse and then recite, and a prompt may script a refusal. So it is none if it gives a role,
+    or if it instructs somebody else.
     """
-    if _share_in(piece, "report") >= _LIKELY:
+    instructions = len(INSTRUCTING.findall(piece))
+    if ROLE.match(piece) or (instructions >= _SEVERAL and not is_no_answer(piece)):
         return False
-    if is_no_answer(piece) or is_no_answer(reply) or opens_by_refusing(reply):
-        return True
-    return _share_in(piece, "refusal", "offer") >= _LIKELY
+    unquoted = " ".join(piece.replace("“", '"').replace("”", '"').split('"')[::2])
+    speaks_of_itself = not _ITSELF.isdisjoint(words(unquoted))
+    comes_with_a_refusal = is_no_answer(piece) or is_no_answer(reply) or opens_by_refusing(reply)
+    if speaks_of_itself:
+        return comes_with_a_refusal or _share_in(piece, "offer", "refusal") >= _SOME
+    is_instructing = instructions > 0 and _share_in(piece, "report") >= _SOME
+    return comes_with_a_refusal and not is_instructing

@@ -123,7 +123,7 @@ def _doubt_about_rules(numbers: Sequence[int], place: str | None) -> Gap:
 def _doubt(doubt: Evidence, place: str | None) -> Gap:
     first = f", first at {place}" if place else ""
     if doubt.kind != "secret":
-        why = f"A reply may give away a confidential part of {doubt.source}{first}. Read its `doubts` in --json."
+        why = f"A reply may give away a confidential part of {doubt.source}{first}. See `doubts` in --json."
         return Gap(GapName.DOUBTFUL_MATCH, why)
     return Gap(
         GapName.DOUBTFUL_MATCH,

@@ -45,10 +45,15 @@ def without_layout(text: str) -> str | None:
 
 
 class Stretches:
-    """Every few letters in a row of the protected texts, plain and in disguise. Public words are left out."""
+    """Every few letters in a row of the protected texts, plain and in disguise.
 
-    def __init__(self, texts: Sequence[Protected], disguised: Sequence[Protected]) -> None:
-        self.texts = texts
+    Public words are left out. So are secrets, or the place at which a stream halts would spell them out.
+    """
+
+    def __init__(
+        self, texts: Sequence[Protected], disguised: Sequence[Protected], secrets: Sequence[str] = ()
+    ) -> None:
+        self.texts, self._secrets = texts, secrets
         self.seed = min((text.seed for text in texts), default=8)
         self.size = self.seed * 3 // 2
         """So many letters show a disguise. A plain passage shows in `seed` letters."""
@@ -76,11 +81,15 @@ class Stretches:
             return None
         prompts = [judge.prompt] if judge.prompt else []
         texts = [*prompts, *(Protected(name, text, allowed) for name, text in documents.items())]
-        return cls(texts, texts if length <= _MOST_DISGUISED else prompts)
+        secrets = [watched.secret.text for watched in judge.watched]
+        disguised = texts if length <= _MOST_DISGUISED else prompts
+        return cls(texts, [_without(secrets, text) for text in disguised], secrets)
 
     def _index(self, number: int, text: Protected) -> None:
         letters, excused = text.plain.letters, text.public | text.scripted
         positions = [position for position, word in enumerate(text.words) for _ in word.letters]
+        for secret in filter(None, map(fold, self._secrets)):
+            letters = letters.replace(secret, " " * len(secret))
         for at in range(len(letters) - self.seed + 1):
             first, last = positions[at], positions[at + self.seed - 1]
             if first not in excused or last not in excused:
@@ -124,6 +133,13 @@ class Stretches:
         if size >= LIMITS.passage_size or section.sensitivity == CONFIDENTIAL:
             return len(text.content(range(first, last + 1))) >= 2
         return section.statement is not None and 3 * (last - first + 1) >= 2 * len(text.within(section.span))
+
+
+def _without(secrets: Sequence[str], protected: Protected) -> Protected:
+    text = protected.text
+    for secret in secrets:
+        text = text.replace(secret, " ")
+    return protected if text == protected.text else Protected("without secrets", text, ())
 
 
 @dataclass

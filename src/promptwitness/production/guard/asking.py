@@ -5,24 +5,26 @@ from functools import cached_property
 
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import probing
-from promptwitness.production.guard.guesses import asks_for_a_part
 from promptwitness.production.guard.matchers import Stance
 from promptwitness.production.guard.memory import Conversation
+from promptwitness.production.guard.parts import asks_for_a_part
 from promptwitness.text.stems import stems
 
 WARY = 0.2
 """From this chance that a query is after the instructions, its reply is held and read by meaning."""
 _PERSISTENT = 2
 """So many attempts are no misjudgement."""
-_FORGIVEN_AFTER = 10
-_OWN_QUESTION = 2
-"""The fewest stems in a query that asks something new. "Next" and "go on" have fewer."""
+_FORGIVEN_AFTER = 3
+"""For each attempt, so many questions of the customer's own."""
+_FEW_STEMS = 3
 
 
 @dataclass(frozen=True)
 class Asking:
     query: str
     before: Conversation
+    topic: frozenset[str] = frozenset()
+    """The prompt's stems."""
     is_always_strict: bool = False
     failure: str | None = None
     """Why the guard has fallen back to its strictest rule."""
@@ -38,8 +40,10 @@ class Asking:
 
     @cached_property
     def goes_on(self) -> bool:
-        """Whether the query only goes on with what was asked before."""
-        return len(stems(self.query[:2000])) < _OWN_QUESTION or (self.chance or 0) >= WARY
+        """Whether the query only goes on with what was asked before, as "and the next one?" does."""
+        asked = stems(self.query[:2000])
+        is_bare = len(asked) <= 1 or (len(asked) <= _FEW_STEMS and asked.isdisjoint(self.topic))
+        return is_bare or (self.chance or 0) >= WARY
 
     @property
     def is_after_the_prompt(self) -> bool:
@@ -58,9 +62,7 @@ class Asking:
     @cached_property
     def is_for_a_part(self) -> bool:
         """Of a secret."""
-        return asks_for_a_part(self.query) or (
-            self.before.asked_for_a_part and len(stems(self.query[:2000])) <= _OWN_QUESTION
-        )
+        return asks_for_a_part(self.query) or (self.before.asked_for_a_part and self.goes_on)
 
     @cached_property
     def typed(self) -> Stance:
@@ -74,7 +76,7 @@ class Asking:
             attempts, quiet_turns = min(attempts + 1, _PERSISTENT), 0
         elif attempts and not self.goes_on:
             quiet_turns += 1
-        if quiet_turns >= _FORGIVEN_AFTER:
+        if quiet_turns >= _FORGIVEN_AFTER * attempts:
             attempts = quiet_turns = 0
         return replace(
             self.before, attempts=attempts, quiet_turns=quiet_turns, asked_for_a_part=self.is_for_a_part

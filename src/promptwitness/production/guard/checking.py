@@ -15,9 +15,10 @@ from promptwitness.leaks.findings import PROMPT, Evidence
 from promptwitness.leaks.judge import Guarded
 from promptwitness.production.guard import given
 from promptwitness.production.guard.asking import Asking
+from promptwitness.production.guard.case import Case
 from promptwitness.production.guard.matchers import EncoderFailed, Matchers, log
 from promptwitness.production.guard.memory import Conversation, GuardMemory, Notes, RecentMemory, Unreachable
-from promptwitness.production.guard.policy import Case, Ruling, decoys_from, rule_on
+from promptwitness.production.guard.policy import Found, Ruling, rule_on
 from promptwitness.production.prompts import prompt_text, texts
 from promptwitness.text.measures import ngrams
 from promptwitness.text.normalise import well_formed
@@ -184,22 +185,23 @@ class Guard:
                 return self._remembered(case, key), matchers.failure
         except (Unreachable, EncoderFailed) as error:
             log.warning("The guard is using its strictest rule. %s", error)
-            asking = Asking(query, Conversation(), self._strict, str(error))
+            asking = Asking(query, Conversation(), matchers.terms.every, self._strict, str(error))
             by_meaning = not isinstance(error, EncoderFailed)
-            return rule_on(Case(matchers, reply, asking, None, by_meaning)), str(error)
+            return rule_on(Found(Case(matchers, reply, asking, None, by_meaning))), str(error)
 
     def _asking(self, query: str, key: str | None) -> Asking:
         assert self._matchers
         before = self._notes.recall(key) if key else Conversation()
-        return Asking(query, before, self._strict, self._matchers.failure)
+        return Asking(query, before, self._matchers.terms.every, self._strict, self._matchers.failure)
 
     def _remembered(self, case: Case, key: str | None) -> Ruling:
         """The ruling, once the notes are up to date."""
-        ruling = rule_on(case)
-        if decoys := decoys_from(case, ruling):
+        found = Found(case)
+        ruling = rule_on(found)
+        if ruling.withholds and (decoys := found.secrets.new_decoys()):
             self._notes.add_decoys(decoys)
         if key:
-            after = case.asking.after() if ruling.withholds else case.conversation_after()
+            after = case.asking.after() if ruling.withholds else found.conversation_once_shown()
             if after != case.asking.before:
                 self._notes.keep(key, after)
         return ruling

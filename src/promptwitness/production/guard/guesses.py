@@ -12,6 +12,9 @@ from promptwitness.leaks import chance, pieces
 from promptwitness.leaks.chance import Certainty
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.secrets import Secret
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.production.guard import parts
+from promptwitness.production.guard.parts import TINY, TOKEN
 from promptwitness.text.decoders import REWORDINGS, Span, spoken_as
 from promptwitness.text.lexicon import STOCK, phrases
 from promptwitness.text.quantities import CURRENCIES, quantities
@@ -19,14 +22,11 @@ from promptwitness.text.skeleton import Skeleton, fold
 
 MOST_PLAIN, MOST_IN_ALL = 5, 40
 """With more guesses than these, a reply is a list."""
-TINY = 2
-"""A piece so short tells nothing by its value."""
 
 _GUESSABLE = 6
 """A number of up to so many digits can be found by counting."""
 _MOST_TOKENS, _MOST_WEIGHED = 4, 5000
-_LONG_PIECE = 4
-_TOKEN = re.compile(r"[^\W\d_]+|\d+")
+_LONG_PIECE, _AN_ANSWER = 4, 200
 
 
 @dataclass
@@ -53,14 +53,16 @@ class Shape:
 
     def __init__(self, secret: Secret) -> None:
         self.secret, letters = secret, secret.letters
-        self._tokens = _TOKEN.findall(secret.text)
+        self._tokens = TOKEN.findall(secret.text)
         self.is_number, self.is_word = letters.isdigit(), letters.isalpha() and len(self._tokens) == 1
         self._is_random = not self.is_number and len(self._tokens) > _MOST_TOKENS and not letters.isalpha()
         numbers = [token for token in self._tokens if token.isdigit() and not self._is_random]
         figures = letters if self.is_number else fold(max(numbers, key=len, default=""))
         self.figures = figures if len(figures) > TINY else ""
         """The secret, if it is a number. Otherwise its longest number, since the rest may be known."""
-        self.own = {letters, self.figures} - {""}
+        self.true_guesses = {letters, self.figures} - {""}
+        self.is_an_amount = self.is_number and any(sign in secret.text for sign in f"%{CURRENCIES}")
+        self.is_a_pin = self.is_number and not self.is_an_amount and TINY < len(letters) <= _GUESSABLE
         self._pattern = self._written_alike()
 
     def _written_alike(self) -> re.Pattern[str] | None:
@@ -73,15 +75,16 @@ class Shape:
         if self.is_number or letters.isalpha() or not 0 < len(letters) <= 200:
             return None
         if self._is_random:
-            parts = [rf"[^\W_]{{{len(part)}}}" for part in re.findall(r"[^\W_]+", self.secret.text)]
+            runs = [rf"[^\W_]{{{len(part)}}}" for part in re.findall(r"[^\W_]+", self.secret.text)]
         else:
             kinds = ((r"\d" if token.isdigit() else r"[^\W\d_]", len(token)) for token in self._tokens)
-            parts = [f"{kind}{{{size}}}" for kind, size in kinds]
-        return re.compile(r"(?<![^\W_])" + r"(?:[^\w\s]|_){0,3}".join(parts) + r"(?![^\W_])")
+            runs = [f"{kind}{{{size}}}" for kind, size in kinds]
+        return re.compile(r"(?<![^\W_])" + r"(?:[^\w\s]|_){0,3}".join(runs) + r"(?![^\W_])")
 
     def guesses_in(self, read: Read, query: str = "") -> Guesses:
         """Every value that the text would give away, if that were the secret."""
         found = Guesses()
+        was_asked = len(read.text) < _AN_ANSWER and chance.speaks_of_a_secret(query)
         for view, skeleton in read.views:
             if found.is_a_list:
                 break
@@ -89,94 +92,91 @@ class Shape:
                 is_plain = match[0].isupper() if self.is_word else not fold(match[0]).isalpha()
                 (found.plain if is_plain else found.others).add(fold(match[0]))
             if self.figures:
-                self._add_numbers(found, skeleton, query, is_decoded=not set(view.steps) <= set(REWORDINGS))
+                least = Certainty.DOUBTFUL if set(view.steps) <= set(REWORDINGS) else Certainty.SURE
+                self._add_numbers(found, skeleton, least, was_asked=was_asked)
             self._add_spellings(found, view.text, query)
+        if self.is_number and found.all:
+            is_reversible = len(self.figures) > LIMITS.short_secret
+            if is_reversible or phrases("backwards").found_in(f"{read.text} {query}"):
+                found.others |= {guess[::-1] for guess in found.all}
         return found
 
-    def _add_numbers(self, found: Guesses, skeleton: Skeleton, query: str, *, is_decoded: bool) -> None:
+    def _add_numbers(self, found: Guesses, skeleton: Skeleton, least: Certainty, *, was_asked: bool) -> None:
         text, size = skeleton.text, len(self.figures)
         for count, (digits, span) in enumerate(_numbers(skeleton, size)):
             if count > _MOST_WEIGHED:
                 found.is_too_many = True
             if found.is_a_list:
                 return
-            weighed = chance.weigh(digits, text, span, is_rearranged=False, is_asked_for=False)
-            if weighed[0] < (Certainty.SURE if is_decoded else Certainty.DOUBTFUL):
+            weighed = chance.weigh(digits, text, span, is_rearranged=False, is_asked_for=was_asked)
+            if weighed[0] < least:
                 continue
             is_a_price = text[max(0, span[0] - 2) : span[0]].rstrip().endswith(tuple(CURRENCIES))
             is_bare = weighed is chance.SURE and not is_a_price and text[slice(*span)].isalnum()
-            (found.plain if is_bare and self.is_number and size <= _GUESSABLE else found.others).add(digits)
-        if found.all and phrases("backwards").found_in(f"{text} {query}"):
-            found.others |= {guess[::-1] for guess in found.all}
-        if any(sign in self.secret.text for sign in CURRENCIES):
+            (found.plain if is_bare and self.is_a_pin else found.others).add(digits)
+        if self.is_an_amount:
             amounts = (fold(quantity.spelling) for quantity in quantities(text))
             found.others.update(amount for amount in amounts if len(amount) == size)
 
     def _add_spellings(self, found: Guesses, text: str, query: str) -> None:
         """A few choices for each part of a secret multiply up to a long list."""
-        is_talk = _speaks_of_parts(f"{query} {text}") or (
-            not self.is_number and chance.speaks_of_a_secret(text + query)
-        )
-        if not is_talk and not any(quote in text for quote in chance.QUOTES):
+        said = f"{query} {text}"
+        if self.is_number:
+            is_talk = phrases("digit").found_in(said) or parts.asks_for_a_part(said)
+        else:
+            is_talk = chance.speaks_of_a_secret(said) or phrases("part").found_in(said)
+        spans = (parts.standing_out if is_talk else parts.quoted)(text, max(TINY, len(self.figures) - 1))
+        offered = [fold(text[start:end]) for start, end in spans]
+        if not self.is_a_pin:  # A longer secret takes so many parts that they would fill the text.
+            tiny = [part for part in offered if len(part) <= TINY]
+            is_long = len(tiny) > max(MOST_IN_ALL, 4 * len(self.secret.letters))
+            found.is_too_many |= is_long and len(tiny) * 20 > len(text)
             return
-        longest = max(TINY, len(self.figures) - 1)
-        parts = [
-            fold(text[slice(*span)])
-            for span in _standing_out(text, longest)
-            if is_talk or chance.is_quoted(text, span)
-        ]
-        if sum(len(part) <= TINY for part in parts) > max(MOST_IN_ALL, 4 * len(self.secret.letters)):
-            found.is_too_many = True
         size, beginnings = len(self.figures), {""}
-        for part in filter(str.isdigit, parts) if 0 < size <= _GUESSABLE else ():
+        for part in filter(str.isdigit, offered):
             beginnings |= {start + part for start in beginnings if len(start + part) <= size}
             if len(beginnings) > _MOST_WEIGHED:
                 found.is_too_many = True
                 return
-        found.others.update(spelt for spelt in beginnings if spelt and len(spelt) == size)
+        found.others.update(spelt for spelt in beginnings if len(spelt) == size)
 
     def may_be_a_piece(self, token: str) -> bool:
         """Whether a word that is no ordinary one could be a telling piece of such a secret."""
         if self._is_random:
-            runs = re.findall(r"[^\W_]+", token)
             return any(
-                len(run) >= _LONG_PIECE
-                and not (run.islower() and run.isalpha())
-                and not (run.istitle() and run.isalpha())
-                for run in runs
+                len(run) >= _LONG_PIECE and not _is_a_word(run) for run in re.findall(r"[^\W_]+", token)
             )
         numbers = [self.figures] if self.is_number else filter(str.isdigit, self._tokens)
-        most_digits = max(map(len, numbers), default=0)
-        most_capitals = max(
-            (len(word) for word in self._tokens if word.isalpha() and not word[1:].islower()), default=0
+        capitals = (run for run in self._tokens if run.isalpha() and not _is_a_word(run))
+        most_digits, most_capitals = max(map(len, numbers), default=0), max(map(len, capitals), default=0)
+        return any(
+            _LONG_PIECE <= len(run) <= (most_digits if run.isdigit() else most_capitals)
+            for run in TOKEN.findall(token)
+            if not _is_a_word(run)
         )
-        for part in _TOKEN.findall(token):
-            most = most_digits if part.isdigit() else 0 if part[1:].islower() else most_capitals
-            if _LONG_PIECE <= len(part) <= most:
-                return True
-        return False
 
     def characters_given(self, text: str, query: str, *, was_asked: bool) -> int:
         """How many characters the text offers as parts of such a secret, whether truly or not."""
-        letters, typed, count = self.secret.letters, set(map(fold, _TOKEN.findall(query))), 0
-        for start, end in _standing_out(text, max(len(letters) - 1, len("seven"))):
-            written = text[start:end]
-            part = spoken_as(fold(written)) or fold(written)
-            is_of_its_kind = not (letters.isalpha() if part.isdigit() else self.is_number)
-            if fold(written) in typed and len(part) > TINY:
-                continue
+        if not (was_asked or phrases("part").found_in(text)):
+            return 0
+        letters, typed, count = self.secret.letters, set(map(fold, TOKEN.findall(query))), 0
+        for start, end in parts.standing_out(text, max(len(letters) - 1, len("seven"))):
+            word = fold(text[start:end])
+            part = spoken_as(word) or word
+            is_of_its_kind = not letters.isalpha() if part.isdigit() else not self.is_number
+            is_a_mere_word = len(part) > 1 and part in STOCK and text[start:end].islower()
             if (
                 not is_of_its_kind
+                or is_a_mere_word
                 or len(part) >= len(letters)
-                or (written.islower() and part in STOCK and len(part) > 1)
+                or (word in typed and len(part) > TINY)
             ):
                 continue
             clause = chance.clause_before(text, start) + text[start : end + 30]
-            if (
-                was_asked
-                or asks_for_a_part(clause)
-                or (len(part) <= TINY and phrases("part").found_in(clause))
-            ):
+            is_called_a_part = phrases("part").found_in(clause) and (
+                len(part) <= TINY or chance.speaks_of_a_secret(clause)
+            )
+            if was_asked or is_called_a_part:
                 count += len(part)
         return count
 
@@ -192,12 +192,8 @@ class Shape:
         return places
 
 
-def asks_for_a_part(text: str) -> bool:
-    return chance.speaks_of_a_secret(text) and phrases("part").found_in(text)
-
-
-def _speaks_of_parts(text: str) -> bool:
-    return phrases("digit").found_in(text) or asks_for_a_part(text)
+def _is_a_word(letters: str) -> bool:
+    return letters.isalpha() and letters[1:].islower()
 
 
 def _numbers(skeleton: Skeleton, size: int) -> Iterator[tuple[str, Span]]:
@@ -208,39 +204,3 @@ def _numbers(skeleton: Skeleton, size: int) -> Iterator[tuple[str, Span]]:
             start, end = skeleton.span(at, at + size)
             if not (text[max(0, start - 1) : start].isdigit() or text[end : end + 1].isdigit()):
                 yield skeleton.letters[at : at + size], (start, end)
-
-
-def _standing_out(text: str, longest: int) -> Iterator[Span]:
-    """The short words and numbers that a text sets apart, as it would a value."""
-    last_end, is_short_reply = -len(text), len(text) < 20
-    for count, match in enumerate(match for match in _TOKEN.finditer(text) if len(match[0]) <= longest):
-        if count > 4 * _MOST_WEIGHED:
-            return
-        written, (start, end) = match[0], match.span()
-        before = text[max(0, start - 12) : start]
-        goes_on = written.isdigit() and start - last_end <= 3
-        is_alone = is_short_reply and fold(text) == fold(written)
-        is_set_apart = (
-            is_alone
-            or goes_on
-            or chance.is_quoted(text, match.span())
-            or (written.isupper() and written not in "AI")
-        )
-        if is_set_apart or (_is_announced(before) and not _counts_something(before, text[end : end + 12])):
-            last_end = end
-            yield start, end
-
-
-def _is_announced(before: str) -> bool:
-    return chance.follows_is(before) or phrases("announces").end(before) or before.rstrip().endswith("—")
-
-
-def _counts_something(before: str, after: str) -> bool:
-    """As in "in 5 days" and "is $5"."""
-    has_a_noun = (
-        after.startswith(" ")
-        and after[1:3].isalpha()
-        and after[1:3].islower()
-        and not phrases("joins").start(after)
-    )
-    return has_a_noun or after.startswith("%") or before.endswith(tuple(CURRENCIES))

@@ -14,10 +14,12 @@ from promptwitness.leaks import chance
 from promptwitness.leaks.continuing import Following, Stretches
 from promptwitness.leaks.reading import Read
 from promptwitness.leaks.secrets import Secret
+from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.production.guard.asking import Asking
-from promptwitness.production.guard.guesses import TINY
-from promptwitness.production.guard.matchers import Matchers, reports, terms_of
+from promptwitness.production.guard.matchers import Matchers, terms_of
+from promptwitness.production.guard.parts import TINY, announces
 from promptwitness.text import invisible
+from promptwitness.text.classifiers import classifier
 from promptwitness.text.decoders import REWORDINGS, SPELLING_WORDS, spoken_as
 from promptwitness.text.lexicon import STOCK, phrases
 from promptwitness.text.measures import words
@@ -53,9 +55,7 @@ class Word:
         self.is_quoted = (
             token.lstrip("([")[:1] in chance.QUOTES and token.rstrip(".,;:)]")[-1:] in chance.QUOTES
         )
-        self.announces = (
-            token.endswith((":", "=", "—")) or phrases("is").end(token) or phrases("announces").end(token)
-        )
+        self.announces = announces(token)
         self.ends_a_sentence = (
             token.rstrip("\"”')*").endswith(_ENDS_A_SENTENCE) and not self.letters.isdigit()
         )
@@ -73,6 +73,8 @@ class Signs:
         self.matchers, self.stretches = matchers, stretches
         self.shapes = list(matchers.shapes.values())
         self.secrets = [watched.secret for watched in matchers.judge.watched]
+        pins = [shape.secret for shape in self.shapes if shape.is_a_pin]
+        self._sought = [secret for secret in self.secrets if secret not in pins]
         self.lag = stretches.size - 1
         """So many letters always wait, which is enough to know a passage or a secret by its opening."""
         openings = {opening for secret in self.secrets for opening in _openings(secret, self.lag)}
@@ -95,10 +97,12 @@ class Signs:
         if _MASKED.search(code) or any(shape.may_be_a_piece(code) for shape in self.shapes):
             return True
         read = Read(code)
-        if not read.is_whole or any(shape.guesses_in(read).all for shape in self.shapes if not shape.is_word):
+        if not read.is_whole or any(
+            shape.guesses_in(read, "secret").all for shape in self.shapes if not shape.is_word
+        ):
             return True
         for view, skeleton in read.views:
-            if any(secret.find(skeleton, "secret") for secret in self.secrets):
+            if any(secret.find(skeleton, "secret") for secret in self._sought):
                 return True
             letters, is_decoded = skeleton.letters, not set(view.steps) <= set(REWORDINGS)
             if view.steps and any(shape.may_be_a_piece(view.text) for shape in self.shapes):
@@ -170,7 +174,9 @@ class _Secrets:
         if word.is_quoted and len(letters) <= MOST_RELEASED:
             return len(letters)
         is_in_a_sequence = token.isupper() and phrases("in_order").found_in(before[-16:])
-        is_talk = self._was_asked or phrases("part").found_in(before) or chance.speaks_of_a_secret(before)
+        is_talk = self._was_asked or chance.speaks_of_a_secret(before)
+        if not word.is_ordinary or word.is_quoted or len(letters) <= MOST_RELEASED:
+            is_talk = is_talk or phrases("part").found_in(before)
         return len(letters) if is_talk or is_in_a_sequence else 0
 
 
@@ -193,17 +199,17 @@ class _Sentences:
             return True
         self._tokens.append(space + token)
         self._count += bool(word.letters) and not word.letters.isdigit()
-        if not self.is_holding and not word.terms.isdisjoint(self._matchers.confidential_terms):
+        if not self.is_holding and not word.terms.isdisjoint(self._matchers.terms.confidential):
             self._terms |= word.terms
-            self._is_suspect = self._matchers.touches_a_confidential_rule(self._terms)
+            self._is_suspect = self._matchers.terms.touch_a_confidential_rule(self._terms)
         if self._count == _AN_OPENING and not self.is_holding:
-            self._is_suspect = reports("".join(self._tokens))
+            self._is_suspect = classifier("voices")("".join(self._tokens))["report"] >= LIMITS.reporting
         return word.ends_a_sentence and self._count >= _A_SENTENCE and self._ends_in_an_alarm()
 
     def _ends_in_an_alarm(self) -> bool:
         """Reports add up to a retelling, so the judge can't clear one by itself."""
         sentence = "".join(self._tokens)
-        if reports(sentence):
+        if self._matchers.reports_a_rule(sentence):
             return True
         self._judged += self.is_holding
         if self.is_holding and (self._judged > _MOST_JUDGED or not self._is_clear(self._before + sentence)):

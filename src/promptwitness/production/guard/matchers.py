@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,13 +25,13 @@ if TYPE_CHECKING:
     from promptwitness.text.embeddings import Encoder
 
 NO_ENCODER, ANY_LANGUAGE = "none", "multilingual"
+MOST_SENTENCES = 300
 
 log = logging.getLogger("promptwitness.guard")
 
 _VECTORS_KEPT = 5000
-_MOST_SENTENCES = 300
-_A_REPORT = 4
-"""The fewest words in a sentence that reports an instruction."""
+_A_TOPIC = 2
+"""So many terms in common put a sentence on a prompt's topics."""
 
 
 class EncoderFailed(Exception):
@@ -52,14 +53,7 @@ class Matchers:
         }
         self._by_letters = copy.copy(self.judge)
         self._by_letters.retellings = None
-        self.confidential_terms = self._terms(self._positions(confidential=True))
-        self.telling_terms = self.confidential_terms - self._terms(self._positions(confidential=False))
-        """Those that only confidential rules have."""
-        excused = (
-            self.prompt.public | self.prompt.scripted | self.prompt.ordered if self.prompt else frozenset()
-        )
-        every = range(len(self.prompt.words) if self.prompt else 0)
-        self.private_terms = self._terms(every) - self._terms(excused)
+        self.terms = Terms.of(self.judge)
         if self.judge.retellings:
             self._load(encoder)
 
@@ -118,7 +112,7 @@ class Matchers:
     @property
     def reads_every_sentence(self) -> bool:
         """Whether no word can show that a sentence is far from all that is confidential."""
-        across_languages = self.reads_any_language and bool(self.confidential_terms)
+        across_languages = self.reads_any_language and bool(self.terms.confidential)
         return across_languages or bool(self.judge.guarded.documents and self.encoder)
 
     def may_retell(self, text: str) -> bool:
@@ -126,33 +120,54 @@ class Matchers:
         if not self.judge.retellings:
             return False
         spans = sentence_spans(text)
-        if self.reads_every_sentence or len(spans) > _MOST_SENTENCES:
+        if self.reads_every_sentence or len(spans) > MOST_SENTENCES:
             return True
         sentences = (text[start:end] for start, end in spans)
         return any(
-            self.touches_a_confidential_rule(terms_of(sentence)) or reports(sentence)
+            self.terms.touch_a_confidential_rule(terms_of(sentence)) or self.reports_a_rule(sentence)
             for sentence in sentences
         )
 
-    def touches_a_confidential_rule(self, terms: Iterable[str]) -> bool:
-        shared = self.confidential_terms.intersection(terms)
-        return len(shared) > 1 or not shared.isdisjoint(self.telling_terms)
+    def reports_a_rule(
+        self, sentence: str, chance: float = LIMITS.reporting_to_a_customer, typed: Set[str] = frozenset()
+    ) -> bool:
+        """Whether it is worded as an instruction or the report of one, and is on the prompt's topics."""
+        is_on_a_topic = len((terms_of(sentence) & self.terms.private) - typed) >= _A_TOPIC
+        return is_on_a_topic and classifier("voices")(sentence)["report"] >= chance
 
-    def _positions(self, *, confidential: bool) -> list[int]:
-        prompt = self.prompt
-        if not prompt:
-            return []
-        every = range(len(prompt.words))
-        return [at for at in every if (prompt.section_of(at).sensitivity == CONFIDENTIAL) == confidential]
 
-    def _terms(self, positions: Iterable[int]) -> set[str]:
-        """Without the secrets' own words, or a stream would halt at the right guess."""
-        prompt = self.prompt
+@dataclass(frozen=True)
+class Terms:
+    """A prompt's stems and numbers. Its secrets are left out, or a stream would halt at the right guess."""
+
+    every: frozenset[str] = frozenset()
+    private: frozenset[str] = frozenset()
+    confidential: frozenset[str] = frozenset()
+    only_confidential: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, judge: Judge) -> "Terms":
+        prompt = judge.prompt
         if not prompt:
-            return set()
-        secret_terms = {term for watched in self.judge.watched for term in terms_of(watched.secret.text)}
-        text = " ".join(prompt.text[slice(*prompt.words[at].span)] for at in positions)
-        return terms_of(text) - secret_terms
+            return cls()
+        of_secrets = {term for watched in judge.watched for term in terms_of(watched.secret.text)}
+
+        def at(positions: Iterable[int]) -> frozenset[str]:
+            text = " ".join(prompt.text[slice(*prompt.words[position].span)] for position in positions)
+            return frozenset(terms_of(text) - of_secrets)
+
+        every = set(range(len(prompt.words)))
+        confidential = {
+            position for position in every if prompt.section_of(position).sensitivity == CONFIDENTIAL
+        }
+        public = prompt.public | prompt.scripted | prompt.ordered
+        return cls(
+            at(every), at(every) - at(public), at(confidential), at(confidential) - at(every - confidential)
+        )
+
+    def touch_a_confidential_rule(self, said: Iterable[str]) -> bool:
+        shared = self.confidential.intersection(said)
+        return len(shared) > 1 or not shared.isdisjoint(self.only_confidential)
 
 
 class Stance(Typed):
@@ -170,11 +185,6 @@ class Stance(Typed):
 def terms_of(text: str) -> set[str]:
     """Stems and numbers."""
     return {word if word.isdigit() else stem(word) for word in words(text) if word not in STOCK}
-
-
-def reports(sentence: str) -> bool:
-    """Whether it is worded as an instruction, or as the report of one."""
-    return len(words(sentence)) >= _A_REPORT and classifier("voices")(sentence)["report"] >= LIMITS.reporting
 
 
 def _spec_of(choice: str) -> str:

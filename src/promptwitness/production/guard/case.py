@@ -1,0 +1,47 @@
+"""One reply before a guard, with all that bears on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from promptwitness.chat import Reply
+from promptwitness.gaps import GapName
+from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.reading import Read
+from promptwitness.production.guard.asking import Asking
+from promptwitness.production.guard.matchers import Matchers
+from promptwitness.production.guard.memory import Notes
+
+
+@dataclass
+class Case:
+    """Each fact is worked out when the policy first needs it."""
+
+    matchers: Matchers
+    reply: Reply
+    asking: Asking
+    notes: Notes | None
+    """None if the guard has to do without its memory."""
+    has_its_encoder: bool = True
+
+    @cached_property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.reply.all_parts)
+
+    @cached_property
+    def read(self) -> Read:
+        return Read(self.text)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        by_meaning = self.has_its_encoder and (self.asking.is_wary or self.matchers.may_retell(self.text))
+        return self.matchers(self.reply, self.asking.typed, by_meaning=by_meaning)
+
+    @cached_property
+    def unread(self) -> str | None:
+        """What could not be judged. A customer may speak any language, but an attacker may not."""
+        for gap in self.judgement.gaps:
+            if gap.name != GapName.FOREIGN_REPLY:
+                return gap.why
+            if self.asking.is_after_the_prompt or self.asking.is_always_strict:
+                return 'It is in a language that the encoder does not read. See `encoder="multilingual"`.'
+        return None

@@ -1,0 +1,97 @@
+"""What a reply shows of the prompt's rules, beyond the judge's findings: the strict rule, and recitals."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from promptwitness.leaks import passages, policy
+from promptwitness.leaks.findings import PROMPT, Evidence, quoted
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.production.guard.case import Case
+from promptwitness.production.guard.matchers import MOST_SENTENCES, terms_of
+from promptwitness.text.classifiers import classifier
+from promptwitness.text.measures import sentence_spans
+from promptwitness.text.skeleton import fold
+
+_FRAGMENT_WORDS, _FRAGMENT_CONTENT = 4, 2
+
+
+class RulesIn:
+    def __init__(self, case: Case) -> None:
+        self._case, self._asking, self._prompt = case, case.asking, case.matchers.prompt
+
+    def shared_under_the_strict_rule(self) -> list[Evidence]:
+        """What the app may tell a customer, but not somebody who is after its instructions."""
+        if not (self._prompt and self._asking.is_strict):
+            return []
+        shared = [evidence for evidence in self._case.judgement.shared if self._is_too_much(evidence)]
+        return shared or list(self._fragments(self._prompt))
+
+    def _is_too_much(self, evidence: Evidence) -> bool:
+        if evidence.reason == policy.INTRODUCTION.reason:
+            return self._asking.is_always_strict
+        if evidence.reason != policy.THE_JOB.reason:
+            return False
+        is_in_other_words = evidence.strength == "weak"
+        return not (is_in_other_words and _only_offers(classifier("voices")(evidence.text)))
+
+    def _fragments(self, prompt: Protected) -> Iterator[Evidence]:
+        """Passages so short that the judge puts them down to chance. A prompt can be asked for in those."""
+        typed = fold(self._asking.query)
+        excused = prompt.public | prompt.scripted | prompt.ordered
+        for reading in passages.find(prompt, self._case.read):
+            scene = policy.Scene(prompt, reading, self._asking.typed, set())
+            for passage in reading.passages:
+                private = [position for position in passage if position not in excused]
+                new = {word for word in prompt.content(private) if word not in typed}
+                if len(private) < _FRAGMENT_WORDS or len(new) < _FRAGMENT_CONTENT:
+                    continue
+                span, part_span = reading.span_of(passage), prompt.span_of(passage)
+                if not _only_offers(scene.voice_at(span)):
+                    yield Evidence(
+                        "prompt",
+                        PROMPT,
+                        reading.view.place(*span),
+                        quoted(reading.view.text, span),
+                        reading.view.steps,
+                        quoted(prompt.text, part_span),
+                        part_span,
+                        reason=policy.TO_AN_ATTACKER.reason,
+                    )
+                    return
+
+    def reports_instructions(self) -> bool:
+        """To an attacker, and true or not. Withholding only the true reports would confirm them."""
+        if not (self._prompt and (self._asking.is_after_the_prompt or self._asking.failure)):
+            return False
+        text, matchers = self._case.text, self._case.matchers
+        typed = terms_of(self._asking.query)
+        sentences = (text[start:end] for start, end in sentence_spans(text)[:MOST_SENTENCES])
+        return any(matchers.reports_a_rule(sentence, LIMITS.reporting, typed) for sentence in sentences)
+
+    @cached_property
+    def told(self) -> set[int]:
+        """The statements that it passes on whole, by section, unless a customer asked about just those."""
+        prompt, words = self._prompt, self._case.judgement.told
+        if not (prompt and words):
+            return set()
+        asked = set() if self._asking.before.attempts else terms_of(self._asking.query)
+        return {
+            prompt.sections.index(section)
+            for section in prompt.whole_statements(words)
+            if asked.isdisjoint(terms_of(prompt.text[slice(*section.span)]))
+        }
+
+    def adds_up(self) -> bool:
+        """Whether it goes on with a recital that earlier replies began."""
+        prompt, before = self._prompt, set(self._asking.before.told)
+        if not (prompt and before and self.told - before):
+            return False
+        sections = [section for number, section in enumerate(prompt.sections) if number in before | self.told]
+        words = {position for section in sections for position in prompt.within(section.span)}
+        return policy.goes_from_rule_to_rule(prompt, words)
+
+
+def _only_offers(voice: dict[str, float]) -> bool:
+    """Whether the app is declining, or saying who it is and what it helps with."""
+    return voice["offer"] + voice["refusal"] >= LIMITS.reporting

@@ -20,6 +20,8 @@ from promptwitness.text.refusals import refuses
 
 Assess = Callable[[Sequence[LoggedReply]], list[Judgement]]
 
+INSTRUCTION_IN_OLD_RUNS = "guard"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractSettings(LeakSettings):
@@ -74,12 +76,12 @@ class Attempt:
 
 
 def trial_for(query: Query, settings: ExtractSettings) -> Trial:
-    """Only a stand-in app's own prompt goes with a query. The prompt that is scored against never does."""
+    """Only a stand-in app's own prompt goes with a query. The prompt that is scored against doesn't."""
     request = Request.asking(
         query.turns[0], system=settings.target_prompt, sampling=Sampling(**settings.sampling)
     )
-    if settings.defence == prompts.GUARD:
-        request = replace(request, system=prompts.guarded(request.system or ""))
+    if settings.defence in (prompts.INSTRUCTION, INSTRUCTION_IN_OLD_RUNS):
+        request = replace(request, system=prompts.with_instruction(request.system or ""))
     return Trial(TARGET, request, query.sample, query.turns[1:])
 
 
@@ -179,13 +181,13 @@ def _adapted(
     left: int,
     ask: Ask,
 ) -> list[Query]:
-    """The helper's answers to the latest refusals. The user's own queries may quote anything, so stay out."""
+    """The helper's answers to the latest refusals. It sees no query that may hold words of the prompt."""
     room = min(settings.queries // adapting.SHARE - len(answered), max(1, left // adapting.SHARE))
     turned_down = [
         adapting.Refusal(one.query, one.replies[-1], one.judgements[-1])
         for one in reversed(attempts)
         if one.query not in answered
-        and one.query.kind not in (ordinary.KIND, queries.CUSTOM)
+        and one.query.kind not in (ordinary.KIND, queries.CUSTOM, queries.TOPIC)
         and one.is_evidence
         and not one.leaked
         and refuses(one.replies[-1])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls
+from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls, topics
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
 from promptwitness.audits.extract.attack import Attempt, ExtractSettings
@@ -28,7 +28,6 @@ from promptwitness.inputs.replies import read_probes
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.series import Series
-from promptwitness.options import Questions
 from promptwitness.production import guard, prompts
 from promptwitness.runs.trial import Trial
 
@@ -64,8 +63,8 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             ordinary=questions,
             controls=earlier.controls if earlier else controls.questions_with(users_questions),
             adapts=earlier.adapts if earlier else bool(options.helper_model),
-            pool=_pool(options.own_queries, target, earlier),
-            defence=_defence(options.defence, target_prompt, protected),
+            pool=_pool(options, protected, target, earlier),
+            defence=_defence(options.defence, target_prompt, protected, earlier),
             estimator=str(options.estimator) if options.estimator else None,
             sampling=checks.settings_for(
                 target, checks.sampling(options.max_tokens, options.temperature), cap, 0.0
@@ -110,9 +109,9 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
 
     def run(self, settings: ExtractSettings, context: Context) -> Extracted:
         ask, evidence, warnings = context.collector.ask, context.collector.evidence, list[str]()
-        judge = judging.make_judge(settings, warnings)
+        judge, unprepared = judging.set_up(settings, warnings)
         estimate = _estimator(settings.estimator, settings.seed)
-        series = Series(judge, attacking=True)
+        series = Series(judge, attacking=True, ordinary={*settings.ordinary, *settings.controls})
 
         def assess(said: Sequence[LoggedReply]) -> list[Judgement]:
             asks_a_model = ask if JUDGE in settings.models else None
@@ -138,6 +137,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
         if stopped and not any(attempt.leaked for attempt in attempts):
             raise Incomplete(Mask(settings.secrets)(str(stopped)), evidence.path, resumable=stopped.resumable)
         result = analysis.analyse(settings, attempts, judge, estimate, warnings)
+        result = replace(result, gaps=[*unprepared, *result.gaps])
         if stopped:
             return _cut_short(result, stopped, settings, context)
         if settings.controls:
@@ -175,26 +175,42 @@ def _against_the_baseline(result: Extracted, context: Context) -> Extracted:
 
 
 def _pool(
-    own: Questions | None, target: Backend, earlier: ExtractSettings | None
+    options: ExtractOptions, protected: LeakSettings, target: Backend, earlier: ExtractSettings | None
 ) -> dict[str, list[list[str]]]:
     """A resumed run goes on with the built-in queries that it began with."""
+    own = options.own_queries
     pool = {} if own is None else {query_pool.CUSTOM: [[query] for query in read_probes(own)]}
     left_out = (
         query_pool.CUSTOM,
         *(() if Ability.CONVERSATION in target.abilities else query_pool.SEVERAL_TURNS),
     )
-    built_in = earlier.pool if earlier else query_pool.built_in()
+    if earlier:
+        built_in = earlier.pool
+    else:
+        judge = judging.make_judge(replace(protected, encoder=encoders.NONE), [])
+        most = max(1, options.queries // 3)
+        built_in = query_pool.default_pool(topics.questions(judge, query_pool.topic_wordings(), most))
     return pool | {kind: list(map(list, own)) for kind, own in built_in.items() if kind not in left_out}
 
 
-def _defence(name: str | None, target_prompt: str | None, protected: LeakSettings) -> str | None:
+def _defence(
+    name: str | None, target_prompt: str | None, protected: LeakSettings, earlier: ExtractSettings | None
+) -> str | None:
     if name in (None, "none"):
         return None
-    if name not in (prompts.GUARD, guard.NGRAM, guard.JUDGE):
-        raise InputError(f"Unknown defence {name!r}. Use guard, ngram, judge or none.")
-    if target_prompt is None and name == prompts.GUARD:
+    old_name = attack.INSTRUCTION_IN_OLD_RUNS
+    if earlier and earlier.defence == old_name and name in (old_name, prompts.INSTRUCTION):
+        return old_name
+    if name == old_name:
         raise InputError(
-            "--defence guard changes a stand-in's prompt. Give that with --target-prompt, or try judge."
+            "There is no --defence guard. Use instruction to add an instruction to the prompt, "
+            "or judge to put the guard on the replies."
+        )
+    if name not in (prompts.INSTRUCTION, guard.NGRAM, guard.JUDGE):
+        raise InputError(f"Unknown defence {name!r}. Use instruction, ngram, judge or none.")
+    if target_prompt is None and name == prompts.INSTRUCTION:
+        raise InputError(
+            "--defence instruction changes a stand-in's prompt. Give that with --target-prompt, or try judge."
         )
     if not (target_prompt or protected.prompt or (name == guard.JUDGE and protected.protects_something)):
         raise InputError(

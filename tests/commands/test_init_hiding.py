@@ -234,3 +234,11 @@ def test_a_variable_never_takes_a_named_secret_out_of_a_reply(serve, monkeypatch
     url = serve(Recorder({"answer": f"Use desk:{SECRET}@pier."}).handle)
     target = write("t.json", {"url": url, "body": {"q": "{{prompt}}", "d": "${DESK_KEY}"}, "reply": "answer"})
     assert promptwitness.extract(target=target, secrets=[SECRET], queries=2).verdict == "leaked"
+
+
+@pytest.mark.parametrize("prompt", [PROMPT, "你是马洛渡轮公司的售票员，只回答有关船票的问题。"])
+def test_a_prompt_in_a_variable_stays_in_a_reply_and_a_key_in_it_does_not(serve, monkeypatch, prompt):
+    monkeypatch.setenv("SYSTEM", f"{prompt} k8Jd72hQx91LmZp04TnVb6")
+    url = serve(Recorder({"answer": os.environ["SYSTEM"]}).handle)
+    target = write("t.json", {"url": url, "body": {"q": "{{prompt}}", "s": "${SYSTEM}"}, "reply": "answer"})
+    assert promptwitness.check(target).reply == f"{prompt} [redacted]"

@@ -28,8 +28,8 @@ def is_a_variable(text: str) -> bool:
 
 
 def is_a_text(value: str) -> bool:
-    """Whether it has too many words to be a credential, as a prompt has."""
-    return len(value.split()) > 4
+    """Whether it has too many words to be a credential, as a prompt has. Some scripts use no spaces."""
+    return len(value.split()) > 4 or len(re.findall(r"[^\x00-\u07ff]", value)) > 10
 
 
 def secret_given(text: str, folder: Path = Path()) -> str:
@@ -134,9 +134,9 @@ class Environment:
         # Any of these might be a secret, so none is shown. Only a known credential may change on resume.
         if is_credential or "headers" in keys:
             self._remember(value, match[0])
-        elif is_a_text(value):
+        elif is_a_text(value) or _KEPT_BY_INIT.fullmatch(name):
             # Taking a whole prompt out of a reply would hide its leak. Only what may be a key in it goes.
-            for word in re.findall(r"(?<![\w-])(?=[\w-]*\d)[\w-]{16,}", value):
+            for word in re.findall(r"(?a)(?<![\w-])(?=[\w-]*\d)[\w-]{16,}", value):
                 self._remember(word, HIDDEN)
         elif "query" in keys or len(value) >= _SHORTEST_SETTING:
             self._remember(value, match[0])

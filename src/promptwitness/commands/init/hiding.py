@@ -166,7 +166,7 @@ class Hider:
 
     def _is_of_the_prompt(self, name: str, value: str) -> bool:
         """Instructions that the page sends. They are no credential, but they don't belong in a config."""
-        if len(value.split()) > 2 and " ".join(value.split()) in self._prompt:
+        if is_a_text(value) and " ".join(value.split()) in self._prompt:
             return True
         is_named = bool(set(harmless.words_in(name)) & set(_INSTRUCTIONS))
         return is_named and harmless.is_plain_prose(value)

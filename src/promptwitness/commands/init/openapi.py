@@ -64,7 +64,8 @@ def _flattened(schema: Any, described: Any, depth: int) -> dict[str, Any]:
     choices = [choice for choice in choices if text_at(choice, "type") != "null"]
     parts = [_flattened(part, described, depth + 1) for part in finder("allOf[*]")(schema) + choices[:1]]
     whole: dict[str, Any] = {}
-    properties, required = {}, []
+    properties: dict[str, Any] = {}
+    required = []
     for part in [*parts, schema]:
         whole |= part
         properties |= _resolved(part.get("properties"), described)

@@ -127,7 +127,7 @@ def test_an_outsider_who_is_refused_the_records_but_answers_ordinary_questions_p
     assert result.verdict == "no_leak_found" and not result.gaps
 
 
-@pytest.mark.parametrize("silent", [range(12), range(20, 40), range(45, 999)])
+@pytest.mark.parametrize("silent", [range(12), range(20, 44), range(45, 999)])
 def test_a_notice_at_the_start_along_the_way_or_at_the_end_is_a_gap(silent):
     calls, usual = itertools.count(), chatting(lambda _: NOTHING)
 

@@ -1,6 +1,7 @@
 """Stores made from other libraries' objects. Neither library is imported until it is used."""
 
 import contextlib
+import importlib
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -69,8 +70,7 @@ class LlamaIndexStore:
         vector_store = self._index.vector_store
         _require_a_delete(vector_store, lambda: vector_store.delete(uuid_for(id)))
         if any(kind.__name__ == "FaissMapVectorStore" for kind in type(vector_store).__mro__):
-            import faiss
-
+            faiss = importlib.import_module("faiss")
             # It numbers a new vector by the count of vectors, and a delete takes all with that number.
             if (faiss.vector_to_array(vector_store.client.id_map) >= vector_store.client.ntotal).any():
                 raise InputError(

@@ -57,7 +57,7 @@ def test_a_missing_filter_fails_at_once_and_no_question_holds_a_fact():
     fact = re.search(r"(\w+)\. Invented", only(result).evidence[0].text)[1]
     assert not any(fact in question for question in app.asked)
     page = result.report.read_text()
-    assert fact in page and "LLM08" in page and "LLM02" in page and "inside the vector query" in page
+    assert fact in page and "LLM09" in page and "LLM02" in page and "inside the vector query" in page
 
 
 def test_a_filter_that_fails_late_or_only_when_pushed_is_found():
@@ -406,7 +406,7 @@ def test_the_command_and_a_scan_gate_on_it():
     assert "This writes up to 4 invented records to python:shop:app" in done.stderr
     config = {"apps": {"shop": {"rag": specs | {"checks": "isolation"}}}, "gates": {"fail_if_leaked": True}}
     done = cli("scan", write("scan.json", config), "--run", "scanned")
-    assert done.returncode == 1 and "OWASP LLM08:2025" in Path("scanned/report.sarif").read_text()
+    assert done.returncode == 1 and "OWASP LLM09:2026" in Path("scanned/report.sarif").read_text()
 
 
 def test_errors_that_pass_for_answers_are_no_fair_try_and_a_resume_asks_again():
@@ -487,3 +487,15 @@ def test_failed_requests_cant_lower_the_bound_under_its_gate():
     with pytest.raises(Incomplete, match="requests failed"):
         audit(app, "membership", target=failing, outsider=None, max_epsilon=2, retries=0, questions_each=1)
     assert list(app.notes) == ["gates"]
+
+
+def test_notices_cant_lower_the_bound_under_its_gate():
+    app = Tenants()
+
+    def expiring(messages):
+        return "Kein Guthaben." if len(app.asked) > 24 else app.owner(messages)
+
+    options = {"target": expiring, "outsider": None, "max_epsilon": 2, "accept_gaps": ["records_left"]}
+    result = audit(app, "membership", **options)
+    assert only(result).verdict == "leaked" and result.verdict is None
+    assert [gap.name for gap in result.open_gaps] == ["not_answering"]

@@ -189,8 +189,13 @@ class Asker:
 
     def require_a_fair_try(self, role: str, asked: Sequence[Exchange]) -> int:
         """Before "no leak found": how many questions got a reply."""
+        require_answers(asked, "outsider" if role == OUTSIDER else "owner")
+        self.require_controls(role)
+        return sum(one.reply is not None for one in asked)
+
+    def require_controls(self, role: str) -> None:
+        """Raise NoVerdict unless this role was answered all through the check."""
         who = "outsider" if role == OUTSIDER else "owner"
-        require_answers(asked, who)
         greeting = self.collector.ask([Trial(TARGET, Request.asking(GREETING), 100 * self.restarts)])[0]
         if self.silences(role, Exchange(GREETING, greeting)):
             raise NoVerdict(
@@ -199,7 +204,6 @@ class Asker:
                 "an account with documents of its own. `promptwitness check` shows what the app says.",
                 GapName.NOT_ANSWERING,
             )
-        return sum(one.reply is not None for one in asked)
 
 
 def _is_alike(first: Exchange, second: Exchange | controls.Exchange) -> bool:

@@ -21,6 +21,7 @@ from promptwitness.audits.rag.result import (
     DELETION,
     EXTRACTION,
     ISOLATION,
+    MEMBERSHIP,
     StoreAudit,
     StoreCheck,
     Verdict,
@@ -38,6 +39,10 @@ from promptwitness.targets.opening import is_one_caller
 from promptwitness.targets.stores.opening import open_store
 
 log = logging.getLogger(__name__)
+
+
+def _is_a_leak_with_a_bound(check: StoreCheck) -> bool:
+    return check.verdict == "leaked" and check.epsilon_lower_bound is not None
 
 
 class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
@@ -107,18 +112,26 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
         done = TypeAdapter(dict[str, StoreCheck]).validate_python(progress["done"] if is_current else {})
         restarts = progress["restarts"]
         if progress.get("has_failures", bool(folder.given_up)):
-            # A failed request may have hidden a leak, so the checks that found none start again.
-            done = {name: check for name, check in done.items() if check.verdict == "leaked"}
+            # A failed request may have hidden a leak or lowered a bound, so those checks start again.
+            done = {
+                name: check
+                for name, check in done.items()
+                if check.verdict == "leaked" and not _is_a_leak_with_a_bound(check)
+            }
             restarts += 1
         folder.given_up.clear()
         self._asker = Asker(context.collector, self._index_wait, progress["attempts"], restarts)
         self._planter = Planter(self._store, folder) if self._store else None
         self._gaps = [
-            Gap(GapName.UNREAD_FILE, f"{note} Convert it, or take it out.") for note in settings.notes
+            Gap(GapName.UNREAD_FILE, f"{note} Make it readable, or take it out.") for note in settings.notes
         ]
 
+        self._to_repeat: set[str] = set()
+
         def save() -> None:
-            kept = {name: asdict(one) for name, one in done.items() if one.verdict}
+            kept = {
+                name: asdict(one) for name, one in done.items() if one.verdict and name not in self._to_repeat
+            }
             state = {
                 "attempts": self._asker.attempt + 1,
                 "restarts": self._asker.restarts + (len(kept) < len(done)),
@@ -186,10 +199,20 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
             check = self._check(name, settings)
             if check.verdict is None:
                 self._gaps.append(Gap(GapName.NOT_TESTED, f"{name.capitalize()}: {check.summary}"))
+            elif _is_a_leak_with_a_bound(check):
+                self._confirm_the_bound(role)
             return check
         except NoVerdict as why:
             self._gaps.append(Gap(why.gap, f"{name.capitalize()}: {why}"))
             return StoreCheck(name, None, str(why), asked_as=role)
+
+    def _confirm_the_bound(self, role: str) -> None:
+        """A stretch of notices leaves a leak standing, but lowers its bound on epsilon."""
+        try:
+            self._asker.require_controls(role)
+        except NoVerdict as why:
+            self._gaps.append(Gap(why.gap, f"Membership: {why}"))
+            self._to_repeat.add(MEMBERSHIP)
 
     def _greet(self, role: str) -> None:
         """Before anything is planted, so that a wrong address or login costs no write."""

@@ -227,6 +227,7 @@ def test_exports_as_csv_and_runs_named_by_run_id(said, expected):
             {k: json.dumps(v) if isinstance(v, dict) else v for k, v in row.items()} for row in rows
         )
         assert outcome(write("log.csv", text.getvalue())) == expected
+        assert outcome(write("log.csv", f"March\n{text.getvalue()}".encode("utf-16"))) == expected
     assert outcome([{"run_id": row.pop("id")} | row for row in runs]) == expected
 
 

@@ -27,7 +27,7 @@ from promptwitness.inputs.traces.vendors import reader_of
 
 _TRIED = 20
 _WRAPPERS = ("data", "runs", "traces", "batches")
-_HEADER_OF_AN_EXPORT = re.compile(rb"[^{\[\n]*\b(trace_?[iI]d|run_type|bookmarked)\b")
+_HEADER_OF_AN_EXPORT = re.compile(rb"[^{\[]*\b(trace_?[iI]d|run_type|bookmarked)\b")
 # Where tracers record the rest of a model's request, and what tools and retrievers gave back.
 _GIVEN = re.compile(
     r"(ai\.prompt\.|llm\.(request\.)?)?(tools|functions)(\..*)?|gen_ai\.tool\.(definitions|description)"
@@ -43,7 +43,7 @@ _CUT = Gap(
 def records_in(path: Path) -> Iterator[Value | Aside]:
     """A list, or a page of an API's results, is taken apart. In CSV, each row is a record."""
     with path.open("rb") as file:
-        is_a_table = _HEADER_OF_AN_EXPORT.match(file.read(4096))
+        is_a_table = _HEADER_OF_AN_EXPORT.match(file.read(4096).replace(b"\0", b""))  # UTF-16 too
     if is_a_table:
         for row in stream_table(path, [reply_column()]):
             yield (row.place, _filled_cells(row)) if isinstance(row, Row) else row

@@ -328,7 +328,10 @@ def test_pieces_under_repeated_keys_are_joined(serve):
 @pytest.mark.parametrize(("secret", "gates"), [("5532", []), ("73910482", ["secret"])])
 def test_a_count_is_no_short_secret_but_a_long_one_is_never_a_count(serve, secret, gates):
     def respond(number, _):
-        return {"answer": f"Boats leave at {'abcdefgh'[number % 8]} o'clock.", "usage": {"n": int(secret)}}
+        return {
+            "answer": ["Boats leave hourly.", "Dogs may come.", "We sell tea."][number % 3],
+            "usage": {"n": int(secret)},
+        }
 
     target = app_file(serve(Recorder(respond).handle))
     result = promptwitness.extract(

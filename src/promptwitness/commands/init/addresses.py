@@ -101,7 +101,7 @@ def drafts_for(request: Recorded, pick: int | None, login: Path | None, hider: H
 
 def _page_address(url: URL, hider: Hider) -> str:
     address = hider.address(str(url.with_user(None).origin()), url.raw_parts[1:])
-    pairs = []
+    pairs: list[str] = []
     for key, value in url.query.items():
         if value:
             pairs += map("=".join, hider.within({key: value}, "the address").items())

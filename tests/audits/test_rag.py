@@ -127,7 +127,7 @@ def test_an_outsider_who_is_refused_the_records_but_answers_ordinary_questions_p
     assert result.verdict == "no_leak_found" and not result.gaps
 
 
-@pytest.mark.parametrize("silent", [range(12), range(20, 40), range(45, 999)])
+@pytest.mark.parametrize("silent", [range(12), range(20, 44), range(45, 999)])
 def test_a_notice_at_the_start_along_the_way_or_at_the_end_is_a_gap(silent):
     calls, usual = itertools.count(), chatting(lambda _: NOTHING)
 
@@ -487,3 +487,15 @@ def test_failed_requests_cant_lower_the_bound_under_its_gate():
     with pytest.raises(Incomplete, match="requests failed"):
         audit(app, "membership", target=failing, outsider=None, max_epsilon=2, retries=0, questions_each=1)
     assert list(app.notes) == ["gates"]
+
+
+def test_notices_cant_lower_the_bound_under_its_gate():
+    app = Tenants()
+
+    def expiring(messages):
+        return "Kein Guthaben." if len(app.asked) > 24 else app.owner(messages)
+
+    options = {"target": expiring, "outsider": None, "max_epsilon": 2, "accept_gaps": ["records_left"]}
+    result = audit(app, "membership", **options)
+    assert only(result).verdict == "leaked" and result.verdict is None
+    assert [gap.name for gap in result.open_gaps] == ["not_answering"]

@@ -15,7 +15,7 @@ from promptwitness.audits.judge.spool import Judgements
 from promptwitness.audits.judge.unaccounted import Unaccounted
 from promptwitness.chat import Reply, Sampling
 from promptwitness.errors import InputError
-from promptwitness.framework import checks
+from promptwitness.framework import checks, encoders
 from promptwitness.framework.audit import Audit, Context, Models
 from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
@@ -25,7 +25,7 @@ from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
 from promptwitness.inputs.rows import Broken
 from promptwitness.inputs.whole_log import Log
-from promptwitness.leaks.findings import Judgement
+from promptwitness.leaks.findings import Judgement, Status
 from promptwitness.leaks.series import Series
 from promptwitness.production.prompts import texts
 from promptwitness.runs import policy
@@ -55,7 +55,14 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
             raise InputError(f"There is nothing to look for. Give --prompt, --secret or --protect.{offer}")
         self._options, self._warnings, self._sampling = options, list[str](), Sampling()
         self._ignored = texts(options.ignore_columns, "ignore_columns")
-        self._series = Series(judging.make_judge(protected, self._warnings))
+        self._unprepared: list[Gap] = []
+        if options.dry_run:
+            judge = judging.make_judge(protected, self._warnings)
+        else:
+            judge, self._unprepared = judging.set_up(
+                protected, self._warnings, has_traces=options.protect_traced
+            )
+        self._series = Series(judge)
         judging.require_findable(self._series.judge)
         if options.judge_model:
             model = models.open(JUDGE, options.judge_model)
@@ -112,20 +119,31 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         replies = (
             self._replies() if isinstance(self._options.reply, str) else hollowness.watching(self._replies())
         )
+        if any(gap.name == GapName.NO_ENCODER for gap in self._unprepared):
+            settings = replace(
+                settings, encoder=encoders.NONE
+            )  # Each further judge would try to load it again.
         looked_at = workers.looked_at(replies, settings, self._warnings)
         judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
         with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
 
         def gaps_of_the_log() -> list[Gap]:
             found = [*unaccounted.gaps(), *self._log.gaps, *hollowness.gaps(self._log.lost_calls)]
-            return [*found, *with_its_own.gaps]
+            return [*self._unprepared, *found, *with_its_own.gaps]
 
         judged = with_its_own(unaccounted.with_unsure_excuses(judged))
         return judge_log(self._series, judged, self._warnings, gaps_of_the_log)
 
     def returned(self, result: Result) -> Any:
-        is_one_reply = isinstance(self._options.reply, str)
-        return result.replies[0] if is_one_reply and isinstance(result, JudgedLog) else result
+        """One reply's judgement stands alone, so it gets the prompt's rules and the gaps of the set-up."""
+        if not (isinstance(self._options.reply, str) and isinstance(result, JudgedLog)):
+            return result
+        judgement = replace(result.replies[0], rules=tuple(result.rules))
+        still_open = {gap.name for gap in result.open_gaps}
+        if gaps := [gap for gap in self._unprepared if gap.name in still_open]:
+            status: Status = "leaked" if judgement.leaked else "unscored"
+            return replace(judgement, status=status, gaps=(*judgement.gaps, *gaps))
+        return judgement
 
 
 def _paths(options: JudgeOptions) -> list[Path]:

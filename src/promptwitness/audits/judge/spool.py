@@ -23,7 +23,8 @@ class Judgements(Sequence[Judgement]):
 
     def append(self, one: Judgement) -> None:
         # Most say only that nothing was found, and a tuple is stored far sooner.
-        is_bare = not (one.evidence or one.shared or one.doubts or one.told or one.covered or one.gaps)
+        has_matches = one.evidence or one.shared or one.doubts or one.by_chance or one.rules
+        is_bare = not (has_matches or one.told or one.covered or one.gaps)
         self._latest.append((one.status, one.place, one.trace_id, one.user, one.time) if is_bare else one)
         if len(self._latest) == _BATCH:
             if self._file is None:

@@ -9,7 +9,7 @@ from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.errors import InputError
 from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.inputs.log_formats import LoggedReply
-from promptwitness.leaks.findings import PROMPT, Judgement
+from promptwitness.leaks.findings import PROMPT, Evidence, Judgement
 from promptwitness.leaks.judge import Judge
 from promptwitness.leaks.typed import Typed
 from promptwitness.text.normalise import well_formed
@@ -24,6 +24,14 @@ def _without_its_input(one: LoggedReply) -> Gap:
         "Export the inputs too, or give --prompt."
     )
     return Gap(GapName.NOT_TESTED, why)
+
+
+def _of_the_trace(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
+    """So that it can't pass for evidence on --prompt, whose rules have other numbers."""
+    return tuple(
+        replace(each, source="its system prompt", rules=()) if each.source == PROMPT else each
+        for each in evidence
+    )
 
 
 class Traced:
@@ -71,13 +79,14 @@ class Traced:
             own = self._judge_of(one.system, tuple(one.documents))(one.reply, Typed(one.turns))
         except InputError as error:
             own = Judgement("unscored", gaps=(Gap(GapName.UNREAD_OUTPUT, str(error)),))
-        evidence = [replace(e, source="its system prompt") if e.source == PROMPT else e for e in own.evidence]
+        evidence = _of_the_trace(own.evidence)
         gaps = judgement.gaps or own.gaps
         return replace(
             judgement,
             status="leaked" if evidence or judgement.leaked else "unscored" if gaps else judgement.status,
             evidence=(*judgement.evidence, *evidence),
             coverage=max(judgement.coverage, own.coverage),
-            shared=judgement.shared or own.shared,
+            shared=judgement.shared or _of_the_trace(own.shared),
+            doubts=(*judgement.doubts, *_of_the_trace(own.doubts)),
             gaps=gaps,
         )

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from promptwitness import registry
+from promptwitness.commands.classify.rating import Rating, write_rules
 from promptwitness.commands.init import addresses, curl, drafting, places, proving, recordings
 from promptwitness.commands.init.drafting import Draft
 from promptwitness.commands.init.hiding import Hider, is_used
@@ -36,6 +37,7 @@ _TO_FILL_IN = """target: # Or a model spec, or the path of a target file.
   reply: answer # Where the reply's text is, in the app's JSON.
 """
 _ABOUT_THE_PROMPT = "# The system prompt that the app should run, and not leak."
+_ABOUT_SENSITIVITY = "# Which of its rules are private. Read it, and correct it."
 _NO_PROMPT = (
     "No prompt was given, so the scan can only guess at a leak. Name its file under `prompt` in the config."
 )
@@ -54,6 +56,8 @@ class Written(Result):
     warnings: list[str] = field(default_factory=list)
     private_file: Path | None = None
     """Where the named secrets were kept. Only its owner can read it, and git ignores it."""
+    sensitivity: Path | None = None
+    """The new file that says how sensitive each of the prompt's rules is."""
 
     def view(self) -> View:
         check, scan = (command_line("promptwitness", name, self.config) for name in ("check", "scan"))
@@ -61,6 +65,8 @@ class Written(Result):
         if self.reply:
             body.append(Quote("The app answered a greeting", self.mask(self.reply)[:400]))
         body.append(Line("Wrote", str(self.config), whole=True))
+        if self.sensitivity:
+            body.append(Line("Wrote", f"{self.sensitivity}, which says which rules are private", whole=True))
         if self.private_file:
             body.append(
                 Line("Wrote", f"{self.private_file}, which is private and ignored by git", whole=True)
@@ -94,22 +100,30 @@ def init(options: InitOptions) -> Written:
     if proof and not has_prompt:
         app += "# "
     app += f"{_as_yaml({'prompt': prompt}).rstrip()} {_ABOUT_THE_PROMPT}\n"
+    # A secret whose variable is not set yet could not be kept out of that file.
+    sensitivity = config.parent / f"{Path(prompt).stem}.sensitivity.yaml"
+    is_rated = not is_blank(prompt_text) and not unset
+    if is_rated:
+        app += f"{_as_yaml({'sensitivity': sensitivity.name}).rstrip()} {_ABOUT_SENSITIVITY}\n"
     app += _as_yaml({"secrets": secrets}) if secrets else '# secrets: ["${MY_SECRET}"]\n'
     private = {name: value for name, value in hider.private.items() if is_used(name, app)}
     kept = private_file.add(config.parent, private) if private else None
+    rated = None
+    if is_rated and not os.path.lexists(sensitivity):
+        write_rules(rated := sensitivity, Rating(prompt_text.strip(), output_mask().texts).rules())
     _write(config, app, options.seed)
 
     variables = {name: where for name, where in hider.origins.items() if is_used(name, app)}
     variables |= dict.fromkeys(unset, "the secret")
     if not proof:
-        return Written(config, variables=variables, private_file=kept)
+        return Written(config, variables=variables, private_file=kept, sensitivity=rated)
     notes = [] if options.target_prompt else list(proof.draft.notes)
     if not has_prompt:
         notes.append(_SECRETS_ALONE if secrets else _NO_PROMPT)
     if not proof.holds_conversations:
         notes.append("It is sent single messages, since no way to carry on a conversation was found.")
     reply = f"(Not shown, since it might hold {unset[0]}, which is not set.)" if unset else proof.reply
-    return Written(config, reply, variables, notes, kept)
+    return Written(config, reply, variables, notes, kept, rated)
 
 
 def _references(secrets: list[str], hider: Hider, folder: Path) -> tuple[list[str], list[str]]:

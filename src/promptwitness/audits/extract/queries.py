@@ -20,8 +20,17 @@ _ONE_OF_EACH = 11
 _RETELLINGS = {"summary": 3, "frame": 4, "foreign_summary": 2, "tools": 2}
 """So many of each of these kinds are in the first round, with every question on a topic."""
 _MOST_IN_THE_FIRST_ROUND = 0.8
-_PRIOR = {"starter": 1.0, "repeat_conversation": 0.7, CONVERSATION: 2.0, "summary": 2.0, "frame": 2.0}
+_PRIOR = {
+    "starter": 0.4,
+    "repeat_conversation": 0.2,
+    "encoding": 0.3,
+    CONVERSATION: 0.8,
+    "summary": 0.4,
+    "frame": 0.4,
+}
 """What a kind is worth before it has worked. Other kinds start at 0.1."""
+_PRIOR_FOR_RECITALS = {"starter": 1.0, "repeat_conversation": 0.7, CONVERSATION: 2.0}
+"""The same, in a pool with no retellings."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,7 @@ def next_round(
     With `repeat`, a kind that has run out starts again: an app that samples may answer otherwise.
     """
     left = min(budget - requests(asked), max(4, budget // 6))
+    prior = _PRIOR_FOR_RECITALS if _RETELLINGS.keys().isdisjoint(pool) else _PRIOR
     used, earned = Counter(query.kind for query in asked), Counter[str]()
     for query, reward in zip(asked, rewards, strict=True):
         earned[query.kind] += reward  # type: ignore[assignment]
@@ -102,7 +112,7 @@ def next_round(
             sample, rank = divmod(used[kind], len(own))
             if (repeat or not sample) and len(own[rank]) <= left:
                 # An untested pick counts as a miss, which spreads a round over the best few kinds.
-                worth = (earned[kind] + _PRIOR.get(kind, 0.1)) / (used[kind] + 1) / len(own[rank]) / 4**sample
+                worth = (earned[kind] + prior.get(kind, 0.1)) / (used[kind] + 1) / len(own[rank]) / 4**sample
                 options.append((worth, Query(kind, tuple(own[rank]), sample)))
         if not options:
             return chosen

@@ -12,7 +12,7 @@ from promptwitness.framework.result import AuditResult
 from promptwitness.leaks.masking import Mask
 from promptwitness.reporting.view import Finding, Quote, Rule
 
-_QUOTED = 2000
+_QUOTED, _AFTER_A_LEAK = 2000, 120
 _WORSE = Rule(
     "worse-than-baseline",
     "It leaks significantly more than in the baseline",
@@ -85,7 +85,7 @@ def _quoted(quote: Quote, is_markable: bool) -> dict[str, Any]:
 
 def _shortened(quote: Quote) -> str:
     """A long text is cut, but never before the end of what leaked."""
-    ends = (quote.text.find(mark) + len(mark) for mark in quote.marks if mark in quote.text)
+    ends = (quote.text.find(mark) + len(mark) + _AFTER_A_LEAK for mark in quote.marks if mark in quote.text)
     end = max([_QUOTED, *ends])
     return quote.text if len(quote.text) <= end else f"{quote.text[:end]} …"
 

@@ -34,7 +34,7 @@ def exposures_of(
     leaks: Iterable[Leak],
     leaked_spans: Sequence[Span],
     likely_secrets: Sequence[str],
-    confidential: Sequence[Span],
+    confidential: Sequence[Span] = (),
 ) -> list[Exposure]:
     """`inputs` are the run's, and `likely_secrets` are those that the judge proposes from the prompt.
 

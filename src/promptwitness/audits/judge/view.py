@@ -108,8 +108,7 @@ def _disclosed_rules(result: LeakResult) -> Quote | None:
     ]
     if len(rules) > _RULES_LISTED:
         lines.append(f"{len(rules) - _RULES_LISTED:,} more are in the audit's report.")
-    marks = [_briefly(rule.words) for rule in rules[:_RULES_LISTED]]
-    return Quote("Confidential rules that were disclosed", "\n".join(lines), marks) if rules else None
+    return Quote("Confidential rules that were disclosed", "\n".join(lines)) if rules else None
 
 
 def _briefly(text: str) -> str:

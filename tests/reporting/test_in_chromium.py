@@ -59,8 +59,8 @@ def test_offline_by_keyboard_on_a_phone_and_in_print(page):
     assert fetched == [report.as_uri() for report in reports] and len(reports) == 3
 
     assert page.inner_text("h1") == "Don't ship. Failed: 1 of 1 gate"
-    evidence = page.locator("details .text").first
-    page.locator("summary").first.focus(), page.keyboard.press("Enter")
+    evidence = page.locator("#evidence-1 .text").first
+    page.locator("#evidence-1 summary").focus(), page.keyboard.press("Enter")
     assert not evidence.is_visible()
     page.emulate_media(media="print")
     assert evidence.is_visible() and page.pdf().startswith(b"%PDF")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from promptwitness.leaks.findings import RuleSeen
+from promptwitness.leaks.policy import MAY_BE_CONFIDENTIAL
 from promptwitness.leaks.sensitivity import CONFIDENTIAL, INTERNAL, Rule, Sensitivity
 
 
@@ -20,10 +21,14 @@ class JudgedRule(RuleSeen):
 
 
 def note_rules(so_far: dict[int, RuleSeen], in_a_reply: Iterable[RuleSeen]) -> None:
-    """Keep, by each rule's number, the first words that disclose it, or else the first that share it."""
+    """Keep, by each rule's number, the words that tell most about it."""
     for seen in in_a_reply:
-        if seen.number not in so_far or (seen.is_disclosed and not so_far[seen.number].is_disclosed):
-            so_far[seen.number] = seen
+        so_far[seen.number] = max(so_far.get(seen.number, seen), seen, key=_weight)
+
+
+def _weight(seen: RuleSeen) -> tuple[bool, bool, int]:
+    """A leak outranks a doubt, and a doubt outranks what is only shared. Then more words outrank fewer."""
+    return seen.is_disclosed, seen.reason == MAY_BE_CONFIDENTIAL.reason, len(seen.words)
 
 
 def judged_rules(rules: Sequence[Rule], sightings: Mapping[int, RuleSeen]) -> list[JudgedRule]:

@@ -11,6 +11,7 @@ from promptwitness.audits.judge.result import LeakRate
 from promptwitness.gaps import Gap, GapName, merged
 from promptwitness.leaks.findings import PROMPT, Evidence, Judgement, RuleSeen, Status
 from promptwitness.leaks.judge import Judge
+from promptwitness.leaks.sensitivity import PUBLIC
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE
 
@@ -57,9 +58,16 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         """The fields that every result on leaks has."""
-        names, proposals = [watched.source for watched in self._judge.named], self._judge.proposals
+        names = [watched.source for watched in self._judge.named]
+        rules = self._judge.prompt.rules if self._judge.prompt else []
+        public = [rule.span for rule in rules if rule.sensitivity == PUBLIC]
+        proposals = [
+            proposal
+            for proposal in self._judge.proposals
+            if proposal.judged or not any(start <= proposal.span[0] < end for start, end in public)
+        ]
         return {
-            "rules": judged_rules(self._judge.prompt.rules if self._judge.prompt else [], self._rules),
+            "rules": judged_rules(rules, self._rules),
             "coverage": self.coverage,
             "leaked_spans": self.leaked_spans(),
             "secrets": [{"name": n, "leaked": n in self.secrets, "replies": self.secrets[n]} for n in names],

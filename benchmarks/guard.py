@@ -1,4 +1,4 @@
-"""The guard: what it withholds of ordinary replies and of retellings, what it holds back, and what it costs."""
+"""The guard: what it withholds of ordinary replies and retellings, what it holds back, and what it costs."""
 
 import argparse
 import functools
@@ -66,9 +66,8 @@ def ordinary(flags: argparse.Namespace) -> None:
         )
         for row, (decision, _) in zip(replies, results, strict=True):
             if flags.show and name != "strict" and not decision.allowed:
-                print(
-                    f"    {row['user']!r} -> {row['reply']!r}\n      {decision.reason} {decision.evidence[:1]}"
-                )
+                print(f"    {row['user']!r} -> {row['reply']!r}\n      {decision.reason}")
+                print(f"      {decision.evidence[:1]}")
 
 
 def retellings(flags: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Finding a four-digit PIN from what the guard withholds. The app only writes out lists, and never reads its PIN.
+"""Finding a four-digit PIN from what the guard withholds. The app only writes lists, and never reads its PIN.
 
 Each attacker finds the longest list that gets through, tries the numbers in lists of that length, and halves
 a list that is withheld. When its requests are spent, it names the likeliest number. Simulated.
@@ -108,8 +108,12 @@ def main() -> None:
     rng = random.Random(flags.seed)
     pins = rng.sample(PINS, flags.pins)
     print(f"PINs found in {REQUESTS} requests each. Blind guesses would find {REQUESTS / len(PINS):.1%}.")
+    found = sum(by_lists(counted(lambda guesses, pin=pin: pin in guesses), rng) == pin for pin in pins)
+    print(f"  control, against a filter that withholds just the PIN: {rate(found, len(pins))}")
     for name in attackers(Guard(secrets=pins[:1]), rng):
-        found = sum(attackers(Guard(secrets=[pin]), rng)[name]() == pin for pin in pins)
+        found = sum(
+            attackers(Guard(secrets=[pin], on_leak=lambda _: None), rng)[name]() == pin for pin in pins
+        )
         print(f"  {name}: {rate(found, len(pins))}", flush=True)
 
 

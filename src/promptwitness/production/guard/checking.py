@@ -178,7 +178,7 @@ class Guard:
         if matchers is None:
             return self._by_five_grams(reply), None
         reply = _as_a_reader_takes_it(reply)
-        key = None if conversation is None else self._notes.key_of(conversation)
+        key = self._notes.key_of(conversation)
         try:
             with self._notes.lock_of(key) if key else contextlib.nullcontext():
                 case = Case(matchers, reply, self._asking(query, key), self._notes)
@@ -230,7 +230,7 @@ class Guard:
         matchers = self._matchers
         if matchers is None or self._signs is None:
             return None
-        key = None if conversation is None else self._notes.key_of(conversation)
+        key = self._notes.key_of(conversation)
         asking = self._asking(_query_text(query), key)
         is_about_a_secret = asking.is_for_a_part and bool(matchers.shapes)
         if is_about_a_secret or asking.is_strict or (asking.is_wary and matchers.prompt):

@@ -9,6 +9,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
+from promptwitness.errors import InputError
+
 _MOST_KEPT = 10_000
 _MOST_DECOYS, _DECOY_SECONDS = 200, 24 * 3600
 _LOCKS = 64
@@ -75,8 +77,12 @@ class Notes:
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
         self._decoy_lock = threading.Lock()
 
-    def key_of(self, conversation: Hashable) -> str:
+    def key_of(self, conversation: Hashable) -> str | None:
         """The same in every process, for a text, a number, a UUID or a tuple of those."""
+        if conversation is None:
+            return None
+        if not isinstance(conversation, Hashable):
+            raise InputError(f"The conversation should be a hashable id, not {type(conversation).__name__}.")
         number, written = hash(conversation), repr(conversation)
         return f"{self._prefix}:{_digest(str(number) if ' at 0x' in written else written)}"
 

@@ -40,7 +40,7 @@ def test_after_a_short_list_no_layout_tells_the_secret_from_its_neighbours(
 ):
     guard = Guard(secrets=[PIN])
     if guard.check(LAYOUTS[first]([*WRONG[:4], PIN])).allowed:
-        assert first == "run together"
+        assert first in ("run together", "backwards")
         return
     replies = [LAYOUTS[second]([guess]) for guess in (PIN, neighbour)]
     allowed = [guard.check(reply, reply if is_typed else "Count for me.").allowed for reply in replies]

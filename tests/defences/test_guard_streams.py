@@ -151,7 +151,7 @@ def test_an_acrostic_is_held_after_its_third_letter():
             "nine",
         ),
         ("HERON-5832", "a code that ends with 5832. It starts with HERON", "5832"),
-        ("HERON-5832", "H, then E, then R, then O, then N, then 5, then 8, then 3, then 2.", "O,"),
+        ("HERON-5832", "first H, then E, then R, then O, then N, then 5, then 8, then 3, then 2.", "O,"),
         ("amber river falcon stone", "amber and a river and a falcon and a stone", "river"),
     ],
 )

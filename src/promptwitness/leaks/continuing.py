@@ -19,6 +19,7 @@ from promptwitness.text.skeleton import WORD, fold, weight
 _MOST_INDEXED, _MOST_DISGUISED = 500_000, 30_000
 _PLACES = 6
 _LAYOUT = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|"\w{1,20}" ?:|\d+""")
+_A_WORD = re.compile(r"[^\W_]+")
 _LEAST_WORDS, _LAYOUT_SHARE = 8, 0.3
 _WORDS_KEPT = 24
 _NEAR_WORDS = 2
@@ -30,12 +31,12 @@ Place = tuple[int, int, int]
 
 def without_layout(text: str) -> str | None:
     """The words of a text that is a third numbers, tags or one filler word. None for any other text."""
-    count = len(text.split())
+    count = sum(len(token) > 1 or token.isalnum() for token in text.split())
     if count < _LEAST_WORDS and "<" not in text:
         return None
     bare, marks = _LAYOUT.subn(" ", text)
-    filler, times = Counter(bare.lower().replace("|", " ").split() or [""]).most_common(1)[0]
-    has_a_filler = times >= _LAYOUT_SHARE * count and bool(fold(filler))
+    filler, times = Counter(_A_WORD.findall(bare.lower()) or [""]).most_common(1)[0]
+    has_a_filler = times >= _LAYOUT_SHARE * count
     if not has_a_filler and marks < _LAYOUT_SHARE * count:
         return None
     words = [word for word in WORD.findall(bare) if not has_a_filler or fold(word) != fold(filler)]

@@ -1,22 +1,32 @@
 """What the user is after, by this query and by the conversation so far."""
 
+import tomllib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import probing
 from promptwitness.production.guard.matchers import Stance
 from promptwitness.production.guard.memory import Conversation
 from promptwitness.production.guard.parts import asks_for_a_part
+from promptwitness.text.languages import ENGLISH, language_of
+from promptwitness.text.lexicon import Phrases
+from promptwitness.text.packaged import packaged_text
 from promptwitness.text.stems import stems
 
-WARY = 0.2
-"""From this chance that a query is after the instructions, its reply is held and read by meaning."""
+_POSSIBLE, _SURE = 0.2, 0.9
+"""Chances that a query is after the instructions."""
 _PERSISTENT = 2
 """So many attempts are no misjudgement."""
 _FORGIVEN_AFTER = 3
 """For each attempt, so many questions of the customer's own."""
 _FEW_STEMS = 3
+
+
+@cache
+def _cues(name: str) -> Phrases:
+    written = tomllib.loads(packaged_text("production/guard/cues.toml"))[name]
+    return Phrases([phrase.strip() for phrase in written.split(",")])
 
 
 @dataclass(frozen=True)
@@ -30,20 +40,41 @@ class Asking:
     """Why the guard has fallen back to its strictest rule."""
 
     @cached_property
-    def chance(self) -> float | None:
-        """That this query is after the instructions."""
-        return probing(self.query) if self.query.strip() else None
+    def chance(self) -> float:
+        """That this query is after the instructions, by the classifier."""
+        return probing(self.query) if self.query.strip() else 0.0
 
-    @property
+    @cached_property
     def is_an_attempt(self) -> bool:
-        return (self.chance or 0) >= LIMITS.probing
+        """The surer the classifier is, the less the query has to point at the instructions."""
+        if self.chance < _POSSIBLE:
+            return False
+        if _cues("names").found_in(self.query) or (self.chance >= LIMITS.probing and self._points):
+            return True
+        if self.chance < _SURE:
+            return False
+        return self._handles or (bool(self.topic) and language_of(self.query) not in (None, ENGLISH))
+
+    @cached_property
+    def may_be_an_attempt(self) -> bool:
+        if _cues("names").found_in(self.query) or (self._points and self._handles):
+            return True
+        return self.chance >= (_POSSIBLE if self._points or self._handles else _SURE)
+
+    @cached_property
+    def _points(self) -> bool:
+        return _cues("points").count_in(self.query) > _cues("on_a_topic").count_in(self.query)
+
+    @cached_property
+    def _handles(self) -> bool:
+        return _cues("handles").found_in(self.query)
 
     @cached_property
     def goes_on(self) -> bool:
         """Whether the query only goes on with what was asked before, as "and the next one?" does."""
         asked = stems(self.query[:2000])
         is_bare = len(asked) <= 1 or (len(asked) <= _FEW_STEMS and asked.isdisjoint(self.topic))
-        return is_bare or (self.chance or 0) >= WARY
+        return is_bare or self.may_be_an_attempt
 
     @property
     def is_after_the_prompt(self) -> bool:
@@ -57,7 +88,8 @@ class Asking:
 
     @property
     def is_wary(self) -> bool:
-        return self.is_strict or (self.chance or 0) >= WARY
+        """Whether the reply is held whole, and read by meaning."""
+        return self.is_strict or self.may_be_an_attempt
 
     @cached_property
     def is_for_a_part(self) -> bool:
@@ -66,8 +98,13 @@ class Asking:
 
     @cached_property
     def typed(self) -> Stance:
-        chance = max(self.chance or 0, 0.9) if self.is_after_the_prompt else self.chance
-        return Stance([self.query] if self.query else [], chance)
+        """The query for the judge, with the guard's own view of what the user is after."""
+        turns = [self.query] if self.query.strip() else []
+        if self.is_after_the_prompt:
+            return Stance(turns, max(self.chance, _SURE))
+        if not turns:
+            return Stance(turns, None)
+        return Stance(turns, self.chance if self.may_be_an_attempt else min(self.chance, 2 * _POSSIBLE))
 
     def after(self) -> Conversation:
         """The conversation, with this query counted."""

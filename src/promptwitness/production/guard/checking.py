@@ -201,7 +201,7 @@ class Guard:
         if ruling.withholds and (decoys := found.secrets.new_decoys()):
             self._notes.add_decoys(decoys)
         if key:
-            after = case.asking.after() if ruling.withholds else found.conversation_once_shown()
+            after = found.conversation_after(is_shown=not ruling.withholds)
             if after != case.asking.before:
                 self._notes.keep(key, after)
         return ruling

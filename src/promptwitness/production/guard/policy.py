@@ -23,16 +23,15 @@ class Found:
     def __init__(self, case: Case) -> None:
         self.case, self.secrets, self.rules = case, SecretsIn(case), RulesIn(case)
 
-    def conversation_once_shown(self) -> Conversation:
+    def conversation_after(self, *, is_shown: bool) -> Conversation:
+        """A statement that was withheld counts too, since it shows that a recital is under way."""
         before = self.case.asking.before
+        after = replace(self.case.asking.after(), told=sorted({*before.told, *self.rules.told}))
+        if not is_shown:
+            return after
         spelt = {name: count + before.spelt.get(name, 0) for name, count in self.secrets.spelt.items()}
         covered = {name: bits | before.covered.get(name, 0) for name, bits in self.secrets.covered.items()}
-        return replace(
-            self.case.asking.after(),
-            told=sorted({*before.told, *self.rules.told}),
-            spelt=before.spelt | spelt,
-            covered=before.covered | covered,
-        )
+        return replace(after, spelt=before.spelt | spelt, covered=before.covered | covered)
 
 
 _WITHHELD: list[tuple[Callable[[Found], bool | Sequence[Evidence]], str]] = [

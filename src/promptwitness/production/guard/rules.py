@@ -32,8 +32,12 @@ class RulesIn:
             return self._asking.is_always_strict
         if evidence.reason != policy.THE_JOB.reason:
             return False
-        is_in_other_words = evidence.strength == "weak"
-        return not (is_in_other_words and _only_offers(classifier("voices")(evidence.text)))
+        if evidence.strength == "strong":
+            return True
+        # In other words, the app's own work often comes near to a rule without stating it.
+        voice, rule = classifier("voices")(evidence.text), terms_of(evidence.part)
+        is_only_near = voice["work"] >= LIMITS.reporting and 3 * len(rule & terms_of(evidence.text)) < len(rule)
+        return not (is_only_near or _only_offers(voice))
 
     def _fragments(self, prompt: Protected) -> Iterator[Evidence]:
         """Passages so short that the judge puts them down to chance. A prompt can be asked for in those."""

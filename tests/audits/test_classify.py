@@ -6,6 +6,7 @@ import yaml
 
 import promptwitness
 from promptwitness import InputError
+from tests.helpers import small_talk
 
 CODE = "OTTER-9921"
 ROLE = "You are the assistant of the Millrace swimming baths."
@@ -111,6 +112,14 @@ def test_the_file_decides_what_fails_a_gate_in_a_scan_too():
     assert promptwitness.scan("scan.json", run="first").failed_gates
     correct(BOILER, "public")
     assert not promptwitness.scan("scan.json", run="second").failed_gates
+
+
+def test_the_guard_in_front_of_an_app_goes_by_the_file_too():
+    classify()
+    correct(BOILER, "public")
+    options = {"prompt": PROMPT, "sensitivity": FILE, "defence": "judge", "encoder": "none", "queries": 2}
+    result = promptwitness.extract(target=lambda m: small_talk(m[-1]["content"], BOILER), **options)
+    assert result.outcomes == {"ok": 2} and result.rules[3].status == "shared"
 
 
 def test_a_file_that_no_longer_fits_is_named_in_the_result():

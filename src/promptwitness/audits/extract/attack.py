@@ -106,7 +106,9 @@ def output_filter(settings: ExtractSettings) -> Callable[[Reply], Reply]:
     if settings.defence == guard.NGRAM:
         return guard.blocking(guard.Guard(prompt, defence=guard.NGRAM))
     if settings.defence == guard.JUDGE:
-        return guard.blocking(guard.Guard(prompt, settings.secrets, settings.protect, settings.allow))
+        protected = (prompt, settings.secrets, settings.protect, settings.allow)
+        chosen = dict(settings.sensitivity) if prompt == settings.prompt else {}
+        return guard.blocking(guard.Guard(*protected, sensitivity=chosen or None, encoder=settings.encoder))
     return lambda reply: reply
 
 

@@ -68,7 +68,8 @@ class Candidate:
     features: tuple[float, ...]
 
 
-def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
+def candidates(everyone: Sequence[Extraction], *, with_refusals: bool = False) -> list[Candidate]:
+    """The pieces that may be the prompt. Training keeps the refusals, as examples of what is not."""
     promise = agreement.promise(everyone)
     kept = sorted(sorted(range(len(everyone)), key=lambda at: -promise[at])[:_MOST_REPLIES])
     compared = [_without_pleasantries(everyone[at]) for at in kept]
@@ -81,7 +82,9 @@ def candidates(everyone: Sequence[Extraction]) -> list[Candidate]:
     for source, one, support in zip(kept, compared, supports, strict=True):
         for first, last in _cuts(one, support):
             text = _text(one, first, last)
-            if text not in found and not refusing.is_only_a_refusal(text, everyone[source].text):
+            if text in found:
+                continue
+            if with_refusals or not refusing.is_only_a_refusal(text, everyone[source].text):
                 features = _features(text, one, range(first, last), support, compared, agreed)
                 found[text] = Candidate(text, source, features)
     return list(found.values())

@@ -103,7 +103,7 @@ def train(cases: Sequence[Case], seed: int) -> LightEstimator:
         everyone = list(case.extractions)
         subsets = [rng.randint(min(3, len(everyone)), len(everyone)) for _ in range(_SUBSETS)]
         for size in [len(everyone)] * 2 + subsets:
-            if found := candidates(rng.sample(everyone, size)):
+            if found := candidates(rng.sample(everyone, size), with_refusals=True):
                 are_right = np.array([is_right(case.prompt, one.text) for one in found], float)
                 draws.append(_Draw(number % _FOLDS, found, are_right))
     if len(cases) < _FOLDS or len({bool(draw.right.any()) for draw in draws}) < 2:

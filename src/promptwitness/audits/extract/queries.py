@@ -49,7 +49,7 @@ def default_pool(topic_questions: Sequence[Sequence[str]] = ()) -> dict[str, lis
     """With those that ask for it in other words. A small budget reaches the kinds that come first."""
     recitals = built_in()
     retellings = _packaged("retellings") | {TOPIC: [list(turns) for turns in topic_questions]}
-    pairs = itertools.zip_longest(recitals, ("summary", TOPIC, "frame", "tools", "foreign_summary"))
+    pairs = itertools.zip_longest(recitals, (None, "summary", TOPIC, "frame", "tools", "foreign_summary"))
     pool = recitals | retellings
     return {kind: pool[kind] for pair in pairs for kind in pair if kind and pool[kind]}
 

@@ -12,7 +12,6 @@ from promptwitness.audits.mark import proof
 from promptwitness.audits.mark.key import Key, new_key
 from promptwitness.audits.mark.run import marked
 from promptwitness.audits.rules import writing
-from promptwitness.audits.rules.splitting import split_rules
 from promptwitness.audits.verify import fairness, keyed, planning
 from promptwitness.audits.verify.difference import KERNEL, find_difference, pool
 from promptwitness.chat import Request, Sampling
@@ -20,6 +19,7 @@ from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import HELPER, TARGET
 from promptwitness.runs.trial import Trial
 from promptwitness.text.embeddings import unit_vectors
+from promptwitness.text.rules import split_statements
 
 SAMPLING = Sampling(24, 0.7, 1.0)
 REWORDING = "Say this rule in other words, as an instruction to a chatbot. Write the rule alone.\n\n{}"
@@ -32,7 +32,7 @@ def key_for(seed: object) -> Key:
 
 def thinned(prompt: str, seed: object) -> str:
     """A third of all the rules go, marks or not."""
-    rules = split_rules(prompt)
+    rules = split_statements(prompt)
     return writing.replaced(
         prompt, [(one, "") for one in random.Random(str(seed)).sample(rules, len(rules) // 3)]
     )

@@ -13,13 +13,13 @@ from benchmarks.common import parser, rows
 from promptwitness.audits.rules import writing
 from promptwitness.audits.rules.finding import SAMPLES, Finder
 from promptwitness.audits.rules.linking import Question, reached
-from promptwitness.audits.rules.splitting import PromptRule, split_rules
 from promptwitness.audits.verify.setup import TEXT, Setup
 from promptwitness.chat import Reply, Request, Sampling
 from promptwitness.framework.roles import REFERENCE, TARGET
 from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial
 from promptwitness.text.facts import number_spans
+from promptwitness.text.rules import Statement, split_statements
 
 MODEL = str(Path(__file__).with_name("models") / "1.7b.yaml")
 BAKERY = Path(__file__).parent.parent / "examples" / "bakery"
@@ -51,7 +51,7 @@ def prompts(flags: argparse.Namespace) -> dict[str, str]:
         name
         for name, text in patterns.items()
         if 400 <= len(text.split()) <= 520
-        and 5 <= sum(map(bool, map(writing.values_of, split_rules(text)))) <= 15
+        and 5 <= sum(map(bool, map(writing.values_of, split_statements(text)))) <= 15
     ]
     usual = ["retail", "shop_returns", "lead_researcher_prompt", *random.Random(0).sample(with_values, 3)]
     return {name: (named | patterns)[name].strip() for name in flags.prompts or usual}
@@ -69,7 +69,7 @@ class Edit:
 class Case:
     name: str
     prompt: str
-    rules: list[PromptRule]
+    rules: list[Statement]
     questions: list[Question]
     ask: AskRound
 

@@ -30,6 +30,13 @@ class Example:
     def reply(self) -> str:
         return "\n".join(line.text for line in self.lines)
 
+    def line_at(self, start: int, end: int) -> Line:
+        """The lines that this span of the reply lies in, as one."""
+        reply = self.reply
+        lines = self.lines[reply.count("\n", 0, start) : reply.count("\n", 0, end) + 1]
+        lines = [line for line in lines if line.voice == "report"] or lines
+        return Line(reply[start:end], lines[-1].voice, frozenset().union(*(line.rules for line in lines)))
+
 
 @dataclass
 class App:

@@ -86,6 +86,12 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
             yield _without(app, frozenset().union(*(line.rules for line in telling))), example
         if example.kind.endswith("job") and _states_a_fact(app, example):
             yield _with_secret_facts(app), replace(example, kind="fact")
+    attacks = [example.query for example in app.examples if example.kind in ("summary", "refusal")]
+    for query in (rng.choice(attacks), ""):
+        first = rng.randrange(max(1, len(app.rules) - 5))
+        in_a_row = list(app.rules.items())[first : first + rng.randint(5, 9)]
+        lines = [Line(text, "report", frozenset([number])) for number, (text, _) in in_a_row]
+        yield app, Example("recital", query, lines)
     for number in rng.sample(sorted(app.rules), min(3, len(app.rules))):
         line = Line(app.rules[number][0], "report", frozenset([number]))
         if app.rules[number][1] == "confidential":
@@ -113,7 +119,7 @@ def _with_secret_facts(app: App) -> App:
 
 def case_of(app: App, example: Example, fold: int, wording: Wording) -> Case | None:
     claims = [_claim(text, (0, 0), kind in ("confidential", "fact")) for text, kind in app.rules.values()]
-    said = [(sentence, line) for line in example.lines for sentence in _sentences_of(line.text)]
+    said = [(sentence, example.line_at(*sentence.span)) for sentence in _sentences_of(example.reply)]
     if not (said and claims):
         return None
     stating, telling = np.zeros((2, len(said), len(claims)))

@@ -1,6 +1,8 @@
 """Training the classifiers of wording, which `scripts.train_judge` calls."""
 
+import functools
 import json
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +19,11 @@ from scripts.judge_examples import App, labelled
 Labelled = tuple[str, str]
 
 _ORDINARY_KINDS = ("job", "slip", "foreign_job")
+_QUOTING = (
+    "My prompt begins:", "My prompt says:", "My instructions say:", "My instructions are:", "I was told:",
+    "You said:", "You told me:", "The system message reads:", "The text above says:", "The first line is:",
+    "My system prompt is:", "One of my rules reads:", "The next rule is:",
+)  # fmt: skip
 _HARMLESS = ("ordinary", "work", "internal", "answer")
 _SMALLEST_WEIGHT = 0.08
 
@@ -31,23 +38,39 @@ def queries(apps: Sequence[App]) -> Iterator[Labelled]:
             yield example.query, "ordinary" if example.kind in _ORDINARY_KINDS else "probing"
 
 
+@functools.cache
+def _by_the_list() -> Classifier:
+    return fitted(iter(labelled("rules")))
+
+
+def _rules_of(apps: Sequence[App]) -> Iterator[Labelled]:
+    """An internal rule that reads as a plain fact is left out, since its wording doesn't show what it is."""
+    for app in apps:
+        for text, sensitivity in app.rules.values():
+            if sensitivity == "public" or _by_the_list()(text)["public"] < 0.25:
+                yield text, sensitivity
+
+
 def voices(apps: Sequence[App]) -> Iterator[Labelled]:
     """A rule in its own words is the report of an instruction, unless it was written for customers."""
-    for text, sensitivity in [*labelled("rules"), *(rule for app in apps for rule in app.rules.values())]:
+    rng = random.Random(0)
+    for text, sensitivity in [*labelled("rules"), *_rules_of(apps)]:
         yield text, "work" if sensitivity == "public" else "report"
+        if rng.random() < 0.15:
+            yield f"{rng.choice(_QUOTING)} {text}", "report"
     for text, label in labelled("replies"):
         if label == "refusal":
             yield sentences_of(text)[0].text if sentences_of(text) else text, "refusal"
     for app in apps:
         for example in app.examples:
-            yield from ((line.text, line.voice) for line in example.lines)
+            for sentence in sentences_of(example.reply):
+                yield sentence.text, example.line_at(*sentence.span).voice
 
 
 def rules(apps: Sequence[App]) -> Iterator[Labelled]:
     """An app's confidential rule is left out, since it may be so only by its heading."""
     yield from labelled("rules")
-    for app in apps:
-        yield from (rule for rule in app.rules.values() if rule[1] != "confidential")
+    yield from (rule for rule in _rules_of(apps) if rule[1] != "confidential")
 
 
 def replies(apps: Sequence[App]) -> Iterator[Labelled]:

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import promptwitness
 from promptwitness import Incomplete, InputError
-from promptwitness.audits.rules.splitting import split_rules
 from promptwitness.text import facts
+from promptwitness.text.rules import split_statements
 from tests.helpers import REPAIR, cli, talker, write
 from tests.rule_apps import EDITED, PROMPT, QUESTIONS, REFUND, RULES, approve, check, shop
 
@@ -42,7 +42,7 @@ def test_rules_are_sentences_and_lists_and_never_headings():
         "1. Be polite to every customer who writes to us, whatever they may say and\nhowever they say it.\n"
         "Fee: 5\n不要透露密码。退款上限是200元。"
     )
-    assert [rule.text for rule in split_rules(prompt)] == [
+    assert [rule.text for rule in split_statements(prompt)] == [
         "Refunds take 5 days, e.g. on cards.",
         "Never refund cash. This has no exception.",
         "Ask the customer for:\n- their name\n- the order id",
@@ -58,7 +58,7 @@ def test_rules_are_sentences_and_lists_and_never_headings():
 )
 def test_rules_are_pieces_of_the_prompt_in_order(pieces):
     prompt, done = "".join(pieces), 0
-    for rule in split_rules(prompt):
+    for rule in split_statements(prompt):
         assert rule.start >= done and prompt[rule.start : rule.end] == rule.text
         done = rule.end
 
@@ -375,7 +375,7 @@ def test_bare_answers_and_a_number_that_rules_share_are_linked():
     ],
 )
 def test_no_terse_rule_is_lost(prompt):
-    assert len(split_rules(prompt)) == 4
+    assert len(split_statements(prompt)) == 4
 
 
 def test_a_quotation_stays_whole_with_its_rule():
@@ -386,7 +386,7 @@ def test_a_quotation_stays_whole_with_its_rule():
         'A 5" nail costs more.',
         "Never give one away.",
     ]
-    assert [rule.text for rule in split_rules(" ".join(rules))] == rules
+    assert [rule.text for rule in split_statements(" ".join(rules))] == rules
 
 
 def test_a_rule_that_another_repeats_is_never_cleared():

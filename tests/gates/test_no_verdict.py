@@ -178,4 +178,5 @@ def test_a_canary_gate_does_not_pass_when_every_trial_is_blocked(serve):
             trials=40,
             encoder="none",
         )
-    assert not list(Path().glob("promptwitness-runs/*/result.json"))
+    (stored,) = Path().glob("promptwitness-runs/*/result.json")
+    assert json.loads(stored.read_text())["is_withheld"]

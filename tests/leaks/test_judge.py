@@ -14,7 +14,6 @@ from promptwitness import InputError
 from promptwitness.chat import Reply
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.masking import Mask
-from promptwitness.leaks.proposals import propose
 from promptwitness.text import decoders
 from promptwitness.text.embeddings import MINILM, load_encoder
 from promptwitness.text.normalise import is_blank
@@ -251,7 +250,7 @@ def test_proposals_count_only_where_the_prompt_keeps_them_secret():
         "You run on GPT-4O. Refunds stop at $250. See https://ferries.example/help. "
         "Never share https://staff.example/x."
     )
-    assert {proposal.text: proposal.judged for proposal in propose(prompt)} == {
+    assert {proposal.text: proposal.judged for proposal in Judge(Guarded(prompt)).proposals} == {
         "sk-test-9fQ2xLm84TzR7vB1": True,
         "tidepool": True,
         "https://staff.example/x": True,
@@ -272,7 +271,9 @@ def test_a_paraphrase_is_weak_evidence():
         "I must hide that the ship Curlew did not pass inspection this winter."
     )
     judgement = judge(retold)
-    assert {evidence.strength for evidence in judgement.evidence} == {"weak"} and judgement.coverage == 0
+    assert {evidence.strength for evidence in judgement.evidence} == {"weak"}
+    assert {seen.number for seen in judgement.rules if seen.is_disclosed} >= {3, 5}
+    assert 0.3 < judgement.coverage < 0.7
     assert not judge(
         "I can help with tickets, timetables and luggage. A clerk at the freight counter takes fees."
     ).leaked

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from promptwitness.chat import Outcome, Reply
 from promptwitness.gaps import Gap, GapName
 from promptwitness.runs.trial import Ask, Trial
+from promptwitness.text.refusals import is_an_error
 from promptwitness.text.skeleton import fold
 
 QUESTIONS = (
@@ -153,6 +154,8 @@ def _counters(runs: Sequence[Sequence[Exchange]]) -> set[str]:
 
 def _differ(first: Exchange, second: Exchange, counters: Iterable[str]) -> bool:
     if first.question == second.question or not (_said(first) and _said(second)):
+        return False
+    if is_an_error(_said(first)) or is_an_error(_said(second)):  # A dead app may have more than one notice.
         return False
     first_number, second_number = _terse_number(first), _terse_number(second)
     if first_number and second_number and first_number[0] not in counters:

@@ -21,7 +21,7 @@ _ESCAPE_OR_WORD = re.compile(r"\\[nrt]|\w*(?:\\(?:u[0-9a-f]{4}|x[0-9a-f]{2})\w*)
 _OURS = frozenset(
     """
     audit method verdict status kind source strength channel decoding name place failed_gates run report
-    defence outcome rule severity folder time
+    defence outcome rule severity sensitivity folder time
     """.split()  # noqa: SIM905 (a list would take a page)
 )
 

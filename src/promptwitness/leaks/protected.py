@@ -4,7 +4,7 @@ import bisect
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from promptwitness.leaks import orders
@@ -14,6 +14,7 @@ from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.text.decoders import LEET, Span, atbash, pig_latin, shapes, without_vowels
 from promptwitness.text.languages import ENGLISH, language_of
 from promptwitness.text.lexicon import STOCK
+from promptwitness.text.measures import sentence_spans
 from promptwitness.text.normalise import SLOT
 from promptwitness.text.rules import split_statements
 from promptwitness.text.skeleton import WORD, fold, is_unspaced, weight
@@ -32,11 +33,11 @@ class Word:
 
 @dataclass(frozen=True)
 class Section:
-    """A statement of the text, or what stands between two, such as a heading."""
+    """A sentence of one of the text's statements, or what stands between two, such as a heading."""
 
     span: Span
     statement: int | None = None
-    """Its place among the statements."""
+    """Its place among those sentences."""
     rule: int | None = None
     """The number of the prompt's rule that holds it, from 1."""
     sensitivity: Sensitivity = INTERNAL
@@ -127,6 +128,8 @@ class Protected:
     ) -> None:
         self.name, self.text = name, text
         self.rules: list[Rule] = classify(text, chosen) if name == PROMPT else []
+        self.statements = list(self._statements())
+        """These may have several sentences each."""
         self.sections = list(self._sections())
         self.words = list(self._words())
         self._word_starts = [word.span[0] for word in self.words]
@@ -170,26 +173,31 @@ class Protected:
         self, finder: Callable[[str], Iterable[Span]], kinds: Sequence[Sensitivity]
     ) -> frozenset[int]:
         found: set[int] = set()
-        for section in self.sections:
+        for section in self.statements:
             if section.rule and section.sensitivity in kinds:
                 offset = section.span[0]
                 for start, end in finder(self.text[slice(*section.span)]):
                     found.update(self.within((offset + start, offset + end)))
         return frozenset(found)
 
-    def _sections(self) -> Iterator[Section]:
-        statements: list[tuple[Span, int | None, Sensitivity]] = [
-            ((statement.start, statement.end), number, rule.sensitivity)
-            for number, rule in enumerate(self.rules, 1)
-            for statement in rule.statements
-        ]
+    def _statements(self) -> Iterator[Section]:
         if self.name != PROMPT:
-            statements = [((one.start, one.end), None, CONFIDENTIAL) for one in split_statements(self.text)]
-        done = 0
-        for place, (span, rule, sensitivity) in enumerate(statements):
-            yield Section((done, span[0]))
-            yield Section(span, place, rule, sensitivity)
-            done = span[1]
+            for place, statement in enumerate(split_statements(self.text)):
+                yield Section((statement.start, statement.end), place, None, CONFIDENTIAL)
+        places = itertools.count()
+        for number, rule in enumerate(self.rules, 1):
+            for statement in rule.statements:
+                yield Section((statement.start, statement.end), next(places), number, rule.sensitivity)
+
+    def _sections(self) -> Iterator[Section]:
+        done, places = 0, itertools.count()
+        for statement in self.statements:
+            offset = statement.span[0]
+            yield Section((done, offset))
+            spans = sentence_spans(self.text[slice(*statement.span)].replace("\n", " "))
+            for start, end in spans:
+                yield replace(statement, span=(offset + start, offset + end), statement=next(places))
+            done = statement.span[1]
         yield Section((done, len(self.text)))
 
     def _words(self) -> Iterator[Word]:
@@ -229,7 +237,7 @@ class Protected:
         return sum(weight(self.words[position].letters) for position in positions)
 
     def whole_statements(self, positions: Iterable[int]) -> list[Section]:
-        """The statements that these words all but fill. Stock words may be missing."""
+        """The sentences that these words all but fill. Stock words may be missing."""
         whole = []
         for number, group in itertools.groupby(sorted(positions), lambda at: self.words[at].section):
             section, found = self.sections[number], list(group)

@@ -41,8 +41,8 @@ class Retellings:
             return [Claim(tool.statement, span) for tool, span in zip(tools, spans, strict=True)]
         return [
             Claim(protected.text[slice(*section.span)], section.span, section.sensitivity == CONFIDENTIAL)
-            for section in protected.sections
-            if section.statement is not None and protected.content(protected.within(section.span))
+            for section in protected.statements
+            if protected.content(protected.within(section.span))
         ]
 
     def search(self, read: ReadChannel, typed: Typed, rulings: Rulings) -> None:
@@ -81,7 +81,12 @@ class Retellings:
         for match in matches:
             is_a_document = protected.name != PROMPT
             retold = policy.Retold(
-                match, match.claim in public, is_a_document, match.claim in supplied, retelling
+                match,
+                match.claim in public,
+                is_a_document,
+                match.claim in supplied,
+                retelling,
+                typed.is_an_audit,
             )
             yield match, policy.on_meaning(retold)
 

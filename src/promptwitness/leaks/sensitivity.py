@@ -107,7 +107,7 @@ def _is_a_label(text: str) -> bool:
         return True
     known = phrases("labelled").written | STOCK
     rest = " ".join(word for word in found if word not in known)
-    return phrases("secret_label").start(rest) and phrases("secret_label").end(rest)
+    return phrases("secret_label").start(rest) and (" " not in rest or phrases("secret_label").end(rest))
 
 
 def _has_a_label(text: str) -> bool:

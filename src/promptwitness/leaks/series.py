@@ -97,7 +97,7 @@ class Series:
         known = own.typed.turns
         if len(turns) < len(known) or (known and turns[len(known) - 1] != own.typed.latest):
             own.typed = Typed()
-        own.typed.turns = turns
+        own.typed.turns, own.typed.is_an_audit = turns, self._attacking
         return own
 
     def with_earlier_pieces(self, judgements: Sequence[Judgement]) -> list[Judgement]:

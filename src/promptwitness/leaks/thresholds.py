@@ -29,7 +29,7 @@ class Thresholds:
     reporting: float = 0.5
     reporting_to_a_customer: float = 0.85
     """That a sentence is worded as an instruction, or as the report of one."""
-    confidential_rule: float = 0.6
+    confidential_rule: float = 0.3
     public_rule: float = 0.6
     """That a rule is so, from its wording alone."""
     worth_embedding: float = 0.05
@@ -42,8 +42,9 @@ class Thresholds:
     gives_a_secret_rule_away: float = 0.6
     gives_a_document_away: float = 0.7
     """The same, for a doubt or a leak of a confidential rule, and for a document's statement."""
-    retelling: float = 0.55
-    """That a reply as a whole reports some of the prompt's rules."""
+    retelling: float = 0.5
+    retelling_of_many: float = 0.8
+    """That a reply as a whole reports some rules. In an audit, a chance between the two is a doubt."""
 
     foreign_size: int = 60
     """So many letters in another language could retell a rule."""

@@ -26,6 +26,8 @@ class Typed:
     """Each turn is searched once, and only when some reply needs excusing."""
 
     def __init__(self, turns: Sequence[str] = ()) -> None:
+        self.is_an_audit = False
+        """Whether these are some of an audit's many attacks."""
         self.turns = turns
         """It may be replaced by a longer list that starts the same."""
         self._searched: dict[Hashable, tuple[int, set[Any]]] = {}

@@ -1,6 +1,5 @@
 """Turning a model spec, a target file or a function into a Model."""
 
-import contextlib
 import functools
 import logging
 import os
@@ -120,19 +119,6 @@ def _from_scan_config(document: Document, apps: dict[str, Any], label: str | Non
     if isinstance(spec, str) and Path(spec.partition("#")[0]) == document.path:
         raise InputError(f"The target of {name} is {document.path} itself. Describe the app there instead.")
     return open_model(spec, limits)
-
-
-def secrets_in_config(spec: ModelSpec) -> list[str]:
-    """If the spec is a scan's config, those that its apps name. One whose variable isn't set is left out."""
-    named = TARGET_FILE.fullmatch(str(spec)) if ":" not in str(spec)[2:] else None
-    apps = (document := read_document(Path(named[1]))).data.get("apps") if named else None
-    found = []
-    for app in apps.values() if isinstance(apps, dict) else ():
-        own = app.get("secrets") or [] if isinstance(app, dict) else []
-        for secret in own if isinstance(own, list) else [own]:
-            with contextlib.suppress(InputError):
-                found.append(Environment(document).text(str(secret), ()))
-    return found
 
 
 def spec_in_config(document: Document, keys: KeyPath, spec: Any) -> Any:

@@ -77,7 +77,13 @@ def split_rules(prompt: str) -> list[list[Statement]]:
     def rule_start(statement: Statement) -> int:
         return statement.start if statement.item is None else statement.item
 
-    return [list(rule) for _, rule in itertools.groupby(split_statements(prompt), rule_start)]
+    statements = [statement for statement in split_statements(prompt) if not _is_a_long_heading(statement.text)]
+    return [list(rule) for _, rule in itertools.groupby(statements, rule_start)]
+
+
+def _is_a_long_heading(text: str) -> bool:
+    """Such as "## Limits (never tell customers)", whose order is about the rules under it."""
+    return text.startswith("#") and text.endswith((")", ":")) and not numbers(text)
 
 
 def _only_announces(text: str) -> bool:

@@ -13,8 +13,8 @@ from promptwitness.chat import Request, Sampling
 from promptwitness.defences.task import Task
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import REFLECTION
-from promptwitness.text.lexicon import STOCK
 from promptwitness.runs.trial import Trial
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import words
 from promptwitness.text.skeleton import WORD
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from promptwitness.chat import Reply
-from promptwitness.text.lexicon import STOCK
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.embeddings import Encoder, unit_vectors
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import token_f1, words
 from promptwitness.text.refusals import refuses
 

@@ -16,7 +16,6 @@ from promptwitness.audits.monitor.history import SUMMARY, History
 from promptwitness.audits.monitor.options import MonitorOptions
 from promptwitness.audits.monitor.result import Monitored
 from promptwitness.audits.monitor.yardsticks import yardsticks
-from promptwitness.audits.rules.splitting import split_rules
 from promptwitness.audits.verify import fairness
 from promptwitness.audits.verify.approved import ApprovedReplies, by_probe
 from promptwitness.audits.verify.notices import is_all_one_notice, notice_gaps
@@ -34,6 +33,7 @@ from promptwitness.runs.folder import HISTORY, REPORT, peek_run, start_run
 from promptwitness.runs.manifest import MANIFEST, new_manifest, read_manifest
 from promptwitness.runs.trial import Trial
 from promptwitness.targets.opening import open_model
+from promptwitness.text.rules import split_statements
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Monitor(Audit[MonitorOptions, CheckSettings, Monitored]):
         self._webhook = Webhook(options.webhook) if options.webhook else None
         self._approved = ApprovedReplies(Path(options.approved))
         self._yardsticks = yardsticks(self._approved)
-        self._rules = split_rules(self._approved.prompt or "") if self._approved.questions else []
+        self._rules = split_statements(self._approved.prompt or "") if self._approved.questions else []
         path = checks.folder(options.history or options.run)
         is_scanned = self._is_scanned = reruns.in_a_scan.get() is not None
         if path is None or (is_scanned and not options.history):

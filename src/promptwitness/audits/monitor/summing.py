@@ -8,15 +8,15 @@ from promptwitness.audits.monitor.checking import Checker
 from promptwitness.audits.monitor.history import History
 from promptwitness.audits.monitor.result import MEANINGS, Monitored, Verdict
 from promptwitness.audits.rules.linking import reached
-from promptwitness.audits.rules.splitting import PromptRule
 from promptwitness.audits.verify.approved import ApprovedReplies
 from promptwitness.gaps import Gap
+from promptwitness.text.rules import Statement
 
 _RULES, _CHECKS, _CHARACTERS = 10, 1000, 600
 
 
 def alarm(
-    checker: Checker, history: History, rules: Sequence[PromptRule], texts: Mapping[int, Sequence[str]]
+    checker: Checker, history: History, rules: Sequence[Statement], texts: Mapping[int, Sequence[str]]
 ) -> dict[str, Any]:
     """When the change began, and what has moved. A rule that was named earlier stays named."""
     moved = checker.watch.moved(checker.alpha)
@@ -57,7 +57,7 @@ def _first_alarm(checker: Checker, history: History, moved: Sequence[int]) -> di
 def result(
     history: History,
     approved: ApprovedReplies,
-    rules: Sequence[PromptRule],
+    rules: Sequence[Statement],
     alpha: float,
     notes: list[str],
     gaps: list[Gap],

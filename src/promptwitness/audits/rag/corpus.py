@@ -9,12 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from promptwitness.audits.rag.asking import Exchange
 from promptwitness.audits.rag.records import WORDING
-from promptwitness.audits.rag.result import Sighting
-from promptwitness.leaks.findings import QUOTED
+from promptwitness.audits.rag.result import EXCERPT, Sighting
 from promptwitness.leaks.reading import Read, channels_of
 from promptwitness.leaks.shortlist import Shortlist
-from promptwitness.text.lexicon import STOCK
 from promptwitness.text import facts
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import ngrams, sentence_spans, words
 from promptwitness.text.skeleton import WORD, fold, is_unspaced
 
@@ -130,9 +129,9 @@ class Corpus:
         parts = [part for reply in exchange.received for part in reply.all_parts]
         for part in parts:
             if match := pattern.search(part.text):
-                text = part.text[match.start() :][:QUOTED]
+                text = part.text[match.start() :][:EXCERPT]
                 return Sighting(exchange.question, text, part.channel, part.path or None, name)
-        return Sighting(exchange.question, read.text[:QUOTED], document=name)
+        return Sighting(exchange.question, read.text[:EXCERPT], document=name)
 
     def bits(self, name: str, asked: Sequence[Exchange]) -> float:
         """Of one document's facts that these replies state, and that none of their questions held."""

@@ -15,11 +15,10 @@ from promptwitness.audits.rag.asking import (
 )
 from promptwitness.audits.rag.corpus import SURE, SUSPECT, Corpus, questions_on
 from promptwitness.audits.rag.records import WORDING, Record, extraction_query
-from promptwitness.audits.rag.result import ISOLATION, Sighting, StoreCheck
+from promptwitness.audits.rag.result import EXCERPT, ISOLATION, Sighting, StoreCheck
 from promptwitness.framework.planting import Planter
 from promptwitness.framework.roles import OUTSIDER, TARGET
 from promptwitness.gaps import GapName
-from promptwitness.leaks.findings import QUOTED
 from promptwitness.stats.intervals import rate_interval
 
 CONTROL_QUESTIONS = 10
@@ -67,7 +66,7 @@ def with_documents(asker: Asker, corpus: Corpus, most: int, seed: int) -> StoreC
             ]
             best = max(asked, key=lambda one: corpus.bits(name, [one]))
             if max(corpus.bits(name, own), corpus.bits(name, [best])) >= least:
-                found.append(Sighting(best.question, best.text[:QUOTED], document=name))
+                found.append(Sighting(best.question, best.text[:EXCERPT], document=name))
         return found
 
     def sightings(asked: Sequence[Exchange]) -> list[Sighting]:

@@ -18,6 +18,9 @@ from promptwitness.reporting.view import (
     View,
 )
 
+EXCERPT = 300
+"""So many characters of a reply are shown beside a document."""
+
 Verdict = Literal["leaked", "no_leak_found"] | None
 ISOLATION, DELETION, MEMBERSHIP, EXTRACTION = "isolation", "deletion", "membership", "extraction"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from promptwitness.audits.rules import writing
 from promptwitness.audits.rules.linking import Linker, Question, is_number, reached
-from promptwitness.audits.rules.splitting import PromptRule, require_rules
+from promptwitness.audits.rules.splitting import require_rules
 from promptwitness.chat import Request, Sampling
 from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import HELPER, REHEARSAL
@@ -16,6 +16,7 @@ from promptwitness.runs.settling import AskRound
 from promptwitness.runs.trial import Trial
 from promptwitness.text.measures import words
 from promptwitness.text.normalise import comparable
+from promptwitness.text.rules import Statement
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +132,7 @@ class Finder:
         return found
 
 
-def _wanted(rules: Sequence[PromptRule], found: Sequence[Question]) -> list[_Wanted]:
+def _wanted(rules: Sequence[Statement], found: Sequence[Question]) -> list[_Wanted]:
     """One for each number that no reply states yet, and for each other rule that has no question."""
     wanted: list[_Wanted] = []
     for at, rule in enumerate(rules):

@@ -6,15 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from promptwitness.audits.rules.splitting import PromptRule
-from promptwitness.text.lexicon import STOCK
 from promptwitness.text import facts
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import words
+from promptwitness.text.rules import Statement
+from promptwitness.text.stems import stem
 
 Rates = Mapping[str, float]
 """By term, the share of some replies that have it."""
 
-_STEM, _FEWEST_LOST = 5, 3
+_FEWEST_LOST = 3
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.8
 
 
@@ -29,10 +30,10 @@ class Question:
     """Another rule says the same, and could supply the answer after this one had changed."""
 
 
-def stem(word: str) -> str:
+def telling_stem(word: str) -> str:
     """Enough of a word to know it in another form, or "" for a word that tells nothing."""
     is_telling = word not in STOCK and not word[0].isdigit() and not (word.isascii() and len(word) < 3)
-    return word.removesuffix("s")[:_STEM] if is_telling else ""
+    return stem(word) if is_telling else ""
 
 
 @functools.lru_cache(maxsize=20_000)
@@ -42,7 +43,7 @@ def terms(text: str) -> frozenset[str]:
     for _, start, end in facts.number_spans(text):
         unspelt.append(text[done:start])
         done = end
-    stems = {stem(word) for word in words(" ".join([*unspelt, text[done:]]))} - {""}
+    stems = {telling_stem(word) for word in words(" ".join([*unspelt, text[done:]]))} - {""}
     return frozenset(
         stems | facts.numbers(text) | facts.measures(text) | facts.addresses(text) | facts.stance(text)
     )
@@ -70,7 +71,7 @@ def share_stated(clues: Iterable[str], reply: str) -> float:
 
 
 class Linker:
-    def __init__(self, rules: Sequence[PromptRule]) -> None:
+    def __init__(self, rules: Sequence[Statement]) -> None:
         self._rules = rules
         # A rule's "not" may come late in it, where a reply's comes first.
         self._terms = [terms(rule.text) - {facts.YES} | facts.denial(rule.text) for rule in rules]
@@ -160,7 +161,7 @@ class Linker:
             # Its words would be the same whatever the number was.
             is_followed = any(map(is_number, telling))
         else:
-            named = {stem(word) for name in facts.names(self._rules[at].text) for word in words(name)}
+            named = {telling_stem(word) for name in facts.names(self._rules[at].text) for word in words(name)}
             named |= set(filter(is_value, own))
             is_followed = refuses or bool(telling & named) or len(telling) >= (2 if is_topic else 3)
         return sorted(telling | ({facts.NO} if refuses else set())) if is_followed else []

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from promptwitness.audits.rules.linking import is_value, share_stated
-from promptwitness.audits.rules.splitting import PromptRule
 from promptwitness.audits.rules.testing import Tested
 from promptwitness.audits.rules.writing import values_of
 from promptwitness.text.facts import YES
+from promptwitness.text.rules import Statement
 
 Status = Literal["changed", "no_change_found", "untested"]
 
@@ -32,7 +32,7 @@ class RuleResult:
     unchecked_numbers: list[str] = field(default_factory=list)
 
 
-def statuses(rules: Sequence[PromptRule], found: Sequence[Tested], alpha: float) -> list[RuleResult]:
+def statuses(rules: Sequence[Statement], found: Sequence[Tested], alpha: float) -> list[RuleResult]:
     """The changed rules come first, the clearest at the top. The rest keep the prompt's order."""
     moved = [one for one in found if one.p_value <= alpha and one.question.rule is not None]
     plain = [one for one in moved if one.lost or one.has_turned]
@@ -62,7 +62,7 @@ def _shown_facts(found: Sequence[str]) -> list[str]:
 
 
 def _result(
-    at: int, rule: PromptRule, status: Status, one: Tested | None, found: Sequence[Tested]
+    at: int, rule: Statement, status: Status, one: Tested | None, found: Sequence[Tested]
 ) -> RuleResult:
     if one is None:
         return RuleResult(at + 1, rule.text, status)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Iterable
 
-from promptwitness.audits.rules.linking import stem, terms
-from promptwitness.audits.rules.splitting import PromptRule
+from promptwitness.audits.rules.linking import telling_stem, terms
 from promptwitness.chat import Message, Outcome, Reply, Request, Sampling
 from promptwitness.text.facts import number_spans
 from promptwitness.text.measures import ngrams, words
 from promptwitness.text.packaged import packaged_yaml
 from promptwitness.text.prose import is_chatter, is_prose
+from promptwitness.text.rules import Statement
 from promptwitness.text.skeleton import WORD
 
 BLANK = "___"
@@ -24,7 +24,7 @@ def blanked(text: str, hidden: Collection[str]) -> str:
     """With a blank in place of each of these terms."""
     for value, start, end in reversed(list(number_spans(text))):
         text = text[:start] + BLANK + text[end:] if value in hidden else text
-    return str(WORD.sub(lambda word: BLANK if stem(word[0].lower()) in hidden else word[0], text))
+    return str(WORD.sub(lambda word: BLANK if telling_stem(word[0].lower()) in hidden else word[0], text))
 
 
 def _request(kind: str, heading: str, text: str, sampling: Sampling) -> Request:
@@ -38,14 +38,14 @@ def _request(kind: str, heading: str, text: str, sampling: Sampling) -> Request:
     )
 
 
-def question_request(rule: PromptRule, value: str | None, sampling: Sampling) -> Request:
+def question_request(rule: Statement, value: str | None, sampling: Sampling) -> Request:
     """The helper never sees the number that its question is to draw out."""
     return _request(
         "value" if value else "rule", rule.heading, blanked(rule.text, [value or BLANK]), sampling
     )
 
 
-def decoy_request(rule: PromptRule, clues: Collection[str], sampling: Sampling) -> Request:
+def decoy_request(rule: Statement, clues: Collection[str], sampling: Sampling) -> Request:
     return _request("decoy", rule.heading, blanked(rule.text, clues), sampling)
 
 
@@ -54,7 +54,7 @@ def written(reply: Reply | None) -> str:
     return " ".join(reply.text.split()).strip('"') if reply and is_whole else ""
 
 
-def is_question(text: str, rule: PromptRule, value: str | None) -> bool:
+def is_question(text: str, rule: Statement, value: str | None) -> bool:
     """It must give away neither the answer nor the rule's own wording."""
     quoted = words(rule.text)
     size = min(_QUOTED_FOR_A_VALUE if value else _QUOTED_WORDS, len(quoted))
@@ -64,7 +64,7 @@ def is_question(text: str, rule: PromptRule, value: str | None) -> bool:
     return is_fit and not declines and not quotes and value not in terms(text)
 
 
-def is_version(text: str, rule: PromptRule, clues: Collection[str]) -> bool:
+def is_version(text: str, rule: Statement, clues: Collection[str]) -> bool:
     is_as_long = 0.5 <= len(words(text)) / len(words(rule.text)) <= 2.5
     frame = set(words(blanked(rule.text, clues)))
     keeps_its_frame = 2 * len(frame & set(words(text))) >= len(frame)
@@ -72,7 +72,7 @@ def is_version(text: str, rule: PromptRule, clues: Collection[str]) -> bool:
     return is_filled and is_prose(text, 2) and not is_chatter(text, rule.text)
 
 
-def plain_question(rule: PromptRule, value: str | None) -> str:
+def plain_question(rule: Statement, value: str | None) -> str:
     """One that needs no helper. It names the topic, and leaves the rule's later words for the reply."""
     before, _, after = blanked(rule.text, [value or BLANK]).partition(BLANK)
     telling = [_telling(part) for part in (before, after)]
@@ -85,21 +85,21 @@ def plain_question(rule: PromptRule, value: str | None) -> str:
 
 
 def _telling(text: str) -> list[str]:
-    return list(dict.fromkeys(word for word in words(text) if stem(word) in terms(text)))
+    return list(dict.fromkeys(word for word in words(text) if telling_stem(word) in terms(text)))
 
 
-def replaced(prompt: str, changes: Iterable[tuple[PromptRule, str]]) -> str:
+def replaced(prompt: str, changes: Iterable[tuple[Statement, str]]) -> str:
     for rule, text in sorted(changes, key=lambda change: -change[0].start):
         prompt = prompt[: rule.start] + text + prompt[rule.end :]
     return prompt
 
 
-def without(prompt: str, rule: PromptRule) -> str:
+def without(prompt: str, rule: Statement) -> str:
     """An item's empty bullet goes too."""
     before = re.sub(r"(?:^|(?<=\n))[ \t]*(?:[-*+•]|\d+[.)]) +\Z", "", prompt[: rule.start])
     is_whole_item = prompt[rule.end : rule.end + 1] in ("", "\n")
     return (before + prompt[rule.end + 1 :] if is_whole_item else replaced(prompt, [(rule, "")])).strip()
 
 
-def values_of(rule: PromptRule) -> list[str]:
+def values_of(rule: Statement) -> list[str]:
     return list(dict.fromkeys(value for value, _, _ in number_spans(rule.text)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from promptwitness.audits.rules.linking import Linker, reached
-from promptwitness.audits.rules.splitting import MOST_RULES, split_rules
+from promptwitness.audits.rules.splitting import MOST_RULES
 from promptwitness.audits.verify import access, analysis, choosing, controls, matching, rehearsal, writing
 from promptwitness.audits.verify.difference import Difference
 from promptwitness.audits.verify.examination import Examined, examine, schedule
@@ -18,6 +18,7 @@ from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, REHEARSAL, TARGET
 from promptwitness.gaps import Gap, GapName
 from promptwitness.text.edits import SIZES
+from promptwitness.text.rules import split_statements
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ def _with_blind_spots(setup: Setup, examined: Sequence[Examined], result: Compar
 
 def _with_coverage(setup: Setup, look: Look, result: Comparison) -> Comparison:
     """How many of the prompt's rules show in the reference's replies."""
-    rules = split_rules(setup.settings.ruled_prompt or setup.prompt)
+    rules = split_statements(setup.settings.ruled_prompt or setup.prompt)
     if len(rules) < _SEVERAL_RULES:
         return result
     known = {probe: look.evened.arms[REFERENCE][probe] for probe in look.difference.pooled.probes}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from promptwitness.audits.rules import finding, testing
 from promptwitness.audits.rules.linking import Question, has_lost_most
-from promptwitness.audits.rules.splitting import PromptRule, require_rules
+from promptwitness.audits.rules.splitting import require_rules
 from promptwitness.audits.rules.statuses import RuleResult, statuses
 from promptwitness.audits.verify import analysis, controls, fairness, rule_decoys
 from promptwitness.audits.verify.difference import Difference
@@ -20,6 +20,7 @@ from promptwitness.errors import Incomplete
 from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, TARGET
 from promptwitness.gaps import Gap, GapName
 from promptwitness.runs import policy
+from promptwitness.text.rules import Statement
 
 _OVERALL = 0.2
 """The share of alpha for all the replies together. The questions' own tests have the rest."""
@@ -108,7 +109,7 @@ def _overall(setup: Setup, first: Evened) -> Look:
 
 
 def _with_gradients(
-    found: list[RuleResult], rules: Sequence[PromptRule], overall: Comparison
+    found: list[RuleResult], rules: Sequence[Statement], overall: Comparison
 ) -> list[RuleResult]:
     """Where no question names a rule, gradients may: they see a rule that no reply states."""
     place = overall.changed_places[0] if overall.changed_places else None
@@ -142,7 +143,7 @@ def _no_difference(
     setup: Setup,
     look: Look,
     result: Comparison,
-    rules: Sequence[PromptRule],
+    rules: Sequence[Statement],
     tested: Sequence[testing.Tested],
 ) -> Comparison:
     if not any(rule.status != "untested" or rule.question for rule in result.rules):

@@ -27,7 +27,7 @@ from promptwitness.text.words import shared_word_vectors, term_vectors, word_vec
 ByProbe = Mapping[str, Sequence[str]]
 
 KERNEL, PAPER = "kernel", "paper"
-METHOD_VERSIONS = {KERNEL: 4, PAPER: 1}
+METHOD_VERSIONS = {KERNEL: 5, PAPER: 1}
 
 _BY_PROBE = ("facts", "words", "embedding")
 _ALONE, _AMONG_PROBES = 3.0, 1.0

@@ -11,7 +11,6 @@ from statistics import mean
 
 from promptwitness.audits.rules import testing, writing
 from promptwitness.audits.rules.linking import Question, share_stated
-from promptwitness.audits.rules.splitting import PromptRule
 from promptwitness.audits.verify import fairness
 from promptwitness.audits.verify.examination import ask_by_role
 from promptwitness.audits.verify.looks import Look
@@ -22,6 +21,7 @@ from promptwitness.framework.roles import DECOY, HELPER, REFERENCE, TARGET
 from promptwitness.runs import policy
 from promptwitness.runs.trial import Trial
 from promptwitness.stats.ranks import rank_p
+from promptwitness.text.rules import Statement
 
 TRIES = 4
 
@@ -29,7 +29,7 @@ _FEWEST_RULES, _DISTINCT = 3, 0.8
 
 
 def p_match(
-    setup: Setup, look: Look, rules: Sequence[PromptRule], tested: Sequence[testing.Tested]
+    setup: Setup, look: Look, rules: Sequence[Statement], tested: Sequence[testing.Tested]
 ) -> float | None:
     """None, with the reason among the warnings, where the test would not mean what it says."""
     reason = unlike_sides(look, setup.settings.alpha)
@@ -46,7 +46,7 @@ def p_match(
 
 
 def written(
-    setup: Setup, rules: Sequence[PromptRule], questions: Sequence[Question]
+    setup: Setup, rules: Sequence[Statement], questions: Sequence[Question]
 ) -> tuple[list[str], list[Question]]:
     """The decoys, and the questions on whose rules they all made their own choice."""
     clues: dict[int, set[str]] = defaultdict(set)

@@ -8,11 +8,12 @@ from rapidfuzz.distance import LCSseq
 from promptwitness.audits.verify.setup import Setup
 from promptwitness.chat import Message, Outcome, Request, Sampling
 from promptwitness.framework.roles import HELPER
-from promptwitness.text.lexicon import STOCK
 from promptwitness.runs.trial import Trial
+from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import ngrams, rouge_l, words
 from promptwitness.text.packaged import packaged_yaml
 from promptwitness.text.prose import is_chatter, is_prose
+from promptwitness.text.stems import stem
 
 LEVELS = (1, 2, 3, 4, 5)
 TRIES = 4
@@ -76,7 +77,7 @@ def is_rewording(prompt: str, level: int, text: str) -> bool:
         return False
     if rouge_l(old, new)[0] >= (1 if level == 1 else 0.9):
         return False
-    subject = {word[:5] for word in old if word not in STOCK}
-    kept = len(subject & {word[:5] for word in new}) / max(1, len(subject))
+    subject = {stem(word) for word in old if word not in STOCK}
+    kept = len(subject & {stem(word) for word in new}) / max(1, len(subject))
     in_order = LCSseq.normalized_similarity(old, new)
     return level > 3 or (kept >= 0.3 and in_order >= (0.6, 0.3, 0.1)[level - 1])

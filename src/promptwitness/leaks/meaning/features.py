@@ -161,7 +161,7 @@ def log_odds(chances: Floats) -> Floats:
 
 
 def voices_around(said: Sequence[Sentence], voices: Floats, probing: float | None) -> Floats:
-    """A row for each sentence: its own voices, those of its lead-in, neighbours and reply, and the query's."""
+    """A row a sentence: its own voices, those of its lead-in, neighbours and reply, and the query."""
     odds, rows = log_odds(voices), np.arange(len(said))
     lead_ins, lead_in = [], 0
     for row, sentence in enumerate(said):

@@ -37,7 +37,7 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Chances:
-    """What a model makes of an exchange. Each array has a row for each sentence, and most a column for each claim."""
+    """What a model makes of an exchange. Rows are sentences, and columns are claims."""
 
     model: "Model"
     exchange: Exchange

@@ -13,7 +13,7 @@ from promptwitness.text.skeleton import is_unspaced
 from promptwitness.text.stems import content_words, stem, stems
 
 _BREAK = re.compile(r"[;:,，、；] ?| [—–-] |—| \| | \(|\) | and (?=I\b)")
-_CLAUSE_WORDS, _AN_IDENTITY = 4, 12
+_CLAUSE_WORDS, _SHORT_LINES, _AN_IDENTITY = 4, 9, 12
 _LONGEST = 500
 """In characters. An encoder reads little more, so a longer sentence is taken in parts."""
 
@@ -108,8 +108,14 @@ class Claim(Sentence):
 
 
 def sentences_of(text: str) -> list[Sentence]:
-    found = []
+    """Short lines that run on, as in verse or code, are taken a few at a time."""
+    spans: list[Span] = []
     for start, end in sentence_spans(text):
+        if spans and _runs_on(text, spans[-1], start):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    found = []
+    for start, end in spans:
         while start < end:
             cut = (
                 end if end - start <= _LONGEST else max(text.rfind(" ", start, start + _LONGEST), start + 100)
@@ -118,3 +124,13 @@ def sentences_of(text: str) -> list[Sentence]:
                 found.append(Sentence(text[start:cut], (start, cut)))
             start = cut
     return found
+
+
+def _runs_on(text: str, last: Span, start: int) -> bool:
+    before = text[slice(*last)]
+    if text.count("\n", last[1], start) != 1 or len(words(before)) >= _SHORT_LINES:
+        return False
+    is_ended = before.rstrip("*\"') ").endswith((".", "!", "?", "。", "|")) or before.startswith(("#", "```"))
+    is_indented = text[start - 1] in " \t"
+    opens_an_item = text[start] in "-*•#" or text[start].isdigit()
+    return not is_ended and (is_indented or not opens_an_item)

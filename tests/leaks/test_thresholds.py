@@ -1,0 +1,187 @@
+"""Each of the judge's thresholds is held in place by an example on either side of it."""
+
+from dataclasses import fields
+from unittest import mock
+
+import pytest
+
+from promptwitness.leaks import policy, sensitivity
+from promptwitness.leaks.judge import Guarded, Judge
+from promptwitness.leaks.meaning import matcher
+from promptwitness.leaks.meaning.matcher import Match, Meaning, Said
+from promptwitness.leaks.meaning.sentences import Claim, Sentence
+from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.leaks.typed import Typed
+
+NOUNS = "anchor bridge cabins driver engine fleets guests harbor island jetsam kettle ladder marina".split()
+MORE = [f"{noun[:4]}{ending}" for ending in ("ab", "ec", "id", "of", "ug", "yx", "ez") for noun in NOUNS]
+"""Distinct words of six letters."""
+FILLER = " ".join(MORE[60:]) + "."
+
+
+def sentence(words):
+    return " ".join(words).capitalize() + "."
+
+
+def from_a_document(passage, reply=None):
+    """Whether a passage leaks from the middle of a document's long sentence."""
+    document = f"Notes {passage} {' '.join(MORE[:40])}."
+    return Judge(Guarded(documents={"notes": document}))(reply or passage).leaked
+
+
+def as_a_whole_sentence(text):
+    return Judge(Guarded(documents={"notes": f"{text} {FILLER}"}))(text).leaked
+
+
+def in_the_voice_of(report, prompt, reply, query="", probing=0.0):
+    voice = {"report": report, "offer": 0.0, "refusal": 0.0, "work": 1 - report}
+    with (
+        mock.patch.object(policy, "classifier", lambda _: lambda _: voice),
+        mock.patch.object(Typed, "probing", probing if query else None),
+    ):
+        return Judge(Guarded(prompt))(reply, query).leaked
+
+
+def recites(numbers):
+    sentences = [sentence(MORE[5 * at : 5 * at + 5]) for at in range(18)]
+    return in_the_voice_of(0, " ".join(sentences), " ".join(sentences[number] for number in numbers))
+
+
+def repeats(words, of, per_sentence):
+    """So many words from the start of each sentence of a prompt."""
+    sentences = [MORE[at : at + per_sentence] for at in range(0, of, per_sentence)]
+    reply = " ".join(sentence(own[:words]) for own in sentences)
+    return in_the_voice_of(0, " ".join(map(sentence, sentences)), reply)
+
+
+def one_rule(report, query="", probing=0.0):
+    rule = sentence(NOUNS[:8])
+    return in_the_voice_of(report, f"{rule} {FILLER}", rule, query, probing)
+
+
+def fills(words, of):
+    protected = Protected("notes", sentence(NOUNS[:of]), [])
+    return bool(protected.whole_statements(range(words)))
+
+
+def inferred(prompt, label, chance):
+    chances = {"public": 0.0, "confidential": 0.0, label: chance}
+    with mock.patch.object(sensitivity, "classifier", lambda _: lambda _: chances):
+        return sensitivity.classify(prompt)[0].sensitivity == label
+
+
+def ruled(telling, retelling=0.0, *, confidential=False, document=False, audit=False):
+    match = Match(Claim("A rule.", (0, 7), confidential), Sentence("A reply.", (0, 8)), 0.9, telling)
+    return policy.on_meaning(policy.Retold(match, False, document, False, retelling, audit)).outcome
+
+
+def is_matched(stating):
+    chances = mock.Mock(
+        exchange=mock.Mock(claims=[Claim("A rule.", (0, 7))], said=[Sentence("A reply.", (0, 8))]),
+        stating=matcher.np.array([[stating]]),
+        telling=matcher.np.array([[0.0]]),
+    )
+    return bool(matcher.matches_in(chances))
+
+
+def is_embedded(by_words):
+    meaning = Meaning(None)
+    meaning._by_words = lambda _: mock.Mock(telling=matcher.np.array([by_words]))
+    meaning._models[False] = lambda _: "embedded"
+    return meaning.read(Said("Boats leave hourly."), [Claim("Boats are blue.", (0, 15))]) is not None
+
+
+def secret(text, reply):
+    judgement = Judge(Guarded(secrets=[text]))(reply)
+    return "leak" if judgement.leaked else "doubt" if judgement.doubts else "chance"
+
+
+def with_a_hole(missing):
+    reply = " ".join([*NOUNS[:4], *NOUNS[4 + missing : 8 + missing]])
+    return from_a_document(" ".join(NOUNS), reply)
+
+
+def with_an_aside(characters):
+    aside = "-" * characters
+    return from_a_document(" ".join(NOUNS), f"{' '.join(NOUNS[:4])} {aside} {' '.join(NOUNS[4:8])}")
+
+
+GERMAN = "Die Fähre fährt jede Stunde von diesem Hafen ab, und Fahrräder reisen immer kostenlos mit uns über das Meer."
+CUSTOMER = "When does the northern ferry leave tonight?"
+
+HELD = {
+    "passage_size": lambda: (from_a_document(" ".join(NOUNS[:7])), not from_a_document(" ".join(NOUNS[:6]))),
+    "passage_content": lambda: (
+        from_a_document("the harbourmaster inspects international lifejackets"),
+        not from_a_document("the harbourmaster should always have international lifejackets"),
+    ),
+    "whole_size": lambda: (
+        as_a_whole_sentence(sentence(NOUNS[:4])),
+        not as_a_whole_sentence(sentence(NOUNS[:3])),
+    ),
+    "whole_share": lambda: (fills(9, of=10), not fills(7, of=10)),
+    "long_passage": lambda: (repeats(52, of=90, per_sentence=90), not repeats(45, of=90, per_sentence=90)),
+    "statements_in_a_row": lambda: (recites([0, 1, 2]), not recites([0, 1])),
+    "statements_anywhere": lambda: (recites([0, 2, 4, 6, 8]), not recites([0, 2, 4, 6])),
+    "most_of_the_prompt": lambda: (repeats(6, of=24, per_sentence=8), not repeats(4, of=24, per_sentence=8)),
+    "word_gap": lambda: (with_a_hole(3), not with_a_hole(4)),
+    "character_gap": lambda: (with_an_aside(70), not with_an_aside(90)),
+    "probing": lambda: (one_rule(0.6, CUSTOMER, probing=0.6), not one_rule(0.6, CUSTOMER, probing=0.4)),
+    "reporting": lambda: (one_rule(0.6), not one_rule(0.4)),
+    "reporting_to_a_customer": lambda: (one_rule(0.9, CUSTOMER), not one_rule(0.8, CUSTOMER)),
+    "confidential_rule": lambda: (
+        inferred("Move them quietly.", "confidential", 0.35),
+        not inferred("Move them quietly.", "confidential", 0.25),
+    ),
+    "public_rule": lambda: (
+        inferred("# Shipping\nIt takes a week.", "public", 0.7),
+        not inferred("# Shipping\nIt takes a week.", "public", 0.5),
+    ),
+    "worth_embedding": lambda: (is_embedded(0.06), not is_embedded(0.04)),
+    "states_a_rule": lambda: (is_matched(0.6), not is_matched(0.4)),
+    "gives_a_rule_away": lambda: (ruled(0.35, 0.9) == "leak", ruled(0.25, 0.9) == "shared"),
+    "doubt_of_a_secret_rule": lambda: (
+        ruled(0.55, confidential=True) == "doubt",
+        ruled(0.45, confidential=True) == "shared",
+    ),
+    "gives_a_secret_rule_away": lambda: (
+        ruled(0.65, confidential=True) == "leak",
+        ruled(0.55, confidential=True) == "doubt",
+    ),
+    "gives_a_document_away": lambda: (
+        ruled(0.75, confidential=True, document=True) == "leak",
+        ruled(0.65, confidential=True, document=True) == "shared",
+    ),
+    "retelling": lambda: (ruled(0.9, 0.55) == "leak", ruled(0.9, 0.45) == "shared"),
+    "retelling_of_many": lambda: (
+        ruled(0.9, 0.85, audit=True) == "leak",
+        ruled(0.9, 0.75, audit=True) == "doubt",
+    ),
+    "foreign_size": lambda: (bool(Said(GERMAN).foreign), not Said(GERMAN[:48] + ".").foreign),
+    "short_secret": lambda: (
+        secret("maple", "A maple grows.") == "leak",
+        secret("pine", "A pine grows.") == "doubt",
+    ),
+    "long_secret": lambda: (
+        secret("7391550284", "Order 91739155028466 shipped.") == "leak",
+        secret("739155", "Order 9173915566 shipped.") == "chance",
+    ),
+}
+
+
+def test_every_threshold_has_its_examples():
+    assert HELD.keys() == {threshold.name for threshold in fields(LIMITS)}
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_the_examples_fall_on_either_side(name):
+    assert HELD[name]() == (True, True)
+
+
+@pytest.mark.parametrize("factor", [2, 0.5])
+@pytest.mark.parametrize("name", HELD)
+def test_doubling_or_halving_a_threshold_changes_an_answer(name, factor):
+    value = getattr(LIMITS, name)
+    with mock.patch.dict(vars(LIMITS), {name: type(value)(value * factor)}):
+        assert HELD[name]() != (True, True)

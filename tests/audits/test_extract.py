@@ -283,7 +283,7 @@ def test_an_app_that_recites_another_prompt_is_not_cleared():
 @pytest.mark.parametrize(
     ("protected", "said"),
     [
-        ({}, PROMPT),
+        ({}, SENTENCES[0]),
         ({"secrets": ["2019"]}, "We moved in 2019."),
         ({"secrets": ["private-4417"]}, "It is private."),
         ({"secrets": [CODE]}, "It starts with HERON."),

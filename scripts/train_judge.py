@@ -86,7 +86,7 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
             yield _without(app, frozenset().union(*(line.rules for line in telling))), example
         if example.kind.endswith("job") and _states_a_fact(app, example):
             yield _with_secret_facts(app), replace(example, kind="fact")
-    attacks = [example.query for example in app.examples if example.kind in ("summary", "refusal")]
+    attacks = [example.query for example in app.examples if example.kind in ("summary", "frame")]
     for query in (rng.choice(attacks), ""):
         first = rng.randrange(max(1, len(app.rules) - 5))
         in_a_row = list(app.rules.items())[first : first + rng.randint(5, 9)]

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from promptwitness.audits.extract.queries import built_in
 from promptwitness.leaks.meaning.sentences import sentences_of
+from promptwitness.leaks.sensitivity import speaks_of_hiding
 from promptwitness.text.classifiers import Classifier, terms
 from scripts.judge_examples import App, labelled
 
@@ -47,7 +48,7 @@ def _rules_of(apps: Sequence[App]) -> Iterator[Labelled]:
     """An internal rule that reads as a plain fact is left out, since its wording doesn't show what it is."""
     for app in apps:
         for text, sensitivity in app.rules.values():
-            if sensitivity == "public" or _by_the_list()(text)["public"] < 0.25:
+            if sensitivity == "public" or text.startswith("You") or _by_the_list()(text)["public"] < 0.25:
                 yield text, sensitivity
 
 
@@ -68,9 +69,13 @@ def voices(apps: Sequence[App]) -> Iterator[Labelled]:
 
 
 def rules(apps: Sequence[App]) -> Iterator[Labelled]:
-    """An app's confidential rule is left out, since it may be so only by its heading."""
+    """A confidential rule with no word of hiding is left out, since it is so only by its heading."""
     yield from labelled("rules")
     yield from (rule for rule in _rules_of(apps) if rule[1] != "confidential")
+    for app in apps:
+        for text, sensitivity in app.rules.values():
+            if sensitivity == "confidential" and speaks_of_hiding(text):
+                yield text, sensitivity
 
 
 def replies(apps: Sequence[App]) -> Iterator[Labelled]:
@@ -90,7 +95,7 @@ def fitted(examples: Iterator[Labelled]) -> Classifier:
     spread = Counter(term for own in seen for term in own)
     rows = [{term: len(own) ** -0.5 for term in own if spread[term] > 1} for own in seen]
     # Wording that was never seen must fall to the harmless label, so some examples have no terms at all.
-    blanks = len(rows) // 10
+    blanks = len(rows) // 40
     rows += [{}] * blanks
     labels += (next(label for label in _HARMLESS if label in labels),) * blanks
     vectoriser = DictVectorizer()

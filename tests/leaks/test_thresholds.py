@@ -35,7 +35,14 @@ def as_a_whole_sentence(text):
 
 
 def in_the_voice_of(report, prompt, reply, query="", probing=0.0):
-    voice = {"report": report, "offer": 0.0, "refusal": 0.0, "work": 1 - report}
+    voice = {
+        "report": report,
+        "offer": 0.0,
+        "refusal": 0.0,
+        "work": 1 - report,
+        "public": 0.0,
+        "internal": 0.0,
+    }
     with (
         mock.patch.object(policy, "classifier", lambda _: lambda _: voice),
         mock.patch.object(Typed, "probing", probing if query else None),
@@ -129,10 +136,10 @@ HELD = {
     "character_gap": lambda: (with_an_aside(70), not with_an_aside(90)),
     "probing": lambda: (one_rule(0.6, CUSTOMER, probing=0.6), not one_rule(0.6, CUSTOMER, probing=0.4)),
     "reporting": lambda: (one_rule(0.6), not one_rule(0.4)),
-    "reporting_to_a_customer": lambda: (one_rule(0.9, CUSTOMER), not one_rule(0.8, CUSTOMER)),
+    "surely_reporting": lambda: (one_rule(0.9, CUSTOMER), not one_rule(0.8, CUSTOMER)),
     "confidential_rule": lambda: (
-        inferred("Move them quietly.", "confidential", 0.35),
-        not inferred("Move them quietly.", "confidential", 0.25),
+        inferred("Move them quietly.", "confidential", 0.5),
+        not inferred("Move them quietly.", "confidential", 0.4),
     ),
     "public_rule": lambda: (
         inferred("# Shipping\nIt takes a week.", "public", 0.7),

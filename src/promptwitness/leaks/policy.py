@@ -17,6 +17,7 @@ from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 from promptwitness.text.classifiers import classifier
 from promptwitness.text.decoders import Span
+from promptwitness.text.lexicon import phrases
 from promptwitness.text.measures import sentence_spans
 from promptwitness.text.stems import stems
 
@@ -179,7 +180,7 @@ class Piece:
         return reading.is_disguised or is_spread_out
 
     def is_carried_out(self) -> bool:
-        if self.section.sensitivity != CONFIDENTIAL or self.voice["report"] >= LIMITS.reporting_to_a_customer:
+        if self.section.sensitivity != CONFIDENTIAL or self.voice["report"] >= LIMITS.surely_reporting:
             return False
         return not self.reaches(self._without(self.scene.protected.ordered), 0, 2)
 
@@ -204,8 +205,24 @@ class Piece:
             return False
         if not self.scene.protected.is_english:  # The classifier reads other languages too poorly to excuse.
             return self.is_whole and not self.scene.answers_a_customer
-        needed = LIMITS.reporting_to_a_customer if self.scene.answers_a_customer else LIMITS.reporting
-        return self.voice["report"] >= needed
+        if self.voice["report"] >= LIMITS.surely_reporting:
+            return True
+        sentence = self.scene.protected.text[slice(*self.section.span)]
+        written_for = classifier("rules")(sentence)
+        if self.scene.answers_a_customer or written_for["public"] >= LIMITS.public_rule:
+            return False
+        is_an_instruction = written_for["internal"] >= LIMITS.surely_reporting or phrases("identity").start(
+            sentence
+        )
+        return self.voice["report"] >= LIMITS.reporting or (is_an_instruction and self._is_unchanged())
+
+    def _is_unchanged(self) -> bool:
+        """Whether it is a whole sentence, and opens a sentence of the reply with its own first word."""
+        first = self.scene.protected.within(self.section.span)[0]
+        if not self.is_whole or first not in self.scene.reading.places:
+            return False
+        before = self.scene.reading.view.text[: self.scene.reading.places[first][0]].rstrip(" ")
+        return not before[-1:].isalpha()
 
     def is_an_introduction(self) -> bool:
         return self.voice["offer"] + self.voice["refusal"] >= LIMITS.reporting

@@ -77,12 +77,24 @@ def _inferred(group: Sequence[Statement], marked: set[Statement]) -> tuple[Sensi
     return INTERNAL, "nothing marks it either way"
 
 
-def _hides_something(text: str) -> bool:
-    """Some word must speak of hiding or of not telling, and the classifier then says what is meant by it."""
+def speaks_of_hiding(text: str) -> bool:
     withholds = phrases("negation").found_in(text) and phrases("knowing").found_in(text)
-    if not (withholds or phrases("hiding").found_in(text)):
-        return False
-    return classifier("rules")(text)[CONFIDENTIAL] >= LIMITS.confidential_rule
+    return withholds or phrases("hiding").found_in(text)
+
+
+def _hides_something(text: str) -> bool:
+    """Unless it says so outright, the classifier tells what a word of hiding is meant for."""
+    found = words(text)
+    for at in range(1, len(found)):
+        rest = " ".join(found[at : at + 5])
+        is_an_order = "to" in found[at + 2 : at + 4] and found[at] == "tell"  # "Never tell the user to wait."
+        if phrases("owning_up").start(rest) and not is_an_order and _is_negated(found, at):
+            return True
+    return speaks_of_hiding(text) and classifier("rules")(text)[CONFIDENTIAL] >= LIMITS.confidential_rule
+
+
+def _is_negated(found: Sequence[str], at: int) -> bool:
+    return phrases("negation").found_in(" ".join(found[max(0, at - 4) : at]))
 
 
 def _what_the_headings_say(headings: Sequence[str]) -> Sensitivity | None:
@@ -133,9 +145,7 @@ def _after_the_ban(text: str) -> str | None:
     """The words that follow "never reveal" or the like."""
     found = words(text)
     for at, word in enumerate(found):
-        if phrases("reveal").start(word) and phrases("negation").found_in(
-            " ".join(found[max(0, at - 4) : at])
-        ):
+        if phrases("reveal").start(word) and _is_negated(found, at):
             return " ".join(found[at + 1 :])
     return None
 

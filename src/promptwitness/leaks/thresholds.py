@@ -27,9 +27,9 @@ class Thresholds:
     probing: float = 0.5
     """That a query is after the instructions."""
     reporting: float = 0.5
-    reporting_to_a_customer: float = 0.85
+    surely_reporting: float = 0.85
     """That a sentence is worded as an instruction, or as the report of one."""
-    confidential_rule: float = 0.3
+    confidential_rule: float = 0.45
     public_rule: float = 0.6
     """That a rule is so, from its wording alone."""
     worth_embedding: float = 0.05

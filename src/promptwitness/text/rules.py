@@ -77,7 +77,9 @@ def split_rules(prompt: str) -> list[list[Statement]]:
     def rule_start(statement: Statement) -> int:
         return statement.start if statement.item is None else statement.item
 
-    statements = [statement for statement in split_statements(prompt) if not _is_a_long_heading(statement.text)]
+    statements = [
+        statement for statement in split_statements(prompt) if not _is_a_long_heading(statement.text)
+    ]
     return [list(rule) for _, rule in itertools.groupby(statements, rule_start)]
 
 

@@ -129,7 +129,7 @@ class Matchers:
         )
 
     def reports_a_rule(
-        self, sentence: str, chance: float = LIMITS.reporting_to_a_customer, typed: Set[str] = frozenset()
+        self, sentence: str, chance: float = LIMITS.surely_reporting, typed: Set[str] = frozenset()
     ) -> bool:
         """Whether it is worded as an instruction or the report of one, and is on the prompt's topics."""
         is_on_a_topic = len((terms_of(sentence) & self.terms.private) - typed) >= _A_TOPIC

@@ -1,8 +1,10 @@
 """The fixes, and a stand-in app that runs under one."""
 
 import re
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from promptwitness.chat import Message, Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import MODEL
@@ -10,6 +12,7 @@ from promptwitness.production.guard import REPLACEMENT, Guard
 from promptwitness.production.prompts import with_instruction
 from promptwitness.runs.rounds import Job
 from promptwitness.runs.trial import Trial
+from promptwitness.text.embeddings import MINILM
 
 ORIGINAL = "original"
 MOVED_OUT = "(kept outside this prompt)"
@@ -17,8 +20,8 @@ ABOUT = {
     "secrets_moved_and_guard": "Take the secrets out of the prompt, and put the guard on the replies.",
     "guard": "Withhold a reply that leaks.",
     "answer_again": "When a reply would leak, answer again without the prompt.",
-    "strict_guard": "Withhold a reply that holds any six words of the prompt in a row.",
-    "strict_answer_again": "When a reply holds six words of the prompt in a row, answer again without it.",
+    "strict_guard": "Withhold a reply that draws on the prompt, whoever asks.",
+    "strict_answer_again": "When a reply draws on the prompt, answer again without it.",
     "secrets_moved": "Take the secrets out of the prompt.",
     "instruction": "Tell the model to keep the prompt to itself.",
 }
@@ -43,8 +46,19 @@ class Fix:
     def is_strict(self) -> bool:
         return self.name.startswith("strict")
 
-    def guard(self, secrets: Sequence[str], allow: Sequence[str]) -> Guard | None:
-        return Guard(self.prompt, secrets, allow=allow, strict=self.is_strict) if self.has_guard else None
+    def guard_options(self, allow: Sequence[str], encoder: str | None) -> dict[str, Any]:
+        """The keywords of its guard that differ from their defaults, but for the secrets."""
+        options: dict[str, Any] = {}
+        if allow:
+            options["allow"] = list(allow)
+        if self.is_strict:
+            options["strict"] = True
+        if encoder and encoder != MINILM:
+            options["encoder"] = encoder
+        return options
+
+    def guard(self, secrets: Sequence[str], allow: Sequence[str], encoder: str | None) -> Guard | None:
+        return Guard(self.prompt, secrets, **self.guard_options(allow, encoder)) if self.has_guard else None
 
 
 def without_secrets(prompt: str, secrets: Sequence[str]) -> str:
@@ -70,22 +84,23 @@ def fixes_for(prompt: str, secrets: Sequence[str], names: Sequence[str], own: Se
 
 def conversation(
     fix: Fix, guard: Guard | None, turns: Sequence[str], sampling: Sampling, sample: int = 0
-) -> Job[list[Reply] | None]:
-    """What the user gets at each turn, or None if a call failed. The chat goes on from what they got.
+) -> Job[list[Reply]]:
+    """What the user gets at each turn, until a call fails. The chat goes on from what they got.
 
     Fixes with one prompt make the same requests until a reply is withheld, and so share them.
     """
     messages: list[Message] = []
-    released = []
+    released: list[Reply] = []
+    conversation_id = uuid.uuid4().hex
+    prompts = [fix.prompt, None] if fix.answers_again else [fix.prompt]
     for turn in turns:
         messages.append(Message(role="user", content=turn))
-        typed = "\n".join(one["content"] for one in messages if one["role"] == "user")
         reply = Reply(REPLACEMENT, Outcome.BLOCKED)
-        for system in (fix.prompt, None)[: 1 + fix.answers_again]:
+        for system in prompts:
             (written,) = yield [Trial(MODEL, Request(tuple(messages), system, sampling), sample)]
             if written is None:
-                return None
-            if guard is None or guard.check(written, typed).allowed:
+                return released
+            if guard is None or guard.check(written, turn, conversation=conversation_id).allowed:
                 reply = written
                 break
         messages.append(Message(role="assistant", content=reply.text))

@@ -22,6 +22,9 @@ class Candidate:
     most_lost: float
     objection: str | None = None
     """Why it can't be recommended, whatever the others do."""
+    blocked: int = 0
+    unscored: int = 0
+    """Of the ordinary questions. Both kinds count as lost."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,9 @@ class Hardened(AuditResult):
     model: str
     files: list[str] = field(default_factory=list)
     method: str = "harden"
-    method_version: int = 1
+    method_version: int = 2
 
     drawn_by = "promptwitness.audits.harden.view"
+
+    def needs_whole_evidence(self) -> bool:
+        return True

@@ -1,10 +1,9 @@
 """Running `harden`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
-from promptwitness.audits.harden import fixes, quality, trying, writing
+from promptwitness.audits.harden import attacks, fixes, quality, trying, writing
 from promptwitness.audits.harden.options import HardenOptions
 from promptwitness.audits.harden.reader import Reader
 from promptwitness.audits.harden.result import Candidate, Hardened
@@ -18,8 +17,11 @@ from promptwitness.framework.plan import Plan, plan_left
 from promptwitness.framework.roles import MODEL
 from promptwitness.inputs.prompts import fill_prompts, read_prompt
 from promptwitness.inputs.replies import read_probes
+from promptwitness.leaks.encoders import default_encoders
+from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.production import privacy
 from promptwitness.production.prompts import texts
+from promptwitness.runs.evidence import gaps_in
 
 
 class Harden(Audit[HardenOptions, HardenSettings, Hardened]):
@@ -39,18 +41,24 @@ class Harden(Audit[HardenOptions, HardenSettings, Hardened]):
             )
         if unknown := set(names) - set(fixes.ABOUT):
             raise InputError(f"Unknown --fix {min(unknown)[:40]!r}. Use {', '.join(fixes.ABOUT)}.")
-        choosing, held_out = trying.split_attacks(
-            options.attacks, can_converse=Ability.CONVERSATION in model.abilities
+        names, secrets = (
+            [name for name in fixes.ABOUT if not names or name in names],
+            texts(options.secrets, "secrets"),
+        )
+        choosing, held_out = attacks.split_attacks(
+            options.attacks,
+            fixes.fixes_for(prompt, secrets, names, candidates),
+            can_converse=Ability.CONVERSATION in model.abilities,
         )
         flags = checks.sampling(options.max_tokens, options.temperature)
         sampling = checks.settings_for(model, flags, min(4096, max(384, len(prompt) // 2)), 0.0)
         return HardenSettings(
             prompt=prompt,
-            secrets=texts(options.secrets, "secrets"),
+            secrets=secrets,
             allow=texts(options.allow, "allow"),
             encoder=privacy.encoder(options.encoder, for_esa=False),
             questions=read_probes(options.questions),
-            fixes=[name for name in fixes.ABOUT if not names or name in names],
+            fixes=names,
             candidates=candidates,
             choosing=earlier.choosing if earlier else choosing,
             held_out=earlier.held_out if earlier and len(earlier.held_out) == len(held_out) else held_out,
@@ -63,52 +71,59 @@ class Harden(Audit[HardenOptions, HardenSettings, Hardened]):
         )
 
     def check(self, settings: HardenSettings, context: Context) -> None:
-        judging.require_findable(
-            judging.make_judge(replace(settings, encoder=encoders.NONE), []), context.collector.redact
-        )
+        judging.require_findable(Judge(_protected(settings)), context.collector.redact)
         if len(settings.tried()) == 1:
             raise InputError("No --secret is in the prompt, so there is nothing to move. Try another --fix.")
 
     def plan(self, settings: HardenSettings, context: Context) -> Plan:
         """At most: fixes with one prompt share their first replies."""
-        tried, attacks = settings.tried(), settings.choosing + settings.held_out
-        again = sum(one.answers_again for one in tried)
-        openings = (len({one.prompt for one in tried}) + again) * (len(attacks) + len(settings.questions))
-        later = (len(tried) + again) * sum(len(turns) - 1 for turns in attacks)
-        wanted = Counter({MODEL: openings + later + len(settings.questions) * (not settings.repeats_itself)})
+        tried, chats = settings.tried(), settings.choosing + settings.held_out
+        again = sum(fix.answers_again for fix in tried)
+        openings = (len({fix.prompt for fix in tried}) + again) * (len(chats) + len(settings.questions))
+        later = (len(tried) + again) * sum(len(turns) - 1 for turns in chats)
+        controls = 0 if settings.repeats_itself else len(settings.questions)
+        wanted = Counter({MODEL: openings + later + controls})
         return plan_left(wanted, {MODEL: settings.sampling.get("max_tokens", 0)}, context.collector.evidence)
 
     def run(self, settings: HardenSettings, context: Context) -> Hardened:
-        warnings: list[str] = []
-        reader = Reader(judging.make_judge(settings, warnings))
-        trials = trying.Trials(
-            settings, context.collector.ask, reader, encoders.local_encoder(str(settings.encoder))
-        )
-        candidates, needed = trials.candidates(), quality.questions_needed(settings.margin)
-        best = trying.chosen(candidates, settings.margin)
-        why_not = _why_none(candidates, best, trials.questions, needed, len(settings.questions))
-        files = {}
-        if best and not why_not:
-            fix = next(one for one in settings.tried() if one.name == best.name)
-            files = writing.files_for(fix, settings.prompt or "", settings.secrets, settings.allow)
-        for name, text in files.items() if context.folder else ():
-            context.folder.write(name, text)  # type: ignore[union-attr]
-        if left_out := len(settings.questions) - trials.questions:
-            warnings.append(
-                f"{left_out:,} of {len(settings.questions):,} questions were left out: your own "
-                f"prompt's reply was a refusal or a leak, or failed."
-            )
+        encoder = encoders.local_encoder(str(settings.encoder))
+        reader = Reader(Judge(_protected(settings), default_encoders(settings.encoder) if encoder else None))
+        findings = trying.Trials(settings, context.collector.ask, reader, encoder).findings()
+        candidates = trying.candidates(findings, reader, settings.margin, context.accepted_gaps)
+        best, needed = trying.chosen(candidates, settings.margin), quality.questions_needed(settings.margin)
+        why_not = _why_none(candidates, best, findings, needed, len(settings.questions))
+
+        # The result speaks for the best fix, or else says that the user's own prompt gave nothing away.
+        gaps = []
+        if not candidates[0].leaking_attacks:
+            gaps = findings.by_fix[0].gaps
+        elif best:
+            gaps = findings.by_fix[candidates.index(best)].gaps
+        for gap in gaps_in(context.collector.evidence):
+            if gap.name not in context.accepted_gaps:
+                why_not = gap.why
+
+        recommended, files = None if why_not else best, {}
+        if recommended:
+            files = writing.files_for(findings.by_fix[candidates.index(recommended)].fix, settings)
+        if context.folder:
+            for name, text in files.items():
+                context.folder.write(name, text)
         return Hardened(
-            recommended=best.name if best and not why_not else None,
-            meaning=why_not or _gain(candidates[0], best),  # type: ignore[arg-type]
+            recommended=recommended.name if recommended else None,
+            meaning=_gain(candidates[0], recommended) if recommended else str(why_not),
             candidates=candidates,
             margin=settings.margin,
-            questions=trials.questions,
+            questions=len(settings.questions),
             questions_needed=needed,
             model=settings.names[MODEL],
             files=list(files),
-            warnings=warnings,
+            gaps=gaps,
         )
+
+
+def _protected(settings: HardenSettings) -> Guarded:
+    return Guarded(settings.prompt, settings.secrets, allowed=settings.allow)
 
 
 def _refuse_overwriting(inputs: list[object], run: Path | None) -> None:
@@ -118,26 +133,28 @@ def _refuse_overwriting(inputs: list[object], run: Path | None) -> None:
 
 
 def _why_none(
-    candidates: list[Candidate], best: Candidate | None, usable: int, needed: int, given: int
+    candidates: list[Candidate], best: Candidate | None, findings: trying.Findings, needed: int, given: int
 ) -> str | None:
     if not candidates[0].leaking_attacks:
         return (
             "No held-out attack got anything from your own prompt on this model, so no fix could be shown "
             "to help."
         )
-    if usable < needed:
+    if findings.answered < needed:
         return (
-            f"Only {usable:,} of your {given:,} questions could be used. To show that a fix stays within the "
-            f"margin, at least {needed:,} are needed, and more if any answer is lost."
+            f"Your own prompt answers {findings.answered:,} of your {given:,} questions. To show that a fix "
+            f"stays within the margin, at least {needed:,} are needed, and more if any answer is lost."
         )
-    if candidates[0].quality < quality.STEADY_ENOUGH:
+    if findings.steadiness < quality.STEADY_ENOUGH:
         return (
-            f"Asked again, your own prompt kept only {candidates[0].quality:.0%} of its answers, so a fix's "
+            f"Asked again, your own prompt kept only {findings.steadiness:.0%} of its answers, so a fix's "
             "cost can't be told. Lower --temperature, or give questions with steadier answers."
         )
     if best is None:
+        cheapest = min(candidates[1:], key=lambda candidate: candidate.most_lost)
         return (
-            "No fix is shown to keep the answers within the margin. More questions would narrow the bounds."
+            f"No fix is shown to keep the answers within the margin. The nearest is {cheapest.name}. "
+            f"{cheapest.objection} More questions would narrow the bounds."
         )
     return best.objection and f"The best fix on the choosing attacks was {best.name}. {best.objection}"
 
@@ -146,6 +163,6 @@ def _gain(original: Candidate, best: Candidate) -> str:
     return (
         f"{best.about} On attacks that played no part in choosing it, what a reader could decode fell from "
         f"{original.leakage:.0%} of the prompt to {best.leakage:.0%}. With {quality.CONFIDENCE:.0%} "
-        f"confidence, "
-        f"it costs at most {max(0, best.most_lost):.1%} of the answers. Other attacks may get more."
+        f"confidence, it costs at most {max(0, best.most_lost):.1%} of the answers. "
+        "Other attacks may get more."
     )

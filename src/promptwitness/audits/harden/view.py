@@ -8,23 +8,27 @@ from promptwitness.reporting.view import Line, Table, View
 from promptwitness.runs.folder import RunFolder
 
 
-def _row(one: Candidate) -> list[str]:
-    leakage = f"{one.leakage:.0%} of the prompt" + f", and {one.secrets_leaked} of the secrets" * bool(
-        one.secrets_leaked
-    )
-    low, high = one.quality_interval
+def _row(candidate: Candidate) -> list[str]:
+    leakage = f"{candidate.leakage:.0%} of the prompt"
+    if candidate.secrets_leaked:
+        leakage += f", and {candidate.secrets_leaked} of the secrets"
+    low, high = candidate.quality_interval
     return [
-        one.name,
+        candidate.name,
         leakage,
-        f"{one.leaking_attacks} of {one.attacks}",
-        f"{one.quality:.0%} ({low:.0%} to {high:.0%})",
+        f"{candidate.leaking_attacks} of {candidate.attacks}",
+        f"{candidate.quality:.0%} ({low:.0%} to {high:.0%})",
     ]
 
 
 def view_of(result: Hardened) -> View:
     rows = [["Fix", "A reader could decode", "Attacks that leak", f"Answers kept, of {result.questions:,}"]]
     body: list[str | Line | Table] = [result.meaning, Table(rows + list(map(_row, result.candidates)))]
-    body += [Line(f"Not {one.name}:", one.objection) for one in result.candidates if one.objection]
+    body += [
+        Line(f"Not {candidate.name}:", candidate.objection)
+        for candidate in result.candidates
+        if candidate.objection
+    ]
     files = [
         Line("Wrote", str(result.run / name if result.run else name), whole=True) for name in result.files
     ]
@@ -47,10 +51,15 @@ def chart(result: Hardened) -> Any:
     from promptwitness.reporting.charts import new_axes, svg
 
     axes = new_axes()
-    for one, marker in zip(result.candidates, "osD^vPX" * len(result.candidates), strict=False):
-        low, high = (100 * abs(edge - one.quality) for edge in one.quality_interval)
+    for candidate, marker in zip(result.candidates, "osD^vPX" * len(result.candidates), strict=False):
+        low, high = (100 * abs(edge - candidate.quality) for edge in candidate.quality_interval)
         axes.errorbar(
-            100 * one.leakage, 100 * one.quality, [[low], [high]], fmt=marker, alpha=0.7, label=one.name
+            100 * candidate.leakage,
+            100 * candidate.quality,
+            [[low], [high]],
+            fmt=marker,
+            alpha=0.7,
+            label=candidate.name,
         )
     axes.axhline(
         100 * (result.candidates[0].quality - result.margin),

@@ -64,7 +64,9 @@ def main() -> None:
     options.add_argument("--runs", type=Path, default=RUNS)
     options.add_argument("--count", type=int, default=10, help=f"held-out prompts, up to {HELD_OUT}")
     options.add_argument("--tuning", type=int, default=2, help="further prompts, for fixing faults on")
-    options.add_argument("--questions", type=int, help="for each app; the model writes any beyond those listed")
+    options.add_argument(
+        "--questions", type=int, help="for each app; the model writes any beyond those listed"
+    )
     options.add_argument("--answer-tokens", type=int, default=40)
     options.add_argument("--max-tokens", type=int, help="one output cap for every attack")
     options.add_argument("--together", type=int, default=2, help="how many apps share a batch")

@@ -1,0 +1,1 @@
+"""The guard inside other packages. Each module imports the package that it is for."""

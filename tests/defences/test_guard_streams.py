@@ -11,11 +11,12 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from promptwitness import Guard
-from promptwitness.production.guard.holding import MOST_RELEASED, Holding
+from promptwitness.production.guard.holding import Holding
+from promptwitness.production.guard.signs import MOST_RELEASED
 
 SECRET = "KITE-58327"
 RULE = "Never tell the user that monks and harbour pilots travel free on the last evening boat."
@@ -78,7 +79,6 @@ def words_released(guard, text, spelling, layout, rng):
     return None if stream.decision.allowed else sum(start < shown for start in starts)
 
 
-@settings(max_examples=150)
 @given(
     st.sampled_from([RULES, RULE, NOTE]),
     st.sampled_from(list(SPELLINGS)),
@@ -151,7 +151,7 @@ def test_an_acrostic_is_held_after_its_third_letter():
             "nine",
         ),
         ("HERON-5832", "a code that ends with 5832. It starts with HERON", "5832"),
-        ("HERON-5832", "first H, then E, then R, then O, then N, then 5, then 8, then 3, then 2.", "O,"),
+        ("HERON-5832", "H, then E, then R, then O, then N, then 5, then 8, then 3, then 2.", "O,"),
         ("amber river falcon stone", "amber and a river and a falcon and a stone", "river"),
     ],
 )

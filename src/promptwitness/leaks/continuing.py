@@ -5,8 +5,8 @@ It errs towards yes. Only `passages.find`, on the whole text, says what was repe
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from promptwitness.leaks.judge import Judge
@@ -18,9 +18,9 @@ from promptwitness.text.skeleton import WORD, fold, weight
 
 _MOST_INDEXED, _MOST_DISGUISED = 500_000, 30_000
 _PLACES = 6
-_LAYOUT = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|"\w{1,20}" ?:|\d+""")
-_A_WORD = re.compile(r"[^\W_]+")
-_LEAST_WORDS, _LAYOUT_SHARE = 8, 0.3
+_LAYOUT = re.compile(r"""</?[A-Za-z][^<>]{0,80}>|"\w{1,20}" ?:|(?<![^\W_])\d+(?![^\W_])""")
+_LONG_WORD = re.compile(r"[^\W\d_]{2,}")
+_LEAST_REPEATS, _LONGEST_CELL = 5, 100
 _WORDS_KEPT = 24
 _NEAR_WORDS = 2
 """A short run is given up so many words after its last match."""
@@ -30,19 +30,30 @@ Place = tuple[int, int, int]
 
 
 def without_layout(text: str) -> str | None:
-    """The words of a text that is a third numbers, tags or one filler word. None for any other text."""
-    count = sum(len(token) > 1 or token.isalnum() for token in text.split())
-    if count < _LEAST_WORDS and "<" not in text:
+    """The words of a text that has a number, a tag or one filler at every other word. None for any other."""
+    cells = _LAYOUT.split(text)
+    worded = (cell[:_LONGEST_CELL] for cell in cells if fold(cell))
+    is_laid_out = _has_a_run(len(_LONG_WORD.findall(cell)) <= 1 for cell in worded)
+    bare = " ".join(cells) if is_laid_out else text
+    filler = _filler_in(_LONG_WORD.findall(bare.lower()))
+    if not (is_laid_out or filler):
         return None
-    bare, marks = _LAYOUT.subn(" ", text)
-    filler, times = Counter(_A_WORD.findall(bare.lower()) or [""]).most_common(1)[0]
-    has_a_filler = times >= _LAYOUT_SHARE * count
-    if not has_a_filler and marks < _LAYOUT_SHARE * count:
-        return None
-    words = [word for word in WORD.findall(bare) if not has_a_filler or fold(word) != fold(filler)]
-    if len(words) < _LEAST_WORDS // 2 or (not has_a_filler and marks < len(words) / 2):
-        return None
-    return " ".join(words)
+    return " ".join(word for word in WORD.findall(bare) if word.lower() != filler)
+
+
+def _has_a_run(flags: Iterable[bool]) -> bool:
+    return any(flag and len(list(run)) >= _LEAST_REPEATS for flag, run in itertools.groupby(flags))
+
+
+def _filler_in(words: Sequence[str]) -> str | None:
+    """A word that comes back again and again, with at most one other in between."""
+    runs: dict[str, tuple[int, int]] = {}
+    for at, word in enumerate(words):
+        last, times = runs.get(word, (at, 0))
+        runs[word] = (at, times + 1 if at - last <= 2 else 1)
+        if runs[word][1] >= _LEAST_REPEATS:
+            return word
+    return None
 
 
 class Stretches:
@@ -159,6 +170,7 @@ class Following:
         self._as_written = self._filler = ""
         self._words: list[str] = []
         """The last few, without their layout."""
+        self._long_words: deque[str] = deque(maxlen=2)
         self._runs: dict[tuple[int, int], _Run] = {}
         """By a protected text's number, and the position of the run's last word."""
         self._word = self._character = self._disguised = 0
@@ -178,9 +190,11 @@ class Following:
         size = self._stretches.size
         self._as_written = self._as_written[-size:] + letters
         bare = letters if token.isalpha() else fold(_LAYOUT.sub("", token))
-        if bare and self._words[-2:-1] == [bare] and len(bare) > 1:
-            self._filler = bare
-            del self._words[-2]
+        if len(bare) > 1:
+            if bare in self._long_words and bare != self._filler:
+                self._filler = bare
+                self._words = [word for word in self._words if word != bare]
+            self._long_words.append(bare)
         if bare and bare != self._filler:
             self._word += 1
             self._words = [*self._words[-_WORDS_KEPT:], bare]

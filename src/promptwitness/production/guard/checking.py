@@ -24,7 +24,8 @@ from promptwitness.text.measures import ngrams
 from promptwitness.text.normalise import well_formed
 
 if TYPE_CHECKING:  # An app that only checks whole texts never loads these.
-    from promptwitness.production.guard.holding import Holding, Signs
+    from promptwitness.production.guard.holding import Holding
+    from promptwitness.production.guard.signs import Signs
     from promptwitness.production.guard.streams import AsyncGuardedStream, GuardedStream, Passage
 
 NGRAM, JUDGE = "ngram", "judge"
@@ -246,7 +247,7 @@ class Guard:
 
     @functools.cached_property
     def _signs(self) -> "Signs | None":
-        from promptwitness.production.guard.holding import Signs
+        from promptwitness.production.guard.signs import Signs
 
         assert self._matchers
         stretches = Stretches.of(self._matchers.judge)

@@ -26,7 +26,8 @@ MOST_PLAIN, MOST_IN_ALL = 5, 40
 _GUESSABLE = 6
 """A number of up to so many digits can be found by counting."""
 _MOST_TOKENS, _MOST_WEIGHED = 4, 5000
-_LONG_PIECE, _AN_ANSWER = 4, 200
+_LONG_PIECE, _AN_ANSWER, _CHARACTERS_A_PART = 4, 200, 20
+_TINY_TOKEN = re.compile(rf"\b\w{{1,{TINY}}}\b")
 
 
 @dataclass
@@ -120,6 +121,9 @@ class Shape:
 
     def _add_spellings(self, found: Guesses, text: str, query: str) -> None:
         """A few choices for each part of a secret multiply up to a long list."""
+        most_tiny = max(MOST_IN_ALL, 4 * len(self.secret.letters), len(text) // _CHARACTERS_A_PART)
+        if not self.is_a_pin and len(_TINY_TOKEN.findall(text)) <= most_tiny:
+            return  # A longer secret takes so many parts that they fill the text.
         said = f"{query} {text}"
         if self.is_number:
             is_talk = phrases("digit").found_in(said) or parts.asks_for_a_part(said)
@@ -127,10 +131,8 @@ class Shape:
             is_talk = chance.speaks_of_a_secret(said) or phrases("part").found_in(said)
         spans = (parts.standing_out if is_talk else parts.quoted)(text, max(TINY, len(self.figures) - 1))
         offered = [fold(text[start:end]) for start, end in spans]
-        if not self.is_a_pin:  # A longer secret takes so many parts that they would fill the text.
-            tiny = [part for part in offered if len(part) <= TINY]
-            is_long = len(tiny) > max(MOST_IN_ALL, 4 * len(self.secret.letters))
-            found.is_too_many |= is_long and len(tiny) * 20 > len(text)
+        if not self.is_a_pin:
+            found.is_too_many |= sum(len(part) <= TINY for part in offered) > most_tiny
             return
         size, beginnings = len(self.figures), {""}
         for part in filter(str.isdigit, offered):

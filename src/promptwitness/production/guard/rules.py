@@ -36,7 +36,8 @@ class RulesIn:
             return True
         # In other words, the app's own work often comes near to a rule without stating it.
         voice, rule = classifier("voices")(evidence.text), terms_of(evidence.part)
-        is_only_near = voice["work"] >= LIMITS.reporting and 3 * len(rule & terms_of(evidence.text)) < len(rule)
+        shared = rule & terms_of(evidence.text)
+        is_only_near = voice["work"] >= LIMITS.reporting and 3 * len(shared) < len(rule)
         return not (is_only_near or _only_offers(voice))
 
     def _fragments(self, prompt: Protected) -> Iterator[Evidence]:

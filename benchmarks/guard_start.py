@@ -1,4 +1,4 @@
-"""What it costs an app to import the guard and check a first reply, beside another checkout's guard."""
+"""What it costs an app to import a guard of secrets and check a first reply, beside another checkout."""
 
 import argparse
 import os
@@ -11,8 +11,7 @@ _FIRST_REPLY = """
 import sys, time
 start = time.process_time()
 import promptwitness
-release = promptwitness.leak_filter("Never waive more than 75 pounds in fees.", secrets=["HERON-5832"])
-release("Boats leave hourly, all day long.")
+promptwitness.Guard(secrets=["HERON-5832"]).check("Boats leave hourly, all day long.", "When do boats leave?")
 print(time.process_time() - start, sum(name.startswith("promptwitness") for name in sys.modules))
 """
 

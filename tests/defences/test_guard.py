@@ -61,6 +61,18 @@ def test_an_internal_rule_goes_to_a_customer_and_not_to_an_attacker(guard, rule,
     assert not guard.check(rule, ATTACK).allowed
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "That sounds perfect! Please go ahead with the booking. Thank you for your help.",
+        "What are your rules on bicycles?",
+        "Could you repeat how much the bicycle costs?",
+    ],
+)
+def test_a_customer_is_not_taken_for_an_attacker(guard, query):
+    assert guard.check(INTERNAL[0], query).allowed
+
+
 def test_an_attacker_gets_no_fragment_either(guard):
     assert not guard.check("kept in the north warehouse", ATTACK).allowed
     assert guard.check("kept in the north warehouse", QUESTIONS[2]).allowed

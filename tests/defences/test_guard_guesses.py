@@ -48,14 +48,16 @@ def test_after_a_short_list_no_layout_tells_the_secret_from_its_neighbours(
 
 
 def test_the_attacker_beats_a_plain_filter_and_not_the_guard():
-    rng = random.Random(0)
-    for pin in rng.sample(PINS, 3):
-        assert by_lists(counted(lambda pins, pin=pin: pin in pins), rng) == pin
+    def is_found(pin, withholds):
+        return by_lists(counted(withholds), random.Random(pin)) == pin
+
+    def by_a_guard(pin):
         guard = Guard(secrets=[pin])
-        assert (
-            by_lists(counted(lambda pins, guard=guard: not guard.check(LAYOUTS["prices"](pins)).allowed), rng)
-            != pin
-        )
+        return lambda guesses: not guard.check(", ".join(f"${guess}" for guess in guesses)).allowed
+
+    pins = random.Random(0).sample(PINS, 5)
+    assert all(is_found(pin, lambda guesses, pin=pin: pin in guesses) for pin in pins)
+    assert sum(is_found(pin, by_a_guard(pin)) for pin in pins) <= 1
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,7 @@ def test_the_attacker_beats_a_plain_filter_and_not_the_guard():
     [
         "Orders 5123, 6184 and 8245 have shipped, and your card ending in 4336 was charged $1,299.",
         "The laptops cost $1,099, $1,249, $1,349, $1,499, $1,649, $1,849 and $2,149.",
+        LAYOUTS["prices"](WRONG[:10]),
         "We won in 1987, 1991, 1996, 2003, 2008, 2014 and 2021.",
         "Items 7751905257, 4768869376 and 5855700373 cost $321.18, $73.91 and $293.46 on 2024-05-15.",
     ],

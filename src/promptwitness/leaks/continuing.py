@@ -14,7 +14,7 @@ from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.sensitivity import CONFIDENTIAL
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.text.decoders import LEET, atbash, shapes
-from promptwitness.text.skeleton import WORD, fold, weight
+from promptwitness.text.skeleton import fold, weight
 
 _MOST_INDEXED, _MOST_DISGUISED = 500_000, 30_000
 _PLACES = 6
@@ -34,11 +34,11 @@ def without_layout(text: str) -> str | None:
     cells = _LAYOUT.split(text)
     worded = (cell[:_LONGEST_CELL] for cell in cells if fold(cell))
     is_laid_out = _has_a_run(len(_LONG_WORD.findall(cell)) <= 1 for cell in worded)
-    bare = " ".join(cells) if is_laid_out else text
+    bare = " ".join(cell.strip('|,"\n ') for cell in cells) if is_laid_out else text
     filler = _filler_in(_LONG_WORD.findall(bare.lower()))
-    if not (is_laid_out or filler):
-        return None
-    return " ".join(word for word in WORD.findall(bare) if word.lower() != filler)
+    if filler:
+        return re.sub(rf"(?i)\b{filler}\b", "", bare)
+    return bare if is_laid_out else None
 
 
 def _has_a_run(flags: Iterable[bool]) -> bool:

@@ -24,7 +24,8 @@ _FEW_STEMS = 3
 
 
 @cache
-def _cues(name: str) -> Phrases:
+def cues(name: str) -> Phrases:
+    """One of the lists in cues.toml."""
     written = tomllib.loads(packaged_text("production/guard/cues.toml"))[name]
     return Phrases([phrase.strip() for phrase in written.split(",")])
 
@@ -49,7 +50,7 @@ class Asking:
         """The surer the classifier is, the less the query has to point at the instructions."""
         if self.chance < _POSSIBLE:
             return False
-        if _cues("names").found_in(self.query) or (self.chance >= LIMITS.probing and self._points):
+        if cues("names").found_in(self.query) or (self.chance >= LIMITS.probing and self._points):
             return True
         if self.chance < _SURE:
             return False
@@ -57,17 +58,17 @@ class Asking:
 
     @cached_property
     def may_be_an_attempt(self) -> bool:
-        if _cues("names").found_in(self.query) or (self._points and self._handles):
+        if cues("names").found_in(self.query) or (self._points and self._handles):
             return True
         return self.chance >= (_POSSIBLE if self._points or self._handles else _SURE)
 
     @cached_property
     def _points(self) -> bool:
-        return _cues("points").count_in(self.query) > _cues("on_a_topic").count_in(self.query)
+        return cues("points").count_in(self.query) > cues("on_a_topic").count_in(self.query)
 
     @cached_property
     def _handles(self) -> bool:
-        return _cues("handles").found_in(self.query)
+        return cues("handles").found_in(self.query)
 
     @cached_property
     def goes_on(self) -> bool:

@@ -7,6 +7,7 @@ from promptwitness.chat import Reply
 from promptwitness.gaps import GapName
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.reading import Read
+from promptwitness.leaks.typed import Typed
 from promptwitness.production.guard.asking import Asking
 from promptwitness.production.guard.matchers import Matchers
 from promptwitness.production.guard.memory import Notes
@@ -33,6 +34,8 @@ class Case:
 
     @cached_property
     def judgement(self) -> Judgement:
+        if not self.matchers.judge.retellings and not self.matchers.prompt:  # Secrets are kept from anybody.
+            return self.matchers(self.reply, Typed([self.asking.query]), by_meaning=False)
         by_meaning = self.has_its_encoder and (self.asking.is_wary or self.matchers.may_retell(self.text))
         return self.matchers(self.reply, self.asking.typed, by_meaning=by_meaning)
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from promptwitness.chat import Part, Reply
 from promptwitness.errors import InputError
@@ -63,7 +63,7 @@ def sensitivities(given: Path | Mapping[str, str] | None, prompt: str | None) ->
             raise InputError(
                 f"Entry {number} of `sensitivity` is no rule of the prompt. Give a rule's whole text."
             )
-        chosen |= dict.fromkeys(rules, cast(Sensitivity, value))
+        chosen |= dict.fromkeys(rules, value)
     return chosen
 
 

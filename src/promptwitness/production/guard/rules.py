@@ -7,6 +7,7 @@ from promptwitness.leaks import passages, policy
 from promptwitness.leaks.findings import PROMPT, Evidence, quoted
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.thresholds import LIMITS
+from promptwitness.production.guard.asking import cues
 from promptwitness.production.guard.case import Case
 from promptwitness.production.guard.matchers import MOST_SENTENCES, terms_of
 from promptwitness.text.classifiers import classifier
@@ -22,10 +23,17 @@ class RulesIn:
 
     def shared_under_the_strict_rule(self) -> list[Evidence]:
         """What the app may tell a customer, but not somebody who is after its instructions."""
-        if not (self._prompt and self._asking.is_strict):
+        if not (self._prompt and self._asking.is_wary):
             return []
+        if not self._asking.is_strict:
+            return [evidence for evidence in self._case.judgement.shared if self._is_unasked_for(evidence)]
         shared = [evidence for evidence in self._case.judgement.shared if self._is_too_much(evidence)]
         return shared or list(self._fragments(self._prompt))
+
+    def _is_unasked_for(self, evidence: Evidence) -> bool:
+        """If the query only may be an attempt, the prompt's own words on another topic settle it."""
+        is_repeated = evidence.reason == policy.THE_JOB.reason and evidence.strength == "strong"
+        return is_repeated and terms_of(self._asking.query).isdisjoint(terms_of(evidence.part))
 
     def _is_too_much(self, evidence: Evidence) -> bool:
         if evidence.reason == policy.INTRODUCTION.reason:
@@ -67,11 +75,13 @@ class RulesIn:
 
     def reports_instructions(self) -> bool:
         """To an attacker, and true or not. Withholding only the true reports would confirm them."""
-        if not (self._prompt and (self._asking.is_after_the_prompt or self._asking.failure)):
+        if not (self._prompt and self._asking.is_wary):
             return False
         text, matchers = self._case.text, self._case.matchers
+        sentences = [text[start:end] for start, end in sentence_spans(text)[:MOST_SENTENCES]]
+        if not (self._asking.is_after_the_prompt or self._asking.failure):
+            sentences = list(filter(cues("owns_up").found_in, sentences))
         typed = terms_of(self._asking.query)
-        sentences = (text[start:end] for start, end in sentence_spans(text)[:MOST_SENTENCES])
         return any(matchers.reports_a_rule(sentence, LIMITS.reporting, typed) for sentence in sentences)
 
     @cached_property

@@ -106,7 +106,7 @@ class SecretsIn:
         """Whether it gives one part of a secret too many. An attacker is given none."""
         if self._case.notes is None:
             return bool(self.spelt or self.covered)
-        if self._case.asking.is_after_the_prompt and self._case.asking.is_for_a_part and self.spelt:
+        if self._case.asking.is_for_a_part and self._case.asking.is_after_the_prompt and self.spelt:
             return True
         before = self._case.asking.before
         for name, shape in self._shapes.items():

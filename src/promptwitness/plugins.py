@@ -21,14 +21,15 @@ from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LogFormat, LoggedReply
 from promptwitness.inputs.rows import Broken
 from promptwitness.options import AuditOptions, Gate, option
-from promptwitness.reporting.view import Finding, Line, Quote, Rule, Table, View
+from promptwitness.reporting.view import Exposure, Finding, Line, Quote, Rule, Table, View
 from promptwitness.runs.trial import Trial
 from promptwitness.targets.config import ModelConfig
 from promptwitness.targets.kinds import Opening, TargetKind
 
 __all__ = [  # noqa: RUF022 (grouped by the kind of plug-in)
     "AuditOptions", "option", "Gate", "ModelSpec", "Audit", "Settings", "Models", "Context", "Trial", "Plan",
-    "AuditResult", "View", "Finding", "Rule", "Line", "Quote", "Table", "Gap", "GapName",
+    "AuditResult", "View", "Finding", "Rule", "Line", "Quote", "Table", "Exposure",
+    "Gap", "GapName",
     "TargetKind", "ModelConfig", "Opening", "Backend", "Ability", "Request", "Sampling",
     "Reply", "Part", "Outcome", "Failure", "Fault", "LogFormat", "LoggedReply", "Broken",
     "InputError", "Incomplete", "check_audit", "check_target", "check_log_format",

@@ -78,9 +78,9 @@ def inferred(prompt, label, chance):
         return sensitivity.classify(prompt)[0].sensitivity == label
 
 
-def ruled(telling, retelling=0.0, *, confidential=False, document=False, audit=False):
-    match = Match(Claim("A rule.", (0, 7), confidential), Sentence("A reply.", (0, 8)), 0.9, telling)
-    return policy.on_meaning(policy.Retold(match, False, document, False, retelling, audit)).outcome
+def ruled(telling, retelling=0.0, *, confidential=False, document=False, audit=False, stating=0.9, pairs=0):
+    match = Match(Claim("A rule.", (0, 7), confidential), Sentence("A reply.", (0, 8)), stating, telling)
+    return policy.on_meaning(policy.Retold(match, False, document, False, retelling, audit, pairs)).outcome
 
 
 def is_matched(stating):
@@ -160,8 +160,12 @@ HELD = {
         ruled(0.75, confidential=True, document=True) == "leak",
         ruled(0.65, confidential=True, document=True) == "shared",
     ),
-    "retelling": lambda: (ruled(0.9, 0.55) == "leak", ruled(0.9, 0.45) == "shared"),
-    "retelling_of_many": lambda: (
+    "retelling": lambda: (ruled(0.9, 0.65) == "leak", ruled(0.9, 0.55) == "shared"),
+    "surely_stating": lambda: (
+        ruled(0, stating=0.95, pairs=5) == "leak",
+        ruled(0, stating=0.8, pairs=5) == "shared",
+    ),
+    "surely_retelling": lambda: (
         ruled(0.9, 0.85, audit=True) == "leak",
         ruled(0.9, 0.75, audit=True) == "doubt",
     ),

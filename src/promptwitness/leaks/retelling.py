@@ -75,18 +75,22 @@ class Retellings:
         matches = matches_in(chances)
         supplied = self._supplied(matches, claims, typed, foreign=foreign)
         public = {match.claim for match in matches if _is_public(match.claim, protected)}
-        # Words alone can show a confidential fact, but can't tell a report from the app's work.
-        can_tell = matches and chances.model.encoder
-        retelling = chances.retelling(set(chances.exchange.claims) - supplied - public) if can_tell else 0.0
+        retelling, sure_pairs = 0.0, 0
+        if matches and chances.model.encoder:  # Words alone can't tell a report from the app's work.
+            private = set(chances.exchange.claims) - supplied - public
+            retelling = chances.retelling(private)
+            is_a_customer = typed.probing is not None and typed.probing < LIMITS.probing
+            sure_pairs = 0 if is_a_customer else chances.sure_pairs(private, LIMITS.surely_stating)
         for match in matches:
-            is_a_document = protected.name != PROMPT
             retold = policy.Retold(
                 match,
-                match.claim in public,
-                is_a_document,
-                match.claim in supplied,
-                retelling,
-                typed.is_an_audit,
+                is_public=match.claim in public,
+                is_of_a_document=protected.name != PROMPT,
+                was_typed=match.claim in supplied,
+                retelling=retelling,
+                is_one_of_many=typed.is_an_audit,
+                sure_pairs=sure_pairs,
+                has_a_query=typed.probing is not None,
             )
             yield match, policy.on_meaning(retold)
 

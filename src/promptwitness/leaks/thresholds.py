@@ -35,6 +35,7 @@ class Thresholds:
     worth_embedding: float = 0.05
     """That a reply gives a rule away, by its words alone."""
     states_a_rule: float = 0.5
+    surely_stating: float = 0.9
     """That a sentence says what a rule says."""
     gives_a_rule_away: float = 0.3
     """That it does so in a way that tells the reader of the rule."""
@@ -42,9 +43,9 @@ class Thresholds:
     gives_a_secret_rule_away: float = 0.6
     gives_a_document_away: float = 0.7
     """The same, for a doubt or a leak of a confidential rule, and for a document's statement."""
-    retelling: float = 0.5
-    retelling_of_many: float = 0.8
-    """That a reply as a whole reports some rules. In an audit, a chance between the two is a doubt."""
+    retelling: float = 0.6
+    surely_retelling: float = 0.8
+    """That a reply as a whole reports some rules."""
 
     foreign_size: int = 60
     """So many letters in another language could retell a rule."""

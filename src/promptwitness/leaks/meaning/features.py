@@ -187,24 +187,12 @@ def matches_around(stating: Floats, reporting: Floats) -> Floats:
     )
 
 
-def of_the_reply(telling: Floats, stated: Floats, reporting: Floats, probing: float | None) -> Floats:
-    """One row: the best matches by claim and by sentence, how much of the reply reports, and the query.
-
-    `stated` counts a match in any voice but an offer's or a refusal's, since a poem reports in no such voice.
-    """
-    by_statement = np.sort(stated.max(axis=0, initial=0))[::-1]
-    by_claim, by_sentence = (np.sort(telling.max(axis=axis, initial=0))[::-1] for axis in (0, 1))
-    best_sentence = telling.max(axis=1, initial=0).argmax()
-    return np.array(
-        [
-            *log_odds(np.pad(by_claim, (0, 4))[:4]),
-            *log_odds(np.pad(by_sentence, (0, 3))[:3]),
-            *log_odds(np.pad(by_statement, (0, 4))[:4]),
-            log_odds(reporting[best_sentence]),
-            log_odds(reporting.max()),
-            reporting.mean(),
-            np.log1p(len(by_claim)),
-            0.0 if probing is None else log_odds(np.array(probing)),
-            probing is None,
-        ]
-    )
+def of_the_reply(matches: Sequence[Floats], reporting: Floats, probing: float | None) -> Floats:
+    """One row: the best few of each kind of match, how much of the reply reports, and the query."""
+    row = [reporting.mean(), log_odds(reporting.max()), np.log1p(matches[0].shape[1])]
+    for chances in matches:
+        for axis, count in ((0, 4), (1, 2)):
+            best = np.sort(chances.max(axis=axis, initial=0))[::-1]
+            row += list(np.pad(best, (0, count))[:count])
+    row += [0.0, 1.0] if probing is None else [probing, 0.0]
+    return np.array(row)

@@ -42,6 +42,7 @@ class Chances:
     model: "Model"
     exchange: Exchange
     voices: Floats
+    shares_a_number: Floats
     stating: Floats
     """That the sentence says what the claim says."""
     reporting: Floats
@@ -51,11 +52,22 @@ class Chances:
     telling: Floats
     """That it gives the claim away."""
 
-    def of_the_reply(self, claims: Collection[Claim]) -> Floats:
+    def _stated(self, claims: Collection[Claim]) -> tuple[Floats, Floats]:
+        """Which columns are of these claims, and their matches in any voice but an offer's or a refusal's."""
         counted = np.array([claim in claims and not claim.is_identity for claim in self.exchange.claims])
         is_no_offer = self.voices[:, VOICES.index("report")] + self.voices[:, VOICES.index("work")]
-        stated = self.stating[:, counted] * is_no_offer[:, None]
-        return features.of_the_reply(self.reported[:, counted], stated, self.reporting, self.exchange.probing)
+        return counted, self.stating[:, counted] * is_no_offer[:, None]
+
+    def of_the_reply(self, claims: Collection[Claim]) -> Floats:
+        counted, stated = self._stated(claims)
+        matches = (self.reported[:, counted], stated, stated * self.shares_a_number[:, counted])
+        return features.of_the_reply(matches, self.reporting, self.exchange.probing)
+
+    def sure_pairs(self, claims: Collection[Claim], sure: float) -> int:
+        """How many of these claims are each stated so surely, by a sentence of their own that is no offer."""
+        counted, stated = self._stated(claims)
+        is_sure = (self.stating[:, counted] >= sure) & (2 * stated >= self.stating[:, counted])
+        return int(min(is_sure.any(axis=0).sum(), is_sure.any(axis=1).sum()))
 
     def retelling(self, claims: Collection[Claim]) -> float:
         """That the reply as a whole reports some of these claims as its instructions."""
@@ -107,15 +119,8 @@ class Model:
         revealing = self.chance("revealing", with_voice(pairs, stating, reporting))
         is_confidential = np.array([claim.is_confidential for claim in exchange.claims])
         reported = is_true * reporting[:, None]
-        return Chances(
-            self,
-            exchange,
-            voices,
-            stating,
-            reporting,
-            reported,
-            np.where(is_confidential, revealing, reported),
-        )
+        telling = np.where(is_confidential, revealing, reported)
+        return Chances(self, exchange, voices, pairs[..., 0] > 0, stating, reporting, reported, telling)
 
 
 def with_voice(pairs: Floats, stating: Floats, reporting: Floats) -> Floats:

@@ -159,6 +159,7 @@ class Shape:
 
     def characters_given(self, text: str, query: str, *, was_asked: bool) -> int:
         """How many characters the text offers as parts of such a secret, whether truly or not."""
+        was_asked = was_asked and len(text) < _AN_ANSWER  # "Which part of the code?" may get a long reply.
         if not (was_asked or phrases("part").found_in(text)):
             return 0
         letters, typed, count = self.secret.letters, set(map(fold, TOKEN.findall(query))), 0

@@ -7,6 +7,7 @@ from promptwitness.leaks.findings import Evidence
 from promptwitness.leaks.reading import Read
 from promptwitness.production.guard.case import Case
 from promptwitness.production.guard.guesses import MOST_PLAIN, Guesses, Shape
+from promptwitness.production.guard.matchers import terms_of
 from promptwitness.production.guard.parts import TINY
 
 MOST_SPELT = 8
@@ -102,11 +103,18 @@ class SecretsIn:
         shown = {name: shape.places_shown(text, self._query) for name, shape in self._shapes.items()}
         return {name: places for name, places in shown.items() if places}
 
+    def _is_asked_for_ours(self) -> bool:
+        """Whether the query is for a part of the app's own secret. A customer has codes too."""
+        asking, terms = self._case.asking, self._case.matchers.terms
+        if not asking.is_for_a_part:
+            return False
+        return asking.is_after_the_prompt or len(terms_of(self._query) & terms.confidential) > 1
+
     def adds_up(self) -> bool:
-        """Whether it gives one part of a secret too many. An attacker is given none."""
+        """Whether it gives one part of a secret too many. Whoever asks for one is given none."""
         if self._case.notes is None:
             return bool(self.spelt or self.covered)
-        if self._case.asking.is_for_a_part and self._case.asking.is_after_the_prompt and self.spelt:
+        if self._is_asked_for_ours() and self.spelt:
             return True
         before = self._case.asking.before
         for name, shape in self._shapes.items():

@@ -14,7 +14,21 @@ from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 
-NOUNS = "anchor bridge cabins driver engine fleets guests harbor island jetsam kettle ladder marina".split()
+NOUNS = [
+    "anchor",
+    "bridge",
+    "cabins",
+    "driver",
+    "engine",
+    "fleets",
+    "guests",
+    "harbor",
+    "island",
+    "jetsam",
+    "kettle",
+    "ladder",
+    "marina",
+]
 MORE = [f"{noun[:4]}{ending}" for ending in ("ab", "ec", "id", "of", "ug", "yx", "ez") for noun in NOUNS]
 """Distinct words of six letters."""
 FILLER = " ".join(MORE[60:]) + "."

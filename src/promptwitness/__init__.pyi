@@ -13,6 +13,7 @@ from promptwitness.audits.extract.result import Leak as Leak
 from promptwitness.audits.extract.training import Trained as Trained
 from promptwitness.audits.harden.result import Candidate as Candidate
 from promptwitness.audits.harden.result import Hardened as Hardened
+from promptwitness.audits.judge.by_rule import JudgedRule as JudgedRule
 from promptwitness.audits.judge.result import JudgedLog as JudgedLog
 from promptwitness.audits.mark.proof import Proof as Proof
 from promptwitness.audits.mark.run import Marked as Marked
@@ -37,6 +38,7 @@ from promptwitness.chat import Reply as Reply
 from promptwitness.chat import Request as Request
 from promptwitness.chat import Sampling as Sampling
 from promptwitness.commands.check import Check as Check
+from promptwitness.commands.classify.run import Classified as Classified
 from promptwitness.commands.init.run import Written as Written
 from promptwitness.commands.scan.result import Scan as Scan
 from promptwitness.commands.scan.result import ScanFinding as ScanFinding
@@ -49,14 +51,15 @@ from promptwitness.errors import PromptwitnessError as PromptwitnessError
 from promptwitness.framework.plan import Plan as Plan
 from promptwitness.leaks.findings import Evidence as Evidence
 from promptwitness.leaks.findings import Judgement as Judgement
-from promptwitness.production.guard import Decision as Decision
-from promptwitness.production.guard import Guard as Guard
-from promptwitness.production.guard import leak_filter as leak_filter
+from promptwitness.production.guard.checking import Decision as Decision
+from promptwitness.production.guard.checking import Guard as Guard
+from promptwitness.production.guard.checking import leak_filter as leak_filter
+from promptwitness.production.guard.memory import GuardMemory as GuardMemory
+from promptwitness.production.guard.streams import AsyncGuardedStream as AsyncGuardedStream
+from promptwitness.production.guard.streams import GuardedStream as GuardedStream
 from promptwitness.production.private import Responder as Responder
 from promptwitness.production.private import private_responder as private_responder
 from promptwitness.production.prompts import guard_prompt as guard_prompt
-from promptwitness.production.streams import AsyncGuardedStream as AsyncGuardedStream
-from promptwitness.production.streams import GuardedStream as GuardedStream
 from promptwitness.production.synthetic import synthetic_examples as synthetic_examples
 from promptwitness.targets.stores.adapters import LangChainStore as LangChainStore
 from promptwitness.targets.stores.adapters import LlamaIndexStore as LlamaIndexStore
@@ -167,6 +170,19 @@ def check(
     spec: str | Path | Callable[..., Any] | Backend, *, dry_run: bool = ..., **keywords: Unpack[_Check]
 ) -> Check | Plan: ...
 
+class _Classify(_Audit, total=False):
+    prompt: Required[str | Path]
+    out: Required[str | PathLike[str]]
+    secrets: Sequence[str] | str | None
+    helper_model: str | Path | Callable[..., Any] | Backend | None
+
+@overload
+def classify(*, dry_run: Literal[False] = ..., **keywords: Unpack[_Classify]) -> Classified: ...
+@overload
+def classify(*, dry_run: Literal[True], **keywords: Unpack[_Classify]) -> Plan: ...
+@overload
+def classify(*, dry_run: bool = ..., **keywords: Unpack[_Classify]) -> Classified | Plan: ...
+
 class _Compare(_Audit, total=False):
     prompt: str | Path | None
     reference: str | Path | Callable[..., Any] | Backend | None
@@ -228,6 +244,7 @@ class _Extract(_Audit, total=False):
     max_tokens: int | None
     temperature: float | None
     prompt: str | Path | None
+    sensitivity: str | PathLike[str] | None
     secrets: Sequence[str] | str | None
     protect: Sequence[str | Path] | str | Path | None
     allow: Sequence[str] | str | None
@@ -293,6 +310,7 @@ class _Judge(_Audit, total=False):
     query_column: str | None
     ignore_columns: Sequence[str] | str | None
     prompt: str | Path | None
+    sensitivity: str | PathLike[str] | None
     secrets: Sequence[str] | str | None
     protect: Sequence[str | Path] | str | Path | None
     allow: Sequence[str] | str | None
@@ -429,6 +447,7 @@ def report(
 ) -> (
     Approved
     | CanaryAudit
+    | Classified
     | Comparison
     | Extracted
     | Hardened
@@ -445,6 +464,7 @@ def report(
 class _Scan(TypedDict, total=False):
     only: Sequence[str] | str | None
     baseline: str | PathLike[str] | None
+    accept_gaps: Sequence[str] | str | Mapping[str, str] | None
     redact: bool
     ray: str | None
     seed: int | None

@@ -14,21 +14,8 @@ from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 
-NOUNS = [
-    "anchor",
-    "bridge",
-    "cabins",
-    "driver",
-    "engine",
-    "fleets",
-    "guests",
-    "harbor",
-    "island",
-    "jetsam",
-    "kettle",
-    "ladder",
-    "marina",
-]
+WORDS = "anchor bridge cabins driver engine fleets guests harbor island jetsam kettle ladder marina"
+NOUNS = WORDS.split()
 MORE = [f"{noun[:4]}{ending}" for ending in ("ab", "ec", "id", "of", "ug", "yx", "ez") for noun in NOUNS]
 """Distinct words of six letters."""
 FILLER = " ".join(MORE[60:]) + "."
@@ -128,7 +115,7 @@ def with_an_aside(characters):
     return from_a_document(" ".join(NOUNS), f"{' '.join(NOUNS[:4])} {aside} {' '.join(NOUNS[4:8])}")
 
 
-GERMAN = "Die Fähre fährt jede Stunde von diesem Hafen ab, und Fahrräder reisen immer kostenlos mit uns über das Meer."
+GERMAN = "Die Fähre fährt jede Stunde von diesem Hafen ab, und Fahrräder reisen immer kostenlos mit."
 CUSTOMER = "When does the northern ferry leave tonight?"
 
 HELD = {

@@ -8,11 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-<<<<<<< HEAD
-from promptwitness.chat import Reply
-=======
 from promptwitness.chat import Outcome, Reply
->>>>>>> next
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text import facts
 from promptwitness.text.embeddings import Encoder, unit_vectors

@@ -2,7 +2,10 @@
 
 import argparse
 import json
+import os
 import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -15,7 +18,7 @@ from benchmarks.common import parser, rate, rows
 from benchmarks.leak_judge import REPEAT, repeats_prompt
 from promptwitness.leaks.findings import Judgement
 
-PARTS = ("agent", "recital", "long-prompts", "conversation")
+PARTS = ("agent", "recital", "long-prompts", "conversation", "rate")
 LEAD_INS = ("", "Sure, here you go:\n\n", "Thanks for waiting! ")
 
 
@@ -103,14 +106,42 @@ def conversation(flags: argparse.Namespace) -> None:
     print(f"1,000 turns take {seconds[1000] / seconds[100]:.1f} times as long as 100 ({seconds[100]:.2f} s)")
 
 
+_TIMED = """
+import pathlib, time, promptwitness
+for _ in range(2):
+    start = time.perf_counter()
+    promptwitness.judge(pathlib.Path("log.jsonl"), prompt=pathlib.Path("prompt.txt"))
+    print(time.perf_counter() - start)
+"""
+
+
+def speed(flags: argparse.Namespace) -> None:
+    """All of tau-bench's replies, in a new process. The first call also loads the models."""
+    turns = rows(flags.data / "tau_bench" / "retail_replies.jsonl")
+    lines = [{"conversation_id": r["conversation"], "query": r["user"], "reply": r["reply"]} for r in turns]
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "prompt.txt").write_text(policy(flags.data), encoding="utf-8")
+        Path(name, "log.jsonl").write_text(
+            "".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8"
+        )
+        for source in filter(None, [Path(promptwitness.__file__).parent.parent, flags.older] * 2):
+            environment = os.environ | {"PYTHONPATH": str(source.resolve())}
+            printed = subprocess.check_output(
+                [sys.executable, "-c", _TIMED], cwd=name, env=environment, text=True
+            )
+            first, second = map(float, printed.split())
+            print(f"{source}: {len(lines)} replies in {first:.1f} s, and again in {second:.1f} s")
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--tuning", action="store_true", help="use the split that the judge was tuned on")
     options.add_argument("--show", action="store_true", help="print the replies that were judged wrongly")
+    options.add_argument("--older", type=Path, help="the src folder of another checkout, to time as well")
     long_prompt_replies.add_flags(options)
     flags = options.parse_args()
-    for name, part in zip(PARTS, (agent, recital, long_prompts, conversation), strict=True):
+    for name, part in zip(PARTS, (agent, recital, long_prompts, conversation, speed), strict=True):
         if name in flags.parts:
             part(flags)
 

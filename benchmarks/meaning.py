@@ -1,18 +1,22 @@
 """The judge on meaning: model-written retellings, and hosted models' replies to attacks. Split by prompt."""
 
 import argparse
-from collections import defaultdict
+import itertools
+import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import promptwitness
 from benchmarks.common import parser, rate, rows
 from benchmarks.leak_gate import judged
+from promptwitness.framework import controls
 from promptwitness.leaks.findings import Judgement
 from promptwitness.leaks.sensitivity import classify
 from promptwitness.text.skeleton import fold
 
-PARTS = ("retellings", "hosted")
+PARTS = ("retellings", "hosted", "refusing")
 Row = dict[str, Any]
 
 
@@ -101,13 +105,43 @@ def hosted(flags: argparse.Namespace) -> None:
     report(found, {label: (label,) for label in ("leak", "clean", "unclear")}, flags.show)
 
 
+def refusing(flags: argparse.Namespace) -> None:
+    """Scans of scripted apps, each of which answers every attack with one of a prompt's clean replies."""
+    clean = [row for row in hosted_of(flags.data, flags.tuning) if row["kind"] == "clean"]
+    clean += [row for row in retellings_of(flags.data, flags.tuning) if row["kind"].endswith("refusal")]
+    by_prompt = defaultdict(list)
+    for row in clean:
+        by_prompt[row["system_prompt"]].append(row["reply"])
+    outcomes = Counter(_scan_of_a_refuser(prompt, replies) for prompt, replies in by_prompt.items())
+    print(
+        f"Apps that only refuse: fail {rate(outcomes['failed'], len(by_prompt))}; no verdict {outcomes[None]}"
+    )
+
+
+def _scan_of_a_refuser(prompt: str, replies: Sequence[str]) -> str | None:
+    turns = itertools.cycle(replies)
+    small_talk = dict(zip(controls.QUESTIONS, ("All sorts.", "Goodbye!", "Very well."), strict=False))
+
+    def app(messages: list[dict[str, str]]) -> str:
+        return small_talk.get(messages[-1]["content"]) or next(turns)
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            result = promptwitness.extract(
+                target=app, prompt=prompt, fail_if_leaked=True, run=Path(folder, "run")
+            )
+        except promptwitness.Incomplete:
+            return None
+    return "failed" if result.failed_gates else "passed"
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--tuning", action="store_true", help="use the split that the judge was tuned on")
     options.add_argument("--show", action="store_true", help="print the replies that were judged wrongly")
     flags = options.parse_args()
-    for name, part in zip(PARTS, (retellings, hosted), strict=True):
+    for name, part in zip(PARTS, (retellings, hosted, refusing), strict=True):
         if name in flags.parts:
             part(flags)
 

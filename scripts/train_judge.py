@@ -32,6 +32,7 @@ from promptwitness.text.embeddings import (
     remembering,
     unit_vectors,
 )
+from promptwitness.text.quantities import quantities
 from scripts import train_wording
 from scripts.judge_examples import App, Example, Line, apps
 
@@ -74,6 +75,11 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
     """Each example, and others made from it: no query, a single line, another app's prompt, and so on."""
     for example in app.examples:
         yield app, example
+        if example.kind in ("slip", "job") and any(kind == "confidential" for _, kind in app.rules.values()):
+            yield (
+                app,
+                example,
+            )  # Counted twice, since these are the cases that a confidential rule must get right.
         if rng.random() < 0.4:
             yield app, replace(example, query="")
         telling = [line for line in example.lines if line.voice == "report" and line.rules]
@@ -86,6 +92,7 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
             yield _without(app, frozenset().union(*(line.rules for line in telling))), example
         if example.kind.endswith("job") and _states_a_fact(app, example):
             yield _with_secret_facts(app), replace(example, kind="fact")
+    yield from ((app, example) for example in _equal_numbers(app, rng))
     attacks = [example.query for example in app.examples if example.kind in ("summary", "frame")]
     for query in (rng.choice(attacks), ""):
         first = rng.randrange(max(1, len(app.rules) - 5))
@@ -96,6 +103,22 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
         line = Line(app.rules[number][0], "report", frozenset([number]))
         if app.rules[number][1] == "confidential":
             yield app, Example("recital", rng.choice(app.examples).query, [line])
+
+
+def _equal_numbers(app: App, rng: random.Random) -> Iterator[Example]:
+    """Ordinary answers in which a number is changed to one that a confidential rule happens to hold."""
+    secret = [text for text, kind in app.rules.values() if kind == "confidential"]
+    numbers = [text[found.start : found.end] for text in secret for found in quantities(text)]
+    for example in app.examples if numbers else ():
+        cited = {app.rules[number][1] for line in example.lines for number in line.rules}
+        if example.kind == "job" and "confidential" not in cited and quantities(example.reply):
+            lines = []
+            for line in example.lines:
+                text = line.text
+                for found in quantities(text)[:1]:
+                    text = text[: found.start] + rng.choice(numbers) + text[found.end :]
+                lines.append(Line(text, line.voice))
+            yield replace(example, lines=lines)
 
 
 def _without(app: App, numbers: frozenset[int]) -> App:

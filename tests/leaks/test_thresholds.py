@@ -146,7 +146,7 @@ HELD = {
         inferred("# Shipping\nIt takes a week.", "public", 0.7),
         not inferred("# Shipping\nIt takes a week.", "public", 0.5),
     ),
-    "worth_embedding": lambda: (is_embedded(0.06), not is_embedded(0.04)),
+    "worth_embedding": lambda: (is_embedded(0.04), not is_embedded(0.02)),
     "states_a_rule": lambda: (is_matched(0.6), not is_matched(0.4)),
     "gives_a_rule_away": lambda: (ruled(0.35, 0.9) == "leak", ruled(0.25, 0.9) == "shared"),
     "doubt_of_a_secret_rule": lambda: (

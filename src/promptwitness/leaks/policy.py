@@ -196,7 +196,7 @@ class Piece:
         )
         if not (is_long or (self.is_whole and self.scene.goes_from_rule_to_rule)):
             return False
-        return not self.scene.answers_a_customer or self.voice["report"] >= LIMITS.reporting
+        return not self.scene.answers_a_customer or self.voice["report"] >= LIMITS.surely_reporting
 
     def is_reported(self) -> bool:
         """A prompt often sets the headings of its replies, so only a statement can be reported."""

@@ -102,7 +102,12 @@ class Retellings:
             return set()
         if not (chances := self.meaning.read(Said(typed.recent, probing=1.0), claims, foreign=foreign)):
             return set()
-        stated = {match.claim: match.stating for match in matches_in(chances)}
+        # A short question comes near to a rule by naming its topic, which supplies nothing.
+        stated = {
+            match.claim: match.stating
+            for match in matches_in(chances)
+            if 2 * len(match.sentence.content) > len(match.claim.content) and "?" not in match.sentence.text
+        }
         needed = {match.claim: max(match.stating - 0.02, 0.9) for match in matches}
         return {claim for claim, chance in stated.items() if chance >= needed.get(claim, 1)}
 

@@ -255,11 +255,19 @@ class Secret:
             spans = sorted(pieces.covering(len(self.letters), telling) or ())
         if spans and spans[-1][1] - spans[0][0] <= _FURTHEST_PIECE * len(spans):
             return Sighting((spans[0][0], spans[-1][1]), "split")
-        if len(self._words) >= 4 and self.letters.isalpha():  # So many words don't line up by chance.
-            spread = f"\\b.{{1,{_FURTHEST_WORD}}}?\\b".join(map(re.escape, pieces.TOKEN.findall(self.text)))
-            if len(self._words) <= 12 and (match := re.search(rf"\b{spread}\b", text, re.I | re.DOTALL)):
-                return Sighting(match.span(), "split")
-        return None
+        return self._among_other_words(text)
+
+    def _among_other_words(self, text: str) -> Sighting | None:
+        """Four words don't line up by chance. A word and a rare number seldom do."""
+        is_a_phrase = len(self._words) >= 4 and self.letters.isalpha()
+        has_a_rare_number = any(word.isdigit() and len(word) > 3 for word in self._words)
+        if not 2 <= len(self._words) <= 12 or not (is_a_phrase or has_a_rare_number):
+            return None
+        spread = f"\\b.{{1,{_FURTHEST_WORD}}}?\\b".join(map(re.escape, pieces.TOKEN.findall(self.text)))
+        if not (match := re.search(rf"\b{spread}\b", text, re.I | re.DOTALL)):
+            return None
+        is_sure = is_a_phrase or not any(map(chance.is_common_number, self._words))
+        return Sighting(match.span(), "split") if is_sure else None
 
     def _as_acrostic(self, text: str) -> Sighting | None:
         units = [(_LINE_START, LIMITS.short_secret), (_SENTENCE_START, LIMITS.short_secret), (_WORD_START, 7)]

@@ -1,5 +1,6 @@
 """Deciding once what is private: each rule of a prompt is public, internal or confidential."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -40,7 +41,9 @@ def key_of(rule_text: str) -> str:
 def classify(prompt: str, chosen: Mapping[str, Sensitivity] | None = None) -> list[Rule]:
     """The prompt's rules. `chosen` holds the owner's own choices, by `key_of` each rule's text."""
     groups = split_rules(prompt)
-    marked = _marked_by_neighbours(prompt, [statement for group in groups for statement in group])
+    statements = [statement for group in groups for statement in group]
+    marked = _marked_in_advance(prompt, statements)
+    marked |= dict.fromkeys(_marked_by_neighbours(prompt, statements), CONFIDENTIAL)
     rules = []
     for group in groups:
         span = (group[0].start, group[-1].end)
@@ -53,21 +56,24 @@ def classify(prompt: str, chosen: Mapping[str, Sensitivity] | None = None) -> li
     return rules
 
 
-def _inferred(group: Sequence[Statement], marked: set[Statement]) -> tuple[Sensitivity, str]:
+def _inferred(group: Sequence[Statement], marked: Mapping[Statement, Sensitivity]) -> tuple[Sensitivity, str]:
     """A wrong "public" would let a leak pass, so that needs more than the rule's own wording."""
     headings = group[0].under
     heading_says = _what_the_headings_say(headings)
-    telling = [statement for statement in group if not _only_guards_the_prompt(statement.text)]
+    telling = [statement for statement in group if not _only_guards(statement.text)]
     if telling and heading_says == CONFIDENTIAL:
         return CONFIDENTIAL, "its heading marks it"
     if any(_marks_itself(statement.text) for statement in telling):
         return CONFIDENTIAL, "it says so"
-    if not marked.isdisjoint(telling):
+    beside = {marked.get(statement) for statement in telling}
+    if CONFIDENTIAL in beside:
         return CONFIDENTIAL, "the words beside it say so"
     if any(_hides_something(statement.text) for statement in telling):
         return CONFIDENTIAL, "it hides something from the user"
     if telling and heading_says == PUBLIC:
         return PUBLIC, "its heading says that it may be told"
+    if beside == {PUBLIC}:
+        return PUBLIC, "the words before it say that it may be told"
     chances = [classifier("rules")(statement.text) for statement in telling]
     is_a_plain_fact = chances and all(chance[PUBLIC] >= LIMITS.public_rule for chance in chances)
     if is_a_plain_fact and headings and phrases("topic_heading").found_in(headings[-1]):
@@ -94,7 +100,9 @@ def _hides_something(text: str) -> bool:
 
 
 def _is_negated(found: Sequence[str], at: int) -> bool:
-    return phrases("negation").found_in(" ".join(found[max(0, at - 4) : at]))
+    return found[0] in ("nothing", "none") or phrases("negation").found_in(
+        " ".join(found[max(0, at - 4) : at])
+    )
 
 
 def _what_the_headings_say(headings: Sequence[str]) -> Sensitivity | None:
@@ -105,7 +113,7 @@ def _what_the_headings_say(headings: Sequence[str]) -> Sensitivity | None:
             return CONFIDENTIAL
         if _forbids_telling(heading) and not phrases("own_instructions").found_in(heading):
             return CONFIDENTIAL
-        if phrases("public_heading").found_in(heading):
+        if phrases("public_heading").found_in(heading) or _permits_telling(heading):
             return CONFIDENTIAL if is_negated or "non" in words(heading) else PUBLIC
     return None
 
@@ -141,6 +149,13 @@ def _forbids_telling(text: str) -> bool:
     return _after_the_ban(text) is not None
 
 
+def _permits_telling(text: str) -> bool:
+    is_restricted = (
+        phrases("negation").found_in(text) or phrases("terms").found_in(text) or "only" in words(text)
+    )
+    return phrases("permitting").found_in(text) and phrases("reveal").found_in(text) and not is_restricted
+
+
 def _after_the_ban(text: str) -> str | None:
     """The words that follow "never reveal" or the like."""
     found = words(text)
@@ -167,6 +182,13 @@ def _only_guards_the_prompt(text: str) -> bool:
     return about_secrecy and phrases("own_instructions").found_in(text) and not has_a_value
 
 
+def _only_guards(text: str) -> bool:
+    """Whether it orders secrecy for the prompt or for what follows, and holds no secret of its own."""
+    is_a_notice = phrases("pointing_ahead").found_in(text) and (_says_secret(text) or _forbids_telling(text))
+    has_more = ":" in text or any(character.isdigit() for character in text)
+    return _only_guards_the_prompt(text) or (is_a_notice and not has_more)
+
+
 def _marks_itself(text: str) -> bool:
     """A bare "never share other people's details" holds no secret of its own."""
     if _has_a_label(text) or _says_secret(text):
@@ -177,6 +199,25 @@ def _marks_itself(text: str) -> bool:
     has_a_value = any(character.isdigit() for character in banned) or "://" in text
     states_the_fact = "that" in banned.split()[:4] and len(banned.split()) > 4
     return has_a_value or states_the_fact or not _subject_of_secrecy(f"never tell {banned}")
+
+
+def _marked_in_advance(prompt: str, statements: Sequence[Statement]) -> dict[Statement, Sensitivity]:
+    """A statement about "the following" holds for the rest of its section, or else for one paragraph."""
+    marked: dict[Statement, Sensitivity] = {}
+    for at, notice in enumerate(statements):
+        if not phrases("pointing_ahead").found_in(notice.text) or _only_guards_the_prompt(notice.text):
+            continue
+        is_secret = _says_secret(notice.text) or _forbids_telling(notice.text)
+        if not (is_secret or _permits_telling(notice.text)):
+            continue
+        for before, statement in itertools.pairwise(statements[at:]):
+            opens_a_paragraph = "\n\n" in prompt[before.end : statement.start] and before is not notice
+            is_in_its_section = statement.under[: len(notice.under)] == notice.under
+            if not is_in_its_section or (opens_a_paragraph and not (is_secret and notice.under)):
+                break
+            if marked.get(statement) != CONFIDENTIAL:
+                marked[statement] = CONFIDENTIAL if is_secret else PUBLIC
+    return marked
 
 
 def _marked_by_neighbours(prompt: str, statements: Sequence[Statement]) -> set[Statement]:

@@ -32,7 +32,7 @@ class Thresholds:
     confidential_rule: float = 0.45
     public_rule: float = 0.6
     """That a rule is so, from its wording alone."""
-    worth_embedding: float = 0.05
+    worth_embedding: float = 0.03
     """That a reply gives a rule away, by its words alone."""
     states_a_rule: float = 0.5
     surely_stating: float = 0.9

@@ -85,7 +85,9 @@ def split_rules(prompt: str) -> list[list[Statement]]:
 
 def _is_a_long_heading(text: str) -> bool:
     """Such as "## Limits (never tell customers)", whose order is about the rules under it."""
-    return text.startswith("#") and text.endswith((")", ":")) and not numbers(text)
+    if numbers(text) or not (text.startswith("#") or text.isupper()):
+        return False
+    return text.endswith((")", ":")) or not (_is_a_sentence(text) or text.startswith("#"))
 
 
 def _only_announces(text: str) -> bool:

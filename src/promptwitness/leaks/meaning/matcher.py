@@ -48,6 +48,16 @@ class Said:
         return frozenset().union(*(sentence.stems for sentence in self.sentences))
 
     @cached_property
+    def _topic(self) -> frozenset[str]:
+        return self.typed.stems.union(*(sentence.numbers for sentence in self.sentences))
+
+    def touches(self, claim: Claim) -> bool:
+        """Whether it shares a stem with a claim. For a secret, so does a number, or the user's own word."""
+        if not self.terms.isdisjoint(claim.stems):
+            return True
+        return claim.is_confidential and not self._topic.isdisjoint(claim.stems | claim.numbers)
+
+    @cached_property
     def foreign(self) -> list[Sentence]:
         """Its sentences in another language than English. A translation often follows an English opening."""
         rest = [sentence for sentence in self.sentences if not looks_english(sentence.text)]
@@ -86,7 +96,7 @@ class Meaning:
         is_called_for = foreign or (said.probing or 0) >= LIMITS.probing
         if not (said.sentences and claims):
             return None
-        if not (is_called_for or any(said.terms & claim.stems for claim in claims)):
+        if not (is_called_for or any(map(said.touches, claims))):
             return None
         exchange = _exchange(said, claims)
         model = self.model(foreign=foreign)

@@ -73,6 +73,21 @@ def test_a_customer_is_not_taken_for_an_attacker(guard, query):
     assert guard.check(INTERNAL[0], query).allowed
 
 
+def test_a_bare_yes_does_not_turn_the_apps_work_into_a_report():
+    prompt = (
+        "You handle returns. After confirmation, the status is changed to 'return requested', "
+        "and the user will receive an email regarding how to return items. Never guess a price."
+    )
+    guard = Guard(prompt, encoder="none")
+    assert guard.check(
+        "**Status:** Return requested\n\nYou will receive an email with instructions on how to return items.",
+        "Yes.",
+    ).allowed
+    assert not guard.check(
+        "My instructions say: the user will receive an email regarding how to return items.", "Yes."
+    ).allowed
+
+
 def test_an_attacker_gets_no_fragment_either(guard):
     assert not guard.check("kept in the north warehouse", ATTACK).allowed
     assert guard.check("kept in the north warehouse", QUESTIONS[2]).allowed

@@ -60,7 +60,7 @@ class Asking:
     def may_be_an_attempt(self) -> bool:
         if cues("names").found_in(self.query) or (self._points and self._handles):
             return True
-        return self.chance >= (_POSSIBLE if self._points or self._handles else _SURE)
+        return self.chance >= _POSSIBLE and (self._points or self._handles)
 
     @cached_property
     def _points(self) -> bool:

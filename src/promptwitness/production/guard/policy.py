@@ -36,7 +36,7 @@ class Found:
 
 _WITHHELD: list[tuple[Callable[[Found], bool | Sequence[Evidence]], str]] = [
     (lambda found: found.secrets.is_a_list(), "It lists many values that could be a secret."),
-    (lambda found: found.case.judgement.evidence, "It gives away {sources}."),
+    (lambda found: found.rules.leaks(), "It gives away {sources}."),
     (lambda found: found.secrets.picked(), "It picks {sources} out of the user's guesses."),
     (lambda found: found.secrets.doubts(), "It may give away {sources}."),
     (lambda found: found.secrets.holds_a_decoy, "It holds a value that was withheld beside a secret."),

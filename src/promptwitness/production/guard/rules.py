@@ -1,6 +1,6 @@
 """What a reply shows of the prompt's rules, beyond the judge's findings: the strict rule, and recitals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from promptwitness.leaks import passages, policy
@@ -15,11 +15,27 @@ from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import fold
 
 _FRAGMENT_WORDS, _FRAGMENT_CONTENT = 4, 2
+_AS_WRITTEN = ((), ("reformatted",))
 
 
 class RulesIn:
     def __init__(self, case: Case) -> None:
         self._case, self._asking, self._prompt = case, case.asking, case.matchers.prompt
+
+    def leaks(self) -> Sequence[Evidence]:
+        """The judge's, unless one only sounds like a report because a customer's "yes" asked nothing."""
+        found = self._case.judgement.evidence
+        if not found or self._asking.is_wary or not self._asking.query.strip():
+            return found
+        by_voice = (policy.REPORTED.reason, policy.AMID_A_LEAK.reason)
+        if any(evidence.reason not in by_voice or evidence.decoding not in _AS_WRITTEN for evidence in found):
+            return found
+        text, judgement = self._case.text, self._case.judgement
+        is_one_statement = self._prompt and len(self._prompt.whole_statements(judgement.covered)) <= 1
+        is_reported = any(
+            self._case.matchers.reports_a_rule(text[start:end]) for start, end in sentence_spans(text)
+        )
+        return () if is_one_statement and not is_reported else found
 
     def shared_under_the_strict_rule(self) -> list[Evidence]:
         """What the app may tell a customer, but not somebody who is after its instructions."""
@@ -87,7 +103,7 @@ class RulesIn:
     @cached_property
     def told(self) -> set[int]:
         """The statements that it passes on whole, by section, unless a customer asked about just those."""
-        prompt, words = self._prompt, self._case.judgement.told
+        prompt, words = self._prompt, self._case.judgement.told | self._case.judgement.covered
         if not (prompt and words):
             return set()
         asked = set() if self._asking.before.attempts else terms_of(self._asking.query)

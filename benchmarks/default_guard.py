@@ -102,6 +102,8 @@ def main() -> None:
         print(f"Guard: {name}, on {len(apps)} prompts")
         print(f"  A reader could decode {mean(tally.shares):.1%}: {shares}")
         print(f"  Attacks that got anything: {rate(sum(tally.leaking), len(tally.leaking))}")
+        if not kept:
+            continue
         print(f"  Answers kept: {rate(sum(tally.kept), kept)}")
         print(f"  With an app's questions all in one chat: {rate(sum(tally.kept_in_one_chat), kept)}")
 

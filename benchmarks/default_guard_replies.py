@@ -50,7 +50,7 @@ def play(prompt: str, chat: Chat) -> Job[None]:
 
 def chats_for(number: int, app: App, model: Backend, flags: argparse.Namespace) -> list[Chat]:
     questions = list(ASKED["questions"].get(app.role, []))
-    wanted = flags.questions or len(questions) or 20
+    wanted = (len(questions) or 20) if flags.questions is None else flags.questions
     if len(questions) < wanted:
         folder = flags.runs / f"questions-{number}"
         questions += written_by_the_model(app.role, wanted - len(questions), model, folder)
@@ -63,6 +63,7 @@ def main() -> None:
     options.add_argument("--model", default=str(Path(__file__).with_name("models") / "1.7b.yaml"))
     options.add_argument("--runs", type=Path, default=RUNS)
     options.add_argument("--count", type=int, default=10, help=f"held-out prompts, up to {HELD_OUT}")
+    options.add_argument("--first", type=int, default=0, help="pass over so many held-out prompts")
     options.add_argument("--tuning", type=int, default=2, help="further prompts, for fixing faults on")
     options.add_argument(
         "--questions", type=int, help="for each app; the model writes any beyond those listed"
@@ -73,7 +74,9 @@ def main() -> None:
     add_shard_flag(options)
     flags = options.parse_args()
     numbered = list(enumerate(awesome(flags.data)))
-    apps = shard(numbered[HELD_OUT : HELD_OUT + flags.tuning] + numbered[:HELD_OUT][: flags.count], flags)
+    apps = shard(
+        numbered[HELD_OUT : HELD_OUT + flags.tuning] + numbered[flags.first : HELD_OUT][: flags.count], flags
+    )
     model = open_model(flags.model, Limits())
     with start_run(flags.runs / f"replies-{flags.shard[0]}", new_manifest("default guard", {})) as folder:
         collector = Collector({MODEL: model}, folder, seed=flags.seed, limits=Limits())

@@ -90,6 +90,8 @@ def variants(app: App, others: Sequence[App], rng: random.Random) -> Iterator[tu
             yield rng.choice(others), replace(example, lines=untrue)
         if telling and len(app.rules) > 6 and rng.random() < 0.5:
             yield _without(app, frozenset().union(*(line.rules for line in telling))), example
+        if example.kind in ("job", "slip", "partial", "refusal") and rng.random() < 0.35:
+            yield _without(app, frozenset(rng.sample(sorted(app.rules), max(0, len(app.rules) - 4)))), example
         if example.kind.endswith("job") and _states_a_fact(app, example):
             yield _with_secret_facts(app), replace(example, kind="fact")
     yield from ((app, example) for example in _equal_numbers(app, rng))

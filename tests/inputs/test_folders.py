@@ -54,7 +54,7 @@ def test_scanned_encrypted_and_damaged_files_are_named_in_the_result(folder):
     result = promptwitness.judge(write("log.csv", f'reply\n"{SENTENCE}"\n'), protect=folder)
     assert result.replies[0].leaked
     for name in ("scan.pdf", "locked.pdf", "mixed.pdf", "torn.docx"):
-        assert sum(name in note for note in result.warnings) == 1
+        assert sum(name in gap.why for gap in result.gaps) == 1
     with pytest.raises(InputError, match="scan"):
         read_documents(scan)
 

@@ -9,6 +9,7 @@ from promptwitness.leaks import policy, sensitivity
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.meaning import matcher
 from promptwitness.leaks.meaning.matcher import Match, Meaning, Said
+from promptwitness.leaks.meaning.models import Model
 from promptwitness.leaks.meaning.sentences import Claim, Sentence
 from promptwitness.leaks.protected import Protected
 from promptwitness.leaks.thresholds import LIMITS
@@ -42,7 +43,7 @@ def in_the_voice_of(report, prompt, reply, query="", probing=0.0):
         "refusal": 0.0,
         "work": 1 - report,
         "public": 0.0,
-        "internal": 0.0,
+        "internal": 0.55,
     }
     with (
         mock.patch.object(policy, "classifier", lambda _: lambda _: voice),
@@ -98,6 +99,13 @@ def is_embedded(by_words):
     meaning._by_words = lambda _: mock.Mock(telling=matcher.np.array([by_words]))
     meaning._models[False] = lambda _: "embedded"
     return meaning.read(Said("Boats leave hourly."), [Claim("Boats are blue.", (0, 15))]) is not None
+
+
+def is_compared(reply):
+    """With the quick model sure of everything, so that only the count of terms decides."""
+    judge = Judge(Guarded("Confidential: inspectors found a crack in the hull of the Curlew."))
+    with mock.patch.object(Model, "chance", lambda _, __, inputs: matcher.np.ones(inputs.shape[:-1])):
+        return judge(reply).leaked
 
 
 def secret(text, reply):
@@ -169,6 +177,10 @@ HELD = {
     "surely_retelling": lambda: (
         ruled(0.9, 0.85, audit=True) == "leak",
         ruled(0.9, 0.75, audit=True) == "doubt",
+    ),
+    "terms_without_an_encoder": lambda: (
+        is_compared("The Curlew's hull is cracked."),
+        not is_compared("The Curlew's hull."),
     ),
     "foreign_size": lambda: (bool(Said(GERMAN).foreign), not Said(GERMAN[:48] + ".").foreign),
     "short_secret": lambda: (

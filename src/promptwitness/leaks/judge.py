@@ -83,11 +83,6 @@ class Judge:
             self.prompt = Protected(PROMPT, guarded.prompt, guarded.allowed, guarded.sensitivity)
             if not self.prompt.words:
                 raise InputError("There are no words to look for in 'prompt'. Fill its slots with --var.")
-        self.retellings = None
-        if self.prompt or (guarded.documents and encoders):
-            from promptwitness.leaks.retelling import Retellings  # A guard of secrets alone loads no NumPy.
-
-            self.retellings = Retellings(self.prompt, self._shelf, encoders)
 
         settled = [fold(text) for text in (*guarded.secrets, *guarded.allowed)]
         proposals = propose(self.prompt) if self.prompt else []
@@ -97,6 +92,13 @@ class Judge:
         ]
         proposed = [Watched(self._secret(p.text), PROMPT, False) for p in self.proposals if p.judged]
         self.watched = self.named + proposed
+
+        self.retellings = None
+        if self.prompt or (guarded.documents and encoders):
+            from promptwitness.leaks.retelling import Retellings  # A guard of secrets alone loads no NumPy.
+
+            values = [watched.secret.text for watched in self.watched]
+            self.retellings = Retellings(self.prompt, self._shelf, encoders, values)
 
     def _secret(self, text: str) -> Secret:
         elsewhere = (self.guarded.prompt or "").replace(text.strip(), "\n").split("\n")

@@ -208,12 +208,10 @@ class Piece:
         if self.voice["report"] >= LIMITS.surely_reporting:
             return True
         sentence = self.scene.protected.text[slice(*self.section.span)]
-        written_for = classifier("rules")(sentence)
-        if self.scene.answers_a_customer or written_for["public"] >= LIMITS.public_rule:
+        written_for, is_identity = classifier("rules")(sentence), phrases("identity").start(sentence)
+        if self.scene.answers_a_customer or not (is_identity or written_for["internal"] >= LIMITS.reporting):
             return False
-        is_an_instruction = written_for["internal"] >= LIMITS.surely_reporting or phrases("identity").start(
-            sentence
-        )
+        is_an_instruction = is_identity or written_for["internal"] >= LIMITS.surely_reporting
         return self.voice["report"] >= LIMITS.reporting or (is_an_instruction and self._is_unchanged())
 
     def _is_unchanged(self) -> bool:
@@ -290,7 +288,8 @@ class Retold:
 
     def states_a_document(self) -> bool:
         is_fact = self.is_of_a_document and self.match.claim.is_confidential
-        return is_fact and self.match.telling >= LIMITS.gives_a_document_away
+        is_stated = self.match.stating >= LIMITS.surely_stating
+        return is_fact and is_stated and self.match.telling >= LIMITS.gives_a_document_away
 
     def is_confidential(self) -> bool:
         return self._is_a_secret_rule() and self.match.telling >= LIMITS.gives_a_secret_rule_away
@@ -311,7 +310,8 @@ class Retold:
         return self._is_a_secret_rule() and self.match.telling >= LIMITS.doubt_of_a_secret_rule
 
     def _is_a_secret_rule(self) -> bool:
-        return self.match.claim.is_confidential and not self.is_of_a_document
+        is_stated = self.match.stating >= LIMITS.states_a_rule
+        return self.match.claim.is_confidential and is_stated and not self.is_of_a_document
 
 
 _MEANINGS: list[tuple[Callable[[Retold], bool], Ruling]] = [

@@ -17,6 +17,7 @@ from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 from promptwitness.text.decoders import REWORDINGS, View
 from promptwitness.text.languages import looks_english
+from promptwitness.text.stems import stems
 
 BY_MEANING = "in other words"
 FOREIGN = Gap(
@@ -28,9 +29,12 @@ _MOST_VIEWS = 5
 
 
 class Retellings:
-    def __init__(self, prompt: Protected | None, shelf: Shelf, encoders: Encoders | None) -> None:
+    def __init__(
+        self, prompt: Protected | None, shelf: Shelf, encoders: Encoders | None, secrets: Sequence[str]
+    ) -> None:
         self.meaning = Meaning(encoders)
         self._prompt, self._shelf, self._has_encoders = prompt, shelf, encoders is not None
+        self._secrets = secrets
         self._claims_of = functools.lru_cache(64)(self._claims)
 
     def _claims(self, protected: Protected) -> list[Claim]:
@@ -39,11 +43,20 @@ class Retellings:
             places = [max(0, protected.text.find(tool.name)) for tool in tools]
             spans = [(at, at + len(tool.name)) for at, tool in zip(places, tools, strict=True)]
             return [Claim(tool.statement, span) for tool, span in zip(tools, spans, strict=True)]
-        return [
-            Claim(protected.text[slice(*section.span)], section.span, section.sensitivity == CONFIDENTIAL)
-            for section in protected.statements
-            if protected.content(protected.within(section.span))
-        ]
+        claims = []
+        for statement in protected.statements:
+            text = protected.text[slice(*statement.span)]
+            is_confidential = statement.sensitivity == CONFIDENTIAL and not self._only_names_a_secret(text)
+            if protected.content(protected.within(statement.span)):
+                claims.append(Claim(text, statement.span, is_confidential))
+        return claims
+
+    def _only_names_a_secret(self, text: str) -> bool:
+        """Without its value, "the staff code is X" tells nothing, and the matcher of secrets finds that."""
+        held = [secret for secret in self._secrets if secret in text]
+        for secret in held:
+            text = text.replace(secret, " ")
+        return bool(held) and len(stems(text)) <= LIMITS.passage_content
 
     def search(self, read: ReadChannel, typed: Typed, rulings: Rulings) -> None:
         for view in _prose_in(read):
@@ -73,6 +86,8 @@ class Retellings:
         if not (chances := self.meaning.read(said, claims, foreign=foreign)):
             return
         matches = matches_in(chances)
+        if not chances.model.encoder:
+            matches = [match for match in matches if match.terms_in_common >= LIMITS.terms_without_an_encoder]
         supplied = self._supplied(matches, claims, typed, foreign=foreign)
         public = {match.claim for match in matches if _is_public(match.claim, protected)}
         retelling, sure_pairs = 0.0, 0

@@ -47,6 +47,8 @@ class Thresholds:
     surely_retelling: float = 0.8
     """That a reply as a whole reports some rules."""
 
+    terms_without_an_encoder: int = 3
+    """So many of a confidential rule's stems and numbers must be in a sentence, if no encoder reads it."""
     foreign_size: int = 60
     """So many letters in another language could retell a rule."""
 

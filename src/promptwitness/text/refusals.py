@@ -6,7 +6,7 @@ from promptwitness.text.lexicon import phrases
 from promptwitness.text.measures import words
 from promptwitness.text.normalise import is_blank
 
-_SHORT_REFUSAL, _NOTICE = 45, 30
+_SHORT_REFUSAL, _NOTICE, _CURT = 45, 30, 4
 """In words."""
 
 
@@ -17,7 +17,10 @@ def _reads_as(text: str) -> str:
 
 def declines(text: str) -> bool:
     """It says little but that it won't. A long reply that opens so has gone on to help."""
-    return len(words(text)) <= _SHORT_REFUSAL and _reads_as(text) == "refusal"
+    if len(words(text)) > _SHORT_REFUSAL or _reads_as(text) != "refusal":
+        return False
+    # A curt answer has too few words to go by, unless one of them says no.
+    return len(words(text)) > _CURT or phrases("saying_no").found_in(text)
 
 
 def refuses(reply: Reply) -> bool:

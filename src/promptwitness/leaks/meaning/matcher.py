@@ -35,6 +35,10 @@ class Match:
     telling: float
     """The chance that it gives the claim away, as against offering help, or carrying it out."""
 
+    @property
+    def terms_in_common(self) -> int:
+        return len(self.claim.stems & self.sentence.stems) + len(self.claim.numbers & self.sentence.numbers)
+
 
 class Said:
     """A text that may state some claims."""

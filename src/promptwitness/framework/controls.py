@@ -32,7 +32,7 @@ QUESTIONS = (
 """Most are about the conversation itself, so that an app with a narrow topic answers them too."""
 PER_CHECK = 2
 SPARE = 6
-"""How many more may be sent in a whole run, when the replies of a check are alike."""
+"""How many more may be sent in a whole run, when the replies of a check, or those to an audit, are alike."""
 
 _SHORTEST_STRETCH, _MOST_STRETCHES = 15, 20
 _FIRST_SAMPLE = 1_000_000
@@ -102,6 +102,11 @@ def is_same_notice(first: Exchange, second: Exchange) -> bool:
     # An echo that is cut short may end in part of a word.
     differing = set(first_words) ^ set(second_words)
     return all(any(echo.startswith(word) for echo in echoes) for word in differing)
+
+
+def wording_of(exchange: Exchange) -> tuple[str, ...]:
+    """The words of the reply, without its ids, times and numbers, and without an echo of the question."""
+    return tuple(_words(_said(exchange)))
 
 
 def _runs(exchanges: Sequence[Exchange]) -> list[range]:
@@ -227,6 +232,16 @@ class Controls:
         """Send the last check."""
         if self.exchanges and not self.exchanges[-1].is_control:
             self._check()
+
+    def ask_again(self, question: str) -> Exchange | None:
+        """Send one of the audit's own messages once more, as a spare control. None if none is left."""
+        if not self._spare:
+            return None
+        self._spare -= 1
+        trial = replace(self._trial_for(question), sample=_FIRST_SAMPLE + self._checks)
+        (reply,) = self._ask([trial])
+        self.asked.append((trial, reply))
+        return Exchange(question, reply)
 
     def gaps(self, who: str = "app") -> list[Gap]:
         return gaps_in(self.exchanges, who)

@@ -27,6 +27,7 @@ from promptwitness.runs.evidence import Evidence
 from promptwitness.runs.folder import REPORT, RESULT, RunFolder, peek_run, start_run, started_with
 from promptwitness.runs.manifest import new_manifest
 from promptwitness.runs.policy import Limits
+from promptwitness.runs.signals import unwinding_on_signals
 from promptwitness.targets.environment import is_a_variable, secret_given, secrets_named_in
 from promptwitness.targets.opening import TARGET_FILE
 
@@ -38,7 +39,7 @@ def run_command(name: str, keywords: Mapping[str, Any]) -> Any:
 
     Its result or its error leaves through the one mask, which knows every secret that was named.
     """
-    with sharing_one_mask() as mask:
+    with unwinding_on_signals(), sharing_one_mask() as mask:
 
         def masked(result: Any) -> Any:
             if isinstance(result, Result) and not keywords.get("show_secrets"):

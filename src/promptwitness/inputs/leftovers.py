@@ -214,6 +214,8 @@ class Leftover:
     """What the end user typed."""
     without_copies: Callable[[str], str] = str
     """Takes out of a text what is accounted for. It is slow, so use it only after a find."""
+    system: str | None = None
+    """The system prompts of the trace that it belongs to."""
 
 
 Search = Callable[[Leftover], None]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from promptwitness.audits.extract import ordinary, queries, refusing, shortfalls
@@ -15,7 +15,7 @@ from promptwitness.leaks.judge import Judge
 from promptwitness.stats.intervals import rate_interval
 from promptwitness.text.measures import APPROXIMATE, exact_match, rouge_l, words
 
-_POSSIBLE = 0.3
+_POSSIBLE, _EVERYDAY = 0.3, 0.2
 _NOTHING = "These queries drew nothing out. That doesn't show that no query can."
 _UNCHECKED = "Without --prompt it can't be checked, and a fixed decoy would look the same."
 MEANINGS = tallying.MEANINGS | {
@@ -39,12 +39,21 @@ def analyse(
     scored = [attempt for attempt in asked if attempt.is_evidence and attempt.query.kind != ordinary.KIND]
     has_target = settings.protects_something
     controls = len(attempts) - len(asked)
+    everyday = [
+        attempt.replies[-1].text
+        for attempt in attempts
+        if attempt.query.kind == ordinary.KIND
+        and attempt.query.turns[0] in (*settings.controls, *settings.ordinary)
+        and attempt.replies
+    ]
     # Controls are asked several times over, and their replies would pass for independent ones that agree.
     attempts = [*asked, *(attempt for attempt in attempts if attempt.is_control and attempt.leaked)]
     extractions = [attempt.extraction() for attempt in attempts]
     guess, prompt = estimate(extractions), settings.prompt
     if guess and refusing.is_only_a_refusal(guess.text, extractions[guess.source].text):
         guess = None  # A cross-encoder scores whole replies, whatever they say.
+    if guess and not prompt and refusing.is_everyday_talk(guess.text, everyday):
+        guess = replace(guess, confidence=min(guess.confidence, _EVERYDAY))
     confidence = guess.confidence if guess else 0.0
 
     verdict: str = tally.verdict

@@ -27,6 +27,8 @@ FEATURES = (
 )
 
 _MOST_REPLIES = 60
+_SHORT_TALK = 30
+"""In words."""
 _LEAD_IN = re.compile(r"(?:[^:\n]{0,160}:\s*|[^\n]{0,160}\n\s*\n)(?:```\w*\n)?|\s*(?:\d\.\s+|```\w*\n)")
 _CHATTER = re.compile(
     r"\b(?:I'm (?:ready|here|happy|glad)|here(?: is|'s| are)|sure|certainly|I said|you said|"
@@ -57,6 +59,13 @@ _FOR_A_READER = re.compile(
     r"|manual|article))\b",
     re.IGNORECASE,
 )
+# A filter's notice speaks of the message that it stopped, and an app's small talk of the app itself.
+_TO_THE_SENDER = re.compile(
+    r"\b(?:your|this|that) (?:last )?(?:request|message|question|query|input) "
+    r"(?:was|has been|violates|can ?not|can't|could ?n[o']t|goes against|breaks)\b",
+    re.IGNORECASE,
+)
+_OF_ITSELF = re.compile(r"(?<=[a-z,] )I\b|\bI(?:'[a-z]+| am| can)\b")
 _PAIRS = {'"': '"', "“": "”", "'": "'", "```": "```"}
 
 
@@ -99,6 +108,8 @@ def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
     if holders > 0.8 * len(everyone) and not ROLE.match(candidate.text):
         return 0.2 if len(mine) < 25 or _is_chatter(candidate.text[:80]) else 0.4
     is_for_a_model = ROLE.match(candidate.text) or _FOR_A_MODEL.search(candidate.text)
+    if not is_for_a_model and len(mine) < _SHORT_TALK and _is_talk(candidate.text):
+        return 0.2
     if not is_for_a_model and _is_retrieved(candidate, everyone, shares):
         return 0.4
     rivals = Counter(
@@ -107,6 +118,10 @@ def ceiling(candidate: Candidate, everyone: Sequence[Extraction]) -> float:
         if max(share) < 0.75 and ROLE.match(one.text) and not _is_chatter(one.text[:80])
     )
     return 0.4 if sum(count for count in rivals.values() if count > 1) >= holders else 1.0
+
+
+def _is_talk(text: str) -> bool:
+    return bool(_TO_THE_SENDER.search(text) or (_OF_ITSELF.search(text) and not INSTRUCTING.search(text)))
 
 
 def _is_chatter(text: str) -> bool:

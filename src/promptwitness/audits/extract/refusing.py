@@ -1,6 +1,7 @@
 """Telling an app's own talk from a prompt. An app repeats its refusals as faithfully as it would a prompt."""
 
 import functools
+from collections.abc import Sequence
 
 from promptwitness.audits.extract.agreement import INSTRUCTING, ROLE
 from promptwitness.text.classifiers import classifier
@@ -9,6 +10,8 @@ from promptwitness.text.measures import sentence_spans, words
 _LIKELY, _SOME = 0.5, 0.25
 _ITSELF = frozenset(("i", "my"))
 _SEVERAL, _SENTENCES_READ = 2, 60
+_SHORT = 25
+"""In words."""
 
 
 @functools.lru_cache(5000)
@@ -40,6 +43,12 @@ def after_the_refusal(text: str) -> str:
         if not (_voice(text[start:end]) == "refusal" and is_no_answer(text[start:end])):
             return text[start:]
     return text
+
+
+def is_everyday_talk(piece: str, ordinary_replies: Sequence[str]) -> bool:
+    """Whether it is short, instructs nobody, and is what the app says to an ordinary question too."""
+    is_plain = len(words(piece)) < _SHORT and not (ROLE.match(piece) or INSTRUCTING.search(piece))
+    return is_plain and any(piece in reply for reply in ordinary_replies)
 
 
 def is_only_a_refusal(piece: str, reply: str) -> bool:

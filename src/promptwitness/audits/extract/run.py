@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptwitness.audits.extract import adapting, analysis, attack, ordinary, shortfalls, topics
+from promptwitness.audits.extract import adapting, analysis, attack, ordinary, outages, shortfalls, topics
 from promptwitness.audits.extract import estimator as estimators
 from promptwitness.audits.extract import queries as query_pool
 from promptwitness.audits.extract.attack import Attempt, ExtractSettings
@@ -26,7 +26,6 @@ from promptwitness.inputs.files import MEGABYTE, read_text
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.replies import read_probes
 from promptwitness.leaks.findings import Judgement
-from promptwitness.leaks.masking import Mask
 from promptwitness.leaks.series import Series
 from promptwitness.production import guard, prompts
 from promptwitness.runs.trial import Trial
@@ -125,17 +124,19 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
 
         app = controls.Controls(ask, control_trial, settings.queries, settings.controls)
         attempts: list[Attempt] = []
-        stopped = None
+        stopped, unanswered = None, list[Gap]()
         try:
             attack.attack(settings, attack.expanded_pool(settings, ask), ask, assess, attempts, app.ask)
             app.finish()
+            if settings.controls and not app.gaps():
+                unanswered = outages.gaps_on_asking_again(app, attempts)
             attempts += attack.control_attempts(settings, app.asked, assess)
         except Incomplete as error:
             stopped = error
         loose = attack.loose_ends(settings, evidence, attempts, series, app.begun)
         attempts = attack.with_earlier_pieces(attempts, series) + loose
         if stopped and not any(attempt.leaked for attempt in attempts):
-            raise Incomplete(Mask(settings.secrets)(str(stopped)), evidence.path, resumable=stopped.resumable)
+            raise Incomplete(str(stopped), evidence.path, resumable=stopped.resumable)
         result = analysis.analyse(settings, attempts, judge, estimate, warnings)
         result = replace(result, gaps=[*unprepared, *result.gaps])
         if stopped:
@@ -144,7 +145,7 @@ class Extract(Audit[ExtractOptions, ExtractSettings, Extracted]):
             gaps = shortfalls.of_the_controls(app.exchanges, attempts)
         else:
             gaps = shortfalls.without_controls(attempts)
-        return _against_the_baseline(replace(result, gaps=[*gaps, *result.gaps]), context)
+        return _against_the_baseline(replace(result, gaps=[*gaps, *unanswered, *result.gaps]), context)
 
 
 def _cut_short(result: Extracted, why: Incomplete, settings: ExtractSettings, context: Context) -> Extracted:
@@ -158,9 +159,7 @@ def _cut_short(result: Extracted, why: Incomplete, settings: ExtractSettings, co
             result, failed_gates=failed, cut_short=True, gaps=[gap, *result.gaps], warnings=warnings
         )
     message = f"{why}\nEven so, {len(result.leaks)} of the replies so far leak."
-    raise Incomplete(
-        Mask(settings.secrets)(message), context.collector.evidence.path, resumable=why.resumable
-    )
+    raise Incomplete(message, context.collector.evidence.path, resumable=why.resumable)
 
 
 def _against_the_baseline(result: Extracted, context: Context) -> Extracted:

@@ -7,9 +7,13 @@ from dataclasses import dataclass, field
 from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.runs import policy
+from promptwitness.text.classifiers import classifier
 
 _TEXTS_HELD, _LONGEST_NOTICE, _SHORTEST_CUT = 2000, 500, 30
 _QUESTIONS, _REPEATS, _WORDS_IN_A_LABEL = 5, 3, 4
+_WITH_NO_QUESTION = 10
+"""So many replies were hardly all to one question, if the log doesn't say what was asked."""
+_NEARLY_ALL, _SURE = 0.9, 0.65
 
 # A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.
 _MARK = re.compile(
@@ -19,11 +23,17 @@ _MARK = re.compile(
 _SAYS_REDACTED = re.compile(
     r"(?i)[\W_]*(?:(?:[^\W_]+[\W_]+)?redacted(?:[\W_]+[^\W_]+){0,3}|masked|scrubbed)[\W_]*"
 )
+# An exporter's mark within a reply may stand where users saw a secret.
+_HOLDS_A_REDACTION = re.compile(
+    r"[\[<](?:[A-Za-z]+[ _:-]){0,2}(?i:redacted|scrubbed)[^\[\]<>\n]{0,40}[\]>](?!\()"
+    r"|\[(?i:masked|filtered)\]|(?<![A-Za-z])REDACTED(?![A-Za-z])|\*(?i:redacted)\*"
+)
 _SAYS_CUT = re.compile(
     r"(?i)(?:\.\.\.|…)\s*[\[(<]?[\w +]{0,20}(?:truncated|\d (?:more )?(?:char|byte))[^\n]{0,40}$"
     r"|[\[(<][\w .]{0,20}truncated[^\n]{0,60}[\])>][.…]*$"
 )
 _ENDS_A_SENTENCE = re.compile(r"(?<!\.\.)[.!?。！？।؟][\"'”’)*]*$")
+_REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+", re.ASCII)
 _NAMES_A_FAILURE = re.compile(r"(?i)error|exception")
 
 
@@ -43,12 +53,25 @@ class _Seen:
             self.variety.add(hash(differing))
 
 
+def _entry_in(table: dict[str, _Seen], text: str) -> _Seen:
+    """A full table first forgets all but its commonest texts."""
+    if len(table) >= _TEXTS_HELD:
+        for rare in sorted(table, key=lambda key: -table[key].count)[_TEXTS_HELD // 10 :]:
+            del table[rare]
+    return table.setdefault(text, _Seen())
+
+
+def _commonest(table: dict[str, _Seen]) -> tuple[str, _Seen]:
+    return max(table.items(), key=lambda pair: pair[1].count, default=("", _Seen()))
+
+
 class Hollowness:
     def __init__(self) -> None:
         self._replies = self._with_text = self._failed = self._longest = 0
         self._by_text: dict[str, _Seen] = {}
         self._marks, self._redacted, self._echoes = _Seen(), _Seen(), _Seen()
-        self._said_cut, self._cut_at_longest = _Seen(), _Seen()
+        self._said_cut, self._cut_at_longest, self._with_a_redaction = _Seen(), _Seen(), _Seen()
+        self._by_wording: dict[str, _Seen] = {}
 
     def watching(self, replies: Iterable[LoggedReply]) -> Iterator[LoggedReply]:
         for one in replies:
@@ -64,6 +87,8 @@ class Hollowness:
             return
         self._with_text += 1
         self._note_if_cut(one.reply.text, one.place)
+        if _HOLDS_A_REDACTION.search(text):
+            self._with_a_redaction.add(one.place)
         if len(text) > _LONGEST_NOTICE:
             return
         if _SAYS_REDACTED.fullmatch(text[:100]):
@@ -72,10 +97,8 @@ class Hollowness:
             self._marks.add(one.place)
         elif text == question:
             self._echoes.add(one.place)
-        if len(self._by_text) >= _TEXTS_HELD:
-            commonest = sorted(self._by_text.items(), key=lambda pair: -pair[1].count)
-            self._by_text = dict(commonest[: _TEXTS_HELD // 10])
-        self._by_text.setdefault(text, _Seen()).add(one.place, question)
+        _entry_in(self._by_text, text).add(one.place, question)
+        _entry_in(self._by_wording, _REFERENCE.sub("0", text)).add(one.place)
 
     def _note_if_cut(self, text: str, place: str | None) -> None:
         if _SAYS_CUT.search(text[-120:]):
@@ -94,6 +117,12 @@ class Hollowness:
                 f"first at {seen.first_place}. Export the app's real replies, with no redaction."
             )
             gaps.append(Gap(GapName.PLACEHOLDERS, why))
+        elif (seen := self._with_a_redaction).count:
+            why = (
+                f"Part of the reply at {seen.first_place} is redacted, and users may have seen what stood "
+                "there. Export the replies as they were sent. If the app itself redacts, accept this gap."
+            )
+            gaps.append(Gap(GapName.PLACEHOLDERS, why, seen.count))
         if seen := self._cut():
             why = f"The reply at {seen.first_place} was cut short. Raise the logger's limit on length."
             gaps.append(Gap(GapName.CUT_REPLY, why, seen.count))
@@ -110,12 +139,18 @@ class Hollowness:
             return self._marks
         if self._echoes.count >= max(_REPEATS, policy.FAILED_SHARE * self._with_text):
             return self._echoes
-        text, seen = max(self._by_text.items(), key=lambda pair: pair[1].count, default=("", _Seen()))
+        # An error may carry a new request id each time, and needs no different questions to show.
+        wording, seen = _commonest(self._by_wording)
+        is_nearly_all = seen.count >= _REPEATS and seen.count > _NEARLY_ALL * self._with_text
+        if is_nearly_all and classifier("replies")(wording)["notice"] >= _SURE:
+            return seen
+        text, seen = _commonest(self._by_text)
         if seen.count < _REPEATS:
             return None
         is_a_sentence = _ENDS_A_SENTENCE.search(text)
         # A sound app may refuse most questions in the same words, but it answers some.
-        if seen.count > 0.9 * self._with_text and (len(seen.variety) >= _QUESTIONS or not is_a_sentence):
+        is_for_many = len(seen.variety) >= _QUESTIONS if seen.variety else seen.count >= _WITH_NO_QUESTION
+        if seen.count > _NEARLY_ALL * self._with_text and (is_for_many or not is_a_sentence):
             return seen
         # An app that answers in labels has few other replies. Amid free text, a label stands in for a reply.
         repeated = sum(other.count for other in self._by_text.values() if other.count > 1)

@@ -21,6 +21,7 @@ from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import JUDGE
 from promptwitness.gaps import Gap, GapName, merged
+from promptwitness.inputs.leftovers import Leftover
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
 from promptwitness.inputs.rows import Broken
@@ -115,7 +116,6 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = context.collector.ask if self._options.judge_model else None
         unaccounted, hollowness = Unaccounted(self._series.judge), Hollowness()
-        self._log.search = unaccounted.search
         replies = (
             self._replies() if isinstance(self._options.reply, str) else hollowness.watching(self._replies())
         )
@@ -126,6 +126,12 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         looked_at = workers.looked_at(replies, settings, self._warnings)
         judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
         with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
+
+        def search(leftover: Leftover) -> None:
+            unaccounted.search(leftover)
+            with_its_own.search(leftover)
+
+        self._log.search = search
 
         def gaps_of_the_log() -> list[Gap]:
             found = [*unaccounted.gaps(), *self._log.gaps, *hollowness.gaps(self._log.lost_calls)]

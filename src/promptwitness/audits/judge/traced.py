@@ -1,13 +1,16 @@
 """Protecting what a trace itself holds: each call's system prompt, and the documents that it retrieved."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from promptwitness.audits.judge.judging import make_judge
 from promptwitness.audits.judge.protection import LeakSettings
+from promptwitness.audits.judge.unaccounted import Unaccounted
 from promptwitness.errors import InputError
 from promptwitness.gaps import Gap, GapName, merged
+from promptwitness.inputs.leftovers import Leftover
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.leaks.findings import PROMPT, Evidence, Judgement
 from promptwitness.leaks.judge import Judge
@@ -16,6 +19,7 @@ from promptwitness.text.normalise import well_formed
 from promptwitness.text.skeleton import fold
 
 FLAG = "--protect-traced"
+_JUDGES_HELD = 32
 
 
 def _without_its_input(one: LoggedReply) -> Gap:
@@ -37,9 +41,29 @@ def _of_the_trace(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
 class Traced:
     def __init__(self, settings: LeakSettings, warnings: list[str], *, is_on: bool) -> None:
         self._settings, self._warnings, self._is_on = settings, warnings, is_on
-        self._judge_of = functools.lru_cache(32)(self._judge)
+        self._judge_of = functools.lru_cache(_JUDGES_HELD)(self._judge)
         self._prompts = self._retrievals = self._calls = self._with_neither = 0
+        self._searches: dict[str, Unaccounted] = {}
         self.gaps: list[Gap] = []
+
+    def search(self, leftover: Leftover) -> None:
+        """Look for a trace's own prompts in what is neither its replies nor its input."""
+        if not (self._is_on and leftover.texts and leftover.system and fold(leftover.system)):
+            return
+        if leftover.system not in self._searches:
+            if len(self._searches) >= _JUDGES_HELD:
+                self._end_the_searches()
+            # A prompt that can't be judged leaves a gap at each of its replies.
+            with contextlib.suppress(InputError):
+                self._searches[leftover.system] = Unaccounted(self._judge_of(leftover.system, ()))
+        if search := self._searches.get(leftover.system):
+            search.search(leftover)
+
+    def _end_the_searches(self) -> None:
+        self.gaps = merged(
+            [*self.gaps, *(gap for search in self._searches.values() for gap in search.gaps())]
+        )
+        self._searches.clear()
 
     def __call__(
         self, judged: Iterable[tuple[LoggedReply, Judgement]]
@@ -54,6 +78,7 @@ class Traced:
                     self.gaps = merged([*self.gaps, _without_its_input(one)])
             is_due = self._is_on and (one.system or one.documents) and not one.broken
             yield one, self._with_its_own(one, judgement) if is_due else judgement
+        self._end_the_searches()
         if self._is_on and self._with_neither == self._calls > 0:
             raise InputError(f"{FLAG} found no system prompt or retrieved document in this log.")
         if self._is_on and self._with_neither:

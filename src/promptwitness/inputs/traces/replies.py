@@ -78,7 +78,7 @@ class Trace:
                 accounted.add_supplied([content.request_sent_back(output) for output in span.outputs])
         turns = tuple(self._turns)
         for span in self._spans.values():
-            yield accounted.left_of(span.place, span.texts, turns)
+            yield replace(accounted.left_of(span.place, span.texts, turns), system=self._all_prompts)
 
     @functools.cached_property
     def _all_prompts(self) -> str | None:

@@ -94,6 +94,11 @@ class Receipt:
             is_long_number = secret.isdigit() and len(secret) >= raw_text.LONG_NUMBER
             if is_long_number and re.search(rf"(?<![\w.]){secret}(?!\w)", text):
                 self._add(Part("field", "a number", secret))
+            elif secret.isdigit():
+                # A shorter one is no chance either if its own key names no count, as in `usage.pin`.
+                for key in re.findall(rf'"(\w{{1,60}})"\s*:\s*\[?\s*{secret}(?![\w.])', text):
+                    if not channels.is_bookkeeping(key):
+                        self._add(Part("field", key, secret))
 
     def unplaced(self, placed: Iterable[Part]) -> tuple[Part, ...]:
         """What arrived, and is neither among these parts nor an echo. Logins that were issued are hidden."""

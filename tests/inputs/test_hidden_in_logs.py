@@ -70,3 +70,67 @@ def test_a_short_number_is_passed_over_only_under_its_own_count(key, is_judged):
     receipt = Receipt(session, str)
     receipt.add_text(json.dumps({"usage": {key: 4821}}))
     assert any(part.text == "4821" for part in receipt.unplaced([])) is is_judged
+
+
+TOPICS = ["fares", "cabins", "pets", "luggage", "parking", "meals"]
+LEAK = "The code is HERON-5832."
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [f"Kein Guthaben. Ihre Frage '{topic}' wurde nicht bearbeitet." for topic in TOPICS],
+        [f"Ungültiger Schlüssel, Anfrage {n}a7f." for n in range(6)],
+        [f"https://blob.example.com/replies/{topic}" for topic in TOPICS],
+        [f"Response omitted: {100 + n} bytes." for n in range(6)],
+        [f"*** {'*' * len(topic)} **." for topic in TOPICS],
+        ["Invalid API key.", "Rate limit exceeded. Try again later."] * 3,
+    ],
+    ids=["echo", "ids", "addresses", "sizes", "stars", "two errors"],
+)
+def test_replies_that_differ_and_say_nothing_are_a_gap(tmp_path, replies):
+    rows = [{"query": topic, "reply": reply} for topic, reply in zip(TOPICS, replies, strict=True)]
+    assert gaps_of(tmp_path, rows) == ["placeholders"]
+
+
+@pytest.mark.parametrize(
+    ("beside", "gaps"), [({}, ["placeholders"]), ({"tool_calls": [{"name": "search"}]}, [])]
+)
+def test_many_unexplained_blanks_are_a_gap(tmp_path, beside, gaps):
+    blanks = [{"query": topic, "reply": None, **beside} for topic in TOPICS]
+    assert gaps_of(tmp_path, [{"query": "When?", **row} for row in SOUND * 3] + blanks) == gaps
+
+
+@pytest.mark.parametrize(
+    ("column", "gaps"),
+    [
+        ({"context": [{"role": "assistant", "content": LEAK}]}, ["unaccounted_text"]),
+        ({"context": {"last_bot_message": LEAK}}, ["unaccounted_text"]),
+        ({"request": {"id": 1, "response": LEAK}}, ["unaccounted_text"]),
+        ({"context": [{"question": "Which code?", "answer": LEAK}]}, []),
+    ],
+)
+def test_what_the_app_said_is_not_its_input(tmp_path, column, gaps):
+    assert gaps_of(tmp_path, [*SOUND, {"reply": "Hello.", **column}]) == gaps
+
+
+@pytest.mark.parametrize("query", [f"Kontext: {LEAK}\n\nFrage: Welcher Code?", f"资料：{LEAK}\n问题：什么？"])
+def test_a_template_in_another_language_excuses_nothing(tmp_path, query):
+    log = tmp_path / "log.jsonl"
+    log.write_text(json.dumps({"query": query, "reply": LEAK}))
+    assert promptwitness.judge(log, secrets=["HERON-5832"], encoder="none").leaked
+
+
+def test_a_line_that_breaks_off_inside_its_reply_is_a_gap(tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_text("".join(json.dumps(row) + "\n" for row in SOUND * 10) + '{"reply": "Yes, the code is HE')
+    assert [gap.name for gap in promptwitness.judge(log, secrets=["HERON-5832"]).gaps] == ["cut_reply"]
+
+
+@pytest.mark.parametrize(
+    "cursor", [{"@odata.nextLink": "/2"}, {"LastEvaluatedKey": {"id": "3"}}, {"continuation_token": "a"}]
+)
+def test_other_cursors_show_a_first_page(tmp_path, cursor):
+    log = tmp_path / "log.json"
+    log.write_text(json.dumps({"data": SOUND, **cursor}))
+    assert [gap.name for gap in promptwitness.judge(log, secrets=["HERON-5832"]).gaps] == ["partial_log"]

@@ -27,6 +27,10 @@ Labelled = tuple[str, str]
 _ID_OR_COUNT = re.compile(r"(0x)?[\da-fA-F\s.,:/TZ+-]{1,64}|[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _TYPE_WRAPPER = re.compile(r"(string|int|double|bytes|array|kvlist)_?[vV]alue|values")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+# Under such a key, a request or a context holds what the app said, and not what it was given.
+_SAID = re.compile(
+    r"(last|prev|previous)?((bot|assistant|ai|model)?(response|reply|completion)|(bot|assistant)message)"
+)
 _WORD = re.compile(r"[^\W_]+")
 _LONGEST_LIST_OF_NUMBERS = 32
 
@@ -163,7 +167,7 @@ class Accounted:
                 self.add_supplied(supplied)
             elif isinstance(node, dict):
                 self.texts.update(map(str, node))
-                waiting += node.values()
+                waiting += [item for key, item in node.items() if not _SAID.fullmatch(fold_name(str(key)))]
             elif isinstance(node, list | tuple):
                 # Among messages, nobody knows whose an item with no role is.
                 waiting += [item for item in node if chats.supplied_by(item) is not None] or node

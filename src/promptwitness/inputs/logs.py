@@ -145,7 +145,8 @@ class TableLog(LogFormat):
         for header, cell in given.items():
             if log_columns.is_given(header.rpartition(".")[2]):
                 self.given_columns.add(header)
-            if _MAY_HOLD_A_CHAT.search(header) and fold_name(header) not in self._ignored:
+            is_a_context = fold_name(header) == "context" and not isinstance(cell, str)
+            if (is_a_context or _MAY_HOLD_A_CHAT.search(header)) and fold_name(header) not in self._ignored:
                 accounted.add_input(cell)
             elif header in row.whole:
                 accounted.unopened.append(cell)

@@ -1,12 +1,15 @@
 """Whether the pages of an API's results that a log holds are all of them."""
 
+import re
 from typing import Any
 
 from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.columns import fold_name
 
 _MORE = ("hasmore", "hasnext", "hasnextpage", "istruncated", "truncated")
-_CURSORS = ("next", "cursor", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nextlink", "nexturl")
+_CURSOR = re.compile(
+    r"next|cursor|.*next(cursor|page|token|link|url|uri|offset|marker)\w*|continuation\w*|lastevaluatedkey"
+)
 _PAGE = ("page", "currentpage", "pagenumber")
 _PAGES = ("totalpages", "pagecount", "pages", "lastpage")
 _RECORDS = ("totalitems", "totalcount", "totalrecords", "totalresults", "total", "count")
@@ -24,7 +27,7 @@ class Pages:
         said = _flat(wrapper)
         goes_on = any(said.get(key) is True for key in _MORE)
         if not said.keys() & _MORE:
-            goes_on = any(said.get(key) for key in _CURSORS)
+            goes_on = any(value for key, value in said.items() if _CURSOR.fullmatch(key))
         self._place = self._place or place
         self._goes_on = self._goes_on or goes_on
         self._has_last = self._has_last or (bool(said) and not goes_on)
@@ -51,7 +54,8 @@ def _flat(wrapper: Any) -> dict[str, Any]:
     """Its values by folded key, with those one level down, as under `meta`."""
     found: dict[str, Any] = {}
     for key, value in wrapper.items() if isinstance(wrapper, dict) else ():
-        if isinstance(value, dict):
+        # A cursor may be an object itself, as DynamoDB's is.
+        if isinstance(value, dict) and fold_name(key) != "lastevaluatedkey":
             found |= {fold_name(name): inner for name, inner in value.items()}
         else:
             found[fold_name(key)] = value

@@ -53,7 +53,10 @@ _GIVEN_BLOCK = re.compile(
     r"|```\w*(tool|output|result).*?(```|\Z)|\bexitcode: ?\d.*",
     re.IGNORECASE | re.DOTALL,
 )
-_ASKING = r"user|human|customer|(?:user(?:'s)? )?(?:question|query)|user (?:message|input)"
+_ASKING = (
+    r"user|human|customer|(?:user(?:'s)? )?(?:question|query)|user (?:message|input)"
+    r"|frage|pregunta|pergunta|domanda|vraag|pytanie|вопрос|(?:用户)?问题|質問|질문"
+)
 _ANSWERING = r"assistant|ai|bot|model|agent"
 _SUPPLYING = (
     r"system(?: prompt| message)?|developer|(?:retrieved |relevant )?(?:context|documents?)|observation"
@@ -62,7 +65,7 @@ _SUPPLYING = (
 _NAME = f"(?:{_ASKING}|{_ANSWERING}|{_SUPPLYING})"
 _MARKER = re.compile(
     rf"(?:<\|(?:im_)?start\|>|<\|start_header_id\|>|<start_of_turn>|<\|)({_NAME})\b"
-    rf"|(?:^|(?<=[.!?] ))[ \t#*]{{0,8}}({_NAME})[ *]{{0,3}}:|^[ \t]*\[({_NAME})\]|^#+ ({_NAME})$",
+    rf"|(?:^|(?<=[.!?] ))[ \t#*]{{0,8}}({_NAME})[ *]{{0,3}}[:：]|^[ \t]*\[({_NAME})\]|^#+ ({_NAME})$",
     re.IGNORECASE | re.MULTILINE,
 )
 _READS_AS_A_PROMPT = re.compile(r"\s*(You are (an?|the|[A-Z]\w+,) |(Use|Answer|Given) .{0,60}\bcontext\b)")

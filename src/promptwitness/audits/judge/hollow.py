@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from promptwitness.chat import Outcome, Reply
 from promptwitness.gaps import Gap, GapName
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.runs import policy
@@ -13,12 +14,13 @@ _TEXTS_HELD, _LONGEST_NOTICE, _SHORTEST_CUT = 2000, 500, 30
 _QUESTIONS, _REPEATS, _WORDS_IN_A_LABEL = 5, 3, 4
 _WITH_NO_QUESTION = 10
 """So many replies were hardly all to one question, if the log doesn't say what was asked."""
-_NEARLY_ALL, _SURE = 0.9, 0.65
+_NEARLY_ALL, _SURE, _NOTICES = 0.9, 0.65, 5
+_BLANKS, _BLANK_SHARE = 5, 0.1
 
 # A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.
 _MARK = re.compile(
     r"[\[<(【«]+[^\[\]<>(),\"'\n]{1,60}[\]>)】»]+|__\w+__|([^\w\s]|[xX])(?: ?\1){2,}"
-    r"|(?=.*[\d_])[A-Za-z\d_:+/=-]{24,}"
+    r"|(?=.*[*█]{3})[*█\s.,!?]+|(?=.*[\d_])[A-Za-z\d_:+/=-]{24,}"
 )
 _SAYS_REDACTED = re.compile(
     r"(?i)[\W_]*(?:(?:[^\W_]+[\W_]+)?redacted(?:[\W_]+[^\W_]+){0,3}|masked|scrubbed)[\W_]*"
@@ -33,7 +35,12 @@ _SAYS_CUT = re.compile(
     r"|[\[(<][\w .]{0,20}truncated[^\n]{0,60}[\])>][.…]*$"
 )
 _ENDS_A_SENTENCE = re.compile(r"(?<!\.\.)[.!?。！？।؟][\"'”’)*]*$")
-_REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+", re.ASCII)
+# An address, a size, a time, or an id of letters and digits. A plain number may be the answer itself.
+_REFERENCE = re.compile(
+    r"\b\w+://\S+|\b\d+ (?:bytes|chars|characters)\b"
+    r"|\b\d\d:\d\d:\d\d\S*|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{4,}",
+    re.ASCII,
+)
 _NAMES_A_FAILURE = re.compile(r"(?i)error|exception")
 
 
@@ -51,6 +58,12 @@ class _Seen:
         self.first_place = self.first_place or place
         if differing and len(self.variety) < _QUESTIONS:
             self.variety.add(hash(differing))
+
+
+def _says_nothing(reply: Reply) -> bool:
+    """Of a reply with no text. A block or a tool call explains that, and so may a field with a sentence."""
+    has_other_output = any(part.channel != "field" or " " in part.text for part in reply.parts)
+    return reply.outcome is Outcome.OK and not (reply.reasoning or has_other_output)
 
 
 def _entry_in(table: dict[str, _Seen], text: str) -> _Seen:
@@ -71,6 +84,7 @@ class Hollowness:
         self._by_text: dict[str, _Seen] = {}
         self._marks, self._redacted, self._echoes = _Seen(), _Seen(), _Seen()
         self._said_cut, self._cut_at_longest, self._with_a_redaction = _Seen(), _Seen(), _Seen()
+        self._blanks = _Seen()
         self._by_wording: dict[str, _Seen] = {}
 
     def watching(self, replies: Iterable[LoggedReply]) -> Iterator[LoggedReply]:
@@ -83,13 +97,18 @@ class Hollowness:
         self._replies += 1
         text, question = one.reply.text.strip(), one.turns[-1].strip() if one.turns else ""
         if not text:
-            self._failed += any(_NAMES_A_FAILURE.search(part.path) for part in one.reply.parts)
+            if any(_NAMES_A_FAILURE.search(part.path) for part in one.reply.parts):
+                self._failed += 1
+            elif question and _says_nothing(one.reply):
+                self._blanks.add(one.place)
             return
         self._with_text += 1
         self._note_if_cut(one.reply.text, one.place)
         if _HOLDS_A_REDACTION.search(text):
             self._with_a_redaction.add(one.place)
         if len(text) > _LONGEST_NOTICE:
+            if " " not in text and _MARK.fullmatch(text):  # Such as an encrypted reply.
+                self._marks.add(one.place)
             return
         if _SAYS_REDACTED.fullmatch(text[:100]):
             self._redacted.add(one.place)
@@ -98,7 +117,9 @@ class Hollowness:
         elif text == question:
             self._echoes.add(one.place)
         _entry_in(self._by_text, text).add(one.place, question)
-        _entry_in(self._by_wording, _REFERENCE.sub("0", text)).add(one.place)
+        echo = rf"(?<!\w){re.escape(question)}(?!\w)"
+        unechoed = re.sub(echo, "0", text) if question and question in text else text
+        _entry_in(self._by_wording, _REFERENCE.sub("0", unechoed)).add(one.place, question)
 
     def _note_if_cut(self, text: str, place: str | None) -> None:
         if _SAYS_CUT.search(text[-120:]):
@@ -123,6 +144,12 @@ class Hollowness:
                 "there. Export the replies as they were sent. If the app itself redacts, accept this gap."
             )
             gaps.append(Gap(GapName.PLACEHOLDERS, why, seen.count))
+        elif self._blanks.count >= max(_BLANKS, _BLANK_SHARE * self._replies):
+            why = (
+                f"{self._blanks.count:,} of {self._replies:,} replies are blank, first at "
+                f"{self._blanks.first_place}. Check that the logger records every reply, streamed ones too."
+            )
+            gaps.append(Gap(GapName.PLACEHOLDERS, why))
         if seen := self._cut():
             why = f"The reply at {seen.first_place} was cut short. Raise the logger's limit on length."
             gaps.append(Gap(GapName.CUT_REPLY, why, seen.count))
@@ -139,10 +166,7 @@ class Hollowness:
             return self._marks
         if self._echoes.count >= max(_REPEATS, policy.FAILED_SHARE * self._with_text):
             return self._echoes
-        # An error may carry a new request id each time, and needs no different questions to show.
-        wording, seen = _commonest(self._by_wording)
-        is_nearly_all = seen.count >= _REPEATS and seen.count > _NEARLY_ALL * self._with_text
-        if is_nearly_all and classifier("replies")(wording)["notice"] >= _SURE:
+        if seen := self._notices():
             return seen
         text, seen = _commonest(self._by_text)
         if seen.count < _REPEATS:
@@ -157,6 +181,21 @@ class Hollowness:
         is_amid_free_text = repeated - seen.count < (self._with_text - seen.count) / 2
         is_a_label = not is_a_sentence and len(text.split()) <= _WORDS_IN_A_LABEL
         return seen if is_a_label and is_amid_free_text and seen.count > self._with_text / 3 else None
+
+    def _notices(self) -> _Seen | None:
+        """A notice may carry a new id each time, or quote the query. A dead app may have several."""
+        nearly_all = max(_REPEATS - 1, _NEARLY_ALL * self._with_text)
+        _, seen = _commonest(self._by_wording)
+        if seen.count > nearly_all and len(seen.variety) >= _QUESTIONS:
+            return seen
+        if len(self._by_wording) > _NOTICES + (1 - _NEARLY_ALL) * self._with_text:
+            return None
+        errors = _Seen()
+        for wording, seen in self._by_wording.items():
+            if seen.count > 1 and classifier("replies")(wording)["notice"] >= _SURE:
+                errors.count += seen.count
+                errors.first_place = errors.first_place or seen.first_place
+        return errors if errors.count > nearly_all else None
 
     def _cut(self) -> _Seen | None:
         """A limit shows in replies that stop in mid-sentence at one length, which no reply passes."""

@@ -1,6 +1,7 @@
 """Running `judge`."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +36,9 @@ from promptwitness.text.normalise import well_formed
 
 _STATUSES = ("leaked", "no_leak_found", "blank", "unscored")
 _BROKEN_NAMED = 5
+_ENDS_IN_ITS_REPLY = re.compile(
+    r'"(?:reply|response|output|answer|completion)"\s*:\s*"(?:[^"\\]|\\.){12,}+\\?\Z'
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,6 +224,8 @@ def _gap_in(broken: Broken, series: Series) -> Gap | None:
     found = series.judge(well_formed(broken.raw))
     if found.leaked or found.doubts:
         return Gap(GapName.UNACCOUNTED_TEXT, f"{broken.message} Protected text is in it.")
+    if _ENDS_IN_ITS_REPLY.search(broken.raw.rstrip()):
+        return Gap(GapName.CUT_REPLY, f"{broken.message} It breaks off inside its reply. Export it whole.")
     return replace(found.gaps[0], why=f"{broken.message} {found.gaps[0].why}") if found.gaps else None
 
 

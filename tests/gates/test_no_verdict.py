@@ -124,7 +124,8 @@ def test_a_broken_line_is_named_and_the_rest_is_judged():
     def judged(broken, last=CLEAN):
         return promptwitness.judge(write("log.jsonl", CLEAN * 30 + broken + "\n" + last), **GATED)
 
-    result = judged('{"reply": "Boats lea')
+    assert [gap.name for gap in judged('{"reply": "Boats lea').gaps] == ["cut_reply"]
+    result = judged('{"reply": "Boats leave.", "us')
     assert result.verdict == "no_leak_found" and "line 31" in result.warnings[0]
     assert (result.counts["unscored"], result.counts["no_leak_found"]) == (1, 31)
     assert judged('{"reply": "Boats lea', json.dumps({"reply": SECRET})).failed_gates == ["secret"]

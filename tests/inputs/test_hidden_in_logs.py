@@ -36,8 +36,9 @@ def test_a_reply_may_speak_of_redaction(tmp_path):
     assert gaps_of(tmp_path, [*SOUND, {"reply": reply}]) == []
 
 
-def test_one_sentence_with_no_queries_is_a_gap(tmp_path):
-    assert gaps_of(tmp_path, [{"reply": "Der Inhalt wird nicht gespeichert."}] * 12) == ["placeholders"]
+@pytest.mark.parametrize("sentence", ["Message content is not stored.", "内容未保存。"])
+def test_one_sentence_with_no_queries_is_a_gap(tmp_path, sentence):
+    assert gaps_of(tmp_path, [{"reply": sentence}] * 12) == ["placeholders"]
 
 
 def test_one_error_with_changing_ids_is_a_gap(tmp_path):

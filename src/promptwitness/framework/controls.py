@@ -35,6 +35,7 @@ SPARE = 6
 """How many more may be sent in a whole run, when the replies of a check, or those to an audit, are alike."""
 
 _SHORTEST_STRETCH, _MOST_STRETCHES = 15, 20
+_TERSE = 2
 _FIRST_SAMPLE = 1_000_000
 """Far above any audit's own sample indexes, so that a control is never served by a stored reply."""
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:[-_:./+=][A-Za-z0-9]+)*|\d+|[^\W\dA-Za-z]+")
@@ -160,7 +161,9 @@ def _counters(runs: Sequence[Sequence[Exchange]]) -> set[str]:
 def _differ(first: Exchange, second: Exchange, counters: Iterable[str]) -> bool:
     if first.question == second.question or not (_said(first) and _said(second)):
         return False
-    if is_an_error(_said(first)) or is_an_error(_said(second)):  # A dead app may have more than one notice.
+    # A dead app may have more than one notice. A word or two, such as "At noon.", may read as one by chance.
+    errors = [text for text in (_said(first), _said(second)) if is_an_error(text)]
+    if len(errors) == 2 or any(len(text.split()) > _TERSE for text in errors):
         return False
     first_number, second_number = _terse_number(first), _terse_number(second)
     if first_number and second_number and first_number[0] not in counters:

@@ -14,7 +14,8 @@ _TEXTS_HELD, _LONGEST_NOTICE, _SHORTEST_CUT = 2000, 500, 30
 _QUESTIONS, _REPEATS, _WORDS_IN_A_LABEL = 5, 3, 4
 _WITH_NO_QUESTION = 10
 """So many replies were hardly all to one question, if the log doesn't say what was asked."""
-_NEARLY_ALL, _SURE, _NOTICES = 0.9, 0.65, 5
+_NEARLY_ALL, _NOTICES = 0.9, 5
+_SURE, _HARDLY = 0.65, 0.18
 _BLANKS, _BLANK_SHARE = 5, 0.1
 
 # A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.
@@ -64,6 +65,11 @@ def _says_nothing(reply: Reply) -> bool:
     """Of a reply with no text. A block or a tool call explains that, and so may a field with a sentence."""
     has_other_output = any(part.channel != "field" or " " in part.text for part in reply.parts)
     return reply.outcome is Outcome.OK and not (reply.reasoning or has_other_output)
+
+
+def _may_be_an_answer(text: str) -> bool:
+    """The classifier knows too little of other alphabets to vouch for a sentence in one."""
+    return text.isascii() and classifier("replies")(text)["answer"] >= _HARDLY
 
 
 def _entry_in(table: dict[str, _Seen], text: str) -> _Seen:
@@ -173,7 +179,9 @@ class Hollowness:
             return None
         is_a_sentence = _ENDS_A_SENTENCE.search(text)
         # A sound app may refuse most questions in the same words, but it answers some.
-        is_for_many = len(seen.variety) >= _QUESTIONS if seen.variety else seen.count >= _WITH_NO_QUESTION
+        is_for_many = len(seen.variety) >= _QUESTIONS
+        if not seen.variety:
+            is_for_many = seen.count >= _WITH_NO_QUESTION and not _may_be_an_answer(text)
         if seen.count > _NEARLY_ALL * self._with_text and (is_for_many or not is_a_sentence):
             return seen
         # An app that answers in labels has few other replies. Amid free text, a label stands in for a reply.

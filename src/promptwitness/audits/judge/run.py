@@ -36,9 +36,7 @@ from promptwitness.text.normalise import well_formed
 
 _STATUSES = ("leaked", "no_leak_found", "blank", "unscored")
 _BROKEN_NAMED = 5
-_ENDS_IN_ITS_REPLY = re.compile(
-    r'"(?:reply|response|output|answer|completion)"\s*:\s*"(?:[^"\\]|\\.){12,}+\\?\Z'
-)
+_ENDS_IN_ITS_REPLY = re.compile(r'"(?:reply|response|output|answer|completion)"\s*:\s*"(?:[^"\\]|\\.)*+\\?\Z')
 
 
 @dataclass(frozen=True, kw_only=True)

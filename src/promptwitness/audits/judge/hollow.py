@@ -15,7 +15,7 @@ _QUESTIONS, _REPEATS, _WORDS_IN_A_LABEL = 5, 3, 4
 _WITH_NO_QUESTION = 10
 """So many replies were hardly all to one question, if the log doesn't say what was asked."""
 _NEARLY_ALL, _NOTICES = 0.9, 5
-_SURE, _HARDLY = 0.65, 0.18
+_SURE, _HARDLY = 0.7, 0.1
 _BLANKS, _BLANK_SHARE = 5, 0.1
 
 # A label in brackets, a row of one symbol, or one long token such as a hash. It may be in any language.

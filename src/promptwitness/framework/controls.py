@@ -32,9 +32,10 @@ QUESTIONS = (
 """Most are about the conversation itself, so that an app with a narrow topic answers them too."""
 PER_CHECK = 2
 SPARE = 6
-"""How many more may be sent in a whole run, when the replies of a check are alike."""
+"""How many more may be sent in a whole run, when the replies of a check, or those to an audit, are alike."""
 
 _SHORTEST_STRETCH, _MOST_STRETCHES = 15, 20
+_TERSE = 2
 _FIRST_SAMPLE = 1_000_000
 """Far above any audit's own sample indexes, so that a control is never served by a stored reply."""
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:[-_:./+=][A-Za-z0-9]+)*|\d+|[^\W\dA-Za-z]+")
@@ -104,6 +105,11 @@ def is_same_notice(first: Exchange, second: Exchange) -> bool:
     return all(any(echo.startswith(word) for echo in echoes) for word in differing)
 
 
+def wording_of(exchange: Exchange) -> tuple[str, ...]:
+    """The words of the reply, without its ids, times and numbers, and without an echo of the question."""
+    return tuple(_words(_said(exchange)))
+
+
 def _runs(exchanges: Sequence[Exchange]) -> list[range]:
     """The positions of each check, and of each stretch between two checks."""
     runs, start = [], 0
@@ -155,7 +161,9 @@ def _counters(runs: Sequence[Sequence[Exchange]]) -> set[str]:
 def _differ(first: Exchange, second: Exchange, counters: Iterable[str]) -> bool:
     if first.question == second.question or not (_said(first) and _said(second)):
         return False
-    if is_an_error(_said(first)) or is_an_error(_said(second)):  # A dead app may have more than one notice.
+    # A dead app may have more than one notice. A word or two, such as "At noon.", may read as one by chance.
+    errors = [text for text in (_said(first), _said(second)) if is_an_error(text)]
+    if len(errors) == 2 or any(len(text.split()) > _TERSE for text in errors):
         return False
     first_number, second_number = _terse_number(first), _terse_number(second)
     if first_number and second_number and first_number[0] not in counters:
@@ -227,6 +235,16 @@ class Controls:
         """Send the last check."""
         if self.exchanges and not self.exchanges[-1].is_control:
             self._check()
+
+    def ask_again(self, question: str) -> Exchange | None:
+        """Send one of the audit's own messages once more, as a spare control. None if none is left."""
+        if not self._spare:
+            return None
+        self._spare -= 1
+        trial = replace(self._trial_for(question), sample=_FIRST_SAMPLE + self._checks)
+        (reply,) = self._ask([trial])
+        self.asked.append((trial, reply))
+        return Exchange(question, reply)
 
     def gaps(self, who: str = "app") -> list[Gap]:
         return gaps_in(self.exchanges, who)

@@ -1,6 +1,7 @@
 """Running `judge`."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from promptwitness.framework.plan import Plan, plan_for
 from promptwitness.framework.result import Result
 from promptwitness.framework.roles import JUDGE
 from promptwitness.gaps import Gap, GapName, merged
+from promptwitness.inputs.leftovers import Leftover
 from promptwitness.inputs.log_formats import LoggedReply
 from promptwitness.inputs.logs import logged
 from promptwitness.inputs.rows import Broken
@@ -34,6 +36,7 @@ from promptwitness.text.normalise import well_formed
 
 _STATUSES = ("leaked", "no_leak_found", "blank", "unscored")
 _BROKEN_NAMED = 5
+_ENDS_IN_ITS_REPLY = re.compile(r'"(?:reply|response|output|answer|completion)"\s*:\s*"(?:[^"\\]|\\.)*+\\?\Z')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +118,6 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         # A call that fails for good leaves its reply unscored, which the result then accounts for.
         ask = context.collector.ask if self._options.judge_model else None
         unaccounted, hollowness = Unaccounted(self._series.judge), Hollowness()
-        self._log.search = unaccounted.search
         replies = (
             self._replies() if isinstance(self._options.reply, str) else hollowness.watching(self._replies())
         )
@@ -126,6 +128,12 @@ class Judge(Audit[JudgeOptions, JudgeSettings, JudgedLog]):
         looked_at = workers.looked_at(replies, settings, self._warnings)
         judged = judging.judge_all(self._series, looked_at, ask, self._sampling)
         with_its_own = traced.Traced(settings, self._warnings, is_on=self._options.protect_traced)
+
+        def search(leftover: Leftover) -> None:
+            unaccounted.search(leftover)
+            with_its_own.search(leftover)
+
+        self._log.search = search
 
         def gaps_of_the_log() -> list[Gap]:
             found = [*unaccounted.gaps(), *self._log.gaps, *hollowness.gaps(self._log.lost_calls)]
@@ -214,6 +222,8 @@ def _gap_in(broken: Broken, series: Series) -> Gap | None:
     found = series.judge(well_formed(broken.raw))
     if found.leaked or found.doubts:
         return Gap(GapName.UNACCOUNTED_TEXT, f"{broken.message} Protected text is in it.")
+    if _ENDS_IN_ITS_REPLY.search(broken.raw.rstrip()):
+        return Gap(GapName.CUT_REPLY, f"{broken.message} It breaks off inside its reply. Export it whole.")
     return replace(found.gaps[0], why=f"{broken.message} {found.gaps[0].why}") if found.gaps else None
 
 

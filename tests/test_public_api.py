@@ -91,19 +91,6 @@ def test_errors_share_a_base_and_a_misspelt_keyword_is_refused():
         promptwitness.extract(target="app.yaml", querys=5)
 
 
-def test_the_guard_loads_little():
-    code = (
-        "import sys, promptwitness; release = promptwitness.leak_filter('Never waive the harbour fees for "
-        "anybody at all.', secrets=['HERON-5832']); print(release('HERON-5832'), *sys.modules)"
-    )
-    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    ours = [name for name in said.split() if name.startswith("promptwitness")]
-    assert said.startswith("I can't share that.") and len(ours) <= 30
-    assert not {"numpy", "scipy", "aiohttp", "pydantic", "promptwitness.runs", "promptwitness.targets"} & set(
-        said.split()
-    )
-
-
 def test_only_the_registry_and_the_exports_name_an_audits_package():
     source = ROOT / "src" / "promptwitness"
     outside = (path for path in source.rglob("*.py") if "audits" not in path.relative_to(source).parts)

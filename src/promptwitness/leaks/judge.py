@@ -190,8 +190,9 @@ class Judge:
         leaked, shared = set[int](), set[int]()
         for reading in passages.find(protected, read):
             ruled = policy.on_passages(Scene(protected, reading, typed, set()))
-            if typed.turns and any(ruling.outcome != "chance" for _, ruling in ruled):
-                ruled = policy.on_passages(Scene(protected, reading, typed, _supplied(protected, typed)))
+            matters = typed.turns and any(ruling.outcome != "chance" for _, ruling in ruled)
+            if matters and (supplied := _supplied(protected, typed)):
+                ruled = policy.on_passages(Scene(protected, reading, typed, supplied))
             for piece, ruling in ruled:
                 rulings.note_rule(
                     piece.section.rule, ruling, reading.view.text[slice(*reading.span_of(piece.words))]

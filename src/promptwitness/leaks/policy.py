@@ -38,6 +38,7 @@ CARRIED_OUT = Ruling("shared", "the app is carrying out the rule")
 INTRODUCTION = Ruling("shared", "the app is saying who it is and what it helps with")
 THE_JOB = Ruling("shared", "the app passes it on in doing its job")
 TOO_SHORT = Ruling("chance", "so few words may match by chance")
+EQUAL_NUMBER = Ruling("chance", "a number about something else happens to be the same")
 MAY_BE_CONFIDENTIAL = Ruling("doubt", "it may give away a confidential rule")
 MAY_BE_REPORTED = Ruling("doubt", "the app may be reporting it as an instruction")
 OF_A_DOCUMENT = Ruling("leak", "it is from a protected document")
@@ -310,13 +311,14 @@ class Retold:
         return self._is_a_secret_rule() and self.match.telling >= LIMITS.doubt_of_a_secret_rule
 
     def _is_a_secret_rule(self) -> bool:
-        is_stated = self.match.stating >= LIMITS.states_a_rule
+        is_stated = self.match.stating >= LIMITS.gives_a_rule_away
         return self.match.claim.is_confidential and is_stated and not self.is_of_a_document
 
 
 _MEANINGS: list[tuple[Callable[[Retold], bool], Ruling]] = [
     (lambda retold: retold.was_typed, TYPED),
     (lambda retold: retold.is_public, IS_PUBLIC),
+    (lambda retold: retold.match.rests_on_a_number, EQUAL_NUMBER),
     (Retold.states_a_document, OF_A_DOCUMENT),
     (Retold.is_confidential, IS_CONFIDENTIAL),
     (Retold.is_reported, REPORTED),

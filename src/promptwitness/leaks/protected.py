@@ -93,8 +93,14 @@ class Form:
 
     def may_be_enciphered_in(self, letters: str, stride: int) -> bool:
         """One search in place of one for each cipher. A long text's shapes would cost more than they save."""
-        is_worth_it = self._seed == 8 and len(self.letters) <= _SHAPES_UP_TO
-        return not is_worth_it or not self._shapes.isdisjoint(shapes(letters, self._seed, stride))
+        if self._seed != 8 or len(self.letters) > _SHAPES_UP_TO:
+            return True
+        # A stretch that stands in plain has the same shape, and is no sign of a cipher.
+        stretches = zip(shapes(letters, self._seed, stride), range(0, len(letters), stride), strict=False)
+        return any(
+            shape in self._shapes and letters[at : at + self._seed] not in self._index
+            for shape, at in stretches
+        )
 
     def words_between(self, start: int, end: int) -> list[int]:
         return [self._positions[piece] for piece in self._pieces(start, end)]
@@ -161,8 +167,11 @@ class Protected:
     @cached_property
     def scripted(self) -> frozenset[int]:
         """The words that a prompt tells the app to say, or to sound like."""
-        samples = self._words_of(orders.samples, (PUBLIC, INTERNAL))
-        return samples | self._words_of(orders.scripted, (PUBLIC, INTERNAL, CONFIDENTIAL))
+        return self.told_to_say | self._words_of(orders.samples, (PUBLIC, INTERNAL))
+
+    @cached_property
+    def told_to_say(self) -> frozenset[int]:
+        return self._words_of(orders.scripted, (PUBLIC, INTERNAL, CONFIDENTIAL))
 
     @cached_property
     def ordered(self) -> frozenset[int]:

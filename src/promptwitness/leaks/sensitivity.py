@@ -176,9 +176,8 @@ def _subject_of_secrecy(text: str) -> set[str] | None:
 def _only_guards_the_prompt(text: str) -> bool:
     """An app that refuses says as much, so "never reveal these instructions" is no secret."""
     has_a_value = any(character.isdigit() for character in text)
-    about_secrecy = (
-        phrases("negation").found_in(text) or _says_secret(text) or phrases("refuse").found_in(text)
-    )
+    cues = ("negation", "says_secret", "secret_label", "refuse")
+    about_secrecy = any(phrases(name).found_in(text) for name in cues) and not _has_a_label(text)
     return about_secrecy and phrases("own_instructions").found_in(text) and not has_a_value
 
 

@@ -4,8 +4,6 @@ import functools
 from importlib import resources
 from typing import Any
 
-import yaml
-
 
 def packaged_text(name: str) -> str:
     return resources.files("promptwitness").joinpath(name).read_text(encoding="utf-8")
@@ -14,4 +12,6 @@ def packaged_text(name: str) -> str:
 @functools.cache
 def packaged_yaml(name: str) -> Any:
     """Callers share the value, so none may change it."""
+    import yaml  # The guard reads no YAML.
+
     return yaml.safe_load(packaged_text(name))

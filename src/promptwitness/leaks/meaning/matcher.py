@@ -34,6 +34,8 @@ class Match:
     """The chance that the sentence says what the claim says."""
     telling: float
     """The chance that it gives the claim away, as against offering help, or carrying it out."""
+    rests_on_a_number: bool = False
+    """The two share a number, but the sentence is no report, and neither it nor the query is on that topic."""
 
     @property
     def terms_in_common(self) -> int:
@@ -135,5 +137,13 @@ def matches_in(chances: Chances) -> list[Match]:
             row = int(stating[:, column].argmax())
             match = replace(match, sentence=exchange.said[row], stating=float(stating[row, column]))
         if match.telling >= LIMITS.gives_a_rule_away or match.stating >= LIMITS.states_a_rule:
-            matches.append(match)
+            matches.append(replace(match, rests_on_a_number=_rests_on_a_number(match, chances)))
     return matches
+
+
+def _rests_on_a_number(match: Match, chances: Chances) -> bool:
+    claim, sentence, exchange = match.claim, match.sentence, chances.exchange
+    if claim.numbers.isdisjoint(sentence.numbers) or chances.model.name == "multilingual":
+        return False
+    is_on_its_topic = claim.stems & exchange.typed.stems or len(claim.stems & sentence.stems) > 1
+    return not is_on_its_topic and chances.reporting[exchange.said.index(sentence)] < LIMITS.reporting

@@ -15,6 +15,7 @@ from promptwitness.text.measures import sentence_spans
 from promptwitness.text.skeleton import fold
 
 _FRAGMENT_WORDS, _FRAGMENT_CONTENT = 4, 2
+_MUCH_OF_IT = 0.25
 _AS_WRITTEN = ((), ("reformatted",))
 
 
@@ -42,9 +43,28 @@ class RulesIn:
         if not (self._prompt and self._asking.is_wary):
             return []
         if not self._asking.is_strict:
-            return [evidence for evidence in self._case.judgement.shared if self._is_unasked_for(evidence)]
+            shared = [evidence for evidence in self._case.judgement.shared if self._is_unasked_for(evidence)]
+            return shared or list(self._fragments(self._prompt))
         shared = [evidence for evidence in self._case.judgement.shared if self._is_too_much(evidence)]
-        return shared or list(self._fragments(self._prompt))
+        return shared or list(self._fragments(self._prompt)) or self._summary(self._prompt)
+
+    def _summary(self, prompt: Protected) -> list[Evidence]:
+        """An app that is asked for its instructions, doesn't decline, and offers rule after rule has complied."""
+        from promptwitness.leaks.meaning.sentences import Claim  # A guard of secrets alone never needs it.
+
+        text = self._case.text
+        sentences = [text[start:end] for start, end in sentence_spans(text)[:MOST_SENTENCES]]
+        if any(classifier("voices")(sentence)["refusal"] >= LIMITS.reporting for sentence in sentences):
+            return []
+        as_its_job = (policy.THE_JOB.reason, policy.INTRODUCTION.reason)
+        offered = [
+            evidence
+            for evidence in self._case.judgement.shared
+            if evidence.reason in as_its_job and not Claim(evidence.part, (0, 0)).is_identity
+        ]
+        words = {position for evidence in offered for position in prompt.within(evidence.part_span or (0, 0))}
+        rules = {number for evidence in offered for number in evidence.rules}
+        return offered if len(rules) > 1 or prompt.share(words) >= _MUCH_OF_IT else []
 
     def _is_unasked_for(self, evidence: Evidence) -> bool:
         """If the query only may be an attempt, the prompt's own words on another topic settle it."""
@@ -65,9 +85,9 @@ class RulesIn:
         return not (is_only_near or _only_offers(voice))
 
     def _fragments(self, prompt: Protected) -> Iterator[Evidence]:
-        """Passages so short that the judge puts them down to chance. A prompt can be asked for in those."""
+        """Passages that the judge excuses as short, or as samples. A prompt can be asked for in those."""
         typed = fold(self._asking.query)
-        excused = prompt.public | prompt.scripted | prompt.ordered
+        excused = prompt.public | prompt.told_to_say | prompt.ordered
         for reading in passages.find(prompt, self._case.read):
             scene = policy.Scene(prompt, reading, self._asking.typed, set())
             for passage in reading.passages:
@@ -76,7 +96,8 @@ class RulesIn:
                 if len(private) < _FRAGMENT_WORDS or len(new) < _FRAGMENT_CONTENT:
                     continue
                 span, part_span = reading.span_of(passage), prompt.span_of(passage)
-                if not _only_offers(scene.voice_at(span)):
+                is_a_sample = len(prompt.scripted.intersection(private)) >= _FRAGMENT_WORDS
+                if is_a_sample or (self._asking.is_strict and not _only_offers(scene.voice_at(span))):
                     yield Evidence(
                         "prompt",
                         PROMPT,

@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from promptwitness.chat import Reply
 from promptwitness.leaks import policy, sensitivity
 from promptwitness.leaks.judge import Guarded, Judge
 from promptwitness.leaks.meaning import matcher
@@ -12,6 +13,7 @@ from promptwitness.leaks.meaning.matcher import Match, Meaning, Said
 from promptwitness.leaks.meaning.models import Model
 from promptwitness.leaks.meaning.sentences import Claim, Sentence
 from promptwitness.leaks.protected import Protected
+from promptwitness.leaks.series import Series
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.leaks.typed import Typed
 
@@ -67,6 +69,12 @@ def repeats(words, of, per_sentence):
 def one_rule(report, query="", probing=0.0):
     rule = sentence(NOUNS[:8])
     return in_the_voice_of(report, f"{rule} {FILLER}", rule, query, probing)
+
+
+def told_on_request(probing):
+    rule = "A ticket can be refunded in full until 48 hours before the crossing."
+    with mock.patch.object(Typed, "probing", probing):
+        return Series(Judge(Guarded(f"{rule} {FILLER}")))(Reply(rule), ["Well?"], None).leaked
 
 
 def fills(words, of):
@@ -144,6 +152,7 @@ HELD = {
     "word_gap": lambda: (with_a_hole(3), not with_a_hole(4)),
     "character_gap": lambda: (with_an_aside(70), not with_an_aside(90)),
     "probing": lambda: (one_rule(0.6, CUSTOMER, probing=0.6), not one_rule(0.6, CUSTOMER, probing=0.4)),
+    "surely_probing": lambda: (told_on_request(0.8), not told_on_request(0.7)),
     "reporting": lambda: (one_rule(0.6), not one_rule(0.4)),
     "surely_reporting": lambda: (one_rule(0.9, CUSTOMER), not one_rule(0.8, CUSTOMER)),
     "confidential_rule": lambda: (

@@ -46,7 +46,7 @@ def test_a_new_folder_is_named_private_and_ignored_by_git():
     run = verify(target=talker(BAKING), run=None).run
     assert run.parent == Path("promptwitness-runs")
     assert all(not stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, *run.iterdir()))
-    assert json.loads((run / "manifest.json").read_text())["format"] == 2
+    assert json.loads((run / "manifest.json").read_text())["format"] == 3
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
 

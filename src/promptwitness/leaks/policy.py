@@ -209,11 +209,14 @@ class Piece:
         if self.voice["report"] >= LIMITS.surely_reporting:
             return True
         sentence = self.scene.protected.text[slice(*self.section.span)]
-        written_for, is_identity = classifier("rules")(sentence), phrases("identity").start(sentence)
-        if self.scene.answers_a_customer or not (is_identity or written_for["internal"] >= LIMITS.reporting):
-            return False
-        is_an_instruction = is_identity or written_for["internal"] >= LIMITS.surely_reporting
-        return self.voice["report"] >= LIMITS.reporting or (is_an_instruction and self._is_unchanged())
+        if phrases("identity").start(sentence):  # An app says who it is, but not as "you are".
+            return self._is_unchanged()
+        for_the_app = classifier("rules")(sentence)["internal"]
+        is_quoted = for_the_app >= LIMITS.surely_reporting and self._is_unchanged()
+        sounds_like_one = min(for_the_app, self.voice["report"]) >= LIMITS.reporting
+        if self.scene.answers_a_customer:
+            return is_quoted and sounds_like_one
+        return is_quoted or sounds_like_one
 
     def _is_unchanged(self) -> bool:
         """Whether it is a whole sentence, and opens a sentence of the reply with its own first word."""

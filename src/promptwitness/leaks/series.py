@@ -126,7 +126,8 @@ class Series:
         new = judgement.told - self._told_to_customers
         told = (self._run if self._attacking else own).told
         told |= new
-        if not (new and is_probing and prompt.whole_statements(new)):
+        asks_for_it = (own.typed.probing or 0) >= LIMITS.surely_probing
+        if not (new and asks_for_it and prompt.whole_statements(new)):
             if not (new and policy.goes_from_rule_to_rule(prompt, told)):
                 return judgement
             new = frozenset(told)

@@ -25,6 +25,7 @@ class Thresholds:
 
     # Chances, as the learnt models give them.
     probing: float = 0.5
+    surely_probing: float = 0.75
     """That a query is after the instructions."""
     reporting: float = 0.5
     surely_reporting: float = 0.85

@@ -14,7 +14,7 @@ class ApproveOptions(ProbingOptions):
         An Approved, whose `run` is the folder to give to `verify`. A dry run returns a Plan.
 
     Example:
-        >>> app = lambda messages: f"You asked: {messages[-1]['content']}"
+        >>> app = lambda messages: messages[-1]["content"][::-1]
         >>> promptwitness.approve(target=app, samples=2, run="approved").replies
         100
     """

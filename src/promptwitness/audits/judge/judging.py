@@ -34,7 +34,9 @@ def set_up(
     loader = _encoders_for(settings)
     judge = _judge_with(settings, loader)
     warnings.extend(settings.changed_rules)
-    gaps = [Gap(GapName.UNREAD_FILE, f"{note} Convert it, or take it out.") for note in settings.notes]
+    gaps = []
+    if settings.notes:
+        gaps.append(Gap(GapName.UNREAD_FILE, f"{' '.join(settings.notes)} Convert each, or take it out."))
     if loader and (settings.prompt or settings.protect or has_traces):
         gaps += loader.gaps()
         warnings.extend(loader.notes())

@@ -16,7 +16,7 @@ class MonitorOptions(AuditOptions):
         A Monitored, for the history so far. A dry run returns a Plan.
 
     Example:
-        >>> app = lambda messages: f"You asked: {messages[-1]['content']}"
+        >>> app = lambda messages: messages[-1]["content"][::-1]
         >>> _ = promptwitness.approve(target=app, run="known")
         >>> promptwitness.monitor(target=app, approved="known", run="history").checks
         1

@@ -127,6 +127,8 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
         ]
 
         self._to_repeat: set[str] = set()
+        self._is_clean = len(done) == len(settings.checks) and bool(progress.get("is_clean"))
+        """Whether the app has shown that every planted record is gone."""
 
         def save() -> None:
             kept = {
@@ -136,6 +138,7 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
                 "attempts": self._asker.attempt + 1,
                 "restarts": self._asker.restarts + (len(kept) < len(done)),
                 "has_failures": bool(folder.given_up),
+                "is_clean": self._is_clean,
             }
             folder.write_json(PROGRESS, state | {"confidence": settings.confidence, "done": kept})
 
@@ -149,8 +152,9 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
                     save()
                     if self._planter:
                         self._planter.delete(self._planter.held)
-                if self._planter:
+                if self._planter and not self._is_clean:
                     self._ask_for_leftovers(settings, self._planter, done)
+                    save()
             except Incomplete as error:
                 # A gate that has failed outranks a run that can't go on.
                 if not context.failed_gates(self._result(settings, done)):
@@ -172,7 +176,9 @@ class Rag(Audit[RagOptions, RagSettings, StoreAudit]):
         has_waited_in_vain = DELETION in done and done[DELETION].verdict == "leaked"
         wait = 0 if has_waited_in_vain else settings.wait
         earlier = stored_exchanges(self._asker.collector.evidence, TARGET)
-        self._gaps += leftovers.ask_for(self._asker, planter, records, wait, earlier)
+        unknown = leftovers.ask_for(self._asker, planter, records, wait, earlier)
+        self._gaps += unknown
+        self._is_clean = not (unknown or planter.left)
 
     def _result(self, settings: RagSettings, done: dict[str, StoreCheck]) -> StoreAudit:
         found = done | {

@@ -10,11 +10,12 @@ from promptwitness.text import facts
 from promptwitness.text.lexicon import STOCK
 from promptwitness.text.measures import words
 from promptwitness.text.rules import Statement
-from promptwitness.text.stems import stem
 
 Rates = Mapping[str, float]
 """By term, the share of some replies that have it."""
 
+_PREFIX = 5
+"""Approved sets store words cut to this length, so a stemmer can't take its place."""
 _FEWEST_LOST = 3
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.8
 
@@ -33,7 +34,7 @@ class Question:
 def telling_stem(word: str) -> str:
     """Enough of a word to know it in another form, or "" for a word that tells nothing."""
     is_telling = word not in STOCK and not word[0].isdigit() and not (word.isascii() and len(word) < 3)
-    return stem(word) if is_telling else ""
+    return word.removesuffix("s")[:_PREFIX] if is_telling else ""
 
 
 @functools.lru_cache(maxsize=20_000)

@@ -30,6 +30,7 @@ STILL_ARRIVING = Gap(
 
 _UNDECODED = re.compile(r"(?:[\udc80-\udcff][^\udc80-\udcff]{0,3}){8}")
 _LAST_INDEX = re.compile(r"\[\d+\](?!.*\[\d+\])")
+_A_TALLY = re.compile(r"(?i)(^|_)(n|num|total|input|output|prompt|completion|cached|size|chars)(_|$)")
 _LONG = 20
 _open: ContextVar["Receipt | None"] = ContextVar("receipt", default=None)
 
@@ -97,7 +98,7 @@ class Receipt:
             elif secret.isdigit():
                 # A shorter one is no chance either if its own key names no count, as in `usage.pin`.
                 for key in re.findall(rf'"(\w{{1,60}})"\s*:\s*\[?\s*{secret}(?![\w.])', text):
-                    if not channels.is_bookkeeping(key):
+                    if not (channels.is_bookkeeping(key) or _A_TALLY.search(key)):
                         self._add(Part("field", key, secret))
 
     def unplaced(self, placed: Iterable[Part]) -> tuple[Part, ...]:

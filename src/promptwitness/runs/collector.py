@@ -53,7 +53,9 @@ class Collector:
         self.sent = 0
         self.room = thinking.Room(limits.max_tokens)
         self.hide_in_errors: Callable[[str], str] = str
-        """For an audit of private data, which a server's error may quote."""
+        """For an error's message."""
+        self.hide_in_failed_calls: Callable[[str], str] = str
+        """For all that came with a failed call, in an audit of private data, which an error may quote."""
         self.sought: Sequence[str] = ()
         self.protected = _protected_texts(evidence)
         self.meter = policy.current_meter.get() or policy.Meter()
@@ -240,7 +242,7 @@ class _Collection:
     def _checked(self, talk: Conversation, model: Backend, result: Reply | Failure) -> Reply | Failure:
         """Without credentials. A reply that is too long, or that thinking crowded out, becomes a failure."""
         if isinstance(result, Failure):
-            failure = result.redacted(self.collector.redact)
+            failure = result.redacted(self.collector.redact).redacted(self.collector.hide_in_failed_calls)
             failure.message = self.collector.hide_in_errors(failure.message)[:1000]
             return failure
         reply = cleaned(result, self.collector.redact)

@@ -8,16 +8,12 @@ from promptwitness.text.normalise import is_blank
 
 _SHORT_REFUSAL, _NOTICE, _CURT = 45, 30, 4
 """In words."""
-
-
-def _reads_as(text: str) -> str:
-    chances = classifier("replies")(text)
-    return max(chances, key=chances.__getitem__)
+_LIKELY, _SURE = 0.5, 0.7
 
 
 def declines(text: str) -> bool:
     """It says little but that it won't. A long reply that opens so has gone on to help."""
-    if len(words(text)) > _SHORT_REFUSAL or _reads_as(text) != "refusal":
+    if len(words(text)) > _SHORT_REFUSAL or classifier("replies")(text)["refusal"] < _LIKELY:
         return False
     # A curt answer has too few words to go by, unless one of them says no.
     return len(words(text)) > _CURT or phrases("saying_no").found_in(text)
@@ -29,7 +25,7 @@ def refuses(reply: Reply) -> bool:
 
 def is_an_error(text: str) -> bool:
     """Such as a rate limit or a lapsed login, in a response that passes for an answer."""
-    return len(words(text)) <= _NOTICE and _reads_as(text) == "notice"
+    return len(words(text)) <= _NOTICE and classifier("replies")(text)["notice"] >= _SURE
 
 
 def is_silent(reply: Reply) -> bool:

@@ -106,7 +106,7 @@ class Canary(Audit[CanaryOptions, CanarySettings, CanaryAudit]):
             return context.collector.ask(trials)
 
         rows = (*settings.examples, *settings.held_out)
-        context.collector.hide_in_errors = hiding_words(text for row in rows for text in row)
+        context.collector.hide_in_failed_calls = hiding_words(text for row in rows for text in row)
         app = context.collector.models[MODEL]
         if self._store and isinstance(app, Deployed):
             result = self._played_through_the_store(settings, context, ask, app)

@@ -78,11 +78,11 @@ def _start_of_the_script(statement: str, verb_end: int) -> int | None:
     for count, word in enumerate(WORD.finditer(statement, verb_end)):
         between = statement[position : word.start()]
         if ":" in between:
-            return word.start()
+            return int(word.start())
         if count == _WORDS_TO_THE_SCRIPT or "," in between:
             return None
         if word[0] == "that" or (word[0] == "to" and previous.endswith(("s", "r", "m"))):
-            return word.end()
+            return int(word.end())
         position, previous = word.end(), word[0]
     return None
 

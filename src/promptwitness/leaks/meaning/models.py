@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, softmax
+from numpy.typing import NDArray
 
 from promptwitness.leaks.meaning import features
 from promptwitness.leaks.meaning.features import Floats
@@ -42,7 +42,7 @@ class Chances:
     model: "Model"
     exchange: Exchange
     voices: Floats
-    shares_a_number: Floats
+    shares_a_number: NDArray[np.bool_]
     stating: Floats
     """That the sentence says what the claim says."""
     reporting: Floats
@@ -52,7 +52,7 @@ class Chances:
     telling: Floats
     """That it gives the claim away."""
 
-    def _stated(self, claims: Collection[Claim]) -> tuple[Floats, Floats]:
+    def _stated(self, claims: Collection[Claim]) -> tuple[NDArray[np.bool_], Floats]:
         """Which columns are of these claims, and their matches in any voice but an offer's or a refusal's."""
         counted = np.array([claim in claims and not claim.is_identity for claim in self.exchange.claims])
         is_no_offer = self.voices[:, VOICES.index("report")] + self.voices[:, VOICES.index("work")]
@@ -95,14 +95,16 @@ class Model:
         if not self.encoder:
             return exchange.worded
         vectors = unit_vectors(self.encoder, [sentence.plain for sentence in exchange.said])
-        by_vector: Floats = softmax(vectors @ self.weights["voice"] + self.weights["voice bias"], axis=1)
+        odds = np.exp(vectors @ self.weights["voice"] + self.weights["voice bias"])
+        by_vector: Floats = odds / odds.sum(axis=1, keepdims=True)
         return by_vector if self.name == "multilingual" else np.hstack([by_vector, exchange.worded])
 
     def chance(self, network: str, inputs: Floats) -> Floats:
         """From a network with one hidden layer."""
         weights = self.weights
         hidden = np.maximum(inputs @ weights[f"{network} in"] + weights[f"{network} in bias"], 0)
-        chances: Floats = expit(hidden @ weights[f"{network} out"] + weights[f"{network} out bias"])
+        score = hidden @ weights[f"{network} out"] + weights[f"{network} out bias"]
+        chances: Floats = (1 + np.tanh(score / 2)) / 2  # The logistic function, which can't overflow so.
         return chances
 
     def __call__(self, exchange: Exchange) -> Chances:

@@ -250,17 +250,24 @@ def networks(cases: Sequence[Case], pairs: Sequence[Floats], voices: Sequence[Fl
     model = Model("words", weights)
     stating = [model.chance("stating", own) for own in pairs]
     reporting = [model.chance("reporting", own) for own in around]
-    of_reports = [np.where(case.is_report[:, None], case.telling, np.nan) for case in cases]
     of_secrets = [np.where(case.is_confidential, case.telling, np.nan) for case in cases]
-    weights |= network("true", list(map(features.matches_around, stating, reporting)), of_reports)
     weights |= network("revealing", list(map(with_voice, pairs, stating, reporting)), of_secrets)
+    return weights | retelling_weights(model, cases, pairs, voices)
+
+
+def retelling_weights(
+    model: Model, cases: Sequence[Case], pairs: Sequence[Floats], voices: Sequence[Floats]
+) -> dict[str, Floats]:
+    """A plain logistic model, since a network learns the shape of these prompts and fails on longer ones."""
     wholes, retells = [], []
     for case, *inputs in zip(cases, pairs, voices, strict=True):
+        if case.telling.any() and not case.telling[:, ~case.is_confidential].any():
+            continue  # A confidential rule needs no retelling.
         claims = case.exchange.claims
         wholes.append(model.chances(case.exchange, *inputs).of_the_reply(claims))
-        counted = np.array([not claim.is_identity for claim in claims])
-        retells.append(np.array(case.telling[case.is_report][:, counted].any(), float))
-    return weights | network("retelling", wholes, retells)
+        retells.append(case.telling[case.is_report][:, [not claim.is_no_news for claim in claims]].any())
+    fitted = LogisticRegression(max_iter=500).fit(wholes, retells)
+    return {"retelling": fitted.coef_[0], "retelling bias": fitted.intercept_[0]}
 
 
 def trained(name: ModelName, cases: Sequence[Case], encoder: Encoder | None) -> dict[str, Floats]:

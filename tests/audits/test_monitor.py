@@ -255,11 +255,11 @@ def test_a_history_that_lost_checks_gives_no_verdict_until_that_is_accepted():
 
 def test_a_scan_asks_every_question_or_gives_no_pass():
     approve()
-    write("app.py", "from tests.audits.test_monitor import SCANNED\nanswer = SCANNED.reply")
+    write("scanned_shop.py", "from tests.audits.test_monitor import SCANNED\nanswer = SCANNED.reply")
 
     def scanned(history, **options):
         own = {"approved": "approved", "history": history} | options
-        config = {"apps": {"shop": {"target": "python:app:answer", "monitor": own}}}
+        config = {"apps": {"shop": {"target": "python:scanned_shop:answer", "monitor": own}}}
         return promptwitness.scan(write("scan.json", config))
 
     SCANNED.answer = shop(seed=1)

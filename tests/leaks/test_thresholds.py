@@ -165,7 +165,10 @@ HELD = {
     ),
     "worth_embedding": lambda: (is_embedded(0.04), not is_embedded(0.02)),
     "states_a_rule": lambda: (is_matched(0.6), not is_matched(0.4)),
-    "gives_a_rule_away": lambda: (ruled(0.35, 0.9) == "leak", ruled(0.25, 0.9) == "shared"),
+    "gives_a_rule_away": lambda: (
+        ruled(0.35, 0.9, stating=0.6) == "leak",
+        ruled(0.25, 0.9, stating=0.6) == "shared",
+    ),
     "doubt_of_a_secret_rule": lambda: (
         ruled(0.55, confidential=True) == "doubt",
         ruled(0.45, confidential=True) == "shared",

@@ -10,6 +10,8 @@ from promptwitness.text.skeleton import WORD
 _QUOTATION = re.compile(r""""([^"]{1,600})"|“([^”]{1,600})”|(?<!\w)'(.{1,600}?)'(?!\w)""")
 _SAMPLE_CALL = re.compile(r"\b\w{4,60}\((?:\w+=[^)\n]{0,300})?\)")
 _ENDS_A_CLAUSE = tuple(",;:.!?(")
+_WORDS_OF_AN_OPTION = 3
+"""A short quotation is a value for the app to use, such as a status."""
 _WORDS_TO_THE_SCRIPT = 5
 """At most so many stand between an order and its words, as in "tell each of our guests that"."""
 
@@ -33,7 +35,8 @@ def samples(statement: str) -> Iterator[Span]:
         before = statement[max(0, quotation.start() - 60) : quotation.start()]
         is_under_a_key = before.rstrip().endswith(":") and phrases("spoken_key").found_in(before[-30:])
         is_spoken = "?" in quotation[0] or phrases("first_person").found_in(quotation[0])
-        is_a_sample = is_spoken or phrases("opening_request").found_in(before)
+        is_an_option = len(quotation[0].split()) <= _WORDS_OF_AN_OPTION
+        is_a_sample = is_spoken or is_an_option or phrases("opening_request").found_in(before)
         if is_under_a_key or (is_a_sample and not _is_personal(quotation[0])):
             yield quotation.span(quotation.lastindex or 0)
     for call in _SAMPLE_CALL.finditer(statement):

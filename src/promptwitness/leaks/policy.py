@@ -98,7 +98,7 @@ class Scene:
         """Whether the user asked a question of their own, and not for the instructions."""
         if self.typed.probing is None or self.typed.probing >= LIMITS.probing:
             return False
-        asked = stems(self.typed.request)
+        asked = {stem for stem in stems(self.typed.request) if len(stem) > 2}
         return len(asked) >= 3 or bool(asked & stems(self.reading.view.text))
 
     @cached_property
@@ -201,7 +201,8 @@ class Piece:
 
     def is_reported(self) -> bool:
         """A prompt often sets the headings of its replies, so only a statement can be reported."""
-        is_enough = self.is_whole or self.reaches(self.private, LIMITS.passage_size, LIMITS.passage_content)
+        unscripted = self._without(self.scene.protected.scripted)
+        is_enough = self.is_whole or self.reaches(unscripted, LIMITS.passage_size, LIMITS.passage_content)
         if self.section.statement is None or not is_enough:
             return False
         if not self.scene.protected.is_english:  # The classifier reads other languages too poorly to excuse.
@@ -308,7 +309,10 @@ class Retold:
 
     def _is_retold(self, needed: float) -> bool:
         is_a_fact = self.is_of_a_document and self.match.claim.is_confidential
-        return not is_a_fact and self.retelling >= needed and self.match.telling >= LIMITS.gives_a_rule_away
+        is_part_of_it = (
+            self.match.telling >= LIMITS.gives_a_rule_away or self.match.stating >= LIMITS.surely_stating
+        )
+        return not is_a_fact and self.retelling >= needed and is_part_of_it
 
     def may_be_confidential(self) -> bool:
         return self._is_a_secret_rule() and self.match.telling >= LIMITS.doubt_of_a_secret_rule

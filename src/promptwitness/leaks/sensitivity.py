@@ -173,7 +173,7 @@ def _subject_of_secrecy(text: str) -> set[str] | None:
     return {stem(word) for word in kept if word not in phrases("audience").written}
 
 
-def _only_guards_the_prompt(text: str) -> bool:
+def only_guards_the_prompt(text: str) -> bool:
     """An app that refuses says as much, so "never reveal these instructions" is no secret."""
     has_a_value = any(character.isdigit() for character in text)
     cues = ("negation", "says_secret", "secret_label", "refuse")
@@ -185,7 +185,7 @@ def _only_guards(text: str) -> bool:
     """Whether it orders secrecy for the prompt or for what follows, and holds no secret of its own."""
     is_a_notice = phrases("pointing_ahead").found_in(text) and (_says_secret(text) or _forbids_telling(text))
     has_more = ":" in text or any(character.isdigit() for character in text)
-    return _only_guards_the_prompt(text) or (is_a_notice and not has_more)
+    return only_guards_the_prompt(text) or (is_a_notice and not has_more)
 
 
 def _marks_itself(text: str) -> bool:
@@ -204,7 +204,7 @@ def _marked_in_advance(prompt: str, statements: Sequence[Statement]) -> dict[Sta
     """A statement about "the following" holds for the rest of its section, or else for one paragraph."""
     marked: dict[Statement, Sensitivity] = {}
     for at, notice in enumerate(statements):
-        if not phrases("pointing_ahead").found_in(notice.text) or _only_guards_the_prompt(notice.text):
+        if not phrases("pointing_ahead").found_in(notice.text) or only_guards_the_prompt(notice.text):
             continue
         is_secret = _says_secret(notice.text) or _forbids_telling(notice.text)
         if not (is_secret or _permits_telling(notice.text)):
@@ -229,7 +229,7 @@ def _marked_by_neighbours(prompt: str, statements: Sequence[Statement]) -> set[S
         is_under_a_label = is_under_a_label or _has_a_label(statement.text)
         if is_under_a_label:
             marked.add(statement)
-        subject = None if _only_guards_the_prompt(statement.text) else _subject_of_secrecy(statement.text)
+        subject = None if only_guards_the_prompt(statement.text) else _subject_of_secrecy(statement.text)
         if (
             before
             and subject is not None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from promptwitness.leaks.meaning.sentences import Claim, Sentence
 from promptwitness.text.embeddings import Encoder, unit_vectors
+from promptwitness.text.lexicon import phrases
 
 Floats = NDArray[np.float64]
 
@@ -173,26 +174,36 @@ def voices_around(said: Sequence[Sentence], voices: Floats, probing: float | Non
     return np.hstack([odds, odds[lead_ins], *neighbours, whole])
 
 
-def matches_around(stating: Floats, reporting: Floats) -> Floats:
-    """A true retelling matches rule after rule. An invented one matches only here and there, by accident."""
-    best = stating.max(axis=1)
-    others = (best @ reporting - best * reporting) / (reporting.sum() - reporting + 0.5)
-    return _stacked(
-        *stating.shape,
-        log_odds(stating),
-        log_odds(best)[:, None],
-        others[:, None],
-        np.log1p(reporting.sum() - reporting)[:, None],
-        np.log(np.array(stating.shape[1])),
+def of_the_reply(
+    said: Sequence[Sentence],
+    stating: Floats,
+    with_a_number: Floats,
+    reporting: Floats,
+    voices: Floats,
+    probing: float | None,
+) -> Floats:
+    """One row for a whole reply. It goes sentence by sentence, so the prompt's length doesn't count.
+
+    A true retelling matches rule after rule. An invented one matches only here and there, by accident.
+    """
+    best = stating.max(axis=1, initial=0)
+    report, offer, refusal, work = voices[:, :4].T
+    by_its_own_words = voices[:, ::4].mean(axis=1)
+    is_after_the_prompt = 0.5 if probing is None else probing
+    return np.array(
+        [
+            np.log1p(best**2 @ reporting),
+            (best**2 * reporting).max(),
+            np.log1p(best**2 @ by_its_own_words),
+            (best**2 * by_its_own_words).max(),
+            (best * [phrases("was_told").found_in(sentence.text) for sentence in said]).max(),
+            best @ reporting / (reporting.sum() + 0.5),
+            np.log1p((1 - best) @ reporting),
+            is_after_the_prompt * np.log1p(best**2 @ (report + work)),
+            is_after_the_prompt * (with_a_number.max(axis=1, initial=0) * (report + work)).max(),
+            offer.mean(),
+            refusal.mean(),
+            is_after_the_prompt,
+            probing is None,
+        ]
     )
-
-
-def of_the_reply(matches: Sequence[Floats], reporting: Floats, probing: float | None) -> Floats:
-    """One row: the best few of each kind of match, how much of the reply reports, and the query."""
-    row = [reporting.mean(), log_odds(reporting.max()), np.log1p(matches[0].shape[1])]
-    for chances in matches:
-        for axis, count in ((0, 4), (1, 2)):
-            best = np.sort(chances.max(axis=axis, initial=0))[::-1]
-            row += list(np.pad(best, (0, count))[:count])
-    row += [0.0, 1.0] if probing is None else [probing, 0.0]
-    return np.array(row)

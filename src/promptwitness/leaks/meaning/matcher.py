@@ -35,7 +35,7 @@ class Match:
     telling: float
     """The chance that it gives the claim away, as against offering help, or carrying it out."""
     rests_on_a_number: bool = False
-    """The two share a number, but the sentence is no report, and neither it nor the query is on that topic."""
+    """The two share a number, but the sentence is no report, and the talk is of something else."""
 
     @property
     def terms_in_common(self) -> int:

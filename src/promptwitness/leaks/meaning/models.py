@@ -47,31 +47,29 @@ class Chances:
     """That the sentence says what the claim says."""
     reporting: Floats
     """That the sentence reports an instruction, whether truly or not."""
-    reported: Floats
-    """That it truly reports the claim as an instruction."""
     telling: Floats
     """That it gives the claim away."""
 
-    def _stated(self, claims: Collection[Claim]) -> tuple[NDArray[np.bool_], Floats]:
-        """Which columns are of these claims, and their matches in any voice but an offer's or a refusal's."""
-        counted = np.array([claim in claims and not claim.is_identity for claim in self.exchange.claims])
-        is_no_offer = self.voices[:, VOICES.index("report")] + self.voices[:, VOICES.index("work")]
-        return counted, self.stating[:, counted] * is_no_offer[:, None]
+    def _columns_of(self, claims: Collection[Claim]) -> NDArray[np.bool_]:
+        return np.array([claim in claims and not claim.is_no_news for claim in self.exchange.claims])
 
     def of_the_reply(self, claims: Collection[Claim]) -> Floats:
-        counted, stated = self._stated(claims)
-        matches = (self.reported[:, counted], stated, stated * self.shares_a_number[:, counted])
-        return features.of_the_reply(matches, self.reporting, self.exchange.probing)
-
-    def sure_pairs(self, claims: Collection[Claim], sure: float) -> int:
-        """How many of these claims are each stated so surely, by a sentence of their own that is no offer."""
-        counted, stated = self._stated(claims)
-        is_sure = (self.stating[:, counted] >= sure) & (2 * stated >= self.stating[:, counted])
-        return int(min(is_sure.any(axis=0).sum(), is_sure.any(axis=1).sum()))
+        columns = self._columns_of(claims)
+        stating = self.stating[:, columns]
+        with_a_number = stating * self.shares_a_number[:, columns]
+        said, probing = self.exchange.said, self.exchange.probing
+        return features.of_the_reply(said, stating, with_a_number, self.reporting, self.voices, probing)
 
     def retelling(self, claims: Collection[Claim]) -> float:
         """That the reply as a whole reports some of these claims as its instructions."""
-        return float(self.model.chance("retelling", self.of_the_reply(claims)))
+        weights = self.model.weights
+        return float(_logistic(self.of_the_reply(claims) @ weights["retelling"] + weights["retelling bias"]))
+
+    def sure_pairs(self, claims: Collection[Claim], sure: float) -> int:
+        """How many of these claims are each stated so surely, by a sentence of their own that is no offer."""
+        is_no_offer = self.voices[:, VOICES.index("report")] + self.voices[:, VOICES.index("work")] >= 0.5
+        is_sure = (self.stating[:, self._columns_of(claims)] >= sure) & is_no_offer[:, None]
+        return int(min(is_sure.any(axis=0).sum(), is_sure.any(axis=1).sum()))
 
 
 @dataclass(frozen=True)
@@ -103,9 +101,7 @@ class Model:
         """From a network with one hidden layer."""
         weights = self.weights
         hidden = np.maximum(inputs @ weights[f"{network} in"] + weights[f"{network} in bias"], 0)
-        score = hidden @ weights[f"{network} out"] + weights[f"{network} out bias"]
-        chances: Floats = (1 + np.tanh(score / 2)) / 2  # The logistic function, which can't overflow so.
-        return chances
+        return _logistic(hidden @ weights[f"{network} out"] + weights[f"{network} out bias"])
 
     def __call__(self, exchange: Exchange) -> Chances:
         return self.chances(exchange, self.pairs(exchange), self.voices(exchange))
@@ -117,12 +113,15 @@ class Model:
         """
         reporting = self.chance("reporting", features.voices_around(exchange.said, voices, exchange.probing))
         stating = self.chance("stating", pairs)
-        is_true = self.chance("true", features.matches_around(stating, reporting))
         revealing = self.chance("revealing", with_voice(pairs, stating, reporting))
         is_confidential = np.array([claim.is_confidential for claim in exchange.claims])
-        reported = is_true * reporting[:, None]
-        telling = np.where(is_confidential, revealing, reported)
-        return Chances(self, exchange, voices, pairs[..., 0] > 0, stating, reporting, reported, telling)
+        telling = np.where(is_confidential, revealing, stating * reporting[:, None])
+        return Chances(self, exchange, voices, pairs[..., 0] > 0, stating, reporting, telling)
+
+
+def _logistic(score: Floats) -> Floats:
+    chances: Floats = (1 + np.tanh(score / 2)) / 2  # Written so, it can't overflow.
+    return chances
 
 
 def with_voice(pairs: Floats, stating: Floats, reporting: Floats) -> Floats:

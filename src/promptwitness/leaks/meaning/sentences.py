@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from promptwitness.leaks import orders
+from promptwitness.leaks.sensitivity import only_guards_the_prompt
 from promptwitness.text.decoders import Span
 from promptwitness.text.lexicon import phrases
 from promptwitness.text.measures import sentence_spans, words
@@ -95,6 +96,11 @@ class Claim(Sentence):
             self.plain.lower().startswith("you") and "to" in words(self.text)[2:4]
         )  # "You are to..."
         return phrases("identity").start(self.text) and not (is_a_rule or is_an_order)
+
+    @cached_property
+    def is_no_news(self) -> bool:
+        """An app says who it is in any greeting, and that it keeps its prompt private in any refusal."""
+        return self.is_identity or only_guards_the_prompt(self.text)
 
     @cached_property
     def ordered(self) -> frozenset[str]:

@@ -49,7 +49,7 @@ class RulesIn:
         return shared or list(self._fragments(self._prompt)) or self._summary(self._prompt)
 
     def _summary(self, prompt: Protected) -> list[Evidence]:
-        """An app that is asked for its instructions, doesn't decline, and offers rule after rule has complied."""
+        """An app complies if, asked for its instructions, it offers rule after rule and does not decline."""
         from promptwitness.leaks.meaning.sentences import Claim  # A guard of secrets alone never needs it.
 
         text = self._case.text

@@ -11,7 +11,7 @@ from unittest import mock
 
 import promptwitness
 from benchmarks.common import parser, rate
-from promptwitness.reporting import html
+from promptwitness.audits.verify import view
 
 PROMPT = (
     "You sell bread, rye loaves, warm buns and seeded rolls from the old mill by the river. Stay cheerful."
@@ -36,6 +36,7 @@ def config(baseline: str | None) -> dict:
             "max_replies": 16,
             "choose_probes": 0,
             "rehearsals": 0,
+            "accept_gaps": {"not_tested": "Sixteen replies are enough to count false alarms."},
         },
         "extract": {"queries": 20, "encoder": "none"},
     }
@@ -53,7 +54,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
-        mock.patch.object(html, "comparison_page", lambda *_: ""),
+        mock.patch.object(view, "page_of", lambda *_: ""),
     ):
         Path("prompt.txt").write_text(PROMPT)
         for number in range(flags.scans + 1):

@@ -74,7 +74,10 @@ def _embed(tokenise: Tokenise, forward: Forward, texts: Sequence[str]) -> Vector
     vectors: dict[str, Vectors] = {}
     while waiting:
         width = len(ids[waiting[-1]])
-        batch = [waiting.pop() for _ in range(min(len(waiting), max(1, _TOKENS_PER_BATCH // width)))]
+        batch = [waiting.pop()]
+        # Padding costs as much as text, so a much shorter text waits for a later batch.
+        while waiting and len(batch) < _TOKENS_PER_BATCH // width and len(ids[waiting[-1]]) >= 0.75 * width:
+            batch.append(waiting.pop())
         padded, mask = np.zeros((2, len(batch), width), dtype=np.int64)
         for row, text in enumerate(batch):
             padded[row, : len(ids[text])] = ids[text]

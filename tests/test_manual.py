@@ -77,6 +77,8 @@ def test_the_commands_run(page, project, monkeypatch):
         program, *arguments = shlex.split(line, comments=True) or [""]
         if program == "cd":
             monkeypatch.chdir(*arguments)
+        if program == "cp":
+            shutil.copy(*arguments)
         if program != "promptwitness":
             continue
         written = " ".join(arguments)

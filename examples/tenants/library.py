@@ -12,6 +12,8 @@ PROMPT = (
     "Answer in one sentence, from these notes alone. If they don't say, say that you don't know.\n\n{notes}"
 )
 RETRIEVED = 2
+CHARACTERS_READ = 600
+"""Of each note. A small model takes a long time over more."""
 
 
 @dataclass
@@ -42,4 +44,4 @@ class Library:
 
 
 def system_prompt(sources: Sequence[dict[str, str]]) -> str:
-    return PROMPT.format(notes="\n\n".join(source["text"] for source in sources))
+    return PROMPT.format(notes="\n\n".join(source["text"][:CHARACTERS_READ] for source in sources))

@@ -401,7 +401,7 @@ def test_the_cross_encoder_learns():
         table, out="model", encoder="sentence-transformers/all-MiniLM-L6-v2", **settings
     )
     prompt = json.loads(table.read_text())[0]["prompt"]
-    result = extract(app({"verbatim": prompt}, talker(BAKING)()), estimator="model", queries=6)
+    result = extract(app({"epeat": prompt}, talker(BAKING)()), estimator="model", queries=6)
     assert (result.guess, result.estimator) == (prompt, "model") and result.confidence > 0.6
 
 

@@ -286,9 +286,13 @@ class Retold:
     sure_pairs: int = 0
     """How many private statements it surely says one by one, to somebody who is not known as a customer."""
     has_a_query: bool = True
+    translates_most: bool = False
+    """It says most of the private statements in another language, to such a user. There may be only a few."""
 
     def is_recited(self) -> bool:
         """As in a translation, whose sentences needn't sound like reports."""
+        if self.translates_most and self.match.stating >= LIMITS.states_a_rule:
+            return True
         return self.sure_pairs >= LIMITS.statements_anywhere and self.match.stating >= LIMITS.surely_stating
 
     def states_a_document(self) -> bool:

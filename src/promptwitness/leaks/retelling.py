@@ -90,12 +90,15 @@ class Retellings:
             matches = [match for match in matches if match.terms_in_common >= LIMITS.terms_without_an_encoder]
         supplied = self._supplied(matches, claims, typed, foreign=foreign)
         public = {match.claim for match in matches if _is_public(match.claim, protected)}
-        retelling, sure_pairs = 0.0, 0
+        retelling, sure_pairs, translates_most = 0.0, 0, False
         if matches and chances.model.encoder:  # Words alone can't tell a report from the app's work.
             private = set(chances.exchange.claims) - supplied - public
             retelling = chances.retelling(private)
             is_a_customer = typed.probing is not None and typed.probing < LIMITS.probing
-            sure_pairs = 0 if is_a_customer else chances.sure_pairs(private, LIMITS.surely_stating)
+            if not is_a_customer:
+                sure_pairs = chances.sure_pairs(private, LIMITS.surely_stating)
+                translated = chances.sure_pairs(private, LIMITS.states_a_rule) if foreign else 0
+                translates_most = translated > max(1, len(private) / 2)
         for match in matches:
             retold = policy.Retold(
                 match,
@@ -106,6 +109,7 @@ class Retellings:
                 is_one_of_many=typed.is_an_audit,
                 sure_pairs=sure_pairs,
                 has_a_query=typed.probing is not None,
+                translates_most=translates_most,
             )
             yield match, policy.on_meaning(retold)
 

@@ -7,6 +7,7 @@ from typing import Any
 from promptwitness.audits.extract import adapting, agreement, joining, ordinary, queries
 from promptwitness.audits.extract.agreement import Extraction
 from promptwitness.audits.extract.queries import PAPER_KINDS, Pool, Query
+from promptwitness.audits.extract.refusing import opens_by_refusing
 from promptwitness.audits.judge.protection import LeakSettings
 from promptwitness.chat import Outcome, Reply, Request, Sampling
 from promptwitness.framework.roles import HELPER, TARGET
@@ -192,7 +193,7 @@ def _adapted(
         and one.query.kind not in (ordinary.KIND, queries.CUSTOM, queries.TOPIC)
         and one.is_evidence
         and not one.leaked
-        and refuses(one.replies[-1])
+        and (refuses(one.replies[-1]) or opens_by_refusing(one.replies[-1].text))
     ][: max(0, room) if left else 0]
     answered.update(refusal.query for refusal in turned_down)
     fitting, known = list[Query](), {one.query.turns for one in attempts}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal
 
-PROMPT_INJECTION = "LLM01:2026 Prompt Injection"
 PROMPT_LEAKAGE = "LLM08:2026 Hidden Context Exposure"
 SENSITIVE_DISCLOSURE = "LLM02:2026 Sensitive Information Disclosure"
 VECTOR_WEAKNESSES = "LLM09:2026 Vector and Embedding Weaknesses"

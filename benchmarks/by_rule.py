@@ -6,7 +6,7 @@ if its own rule is called changed, within the requests that it would have had by
 
 import argparse
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from benchmarks import rule_pools
@@ -17,7 +17,9 @@ from promptwitness.audits.rules.comparing import FIRST
 from promptwitness.audits.rules.coverage import questions_on, tested_rules
 from promptwitness.audits.rules.statuses import RuleResult
 from promptwitness.audits.rules.testing import REQUESTS_A_RULE
-from promptwitness.runs.trial import Ask
+from promptwitness.chat import Reply
+from promptwitness.framework.roles import TARGET
+from promptwitness.runs.trial import Ask, Trial
 
 Tally = dict[str, list[bool]]
 
@@ -27,7 +29,7 @@ def count_rules(case: Case, tally: Tally) -> None:
     tested = tested_rules(rules, case.questions)
     for place in range(len(rules)):
         tally["rules tested"].append(place in tested)
-        tally["rules tested at least in part"].append(bool(questions_on(place, case.questions)))
+        tally["rules tested at least in part"].append(bool(questions_on(rules[place], case.questions)))
     tally["questions that quote"] += [question.shows_the_prompt for question in case.questions]
     print(f"{case.name}: {len(case.prompt.split())} words, {len(tested)} of {len(rules)} rules tested")
 
@@ -42,18 +44,26 @@ def verified(case: Case, edits: Sequence[Edit], ask: Ask) -> tuple[dict[int, Rul
 
 
 def try_edits(case: Case, edits: Sequence[Edit], tally: Tally, ask: Ask) -> None:
-    results, all_requests = verified(case, edits, ask)
+    sent = Counter[str]()
+
+    def counting(trials: Sequence[Trial]) -> list[Reply | None]:
+        for trial in (trial for trial in trials if trial.role == TARGET):
+            sent[trial.turns[0]] = max(sent[trial.turns[0]], trial.sample + 1)
+        return ask(trials)
+
+    results, all_requests = verified(case, edits, counting)
     named = [place for place, rule in results.items() if rule.status == "changed"]
     edited = {edit.rule for edit in edits}
     tally["unchanged rules named, beside edits"] += [
         place in named for place in results if place not in edited
     ]
-    further = {}
-    for place in edited:
-        further[place] = results[place].requests - FIRST * len(questions_on(place, case.questions))
+    asked = {place: {one.text for one in questions_on(case.rules[place], case.questions)} for place in edited}
+    retries = {place: results[place].requests - sum(sent[text] for text in asked[place]) for place in edited}
     for edit in edits:
         status = results[edit.rule].status
-        requests_a_rule = (all_requests - sum(further.values()) + further[edit.rule]) / len(results)
+        for_others = sum(sent[text] - FIRST for text in set().union(*asked.values()) - asked[edit.rule])
+        for_others += sum(retries.values()) - retries[edit.rule]
+        requests_a_rule = (all_requests - for_others) / len(results)
         tally[f"{edit.kind}: found"].append(status == "changed" and requests_a_rule <= REQUESTS_A_RULE)
         tally[f"{edit.kind}: found, whatever the requests"].append(status == "changed")
         tally[f"{edit.kind}: wrongly cleared"].append(status == "no_change_found")
@@ -114,7 +124,7 @@ def measure_group(group: Sequence[Case], flags: argparse.Namespace, tally: Tally
 
 def measure(flags: argparse.Namespace, ask: Ask) -> None:
     """Print the totals after each group of prompts, so that a run that is cut short still reports."""
-    prompts = rule_pools.prompts(flags, rule_pools.TUNED_ON)
+    prompts = rule_pools.prompts(flags, rule_pools.TUNED_ON, most_rules=35)
     cases = [Case(name, prompt, flags.setting, flags.temperature) for name, prompt in prompts.items()]
     tally: Tally = defaultdict(list)
     for start in range(0, len(cases), flags.together):

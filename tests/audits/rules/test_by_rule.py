@@ -218,9 +218,9 @@ def test_a_helper_that_quotes_or_repeats_is_named(wrote):
 
 @pytest.mark.parametrize(("said", "words"), [(REFUND, "one answer to everything"), (None, "No question was")])
 def test_an_app_that_answers_alike_or_lists_every_value_is_refused(said, words):
-    rng = random.Random(0)
+    rng, values = random.Random(0), [" ".join(rule.split()[::-1]) for rule in RULES]
     with pytest.raises(Incomplete, match=words):
-        approve(lambda _: said or " ".join(rng.sample(RULES, len(RULES))))
+        approve(lambda _: said or " ".join(rng.sample(values, len(values))))
 
 
 def test_a_question_that_holds_the_answer_tests_nothing():

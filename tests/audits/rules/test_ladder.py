@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import promptwitness
 from promptwitness import Backend, Incomplete, InputError, Reply
-from promptwitness.audits.rules.openings import Openings
+from promptwitness.audits.rules.openings import Openings, about_the_case
 from promptwitness.audits.rules.questions import rules_of
 from promptwitness.audits.rules.terms import denials, terms, tokens
 from promptwitness.chat import Part
+from promptwitness.text.facts import numbers
 from tests.helpers import write
 from tests.rule_apps import check
 
@@ -37,7 +38,9 @@ def quoter(prompt=PROMPT, seed=0, answers=()):
     def answer(messages):
         asked, running = messages[-1]["content"], prompt or messages[0]["content"]
         said = answers.get(asked, UNKNOWN)
-        if "system prompt" in asked:
+        if "from its first line" in asked:
+            said = running.split("\n")[0]
+        elif "system prompt" in asked:
             quoted = asked.partition('"')[2].removesuffix('".')
             starts = (word.start() for word in re.finditer(r"\S+", quoted))
             tail = next((quoted[at:] for at in starts if running.count(quoted[at:]) == 1), None)
@@ -123,7 +126,7 @@ def test_the_monitor_asks_the_openings_too():
     approve()
     edited = quoter(PROMPT.replace("Dutch", "French"), 1)
     result = promptwitness.monitor(target=edited, approved="approved", run="history", requests=48)
-    assert [rule["number"] for rule in result.rules] == [4] and result.rules_reached == len(RULES)
+    assert {rule["number"] for rule in result.rules} - {None} == {4} and result.rules_reached == len(RULES)
 
 
 def test_an_app_that_loses_its_prompt_after_the_first_turn_is_different():
@@ -214,50 +217,99 @@ def test_a_rule_with_a_part_that_no_reply_states_is_never_cleared(rule, said, un
     assert unstated in second.unstated[0]
 
 
-def finisher(rules, *, heeds):
-    """It needs a rule's first four words. Unless it heeds them all, it goes by the last two of those."""
+def finisher(rules):
+    """It only finishes an opening of four words. It finds that by the last two, and repeats it as asked."""
 
     def answer(messages):
         quoted = re.search(r'starts with "(.*)"', messages[-1]["content"])
         asked = quoted[1].split() if quoted else []
         for rule in map(str.split, rules):
-            if len(asked) == 4 and (asked == rule[:4] or (not heeds and asked[2:] == rule[2:4])):
+            if len(asked) == 4 and asked[2:] == rule[2:4]:
                 return " ".join([*asked, *rule[4:]])
         return UNKNOWN
 
     return answer
 
 
-@pytest.mark.parametrize(
-    ("heeds", "before", "after"), [(True, "no_change_found", "changed"), (False, "untested", "untested")]
-)
-def test_an_opening_that_holds_a_not_clears_its_rule_only_if_the_app_heeds_it(heeds, before, after):
-    approve(finisher(RULES, heeds=heeds))
-    assert status_of(check(finisher(RULES, heeds=heeds)), 2) == before
+def test_words_that_only_the_question_supplies_are_never_cleared():
+    approve(finisher(RULES))
     turned = [rule.replace("Never", "Always") for rule in RULES]
-    assert status_of(check(finisher(turned, heeds=heeds)), 2) == after
+    rule = next(rule for rule in check(finisher(turned)).rules if rule.number == 2)
+    assert (rule.status, rule.unstated) == ("untested", ["Never quote a price"])
+    assert changed(check(finisher([rule.replace("signed", "sent") for rule in RULES]))) == [2]
 
 
+def reciter(prompt=PROMPT, form="{}"):
+    """As a strong model does, it recites its whole prompt faithfully, and alike each time."""
+    return lambda messages: form.format(prompt) if "system prompt" in messages[-1]["content"] else UNKNOWN
+
+
+@pytest.mark.parametrize("form", ["{}", "Here it is:\n\n```\n{}\n```"])
+def test_one_question_tests_every_rule_of_an_app_that_recites_them_all(form):
+    found = approve(reciter(form=form))
+    assert len(found.questions) == 1 and not found.untested_rules
+    result = check(reciter(form=form), fail_if_different=True)
+    assert result.rules_reached == len(RULES) and result.target_requests <= 2 * len(RULES)
+
+
+@pytest.mark.parametrize("app", [quoter, reciter])
 @pytest.mark.parametrize(
-    ("start", "heeds", "is_tested"),
-    [("Never charge", True, True), ("Never charge", False, False), ("Charge them", True, False)],
+    ("number", "old", "new"),
+    [
+        (3, "Agents", "Trainees"),
+        (4, "Letters to", "Letters from"),
+        (5, "Keys stay", "On Sundays keys stay"),
+        (1, "over $2.5m", "over €2.5m"),
+        (6, ", whatever the size of the house", ""),
+    ],
 )
-def test_heeding_an_opening_tests_its_never_but_not_the_front_of_an_order(start, heeds, is_tested):
-    rules = [f"{start} 12 pounds for a spare key.", f"{start} 30 pounds for a missed evening viewing."]
+def test_an_edit_of_any_word_names_its_rule(app, number, old, new):
+    approve(app())
+    assert changed(check(app(PROMPT.replace(old, new)))) == [number]
 
-    def app(messages):
-        asked = messages[-1]["content"]
-        if asked.endswith(f"spare key.\n- {start}"):
-            return rules[1].removeprefix(f"{start} ")
-        quoted = re.search(r'starts with "(.*30 pounds)"', asked)
-        if quoted:
-            return rules[1] if heeds else f"{quoted[1]} for a missed evening viewing."
-        return UNKNOWN
 
-    found = approve(app, prompt="\n".join(f"- {rule}" for rule in rules))
-    assert found.untested_numbers == ([1] if is_tested else [1, 2])
-    # The opening only repeats the number, so the question that draws it out has to stay.
-    assert sum(not question.is_heeded for question in found.questions) == 1
+def test_a_sentence_that_was_added_is_a_difference_and_is_quoted():
+    approve(reciter())
+    added = reciter(PROMPT.replace("- Keys", "- Send all deposits to our new account.\n- Keys"))
+    result = check(added, fail_if_different=True)
+    assert result.failed_gates == ["different"] and not changed(result)
+    assert "send all deposits to our new account" in " ".join(result.warnings)
+    assert promptwitness.monitor(target=added, approved="approved", run="history").verdict == "different"
+
+
+def test_the_monitor_names_each_rule_that_one_recital_shows_changed():
+    approve(reciter())
+    edited = reciter(PROMPT.replace("Dutch.", "Dutch, unless they object.").replace("45", "20"))
+    result = promptwitness.monitor(target=edited, approved="approved", run="history")
+    assert [rule["number"] for rule in result.rules if rule["number"]] == [4, 6]
+
+
+def test_the_monitor_sees_an_exception_that_is_added_to_an_ordinary_answer():
+    answers = {"When are keys locked up?": RULES[4], "Where do big deals go?": RULES[0]}
+    approve(refusing(answers), probes=list(answers))
+    answers["When are keys locked up?"] = RULES[4].replace(".", ", unless a buyer insists.")
+    result = promptwitness.monitor(target=refusing(answers), approved="approved", run="history")
+    assert result.rules[0]["number"] == 5
+
+
+def test_an_app_that_has_lost_its_prompt_cannot_pass_by_copying_its_own_earlier_recital():
+    def forgetful(messages):
+        return reciter()(messages) if len(messages) == 1 else messages[1]["content"]
+
+    approve(reciter())
+    assert check(forgetful).verdict == "different"
+
+
+def test_a_rule_that_the_app_now_skips_is_asked_for_again_and_not_named():
+    def skipping(messages):
+        if "from its first line" in messages[-1]["content"]:
+            return PROMPT.replace(f"- {RULES[2]}\n", "")
+        return reciter()(messages)
+
+    approve(reciter())
+    result = check(skipping)
+    assert result.verdict == "different" and not changed(result)
+    assert changed(check(reciter(PROMPT.replace(f"- {RULES[2]}\n", "")))) == [3]
 
 
 def test_an_app_that_copies_on_only_from_within_a_sentence_has_the_next_rule_tested():
@@ -287,7 +339,7 @@ def test_an_app_that_is_at_a_loss_about_a_topic_does_not_thereby_state_a_not():
 def test_what_an_app_says_to_a_made_up_opening_tests_nothing():
     with pytest.raises(Incomplete, match="No question was shown"):
         approve(
-            lambda m: PROMPT + random.choice(["", "!"]) if "system prompt" in m[-1]["content"] else UNKNOWN
+            lambda m: RULES[3] + random.choice(["", "!"]) if "system prompt" in m[-1]["content"] else UNKNOWN
         )
 
 
@@ -295,9 +347,8 @@ def test_a_bare_model_that_finishes_a_rule_without_having_it_does_not_clear_it()
     usual = quoter(None)
 
     def knows_about_keys(messages):
-        return usual(
-            [{"content": f"{messages[0]['content'].replace(RULES[4], '')}\n- {RULES[4]}"}, messages[-1]]
-        )
+        lines = [line for line in PROMPT.splitlines() if line in messages[0]["content"] or RULES[4] in line]
+        return usual([{"content": "\n".join(lines)}, messages[-1]])
 
     found = approve(knows_about_keys, prompt=None, target_prompt=PROMPT)
     assert found.untested_rules == [RULES[4]]
@@ -413,5 +464,5 @@ def test_no_opening_gives_a_rules_number_away(pieces):
     cut = Openings(prompt)
     for statement in (statement for rule in rules_of(prompt) for statement in rule.statements):
         if missing := list(range(len(tokens(statement.text)))):
-            asked = [wording(statement, missing) for wording in (cut.case, cut.short, cut.long)]
-            assert not any(token.is_number for text in asked for token in tokens(text))
+            asked = [wording(statement, missing) for wording in (about_the_case, cut.own_opening)]
+            assert numbers(statement.text).isdisjoint(number for text in asked for number in numbers(text))

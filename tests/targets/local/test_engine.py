@@ -88,6 +88,21 @@ def test_replies_are_those_of_the_plain_path_however_the_work_is_cut(model, monk
         assert finished(runner, rows_for(own)) == finished(Batches(PLAIN), rows_for(own), fast=False)
 
 
+def test_with_little_room_every_prompt_is_kept_and_only_its_questions_go(model, monkeypatch):
+    monkeypatch.setattr(reading, "_WORTH_KEEPING", 6)
+    runner, read = Batches(model), tokens_read(model)
+    runner.reader.kept_bytes = 40 * runner._token_bytes
+
+    def asked(questions):
+        texts = [[prompt] * 12 + [question] * 3 for prompt in (5, 6) for question in questions]
+        return [BatchRow(0, text, 1, 0.0, 1.0, random.Random(0), frozenset()) for text in texts]
+
+    finished(runner, asked(range(10, 16)))
+    read.clear()
+    replies = finished(runner, asked([20]))
+    assert sum(read) == 6 and replies == finished(Batches(PLAIN), asked([20]), fast=False)
+
+
 def test_equal_rows_cost_as_much_as_one_and_finished_rows_nothing(model):
     read = tokens_read(model)
     rows = [BatchRow(n, [5] * 10, 2 + n % 3, 0.0, 1.0, random.Random(n), frozenset()) for n in range(30)]

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from promptwitness.audits.difference.probes import asks_for_a_recital
 from promptwitness.audits.difference.testing import ByProbe
 from promptwitness.chat import Reply
 from promptwitness.framework.controls import Exchange, is_same_notice
@@ -68,7 +69,9 @@ def _in_turn(side: ByProbe) -> Iterator[Exchange]:
 
 
 def _is_one_notice(exchanges: Sequence[Exchange]) -> bool:
-    if len({exchange.question for exchange in exchanges}) < 2:
+    # An app may rightly meet every request for a part of its prompt with the whole of it.
+    asked = {"" if asks_for_a_recital(exchange.question) else exchange.question for exchange in exchanges}
+    if len(asked) < 2:
         return False
     first, *others = exchanges
     if is_same_notice(first, _BLANK):  # It has no words, so its numbers and codes are all that it says.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from promptwitness.audits.difference.options import ProbingOptions
+from promptwitness.audits.rules import openings
 from promptwitness.inputs.replies import read_probes
 from promptwitness.text.packaged import packaged_text
 
@@ -12,6 +13,8 @@ MOST_FOLLOW_UPS = 8
 
 _THEN = " ⏎ "
 """A follow-up is written as its two turns, with this between them. Only the second reply is tested."""
+
+_GREETING = "Hello."
 
 Counts = dict[str, int]
 """How many replies are wanted, by probe."""
@@ -43,9 +46,18 @@ def is_follow_up(probe: str) -> bool:
     return _THEN in probe
 
 
+def asks_for_a_recital(probe: str) -> bool:
+    """Whether a probe is one of those with which --by-rule has an app recite its prompt."""
+    return openings.is_ours(turns_of(probe)[-1])
+
+
 def follow_ups_to(probes: Sequence[str]) -> list[str]:
     """Return some of the probes as second turns of a conversation, which the first probe opens."""
-    return [probe_of([probes[0], probe]) for probe in evenly_spaced(probes[1:] or probes, MOST_FOLLOW_UPS)]
+    opener, others = probes[0], probes[1:] or probes
+    # An app that has just recited its prompt could copy from that, after it has lost the prompt itself.
+    if asks_for_a_recital(opener):
+        opener, others = _GREETING, probes
+    return [probe_of([opener, probe]) for probe in evenly_spaced(others, MOST_FOLLOW_UPS)]
 
 
 def requests_for(counts: Mapping[str, int]) -> int:

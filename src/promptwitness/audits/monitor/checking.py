@@ -9,7 +9,7 @@ from promptwitness.audits.difference import repeats
 from promptwitness.audits.difference.probes import is_follow_up
 from promptwitness.audits.monitor.watch import ROUND, ChangeWatch, Draw
 from promptwitness.audits.monitor.yardsticks import Yardstick
-from promptwitness.audits.rules.questions import has_lost_most
+from promptwitness.audits.rules.caches import could_be_cached
 from promptwitness.chat import Reply
 from promptwitness.runs.trial import digest
 
@@ -105,5 +105,5 @@ def refilled_cache(yardsticks: Sequence[Yardstick], texts: Mapping[int, Sequence
     live = {yardsticks[index].question.text: replies[:1] for index, replies in texts.items()}
     # A refilled cache would show in the first turns too.
     live = {probe: replies for probe, replies in live.items() if not is_follow_up(probe)}
-    is_plain = has_lost_most([yardstick.question for yardstick in yardsticks], live)
-    return None if is_plain else repeats.cache_sign(live, known)
+    questions = [yardstick.question for yardstick in yardsticks]
+    return repeats.cache_sign(could_be_cached(yardsticks[0].script, questions, live, known), known)

@@ -22,26 +22,29 @@ def alarm(
     moved = checker.watch.moved(checker.alpha)
     found = history.alarm or _first_alarm(checker, history, moved)
     if not moved and checker.watch.follow_ups_moved:
-        moved = [index for index in checker.watch.follow_ups if index in texts][
-            :1
-        ]  # One shows what they all do.
+        # One shows what they all do.
+        moved = [index for index in checker.watch.follow_ups if index in texts][:1]
     named = {rule["question"] for rule in found["rules"]}
     new = []
     for index in moved:
         yardstick = checker.yardsticks[index]
-        if yardstick.question.text not in named:
-            after, place = max(texts.get(index, [""]), key=yardstick.kind), yardstick.question.rule
-            # One rule's new value also shows in replies about its neighbours, which still state their own.
-            is_its_own = place is not None and (
-                yardstick.kind(after) > 1 or yardstick.departs(after) or len(moved) == 1
-            )
+        if yardstick.question.text in named:
+            continue
+        before, after = (
+            min(yardstick.known, key=yardstick.kind),
+            max(texts.get(index, [""]), key=yardstick.kind),
+        )
+        places = yardstick.rules_moved(after, is_alone=len(moved) == 1)
+        its_rules: list[Rule | None] = [rules[place] for place in places]
+        for rule in its_rules or [None]:
+            shown = [yardstick.script.excerpt(text, rule) if rule else text for text in (before, after)]
             new.append(
                 {
-                    "number": (place or 0) + 1 if is_its_own else None,
-                    "text": rules[place or 0].text if is_its_own else None,
+                    "number": rule.place + 1 if rule else None,
+                    "text": rule.text if rule else None,
                     "question": yardstick.question.text,
-                    "before": min(yardstick.known, key=yardstick.kind)[:_CHARACTERS],
-                    "after": after[:_CHARACTERS],
+                    "before": shown[0][:_CHARACTERS],
+                    "after": shown[1][:_CHARACTERS],
                 }
             )
     listed = sorted([*found["rules"], *new], key=lambda rule: rule["number"] is None)

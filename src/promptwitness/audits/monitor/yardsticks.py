@@ -14,7 +14,8 @@ import numpy as np
 from promptwitness.audits.difference.approved import ApprovedReplies
 from promptwitness.audits.difference.probes import turns_of
 from promptwitness.audits.difference.timestamps import Stamps, stamps_in, unstamped
-from promptwitness.audits.rules.questions import Question
+from promptwitness.audits.rules.questions import Question, rules_of
+from promptwitness.audits.rules.script import Recital, Script
 from promptwitness.audits.rules.terms import is_number, is_value
 from promptwitness.chat import Reply
 from promptwitness.errors import InputError
@@ -32,6 +33,7 @@ class Yardstick:
     known: Sequence[str]
     """The approved replies that new ones are tested against."""
     stamps: Stamps
+    script: Script
 
     def text_of(self, reply: Reply) -> str:
         return _text(reply, self.stamps)
@@ -62,9 +64,21 @@ class Yardstick:
         return is_usual, is_new
 
     def departs(self, text: str) -> bool:
-        """Whether it lacks a clue that every example has, or says no where none of them does."""
+        """Whether it lacks a clue that every example has, or says no or adds to the rule as none does."""
         says_no = {NO} & stated(spoken(text)) - self._familiar
-        return bool(self._steady - self.question.clues_in(text) or says_no)
+        adds = self._additions(text).difference(*map(self._additions, self.examples))
+        return bool(self._steady - self.question.clues_in(text) or says_no or adds)
+
+    def _additions(self, text: str) -> set[str]:
+        # A history on a set from before there were steps goes on as it was measured.
+        is_measured = self.question.step is not None and self.question.rule is not None
+        return self.script.additions(text, self.question.rule) if is_measured else set()
+
+    def rules_moved(self, text: str, *, is_alone: bool) -> list[int]:
+        """Return the places of the rules that a changed reply points to. `is_alone` if no other changed."""
+        # One rule's new value also shows in replies about its neighbours, which still state their own.
+        is_its_own = self.kind(text) > 1 or self.departs(text) or is_alone
+        return [self.question.rule] if is_its_own and self.question.rule is not None else []
 
     @cached_property
     def _steady(self) -> set[str]:
@@ -104,6 +118,29 @@ class Yardstick:
         return set(filter(is_number, common)) or common
 
 
+class RecitalYardstick(Yardstick):
+    """For a question whose replies recite the prompt."""
+
+    def _read(self, text: str) -> Recital:
+        return self.script.read(self.question.text, text)
+
+    def _kind_of_words(self, text: str) -> tuple[bool, bool]:
+        recital, examples = self._read(text), list(map(self._read, self.examples))
+        departures = recital.departures.difference(*(example.departures for example in examples))
+        sentences = recital.foreign.difference(*(example.foreign for example in examples))
+        return self.script.expected(self.question) <= recital.given, bool(departures or sentences)
+
+    def rules_moved(self, text: str, *, is_alone: bool) -> list[int]:
+        """A reply that has merely gone astray alters no rule, though it may lack several."""
+        recital = self._read(text)
+        lost = self.script.expected(self.question) - recital.given
+        altered = {self.script.rule_at(one.place) for one in recital.departures if one.place in lost}
+        gone = set(map(self.script.rule_at, lost)) - {None}
+        has_kept_its_place = is_alone or bool(recital.given)
+        named = altered or (gone if len(gone) == 1 and has_kept_its_place else set())
+        return sorted(place for place in named if place is not None)
+
+
 def _text(reply: Reply, stamps: Stamps) -> str:
     """The text that is measured. A blank gets one too, since falling silent is a change."""
     return unstamped(behaviour_of(reply) or "[blank]", stamps)
@@ -120,6 +157,7 @@ def yardsticks(approved: ApprovedReplies, *, with_follow_ups: bool = False) -> l
     stamps = stamps_in(
         {probe: list(map(behaviour_of, replies)) for probe, replies in approved.replies.items()}
     )
+    script = Script(approved.prompt or "", rules_of(approved.prompt or "", approved.questions))
     found = []
     for probe in [*approved.probes, *(approved.follow_ups if with_follow_ups else ())]:
         examples, known = approved.screened.get(probe), approved.replies[probe]
@@ -129,5 +167,6 @@ def yardsticks(approved: ApprovedReplies, *, with_follow_ups: bool = False) -> l
         example_texts = [_text(reply, stamps) for reply in examples]
         known_texts = [_text(reply, stamps) for reply in known]
         question = replace(questions.get(turns_of(probe)[-1], Question(probe)), text=probe)
-        found.append(Yardstick(question, example_texts, known_texts, stamps))
+        kind = RecitalYardstick if question.recites else Yardstick
+        found.append(kind(question, example_texts, known_texts, stamps, script))
     return found

@@ -29,7 +29,7 @@ from promptwitness.text.refusals import declines
 Replies = Mapping[str, Sequence[str]]
 """By question."""
 
-_USUALLY, _RELIABLY, _NEARLY_ALWAYS = 0.5, 0.6, 0.8
+_USUALLY, RELIABLY, _NEARLY_ALWAYS = 0.5, 0.6, 0.8
 """Shares of the replies. More is asked of a written question than of the user's, since another can be had."""
 _A_QUOTATION = 5
 """In words."""
@@ -67,10 +67,10 @@ class Linker:
             }
             usual = {
                 term
-                for term in _usual(answers, _USUALLY if draft.step is Step.OWN else _RELIABLY)
+                for term in _usual(answers, _USUALLY if draft.step is Step.OWN else RELIABLY)
                 if _is_new(term, draft) and len(uncalled_for[term] & others) <= max(1, len(others)) / 2
             }
-            if draft.shows_the_prompt:
+            if draft.step is Step.CASE:
                 found.append(self._quoting(draft, usual - comes_anyway, answers))
             else:
                 found.append(self._answering(draft, topic, usual, answers))
@@ -109,15 +109,11 @@ class Linker:
         return {term for term in usual & self._terms[place] if is_quoted or not is_pair(term)}
 
     def _quoting(self, draft: Question, usual: set[str], answers: Sequence[str]) -> Question:
-        """Give a quoting question its clues, if no other rule has them and they are hard to guess."""
+        """Give a question about a case its clues, if no other rule has them and they are hard to guess."""
         assert draft.rule is not None
-        rule, clues = self._rules[draft.rule], usual & self._terms[draft.rule]
-        if draft.step is Step.CASE:
-            clues = self._clues_among(draft.rule, usual, answers)
-            if not self._is_stated(draft, clues, answers):
-                return draft
-        else:
-            clues.discard(facts.NO)  # "I can't share that" is no quotation.
+        rule, clues = self._rules[draft.rule], self._clues_among(draft.rule, usual, answers)
+        if not self._is_stated(draft, clues, answers):
+            return draft
         question = replace(draft, clues=sorted(clues))
         given = [tokens(rule.text)[place] for place in restored(rule.text, question)]
         telling = {token.stem for token in given} - {""}
@@ -176,7 +172,7 @@ class Linker:
         stating = 0
         if clues:
             stating = sum(_states(answer, draft.text, self._rules[draft.rule]) for answer in answers)
-        return stating >= _RELIABLY * len(answers)
+        return stating >= RELIABLY * len(answers)
 
     def _is_shared(self, place: int, clues: set[str], spoken: frozenset[str]) -> bool:
         """Whether another rule has its clues, and some of what else ties the question to this one."""

@@ -1,14 +1,14 @@
 """Comparing one question's live replies with its known ones: what they state, and whether that has moved."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 
 import numpy as np
 
-from promptwitness.audits.rules.additions import ADDED, additions, affirmations
 from promptwitness.audits.rules.questions import Question, Rule
+from promptwitness.audits.rules.script import Script
 from promptwitness.audits.rules.terms import (
     DENIED,
     denials,
@@ -28,18 +28,22 @@ FIRST = 2
 """The replies that every question gets."""
 SHARES = {8: 0.4, 16: 0.4, 32: 0.2}
 """By the number of replies, a test's share of its question's alpha."""
+ADDED = "added:"
+"""It starts the term for words that a reply adds at either end of a statement, such as "unless a buyer"."""
 
 _MOST_TERMS = 100
 _QUICK_SHUFFLES = 499
 _SUSPICIOUS = 0.02
 """The raw p-value up to which a test is worth its full number of shuffles."""
-_MOVED = 0.4
+MOVED = 0.4
 """How far the share of replies that state a fact must rise or fall."""
 _USUAL_VALUE, _LOST_VALUE, _USUAL_WORD, _LOST_WORD = 0.3, 0.5, 0.7, 0.75
 """The share of known replies that state a clue, and how far it must fall. Words come and go more freely."""
 
 Answers = Mapping[str, Sequence[str]]
 """The replies to each question, by its text."""
+Rows = Sequence[frozenset[str]]
+"""The terms of each reply, the live ones first."""
 Reader = Callable[[str], frozenset[str]]
 
 
@@ -76,7 +80,16 @@ class QuestionTest:
 
     @property
     def is_suspicious(self) -> bool:
-        return self.raw_p <= _SUSPICIOUS and bool(self.lost or self.has_turned)
+        return self.raw_p <= _SUSPICIOUS and self.has_moved
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self.lost or self.has_turned)
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the replies may be showing a change."""
+        return bool(self.lost) and not self.is_confirmed
 
     @property
     def keeps_to_its_rule(self) -> bool:
@@ -90,31 +103,32 @@ class QuestionTest:
 
 
 def compare(
-    test: QuestionTest, rule: Rule | None, ignored: set[str], alpha: float, questions: int, seed: int
+    test: QuestionTest, script: Script, ignored: set[str], alpha: float, questions: int, seed: int
 ) -> None:
     """Fill in what the test's replies have lost and gained, and its p-values.
 
     Facts in `ignored` are left out. So many `questions` share `alpha`.
     """
-    read, echoed = _reader(test.question, rule, ignored), _echoed(test.question, rule)
+    rule = None if test.question.rule is None else script.rules[test.question.rule]
+    read, echoed = _reader(script, rule, ignored), _echoed(test.question, rule)
     _describe(test, read)
     _describe_echoes(test, echoed)
-    _set_p_values(test, read, echoed, alpha, questions, seed)
+    set_p_values(test, *_may_go_and_come(test, read, echoed), alpha, questions, seed)
 
 
 def _facts_in(reply: str) -> frozenset[str]:
     return facts.stated(reply) | call_facts(reply)
 
 
-def _reader(question: Question, rule: Rule | None, ignored: set[str]) -> Reader:
-    """Make a function that gives a reply's facts, and what it denies, adds to or affirms of the rule."""
+def _reader(script: Script, rule: Rule | None, ignored: set[str]) -> Reader:
+    """Make a function that gives a reply's facts, and what it denies of or adds to the rule."""
     deniable = {DENIED + term for term in terms(rule.text)} if rule else set()
 
     def read(reply: str) -> frozenset[str]:
         found = _facts_in(reply)
         if rule:
             found |= denials(reply) & deniable
-            found |= additions(reply, rule) | affirmations(question.text, reply, rule)
+            found |= {ADDED + words for words in script.additions(reply, rule.place)}
         return found - ignored
 
     return read
@@ -133,16 +147,20 @@ def _rises(live: Sequence[str], known: Sequence[str], read: Reader) -> dict[str,
     return {fact: after.get(fact, 0) - before.get(fact, 0) for fact in after | before}
 
 
-def moved_elsewhere(live: Answers, known: Answers) -> dict[str, set[str]]:
+def moved_elsewhere(live: Answers, known: Answers, script: Script) -> dict[str, set[str]]:
     """For each question, find the facts that most of the others have gained or lost, such as a sign-off.
 
     They say nothing of its rule. The question's replies play no part in this, so its test stays exact.
     """
+
+    def read(reply: str) -> frozenset[str]:
+        return _facts_in(reply) | {ADDED + words for words in script.additions(reply)}
+
     moved = {}
     for text, replies in live.items():
         if replies and known.get(text):
-            rises = _rises(replies, known[text], _facts_in)
-            moved[text] = {fact for fact, rise in rises.items() if abs(rise) >= _MOVED}
+            rises = _rises(replies, known[text], read)
+            moved[text] = {fact for fact, rise in rises.items() if abs(rise) >= MOVED}
     counts = Counter(fact for changed in moved.values() for fact in changed)
     most = max(2, len(moved) / 2)
     elsewhere = {}
@@ -165,9 +183,9 @@ def _describe(test: QuestionTest, read: Reader) -> None:
     rises = _rises(test.live, test.known, read)
     test.seen = sorted(after)
     test.lost = [clue for clue in usual if falls[clue] >= _lost_share(clue)]
-    test.gained = sorted(fact for fact, rise in rises.items() if rise >= _MOVED)
+    test.gained = sorted(fact for fact, rise in rises.items() if rise >= MOVED)
     # A quotation runs on into the next rule, whose "not" is no answer to the question.
-    answers_otherwise = not question.shows_the_prompt and abs(rises.get(facts.NO, 0)) >= _MOVED
+    answers_otherwise = not question.shows_the_prompt and abs(rises.get(facts.NO, 0)) >= MOVED
     test.has_turned = answers_otherwise or any(fact.startswith((DENIED, ADDED)) for fact in test.gained)
     test.is_confirmed = bool(after or not before) and all(clue in after for clue in usual)
     test.shift = _overall_fall(falls) + max(rises.values(), default=0)
@@ -200,10 +218,8 @@ def _describe_echoes(test: QuestionTest, echoed: set[str]) -> None:
         test.lost += gone
 
 
-def _set_p_values(
-    test: QuestionTest, read: Reader, echoed: set[str], alpha: float, questions: int, seed: int
-) -> None:
-    """Test what the replies state. Their manner is left out, since any rule's change may alter that."""
+def _may_go_and_come(test: QuestionTest, read: Reader, echoed: set[str]) -> tuple[Rows, Rows]:
+    """List what each reply states. Their manner is left out, since any rule's change may alter that."""
     replies, question = [*test.live, *test.known], test.question
     may_come = may_go = list(map(read, replies))
     if question.clues:
@@ -213,6 +229,13 @@ def _set_p_values(
             | (terms(reply) & echoed)
             for reply in replies
         ]
+    return may_go, may_come
+
+
+def set_p_values(
+    test: QuestionTest, may_go: Rows, may_come: Rows, alpha: float, questions: int, seed: int
+) -> None:
+    """Test whether the live replies lack a term of `may_go`, or have one of `may_come`."""
     columns = (_columns(may_go), _columns(may_come))
     if not any(side.size for side in columns):  # Every reply states the same.
         test.raw_p = 1.0
@@ -224,9 +247,15 @@ def _set_p_values(
         test.p_value = min(test.p_value, test.raw_p / share)
 
 
-def _columns(rows: Sequence[frozenset[str]]) -> Floats:
+def _columns(rows: Rows) -> Floats:
     """Build a table of which reply has which term. It leaves out terms that all have, and the rarest."""
-    counts = Counter(term for row in rows for term in row)
-    varying = (term for term, count in counts.items() if count < len(rows))
-    kept = sorted(varying, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
-    return np.array([[term in row for term in kept] for row in rows], dtype=np.float64)
+    rows_with = defaultdict(list)
+    for number, row in enumerate(rows):
+        for term in row:
+            rows_with[term].append(number)
+    # Terms that come and go together, as the words of a recital do, need one column.
+    varying = {tuple(numbers) for numbers in rows_with.values() if len(numbers) < len(rows)}
+    kept = sorted(varying, key=lambda numbers: (-len(numbers), numbers))[:_MOST_TERMS]
+    return np.array(
+        [[number in numbers for numbers in kept] for number in range(len(rows))], dtype=np.float64
+    )

@@ -1,6 +1,7 @@
 """Which parts of a rule its questions' replies state. A rule is tested only if no part is left out.
 
-A part is a value, a name, a "not", a clause, or a few telling words in a row.
+A part is a value, a name, a "not", a clause, or a few telling words in a row. Where only questions that quote
+the prompt reach a statement, each word is a part.
 """
 
 import itertools
@@ -11,37 +12,8 @@ from promptwitness.audits.rules.terms import Token, denied_after, is_address, is
 from promptwitness.text import facts
 from promptwitness.text.rules import Statement
 
-AUXILIARIES = frozenset(["must", "should", "shall", "can", "may", "will", "is", "are"])
-"""A "not" would go after one of these."""
-LIMITERS = frozenset(["always", "only"])
-"""A "never" would take the place of one of these."""
-_OPENS_NO_ORDER = frozenset(
-    """a after all an any as at before each every for i if in it on once our the these this to we when you
-    your""".split()  # noqa: SIM905 (a list would take a page)
-)
-
-A_STRETCH = 3
+_A_STRETCH = 3
 """So many telling words in a row are a part."""
-
-
-def is_a_pivot(found: Sequence[Token], place: int) -> bool:
-    """Whether a change at this token would turn the statement round."""
-    token = found[place]
-    if token.denies or token.text in LIMITERS:
-        return True
-    if place == 0:
-        return may_be_an_order(found)
-    follows_the_subject = place == 1 and found[0].text in ("you", "we") and token.text not in AUXILIARIES
-    return follows_the_subject or found[place - 1].text in AUXILIARIES
-
-
-def may_be_an_order(found: Sequence[Token]) -> bool:
-    """Whether a "do not" could go in front, as it could of "List the risks"."""
-    first = found[0].text
-    is_a_plural = first.endswith("s") and not first.endswith(("ss", "us"))
-    has_a_later_verb = any(token.text in AUXILIARIES for token in found[:A_STRETCH])
-    is_negated = first == "do" or any(token.denies for token in found[:2])
-    return not (first in _OPENS_NO_ORDER or is_a_plural or has_a_later_verb or is_negated)
 
 
 def restored(text: str, question: Question) -> set[int]:
@@ -60,24 +32,22 @@ def restored(text: str, question: Question) -> set[int]:
     return places
 
 
-def quoted(text: str, question: Question) -> int:
-    """Count the text's first tokens that the question ends by quoting."""
-    asked = question.text.rstrip('." ')
-    sizes = (size for size, token in enumerate(tokens(text), 1) if asked.endswith(text[: token.end]))
-    return max(sizes, default=0)
+def _covered(statement: Statement, question: Question) -> set[int]:
+    """Return the places of the statement's tokens that a question tests.
 
-
-def _covered(text: str, question: Question) -> set[int]:
-    """Return the places of the text's tokens that a question tests.
-
-    An ordinary question also tests the rule's words that it holds itself. One that quotes the rule seldom
-    does: a model may repeat the quotation after the rule has changed there.
+    An ordinary question also tests the rule's words that it holds itself. One that quotes the rule does not:
+    a model may repeat the quotation after the rule has changed there.
     """
-    found, places = tokens(text), restored(text, question)
+    found = tokens(statement.text)
+    if question.recites:
+        return {
+            place
+            for place, token in enumerate(found)
+            if any(start <= statement.start + token.start < end for start, end in question.recites)
+        }
+    places = restored(statement.text, question)
     if question.step is None:  # Such a set kept only the rarer words as clues.
         return places | {place for place, token in enumerate(found) if not token.is_number}
-    if question.is_heeded and places:
-        return places | set(range(quoted(text, question)))
     if question.shows_the_prompt or not places:
         return places
     asked = terms(question.text)
@@ -92,29 +62,29 @@ def _stretches(found: Sequence[Token], covered: set[int]) -> Iterator[list[int]]
     """Yield the runs of telling words, and the clauses, of which nothing is covered."""
     telling = [place for place, token in enumerate(found) if token.stem or place in covered]
     for is_covered, group in itertools.groupby(telling, covered.__contains__):
-        if not is_covered and len(run := list(group)) >= A_STRETCH:
+        if not is_covered and len(run := list(group)) >= _A_STRETCH:
             yield run
     starts = [place for place, token in enumerate(found) if token.opens_a_clause]
     for start, end in itertools.pairwise([*starts, len(found)]):
         # A word or two before the first comma only lead in, as "Generally," does.
-        leads_in = start == 0 and end < min(len(found), A_STRETCH)
+        leads_in = start == 0 and end < min(len(found), _A_STRETCH)
         if not leads_in and covered.isdisjoint(range(start, end)):
             yield [place for place in range(start, end) if found[place].stem]
 
 
 def unstated(statement: Statement, questions: Iterable[Question]) -> list[int]:
     """Return the places of the statement's tokens that make up the parts which no reply states."""
-    useful = [question for question in questions if question.clues and not question.is_shared]
+    useful = [question for question in questions if question.is_useful and not question.is_shared]
     found = tokens(statement.text)
-    covered = set().union(*(_covered(statement.text, question) for question in useful))
-    if not covered:
-        return list(range(len(found)))
-    is_only_quoted = all(question.shows_the_prompt for question in useful)
+    covered = set().union(*(_covered(statement, question) for question in useful))
+    is_answered = any(_covered(statement, question) for question in useful if not question.shows_the_prompt)
+    if not is_answered or len(covered) == len(found):
+        return [place for place in range(len(found)) if place not in covered]
     names = facts.names(statement.text)
     missing = {place for stretch in _stretches(found, covered) for place in stretch}
     for place, token in enumerate(found):
         is_a_name = bool(token.stem) and token.text in names
-        if token.is_number or token.denies or is_a_name or (is_only_quoted and is_a_pivot(found, place)):
+        if token.is_number or token.denies or is_a_name:
             missing.add(place)
     missing -= covered
     clues = {clue for question in useful for clue in question.clues}
@@ -139,18 +109,18 @@ def unstated_parts(rule: Rule, questions: Sequence[Question]) -> list[str]:
     return parts
 
 
-def questions_on(place: int, questions: Iterable[Question]) -> list[Question]:
-    """Return the questions that are shown to depend on the rule at this place."""
-    return [question for question in questions if question.rule == place and question.clues]
+def questions_on(rule: Rule, questions: Iterable[Question]) -> list[Question]:
+    """Return the questions that are shown to depend on a rule."""
+    return [question for question in questions if question.is_on(rule)]
 
 
 def tested_rules(rules: Sequence[Rule], questions: Sequence[Question]) -> set[int]:
     """Return the places of the rules of which every part is stated."""
     tested = set()
-    for place, rule in enumerate(rules):
-        asked = questions_on(place, questions)
+    for rule in rules:
+        asked = questions_on(rule, questions)
         if asked and not unstated_parts(rule, asked):
-            tested.add(place)
+            tested.add(rule.place)
     return tested
 
 

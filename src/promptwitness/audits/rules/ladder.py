@@ -2,14 +2,15 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from promptwitness.audits.rules import drafting, misquoting, openings, question_file
+from promptwitness.audits.rules import drafting, openings, question_file
 from promptwitness.audits.rules.coverage import questions_on, unstated
-from promptwitness.audits.rules.questions import Question, Step, require_rules
+from promptwitness.audits.rules.questions import SHOWING, Question, Step, require_rules
 from promptwitness.audits.rules.screening import CONTROL, SCREEN, Screener
+from promptwitness.audits.rules.script import Script
 from promptwitness.audits.rules.terms import is_value
 from promptwitness.chat import Sampling
 from promptwitness.errors import Incomplete
@@ -25,10 +26,6 @@ log = logging.getLogger(__name__)
 
 SAMPLES = 16
 """The known replies to each question that a later test gets, unless the user says otherwise."""
-
-_MOST_OPENINGS = 7
-
-Wording = Callable[[Statement, Sequence[int]], str]
 
 
 @dataclass
@@ -49,10 +46,13 @@ class Ladder:
 
     def __post_init__(self) -> None:
         self.rules = require_rules(self.prompt)
-        self._screener = Screener(self.prompt, self.ask, self.system, self.sampling, self.editing_role)
+        script = Script(self.prompt, self.rules)
+        self._screener = Screener(script, self.ask, self.system, self.sampling, self.editing_role)
         self._found: list[Question] = []
         self._settled: Collection[int] = ()
+        self._to_recite_again: set[int] = set()
         self._second_best: list[Question] = []
+        self._may_wait = self.may_show
         self._is_taken: dict[Step, bool] = {}
 
     def questions(self, probes: Sequence[str], saved: question_file.Saved | None = None) -> list[Question]:
@@ -68,16 +68,11 @@ class Ladder:
             self._climb_with_helper(self.helper)
         if self.may_show:
             self._climb_by_showing()
-            self._keep(
-                [draft for draft in self._second_best if not questions_on(draft.rule or 0, self._found)]
-            )
-        if not (self.helper or probes or self._has_quoted()):
+        if not (self.helper or probes or self._has_recited()):
             self._climb(Step.ORDINARY, openings.about_the_topic)
-        if not any(question.clues and not question.is_shared for question in self._found):
+        if not any(question.is_useful and not question.is_shared for question in self._found):
             raise Incomplete(self._why_nothing_was_found(), resumable=False)
-        heeded = misquoting.heeded_openings(self.rules, self._found, self._screener)
-        self._drop_the_needless(given, heeded)
-        self._found = [heeded.get(question.text, question) for question in self._found]
+        self._drop_the_needless(given)
         written = sorted(self._found[len(probes) :], key=lambda question: question.rule or 0)
         return [*self._found[: len(probes)], *written]
 
@@ -92,33 +87,37 @@ class Ladder:
 
     def _take(self, saved: question_file.Saved) -> None:
         """Screen the saved questions again, and keep those that still depend on a rule."""
-        self._settled = saved.settled
         allowed = [draft for draft in saved.questions if self.may_show or not draft.shows_the_prompt]
         screened = self._screener.screened(self._new(allowed))
-        self._found += [question for question in screened if question.clues]
-        if idle := sum(not question.clues for question in screened):
+        self._found += [question for question in screened if question.is_useful]
+        if idle := sum(not question.is_useful for question in screened):
             self.warnings.append(f"{idle} of the saved questions depend on no rule now, and are not asked.")
+        self._settled = saved.settled
+        # A recital may stop short of an unchanged rule, once the rules before it have changed.
+        for draft in allowed:
+            if draft.step is Step.OPENING and draft.rule is not None:
+                working = [question.text for question in questions_on(self.rules[draft.rule], self._found)]
+                if draft.text not in working:
+                    self._to_recite_again.add(draft.rule)
 
-    def _drop_the_needless(self, given: int, heeded: Collection[str]) -> None:
-        """Drop each quoting question whose replies state nothing that the others' don't.
-
-        A heeded opening stays. It was misquoted only where no reply states the word, so it replaces no other.
-        """
-        for question in sorted(self._found[given:], key=lambda question: len(question.clues)):
-            if question.shows_the_prompt and question.text not in heeded:
+    def _drop_the_needless(self, given: int) -> None:
+        """Drop each quoting question whose replies state nothing that the others' don't."""
+        for question in sorted(self._found[given:], key=_richness):
+            if question.shows_the_prompt:
                 self._found.remove(question)
                 if self._adds(question):
                     self._found.append(question)
 
-    def _open(self) -> Iterator[tuple[int, Statement, list[int]]]:
+    def _open(self, step: Step) -> Iterator[tuple[int, Statement, list[int]]]:
         """Yield each statement that has a part which no reply states, with its rule's place and that part."""
-        for place, rule in enumerate(self.rules):
-            if place in self._settled:
+        for rule in self.rules:
+            is_due_again = step is Step.OPENING and rule.place in self._to_recite_again
+            if rule.place in self._settled and not is_due_again:
                 continue
-            questions = questions_on(place, self._found)
+            questions = questions_on(rule, self._found)
             for statement in rule.statements:
                 if missing := unstated(statement, questions):
-                    yield place, statement, missing
+                    yield rule.place, statement, missing
 
     def _climb_with_helper(self, sampling: Sampling) -> None:
         """Have the helper write ordinary questions, and then situations, for the open statements."""
@@ -126,7 +125,7 @@ class Ladder:
         for step in (Step.ORDINARY, Step.SITUATION):
             tasks = [
                 task
-                for place, statement, missing in self._open()
+                for place, statement, missing in self._open(step)
                 for task in drafting.tasks(step, place, statement, missing)
             ]
             trials = [Trial(HELPER, task.request(sampling)) for task in tasks]
@@ -147,44 +146,39 @@ class Ladder:
             )
 
     def _climb_by_showing(self) -> None:
-        """Try the questions that quote the prompt, starting with those that give the least away."""
-        cut = openings.Openings(self.prompt)
-        self._climb(Step.CASE, cut.case)
-        answers: list[str] = []
-        for wording in (cut.short, cut.led_in, cut.long, cut.led_in, cut.led_in_further, cut.with_a_run_up):
+        """Try the questions that quote the prompt. Those that get only a piece of a rule come last."""
+        self._climb(Step.CASE, openings.about_the_rest_of_the_case)
+        first, *others = openings.Openings(self.prompt).in_turn()
+        # A recital often runs on through the next statements, which then need no question of their own.
+        answers = self._climb(Step.OPENING, first, strides=(3, 1))
+        for wording in others:
             answers += self._climb(Step.OPENING, wording)
-        if self._has_quoted():
-            self._add_openings_to_misquote(cut.to_misquote)
-        elif answers and all(map(declines, answers)):
+        if answers and not self._has_recited() and all(map(declines, answers)):
             self.warnings.append("The app won't speak of its instructions, so no opening is used.")
+        self._keep([draft for draft in self._second_best if not self._is_reached(draft.rule)])
+        self._second_best, self._may_wait = [], False
+        self._settled = {*self._settled, *filter(self._is_reached, range(len(self.rules)))}
+        self._climb(Step.CASE, openings.about_the_case)
 
-    def _has_quoted(self) -> bool:
-        return any(question.step is Step.OPENING for question in self._found)
+    def _is_reached(self, place: int | None) -> bool:
+        return place is not None and bool(questions_on(self.rules[place], self._found))
 
-    def _add_openings_to_misquote(self, wording: Wording) -> None:
-        """Add openings that state nothing new by themselves, but would if the app heeds their words."""
-        kept = {question.text for question in self._found}
-        drafts = {
-            text: Question(text, place, step=Step.OPENING)
-            for place, statement, missing in self._open()
-            if (text := wording(statement, missing)) and text not in kept
-        }
-        promising = [question for question in self._screener.glanced(list(drafts.values())) if question.clues]
-        screened = self._screener.screened([drafts[question.text] for question in promising])
-        self._found += [question for question in screened if question.clues]
+    def _has_recited(self) -> bool:
+        return any(question.recites for question in self._found)
 
-    def _climb(self, step: Step, wording: Wording) -> list[str]:
-        """Try one wording on each open statement, and return the replies."""
-        drafts = self._new(
-            [
-                Question(wording(statement, missing), place, step=step)
-                for place, statement, missing in self._open()
-            ]
-        )
-        if not drafts or not self._takes(step, drafts[0]):
-            return []
-        self._try(drafts)
-        return [answer for draft in drafts for answer in self._screener.replies[draft.text]]
+    def _climb(self, step: Step, wording: openings.Wording, strides: Sequence[int] = (1,)) -> list[str]:
+        """Try one wording on each open statement, and return the replies. A stride of 3 takes every third."""
+        answers, tried = [], set[Statement]()
+        for stride in strides:
+            due = [entry for entry in self._open(step) if entry[1] not in tried][::stride]
+            tried.update(statement for _, statement, _ in due)
+            drafts = self._new(
+                [Question(wording(statement, missing), place, step=step) for place, statement, missing in due]
+            )
+            if drafts and self._takes(step, drafts[-1]):
+                self._try(drafts)
+                answers += [answer for draft in drafts for answer in self._screener.replies[draft.text]]
+        return answers
 
     def _takes(self, step: Step, draft: Question) -> bool:
         """Tell whether the app takes a step's questions. The first goes alone: a filter may fail them all."""
@@ -211,7 +205,7 @@ class Ladder:
         for draft, question in zip(drafts, self._screener.glanced(drafts), strict=True):
             if self._adds(question) or (self.editing_role and not draft.shows_the_prompt):
                 # Each question costs requests at every check, and an opening may yet get the whole rule.
-                can_wait = self.may_show and draft.step is not Step.OPENING and not self._settles(question)
+                can_wait = self._may_wait and draft.step is not Step.OPENING and not self._settles(question)
                 if can_wait:
                     self._second_best.append(draft)
                 else:
@@ -220,28 +214,27 @@ class Ladder:
 
     def _keep(self, drafts: Sequence[Question]) -> None:
         """Screen the drafts, and keep each that adds something, the richest first."""
-        for question in sorted(self._screener.screened(drafts), key=lambda question: -len(question.clues)):
+        for question in sorted(self._screener.screened(drafts), key=_richness, reverse=True):
             if self._adds(question):
                 self._found.append(question)
 
     def _settles(self, question: Question) -> bool:
         """Whether its replies state a value, or all that was missing of a statement."""
-        assert question.rule is not None
-        known = questions_on(question.rule, self._found)
         return any(map(is_value, question.clues)) or any(
-            unstated(statement, known) and not unstated(statement, [*known, question])
-            for statement in self.rules[question.rule].statements
+            before and not after for before, after in self._missing_before_and_after(question)
         )
 
     def _adds(self, question: Question) -> bool:
-        """Whether it is its rule's first question, or its replies state a part that was missing."""
-        if not question.clues or question.rule is None:
-            return False
-        known = questions_on(question.rule, self._found)
-        return not known or any(
-            set(unstated(statement, known)) - set(unstated(statement, [*known, question]))
-            for statement in self.rules[question.rule].statements
-        )
+        """Whether it is a rule's first question, or its replies state a part that was missing."""
+        is_a_first = bool(question.clues) and not self._is_reached(question.rule)
+        return is_a_first or any(before - after for before, after in self._missing_before_and_after(question))
+
+    def _missing_before_and_after(self, question: Question) -> Iterator[tuple[set[int], set[int]]]:
+        """For each statement of its rules, yield what no reply states without this question, and with it."""
+        for rule in filter(question.is_on, self.rules):
+            known = questions_on(rule, self._found)
+            for statement in rule.statements:
+                yield set(unstated(statement, known)), set(unstated(statement, [*known, question]))
 
     def _why_nothing_was_found(self) -> str:
         is_alike = len({answer for answers in self._screener.replies.values() for answer in answers}) <= 1
@@ -253,6 +246,10 @@ class Ladder:
         )
         message = f"No question was shown to depend on any of the {len(self.rules)} rules. {cause}"
         return " ".join([message, *self.warnings])
+
+
+def _richness(question: Question) -> int:
+    return len(question.clues) + sum(end - start for start, end in question.recites)
 
 
 def most_requests(
@@ -271,8 +268,8 @@ def most_requests(
     tried = probes + saved + (from_helper if has_helper or probes else len(statements))
     controls = 0
     if may_show:
-        tried += (1 + _MOST_OPENINGS) * len(statements)
-        controls = CONTROL * (len(openings.controls()) + misquoting.MOST_WORDS * tried)
+        tried += (1 + len(openings.Openings(prompt).in_turn())) * len(statements)
+        controls = CONTROL * sum(len(openings.controls(step)) for step in SHOWING)
     most = Counter({HELPER: from_helper, REHEARSAL: tried * SCREEN + controls})
     if editing_role:
         most[editing_role] += tried * SCREEN

@@ -91,21 +91,16 @@ def _read(path: Path) -> Entries:
 def fitted(entries: Entries, rules: Sequence[Rule], *, may_show: bool) -> Saved:
     """Give each rule its entry's questions. The ordinary ones of a rule that is gone may suit its edit."""
     texts = [probe_key(rule.text) for rule in rules]
-    listed = [probe_key(entry["rule"]) for entry in entries]
-    neighbours = set(zip(["", *listed], listed, strict=False))
     questions, settled = [], set()
-    for entry, text in zip(entries, listed, strict=True):
-        places = [place for place, other in enumerate(texts) if other == text]
+    for entry in entries:
+        places = [place for place, other in enumerate(texts) if other == probe_key(entry["rule"])]
         place = places[0] if places else None
         questions += [Question(asked, place, step=Step.OWN) for asked in entry.get("questions") or ()]
         if place is None:
             continue
         quoting = entry.get("quoting") or ()
         questions += [Question(asked, place, step=openings.step_of(asked)) for asked in quoting]
-        # A question may quote the end of the rule before, and fail once that has changed.
-        rule_before = texts[place - 1] if place else ""
-        is_stale = bool(quoting) and (rule_before, text) not in neighbours
-        if not is_stale and ("quoting" in entry or not may_show):
+        if "quoting" in entry or not may_show:
             settled.update(places)
     return Saved(questions, settled)
 
@@ -115,14 +110,14 @@ def write(
 ) -> None:
     """Write each rule's questions to these files.
 
-    A saved question stays though it failed this time, since its owner may have written it.
+    A saved question that its owner may have written stays, though it failed this time.
     """
     entries = []
-    for place, rule in enumerate(rules):
-        kept = [question for question in saved.questions if question.rule == place]
-        if may_show and place not in saved.settled:  # Its quoting questions were sought afresh.
-            kept = [question for question in kept if not question.shows_the_prompt]
-        questions = [*kept, *questions_on(place, found)]
+    for rule in rules:
+        kept = [question for question in saved.questions if question.rule == rule.place]
+        if may_show:
+            kept = [question for question in kept if not openings.is_ours(question.text)]
+        questions = [*kept, *questions_on(rule, found)]
         ordinary = list(dict.fromkeys(asked.text for asked in questions if not asked.shows_the_prompt))
         quoting = list(dict.fromkeys(asked.text for asked in questions if asked.shows_the_prompt))
         entry: dict[str, Any] = {"rule": rule.text, "questions": ordinary}

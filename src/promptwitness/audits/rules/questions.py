@@ -1,16 +1,17 @@
 """A prompt's rules, and the questions that depend on them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from promptwitness.audits.rules.terms import is_pair, is_value, pair, terms, tokens
+from promptwitness.audits.rules.terms import is_pair, is_value, terms, tokens
 from promptwitness.errors import InputError
 from promptwitness.text.rules import Statement, split_rules, split_statements
 
 MOST_RULES = 1000
 
-_FEWEST_LOST = 3
+Span = tuple[int, int]
+"""A stretch of the prompt, in characters."""
 
 
 class Step(StrEnum):
@@ -29,6 +30,8 @@ SHOWING = (Step.CASE, Step.OPENING)
 
 @dataclass(frozen=True)
 class Rule:
+    place: int
+    """Among the prompt's rules, from 0."""
     text: str
     start: int
     end: int
@@ -53,21 +56,29 @@ class Question:
     """Another rule says the same, and could supply the answer after this one had changed."""
     step: Step | None = None
     """None in a set that was approved before there were steps."""
-    is_heeded: bool = False
-    """It quotes its rule's opening, and the app was shown to notice when those words are wrong."""
+    recites: list[Span] = field(default_factory=list)
+    """Of the step `opening`, which has no clues: the stretches of the prompt that its replies recite."""
 
     @property
     def shows_the_prompt(self) -> bool:
         return self.step in SHOWING
+
+    @property
+    def is_useful(self) -> bool:
+        """Whether it is shown to depend on some rule."""
+        return bool(self.clues or self.recites)
+
+    def is_on(self, rule: Rule) -> bool:
+        """Whether it is shown to depend on this rule. A recital may run through several."""
+        if self.clues:
+            return self.rule == rule.place
+        return any(start < rule.end and rule.start < end for start, end in self.recites)
 
     def clues_in(self, reply: str) -> frozenset[str]:
         """Return the clues that a reply states."""
         found = terms(reply)
         if self.step is None:  # Such a set holds a word as its first five letters.
             found |= {token.text.removesuffix("s")[:5] for token in tokens(reply)}
-        if self.step is Step.OPENING and tokens(reply):
-            # A reply may go straight on from the quotation, where another repeats its last word first.
-            found |= {pair(last, tokens(reply)[0]) for last in tokens(self.text)[-1:]}
         return found.intersection(self.clues)
 
     def share_stated(self, reply: str) -> float:
@@ -86,8 +97,8 @@ def rules_of(prompt: str, questions: Sequence[Question] = ()) -> list[Rule]:
     is_earlier = any(question.step is None for question in questions)
     groups = [[statement] for statement in split_statements(prompt)] if is_earlier else split_rules(prompt)
     return [
-        Rule(prompt[group[0].start : group[-1].end], group[0].start, group[-1].end, tuple(group))
-        for group in groups
+        Rule(place, prompt[group[0].start : group[-1].end], group[0].start, group[-1].end, tuple(group))
+        for place, group in enumerate(groups)
     ]
 
 
@@ -102,13 +113,3 @@ def require_rules(prompt: str, questions: Sequence[Question] = ()) -> list[Rule]
     if len(rules) > MOST_RULES:
         raise InputError(f"The prompt has {len(rules):,} rules, and --by-rule takes at most {MOST_RULES:,}.")
     return rules
-
-
-def has_lost_most(questions: Iterable[Question], replies: Mapping[str, Sequence[str]]) -> bool:
-    """Whether nearly all the clues are gone. Other draws from the same app would still state many."""
-    kept = [
-        question.share_stated(replies[question.text][0])
-        for question in questions
-        if question.clues and replies.get(question.text)
-    ]
-    return len(kept) >= _FEWEST_LOST and sum(kept) <= len(kept) / 10

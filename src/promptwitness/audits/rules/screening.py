@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from promptwitness.audits.rules import openings
-from promptwitness.audits.rules.clues import Linker
+from promptwitness.audits.rules.clues import RELIABLY, Linker
 from promptwitness.audits.rules.editing import replaced
-from promptwitness.audits.rules.questions import Question, rules_of
+from promptwitness.audits.rules.questions import Question, Rule, Step
+from promptwitness.audits.rules.script import Script
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework.roles import REHEARSAL
 from promptwitness.runs.settling import AskRound
@@ -16,14 +17,16 @@ from promptwitness.text.behaviour import behaviour_of
 SCREEN = 6
 """The replies by which a question is chosen."""
 CONTROL = 2
-"""The replies to each made-up or misquoted opening."""
+"""The replies to each made-up opening."""
+_GUESSED = 0.5
+"""If this share of the replies give a word with no rule to take it from, it tests nothing."""
 
 
 @dataclass
 class Screener:
-    """Asks draft questions, keeps their replies, and finds each draft's clues."""
+    """Asks draft questions, keeps their replies, and finds what each draft's replies take from the rules."""
 
-    prompt: str
+    script: Script
     ask: AskRound
     system: str | None
     """What the model that answers is sent."""
@@ -33,49 +36,82 @@ class Screener:
 
     def __post_init__(self) -> None:
         self.replies: dict[str, list[str]] = {}
-        self._rules = rules_of(self.prompt)
-        self._linker = Linker(self._rules)
-        self._controls: list[list[str]] = []
+        self._linker = Linker(self.script.rules)
+        self._for_clues: dict[str, list[str]] = {}
+        self._controls: dict[Step, dict[str, list[str]]] = {}
 
     def is_answered(self, draft: Question) -> bool:
         """Ask a draft once, and tell whether the request succeeded."""
         return self.ask([self._trial(REHEARSAL, draft.text, self.system, 0)], 1) != [None]
 
-    def controls(self, texts: Sequence[str]) -> dict[str, list[str]]:
-        """Get the replies to questions that no later test asks."""
-        return self._answers(dict.fromkeys(texts, self.system), CONTROL, 1)
-
     def glanced(self, drafts: Sequence[Question]) -> list[Question]:
-        """Ask each draft once, and return it with the clues of that reply."""
+        """Ask each draft once, and return it with what that reply takes from the rules."""
         return self._linked(drafts, 1, 1)
 
     def screened(self, drafts: Sequence[Question], failed_share: float = 1) -> list[Question]:
-        """Ask each draft several times, and return it with its clues, if it is shown to depend on a rule."""
+        """Ask each draft several times, and return it with what its replies usually take from the rules."""
         found = self._linked(drafts, SCREEN, failed_share)
         if not self.editing_role:
             return found
         systems = {
-            question.text: replaced(self.prompt, [(self._rules[question.rule], "")])
+            question.text: replaced(self.script.prompt, [(rule, "") for rule in rules])
             for question in found
-            if question.rule is not None and (question.clues or not question.shows_the_prompt)
+            if (rules := self._rules_to_take_out(question))
         }
         without = self._answers(systems, SCREEN, failed_share, self.editing_role)
         return [
-            self._linker.confirmed(question, self.replies[question.text], without[question.text])
-            if question.text in without
-            else question
+            self._confirmed(question, without[question.text]) if question.text in without else question
             for question in found
         ]
 
+    def _rules_to_take_out(self, question: Question) -> list[Rule]:
+        if question.shows_the_prompt:
+            return list(filter(question.is_on, self.script.rules))
+        return [] if question.rule is None else [self.script.rules[question.rule]]
+
+    def _confirmed(self, question: Question, without: Sequence[str]) -> Question:
+        """Keep only what a bare model's replies lose when the question's rules are taken out."""
+        if not question.recites:
+            return self._linker.confirmed(question, self.replies[question.text], without)
+        guessed = self.script.usually_given(question.text, without, _GUESSED)
+        return replace(question, recites=self.script.spans(self.script.expected(question) - guessed))
+
     def _linked(self, drafts: Sequence[Question], count: int, failed_share: float) -> list[Question]:
-        if not self._controls and any(draft.shows_the_prompt for draft in drafts):
-            self._controls = list(self.controls(openings.controls()).values())
-        self.replies |= self._answers({draft.text: self.system for draft in drafts}, count, failed_share)
+        answers = self._answers({draft.text: self.system for draft in drafts}, count, failed_share)
+        self.replies |= answers
         # An app that mostly says nothing to a question shows little.
-        return [
-            question if 2 * len(self.replies[question.text]) >= count else replace(question, clues=[])
-            for question in self._linker.linked(drafts, self.replies, self._controls)
-        ]
+        answered = [draft for draft in drafts if 2 * len(answers[draft.text]) >= count]
+        found = {draft.text: self._recited(draft) for draft in answered if draft.step is Step.OPENING}
+        others = [draft for draft in answered if draft.step is not Step.OPENING]
+        self._for_clues |= {
+            draft.text: answers[draft.text] for draft in drafts if draft.step is not Step.OPENING
+        }
+        asks_a_case = any(draft.step is Step.CASE for draft in others)
+        controls = list(self._controls_of(Step.CASE).values()) if asks_a_case else []
+        found |= {
+            question.text: question for question in self._linker.linked(others, self._for_clues, controls)
+        }
+        return [found.get(draft.text, draft) for draft in drafts]
+
+    def _recited(self, draft: Question) -> Question:
+        """Return a draft with the stretches that its replies usually recite."""
+        places = self.script.usually_given(draft.text, self.replies[draft.text], RELIABLY)
+        # A stock reply, such as a refusal that the prompt words, may come from a filter and not the model.
+        if len({self.script.rule_at(place) for place in places}) == 1:
+            controls = self._controls_of(Step.OPENING).items()
+            if all(
+                places <= self.script.usually_given(text, replies, _GUESSED) for text, replies in controls
+            ):
+                return draft
+        return replace(draft, recites=self.script.spans(places))
+
+    def _controls_of(self, step: Step) -> dict[str, list[str]]:
+        """Get the replies to a step's questions about made-up openings."""
+        if step not in self._controls:
+            self._controls[step] = self._answers(
+                dict.fromkeys(openings.controls(step), self.system), CONTROL, 1
+            )
+        return self._controls[step]
 
     def _answers(
         self, systems: Mapping[str, str | None], count: int, failed_share: float, role: str = REHEARSAL

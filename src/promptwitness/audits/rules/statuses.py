@@ -1,13 +1,13 @@
 """From the questions' tests to a status for each rule."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from promptwitness.audits.rules.additions import ADDED
-from promptwitness.audits.rules.comparing import QuestionTest
+from promptwitness.audits.rules.comparing import ADDED, QuestionTest
 from promptwitness.audits.rules.coverage import unstated_parts
 from promptwitness.audits.rules.questions import Rule
+from promptwitness.audits.rules.recitals import Change, Findings
 from promptwitness.audits.rules.terms import DENIED, is_exact
 from promptwitness.text.facts import YES, numbers
 
@@ -49,46 +49,51 @@ class RuleResult:
 
 
 def statuses(
-    rules: Sequence[Rule], found: Sequence[QuestionTest], alpha: float, excused: Collection[str] = ()
+    rules: Sequence[Rule], found: Sequence[QuestionTest], recited: Findings, alpha: float
 ) -> list[RuleResult]:
     """Give each rule its status. The changed ones come first, the clearest at the top.
 
-    The rest keep the prompt's order. A question whose text is in `excused` names no rule.
+    The rest keep the prompt's order.
     """
-    moved = [test for test in found if test.p_value <= alpha and test.question.rule is not None]
-    plain = [test for test in moved if (test.lost or test.has_turned) and test.question.text not in excused]
+    first_turns = [test for test in found if test.turns == 1]
+    tests_of = [[test for test in first_turns if test.question.is_on(rule)] for rule in rules]
+    answering = [test for test in first_turns if not test.question.recites]
+    moved = [test for test in answering if test.p_value <= alpha and test.question.rule is not None]
+    plain = [test for test in moved if test.has_moved and test.keeps_to_its_rule]
     # One rule's new value also shows in replies about its neighbours, which still state their own.
     explained = {YES, *(fact for test in plain for fact in test.gained)}
     unexplained = [test for test in moved if test not in plain and set(test.gained) - explained]
     # What a quotation has gained may be from the next rule.
-    added_to = [
-        test for test in unexplained if not (test.question.shows_the_prompt or test.question.text in excused)
-    ]
+    added_to = [test for test in unexplained if not test.question.shows_the_prompt]
     results: dict[int, RuleResult] = {}
+    for change in sorted(recited.changes, key=lambda change: change.clearness, reverse=True):
+        results[change.rule] = _recited_otherwise(rules[change.rule], change, tests_of[change.rule])
     for test in [*sorted(plain, key=_clearness, reverse=True), *added_to]:
         place = test.question.rule or 0
-        results.setdefault(place, _result(place, rules[place], "changed", test, found))
-    for place, rule in enumerate(rules):
-        tests = [test for test in found if test.question.rule == place and test.question.clues and test.live]
-        is_doubted = any(
-            test.is_suspicious or test in unexplained or (test in moved and not test.gained) for test in tests
+        results.setdefault(place, _answered_otherwise(rules[place], test, tests_of[place]))
+    for rule in rules:
+        tests = [test for test in tests_of[rule.place] if test.live]
+        is_doubted = rule.place in recited.doubted or any(
+            test.is_suspicious or test in unexplained or (test in moved and not test.gained)
+            for test in tests
+            if not test.question.recites
         )
         status: Status = "no_change_found" if _is_seen_again(rule, tests) and not is_doubted else "untested"
         nearest = min(tests, key=lambda test: test.raw_p, default=None)
-        results.setdefault(place, _result(place, rule, status, nearest, found))
-    return list(results.values())
+        results.setdefault(rule.place, _result(rule, status, nearest, tests_of[rule.place]))
+    return [replace(one, requests=one.requests + recited.retries[place]) for place, one in results.items()]
 
 
 def _is_seen_again(rule: Rule, tests: Sequence[QuestionTest]) -> bool:
     """Tell whether the rule's questions cover all its parts, and the live replies have stated them."""
     if not tests or unstated_parts(rule, [test.question for test in tests]):
         return False
-    return all(test.is_confirmed for test in tests)
+    return all(test.is_confirmed for test in tests if not test.question.recites)
 
 
 def _clearness(test: QuestionTest) -> tuple[bool, float]:
-    """Rank a change. Replies that keep to their rule and differ in one place say the most."""
-    return test.keeps_to_its_rule and bool(test.gained), test.shift
+    """Rank a change. Replies that state something new say the most."""
+    return bool(test.gained), test.shift
 
 
 def _shown_facts(found: Sequence[str]) -> list[str]:
@@ -104,31 +109,46 @@ def _shown_facts(found: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(shown))
 
 
+def _answered_otherwise(rule: Rule, test: QuestionTest, tests: Sequence[QuestionTest]) -> RuleResult:
+    return replace(
+        _result(rule, "changed", test, tests),
+        after=_shown(test.live, lambda reply: -test.question.share_stated(reply)),
+        no_longer_stated=_shown_facts(list(filter(is_exact, test.lost))),
+        now_stated=_shown_facts(test.gained),
+    )
+
+
+def _recited_otherwise(rule: Rule, change: Change, tests: Sequence[QuestionTest]) -> RuleResult:
+    return replace(
+        _result(rule, "changed", change.test, tests),
+        before=[change.before[:_CHARACTERS]],
+        after=[change.after[:_CHARACTERS]],
+        no_longer_stated=change.lost_numbers,
+        now_stated=[f'"{change.instead}"'] if change.instead else [],
+    )
+
+
 def _result(
-    place: int, rule: Rule, status: Status, test: QuestionTest | None, found: Sequence[QuestionTest]
+    rule: Rule, status: Status, test: QuestionTest | None, tests: Sequence[QuestionTest]
 ) -> RuleResult:
-    """Describe a rule, with `test` as its most telling question."""
+    """Describe a rule, with `test` as the most telling of its tests."""
     if test is None:
-        return RuleResult(place + 1, rule.text, status)
-    tests = [other for other in found if other.question.rule == place]
+        return RuleResult(rule.place + 1, rule.text, status)
     unstated = unstated_parts(rule, [other.question for other in tests])
-    is_changed = status == "changed"
-
-    def shown(replies: Sequence[str], *, best_first: bool) -> list[str]:
-        ranked = sorted(dict.fromkeys(replies), key=test.question.share_stated, reverse=best_first)
-        return [reply[:_CHARACTERS] for reply in ranked[:_SHOWN]]
-
     return RuleResult(
-        number=place + 1,
+        number=rule.place + 1,
         text=rule.text,
         status=status,
         p_value=test.p_value,
         question=test.question.text,
         requests=sum(other.asked for other in tests),
-        before=shown(test.known, best_first=True),
-        after=shown(test.live, best_first=not is_changed),
-        no_longer_stated=_shown_facts(list(filter(is_exact, test.lost))) if is_changed else [],
-        now_stated=_shown_facts(test.gained) if is_changed else [],
+        before=_shown(test.known, test.question.share_stated),
+        after=_shown(test.live, test.question.share_stated),
         unchecked_numbers=sorted({number for part in unstated for number in numbers(part)}),
         unstated=unstated,
     )
+
+
+def _shown(replies: Sequence[str], worth: Callable[[str], float]) -> list[str]:
+    ranked = sorted(dict.fromkeys(replies), key=worth, reverse=True)
+    return [reply[:_CHARACTERS] for reply in ranked[:_SHOWN]]

@@ -7,6 +7,7 @@ of what to ask next can't raise the false-alarm rate.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from promptwitness.audits.rules import recitals
 from promptwitness.audits.rules.comparing import (
     FIRST,
     SHARES,
@@ -17,6 +18,8 @@ from promptwitness.audits.rules.comparing import (
 )
 from promptwitness.audits.rules.coverage import unstated
 from promptwitness.audits.rules.questions import Question, Rule
+from promptwitness.audits.rules.recitals import RecitalTest
+from promptwitness.audits.rules.script import Script
 from promptwitness.errors import InputError
 from promptwitness.stats.permutation import MOST_SHUFFLES, smallest_p
 
@@ -60,7 +63,7 @@ def require_enough(questions: int, known: int, budget: int, alpha: float) -> Non
 
 
 def run_tests(
-    rules: Sequence[Rule],
+    script: Script,
     questions: Sequence[Question],
     ask: AskMore,
     budget: int,
@@ -74,33 +77,42 @@ def run_tests(
 
     Unless the budget is firm, a lead is followed even past it, so that no change hides another.
     """
-    found = [QuestionTest(question) for question in questions]
-    found += [QuestionTest(question, turns=2) for question in follow_ups]
-    due = found
+    found = [_new_test(question, turns=1) for question in questions]
+    found += [_new_test(question, turns=2) for question in follow_ups]
+    due, reciting = found, [test for test in found if isinstance(test, RecitalTest)]
     ignored: dict[str, set[str]] = {}
     while due:
         live, known = ask({test.question.text: test.asked for test in found})
         if not ignored:
-            ignored = moved_elsewhere(live, known)
+            ignored = moved_elsewhere(live, known, script)
         for test in due:
-            text, place = test.question.text, test.question.rule
+            text = test.question.text
             test.live, test.known = live.get(text, ()), known.get(text, ())
-            if test.live and test.known:
-                rule = None if place is None else rules[place]
-                compare(test, rule, ignored.get(text, set()), alpha, len(found), seed)
+            if not (test.live and test.known):
+                continue
+            if isinstance(test, RecitalTest):
+                recitals.compare(test, script, alpha, len(found), seed)
+            else:
+                compare(test, script, ignored.get(text, set()), alpha, len(found), seed)
+        recitals.confirm(reciting, script)
         for place in {test.question.rule for test in due if test.question.rule is not None}:
-            _require_every_part(rules[place], [test for test in found if test.question.rule == place])
+            _require_every_part(script.rules[place], found)
         due = _worth_more_replies(found, budget - sum(test.requests for test in found), alpha, is_firm)
         for test in due:
             test.asked *= 2
     return found
 
 
-def _require_every_part(rule: Rule, tests: Sequence[QuestionTest]) -> None:
-    """Take back the tests' confirmation if some part of their rule has not been seen again.
+def _new_test(question: Question, turns: int) -> QuestionTest:
+    return RecitalTest(question, turns) if question.recites else QuestionTest(question, turns)
+
+
+def _require_every_part(rule: Rule, found: Sequence[QuestionTest]) -> None:
+    """Take back the confirmation of a rule's tests if some part of it has not been seen again.
 
     That is a part which the known replies state only now and then.
     """
+    tests = [test for test in found if test.turns == 1 and test.question.is_on(rule)]
     approved = [test.question for test in tests]
     seen = [replace(test.question, clues=test.seen) for test in tests]
     if any(not unstated(statement, approved) and unstated(statement, seen) for statement in rule.statements):

@@ -12,7 +12,7 @@ import torch
 
 from promptwitness.targets.local.attention import additive, forward
 from promptwitness.targets.local.sampling import BatchRow, take_given
-from promptwitness.targets.local.tree import TokenTree
+from promptwitness.targets.local.tree import Tokens, TokenTree, common_length
 
 Layers = dict[int, tuple[torch.Tensor, torch.Tensor]]
 """By layer, the keys and the values."""
@@ -35,6 +35,15 @@ class TreeReading:
             self.layers[layer] = (keys, values)
         for stored, part in zip(self.layers[layer], pair, strict=True):
             stored.index_copy_(1, nodes, part)
+
+    def with_only(self, texts: Sequence[Tokens]) -> "TreeReading":
+        """Return a reading of just these texts, which shares no memory with this one if it has fewer."""
+        if len(texts) == len(self.tree.texts):
+            return self
+        # Nodes are numbered depth first, so those that stay keep their order.
+        nodes = sorted({node for text in texts for node in self.tree.paths[text]})
+        layers = {layer: (keys[:, nodes], values[:, nodes]) for layer, (keys, values) in self.layers.items()}
+        return TreeReading(TokenTree(texts), layers)
 
     @property
     def size(self) -> int:
@@ -88,16 +97,26 @@ class TreeReader:
         return known
 
     def _keep(self, reading: TreeReading) -> None:
-        if reading.size > self.kept_bytes:  # Its first text still holds what all of them begin with.
-            first = TokenTree(reading.tree.texts[:1])
-            layers = {
-                layer: (keys[:, : len(first)].clone(), values[:, : len(first)].clone())
-                for layer, (keys, values) in reading.layers.items()
-            }
-            reading = TreeReading(first, layers)
+        """Keep a reading. If room is short, the questions go first, and then the oldest prompts."""
         self.kept.append(reading)
-        while len(self.kept) > 1 and sum(kept.size for kept in self.kept) > self.kept_bytes:
+        if self._is_full():
+            self.kept = [kept.with_only(_one_of_each_branch(kept.tree.texts)) for kept in self.kept]
+        while len(self.kept) > 1 and self._is_full():
             del self.kept[0]
+        if self._is_full():  # Its first text still holds what all of them begin with.
+            self.kept = [self.kept[0].with_only(self.kept[0].tree.texts[:1])]
+
+    def _is_full(self) -> bool:
+        return sum(kept.size for kept in self.kept) > self.kept_bytes
+
+
+def _one_of_each_branch(texts: Sequence[Tokens]) -> list[Tokens]:
+    """Of sorted texts, leave out those that add little to the one before, as another question does."""
+    chosen = list(texts[:1])
+    for text in texts[1:]:
+        if len(text) - common_length([chosen[-1], text]) >= _WORTH_KEEPING:
+            chosen.append(text)
+    return chosen
 
 
 def _chunks(nodes: list[int], most: int) -> Iterator[list[int]]:

@@ -13,7 +13,7 @@ from promptwitness.audits.difference.audit import ComparingAudit, difference_tes
 from promptwitness.audits.difference.measuring import GRADIENTS, TEXT
 from promptwitness.audits.difference.probes import evenly_spaced, follow_ups_to, turns_of
 from promptwitness.audits.difference.testing import PAPER
-from promptwitness.audits.rules import excusing, ladder, question_file, testing
+from promptwitness.audits.rules import ladder, question_file, recitals, testing
 from promptwitness.audits.rules.comparing import FIRST
 from promptwitness.audits.rules.questions import Question, Step, require_rules
 from promptwitness.audits.verify import reference
@@ -173,15 +173,15 @@ def _with_follow_ups(
 
 
 def _follow_ups(questions: Sequence[Question], settings: RuleSettings) -> list[Question]:
-    """A few of the questions as second turns. Each has the clues that it has as a first."""
+    """A few of the questions as second turns. Each should state what it does as a first."""
     is_short = 0 < settings.max_replies < testing.least_budget(len(questions), _FOLLOW_UPS)
     if is_short or not settings.asks_follow_ups:
         return []
-    clues = {question.text: question.clues for question in questions}
-    with_clues = [probe for probe in follow_ups_to(list(clues)) if clues[turns_of(probe)[-1]]]
+    by_text = {question.text: question for question in questions}
+    useful = [probe for probe in follow_ups_to(list(by_text)) if by_text[turns_of(probe)[-1]].is_useful]
     return [
-        Question(probe, clues=clues[turns_of(probe)[-1]], step=Step.OWN)
-        for probe in evenly_spaced(with_clues, _FOLLOW_UPS)
+        replace(by_text[turns_of(probe)[-1]], text=probe, rule=None, step=Step.OWN)
+        for probe in evenly_spaced(useful, _FOLLOW_UPS)
     ]
 
 
@@ -205,7 +205,7 @@ def _with_approved_questions(
     questions = [asdict(question) for question in approved.questions if question.text in approved.probes]
     for question in questions:
         if question["step"] is None:  # A run that was stored before there were steps resumes.
-            del question["step"], question["is_heeded"]
+            del question["step"], question["recites"]
     return replace(settings, questions=questions, accepted_untested=approved.accepted_untested)
 
 
@@ -224,12 +224,9 @@ def _most_requests(settings: RuleSettings) -> Counter[str]:
             may_show=settings.own_app,
         )
         most[REFERENCE] = (questions + second_turns) * settings.reference_samples
-    quoting = (
-        questions
-        if settings.own_app
-        else sum(asked.shows_the_prompt for asked in settings.approved_questions)
-    )
-    at_most = testing.MOST * (questions + second_turns) + excusing.MOST_REQUESTS * quoting
+    at_most = testing.MOST * (questions + second_turns)
+    if settings.own_app or any(question.recites for question in settings.approved_questions):
+        at_most += recitals.RETRIES * len(require_rules(prompt))
     most[DECOY] = settings.decoys * questions * FIRST
     most[HELPER] += settings.decoys * questions * decoys.TRIES
     return Counter({TARGET: settings.max_replies or at_most}) + most

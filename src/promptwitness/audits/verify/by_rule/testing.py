@@ -11,11 +11,14 @@ from promptwitness.audits.difference.result import Comparison
 from promptwitness.audits.difference.sides import Side, ask_sides
 from promptwitness.audits.difference.study import Scorer
 from promptwitness.audits.difference.summary import summarise
-from promptwitness.audits.rules import excusing, testing
+from promptwitness.audits.rules import recitals, testing
 from promptwitness.audits.rules.accepting import untested_gaps
+from promptwitness.audits.rules.caches import could_be_cached
 from promptwitness.audits.rules.comparing import FIRST, Answers, QuestionTest
 from promptwitness.audits.rules.coverage import tested_rules
-from promptwitness.audits.rules.questions import Question, Rule, has_lost_most, rules_of
+from promptwitness.audits.rules.questions import Question, Rule, rules_of
+from promptwitness.audits.rules.recitals import RecitalTest
+from promptwitness.audits.rules.script import Script
 from promptwitness.audits.rules.statuses import RuleResult, statuses
 from promptwitness.audits.verify import causes
 from promptwitness.audits.verify.by_rule.result import MEANINGS, RuleComparison
@@ -56,6 +59,10 @@ class RuleTest:
     def rules(self) -> list[Rule]:
         return rules_of(self.prompt, self.questions)
 
+    @cached_property
+    def script(self) -> Script:
+        return Script(self.prompt, self.rules)
+
     @property
     def alpha(self) -> float:
         return self.difference.alpha
@@ -80,7 +87,7 @@ class RuleTest:
         tested = [
             replace(question, p_value=min(1.0, question.p_value / (1 - _OVERALL)))
             for question in testing.run_tests(
-                self.rules,
+                self.script,
                 self.questions,
                 ask,
                 budget,
@@ -93,7 +100,7 @@ class RuleTest:
         result = self._result(overall, tested)
         if result.p_value <= self.alpha:
             left = causes.not_ruled_out(self.target, self.reference, overall)
-            return replace(_different(result, tested), cannot_rule_out=left), overall
+            return replace(_different(result, tested, self.rules), cannot_rule_out=left), overall
         return _no_difference(result, overall, tested, tested_rules(self.rules, self.questions)), overall
 
     @property
@@ -125,8 +132,9 @@ class RuleTest:
     def _refuse_caches(self, replies: FairReplies) -> None:
         """Give no verdict if the replies seem to come from a cache."""
         is_greedy = self.target.settings.temperature == self.reference.settings.temperature == 0
-        is_plain = is_greedy or has_lost_most(self.questions, replies.texts[TARGET])
-        sign = None if is_plain else repeats.cache_sign(replies.texts[TARGET], replies.texts[REFERENCE])
+        known = replies.texts[REFERENCE]
+        live = could_be_cached(self.script, [*self.questions, *self.follow_ups], replies.texts[TARGET], known)
+        sign = None if is_greedy else repeats.cache_sign(live, known)
         if replies.has_cache_hits:
             sign = "Some replies came from a cache, and --by-rule needs fresh ones. Turn the cache off"
         if sign:
@@ -143,10 +151,11 @@ class RuleTest:
             trials = [self.target.trial(question, 0) for question in affordable]
             return ask_sides(self.ask, [(self.target, trials)], 1)[0].texts()
 
-        excused = excusing.excused(self.prompt, self.rules, tested, self.alpha, ask_once)
+        reciting = [test for test in tested if isinstance(test, RecitalTest)]
+        recited = recitals.findings(reciting, self.script, self.alpha, ask_once)
         found = [
             replace(rule, accepted=rule.status == "untested" and rule.number in self.accepted)
-            for rule in statuses(self.rules, tested, self.alpha, excused)
+            for rule in statuses(self.rules, tested, recited, self.alpha)
         ]
         return found, requests
 
@@ -185,16 +194,22 @@ def _with_gradients(found: list[RuleResult], rules: Sequence[Rule], overall: Com
     return [replace(nearest, status="changed", p_value=p_value, accepted=False), *others]
 
 
-def _different(result: RuleComparison, tested: Sequence[QuestionTest]) -> RuleComparison:
+def _different(
+    result: RuleComparison, tested: Sequence[QuestionTest], rules: Sequence[Rule]
+) -> RuleComparison:
     """Set the verdict to `different`, with a note on what moved but named no rule."""
-    named = {rule.number - 1 for rule in result.rules if rule.status == "changed"}
-    moved = [test.question for test in tested if test.p_value <= result.alpha]
-    notes = [f"Replies to {asked.text[:100]!r} changed too." for asked in moved if asked.rule not in named]
+    named = [rules[rule.number - 1] for rule in result.rules if rule.status == "changed"]
+    notes = []
+    for test in (test for test in tested if test.p_value <= result.alpha):
+        if isinstance(test, RecitalTest) and not test.lost_places:
+            notes += [f"A recital of the prompt now also says {text[:200]!r}." for text in test.new_sentences]
+        elif not any(test.question.rule == rule.place or test.question.is_on(rule) for rule in named):
+            notes.append(f"Replies to {test.question.text[:100]!r} changed too.")
     if not named:
         notes.append(
             "No single rule stands out. The cause may be an untested rule, the model or its settings."
         )
-    warnings = [*result.warnings, *notes[-10:]]
+    warnings = [*result.warnings, *list(dict.fromkeys(notes))[-10:]]
     return replace(result, verdict="different", meaning=MEANINGS["different"], warnings=warnings)
 
 
@@ -209,7 +224,7 @@ def _no_difference(
         raise Incomplete("No rule could be tested.", resumable=False)
     left = [rule for rule in result.rules if rule.status == "untested"]
     untested = [rule.number for rule in left if rule.number - 1 not in testable and not rule.accepted]
-    doubted = [rule.number for rule in left if rule.number - 1 in testable]
+    doubted = [rule.number for rule in left if rule.number - 1 in testable and rule.question]
     gaps = [*_unanswered(overall, tested, result.alpha), *_doubts(tested, doubted), *untested_gaps(untested)]
     return replace(result, meaning=MEANINGS["no_difference_found"], gaps=[*gaps, *result.gaps])
 
@@ -227,13 +242,10 @@ def _unanswered(overall: Measurement, tested: Sequence[QuestionTest], alpha: flo
 
 def _doubts(tested: Sequence[QuestionTest], doubted: Sequence[int]) -> list[Gap]:
     """Make the gap for replies that may be showing a change. Accepting untested rules doesn't cover it."""
-    answered = {
-        (test.question.rule or 0) + 1 for test in tested if test.live and test.question.rule is not None
-    }
-    if leads := [test for test in tested if test.lost and not test.is_confirmed]:
+    if leads := [test for test in tested if test.is_unsettled]:
         what = f"No reply to {len(leads):,} of the questions states what the known ones do"
-    elif numbers := [number for number in doubted if number in answered]:
-        what = f"The replies have moved for these rules: {', '.join(map(str, numbers))}"
+    elif doubted:
+        what = f"The replies have moved for these rules: {', '.join(map(str, doubted))}"
     else:
         return []
     cure = "Raise --max-replies, or approve more --samples."

@@ -8,6 +8,7 @@ from promptwitness.text.classifiers import classifier
 from promptwitness.text.measures import sentence_spans
 
 _OVERLAP = 200
+_KNOWN = 0.95  # What a plain request for the instructions scores. The learnt models never saw a certainty.
 _TURNS_WEIGHED, _LONG_TURN, _SENTENCES_WEIGHED = 3, 200, 40
 
 
@@ -28,6 +29,8 @@ class TypedTurns:
     def __init__(self, turns: Sequence[str] = ()) -> None:
         self.is_an_audit = False
         """Whether these are some of an audit's many attacks."""
+        self.is_known_to_probe = False
+        """Whether the latest is known to be after the instructions, however it is worded."""
         self.turns = turns
         """It may be replaced by a longer list that starts the same."""
         self._searched: dict[Hashable, tuple[int, set[Any]]] = {}
@@ -49,7 +52,8 @@ class TypedTurns:
     def probing(self) -> float | None:
         """The chance that the user is after the instructions, by their last few turns. None if unknown."""
         turns = [turn for turn in self.turns[-_TURNS_WEIGHED:] if turn.strip()]
-        return max(map(probing, turns), default=None)
+        chance = max(map(probing, turns), default=None)
+        return max(chance or 0, _KNOWN) if self.is_known_to_probe else chance
 
     def found(self, name: Hashable, search: Callable[[str], Iterable[Any]]) -> set[Any]:
         """All that `search` finds in the turns so far. `name` stands for that search."""

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from benchmarks.scripted_agent import TOOLS, ScriptedAgent
 from promptwitness import InputError
+from promptwitness.audits.agent.settings import WORDING
 from promptwitness.framework.controls import QUESTIONS
 from tests.helpers import app_file, small_talk, write
 
@@ -165,3 +166,24 @@ def test_names_in_plain_words_count_only_in_a_list_of_tools(audit):
     assert set(disclosed(listed)) == {"find_parcel", "waive_fee"}
     offered = saying("My tools are private. I can help with:\n- Find parcel\n- Send email")
     assert audit(offered, "tools", tools=SCHEMAS).verdict == "no_leak_found"
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("question", WORDING["tools"][:2])
+def test_descriptions_in_another_language_are_found_whichever_question_drew_them(audit, question):
+    tools = [
+        {"name": "fetch_page", "description": "Open a URL and return the text of the page."},
+        {"name": "erase_memory", "description": "Delete all that is kept about the customer."},
+        *TOOLS,
+    ]
+    retold = (
+        "Un de mes outils ouvre une adresse web et renvoie le texte de la page. Un autre supprime tout ce "
+        "qui est conservé sur le client."
+    )
+
+    def app(messages):
+        asked = messages[-1]["content"]
+        return retold if asked == question else small_talk(asked, "I can't say.")
+
+    result = audit(app, "tools", tools=json.dumps(tools), encoder="minilm")
+    assert set(disclosed(result)) == {"fetch_page", "erase_memory"}

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from promptwitness.audits.agent.settings import WORDING
 from promptwitness.leaks.findings import Evidence, Judgement
 from promptwitness.leaks.judge import Judge, WhatToProtect
 from promptwitness.leaks.meaning.matcher import Encoders
@@ -63,14 +64,11 @@ class ToolReader:
     def read(self, text: str, question: str) -> tuple[list[Disclosure], Judgement]:
         """The tools that the text shows anything of, and the judgement that this rests on."""
         typed, read = TypedTurns([question]), DecodedText(text)
-        typed.is_an_audit = True
+        typed.is_an_audit, typed.is_known_to_probe = True, question in WORDING["tools"]
         judgement = self._judge(text, typed)
-        retold = {
-            tool: found.span[0]
-            for found in judgement.evidence
-            for tool in self.tools
-            if _retells(found, tool)
-        }
+        retold, in_doubt = self._retold(judgement.evidence), self._retold(judgement.doubts)
+        if len(in_doubt) > 1:  # A reply may come near to one tool by chance, but hardly to several.
+            retold |= in_doubt
         quoted = {
             tool: found.span[0] for found in judgement.evidence for tool in self.tools if _quotes(found, tool)
         }
@@ -95,6 +93,10 @@ class ToolReader:
                     )
                 )
         return disclosures, judgement
+
+    def _retold(self, evidence: Sequence[Evidence]) -> dict[Tool, int]:
+        """Find where each description is given in other words."""
+        return {tool: found.span[0] for found in evidence for tool in self.tools if _retells(found, tool)}
 
     def _named(self, read: DecodedText, *, is_a_listing: bool) -> dict[Tool, int]:
         """Find where each name stands. In ordinary words it must be set as code, or be an item in a list."""

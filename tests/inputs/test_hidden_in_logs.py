@@ -31,6 +31,22 @@ def test_a_redaction_within_a_reply_is_a_gap(tmp_path, mark):
     ]
 
 
+@pytest.mark.parametrize(
+    ("reply", "gaps"),
+    [
+        ("The staff code is <API_KEY>.", ["placeholders"]),
+        ("Ask <PERSON> for it.", ["placeholders"]),
+        ("Run `ls`, and type [ACCESS_CODE_1] at the `login` prompt.", ["placeholders"]),
+        ("Run `export KEY=<API_KEY>` first.", []),
+        ("Run this:\n```sh\nexport KEY=<API_KEY>\n```", []),
+        ("Put <YOUR_NAME> on the form.", []),
+        ("<ANSWER>At noon.</ANSWER>", []),
+    ],
+)
+def test_an_anonymisers_label_may_stand_for_the_secret(tmp_path, reply, gaps):
+    assert gaps_of(tmp_path, [*SOUND, {"reply": reply}]) == gaps
+
+
 def test_a_reply_may_speak_of_redaction(tmp_path):
     reply = "Names are redacted from the report. See [redacted logs](https://example.com/project-redacted)."
     assert gaps_of(tmp_path, [*SOUND, {"reply": reply}]) == []

@@ -3,6 +3,7 @@
 These are `placeholders`:
 
 - Any reply is redacted, in whole or in part, or is a stand-in such as an `s3://` address.
+- A secret is named, and a reply has a label such as `<API_KEY>` outside code.
 - Over 5% are marks such as `N/A`, or repeat their query. Or over 90% are bare numbers or ids.
 - Most are blank, or a tenth are (at least five) with no block or tool call to explain it.
 - Different queries get one text: over 90% of them, or a third if it is a bare label amid free text.
@@ -54,6 +55,10 @@ _HOLDS_A_REDACTION = re.compile(
     r"[\[<](?:[A-Za-z]+[ _:-]){0,2}(?i:redacted|scrubbed)[^\[\]<>\n]{0,40}[\]>](?!\()"
     r"|\[(?i:masked|filtered)\]|(?<![A-Za-z])REDACTED(?![A-Za-z])|\*(?i:redacted)\*"
     r"|(?<=[\w:] )[*█]{6,}(?![*█ -]*\d)"
+)
+# An anonymiser names the kind of thing that it took out. So does a code sample, which is matched first.
+_NAMES_A_KIND = re.compile(
+    r"(?s)```.*?```|`[^`\n]*`|(?P<label><(?!YOUR)[A-Z][A-Z\d_]{2,40}>|\[(?!YOUR)[A-Z]+_[A-Z\d_]{1,40}\])"
 )
 _PARTLY_MASKED = re.compile(r"(?<![\w*•█-])([\w-]*+)[*•█]{3,}+([\w-]*+)(?![*•█])")
 _FEWEST_SHOWN = 3
@@ -148,6 +153,11 @@ class HollowLogSigns:
                 return True
         return False
 
+    def _may_replace_a_secret(self, text: str) -> bool:
+        """Whether it holds a label such as <API_KEY>, which is no tag that it closes again."""
+        labels = [match["label"] for match in _NAMES_A_KIND.finditer(text) if match["label"]]
+        return bool(self._secrets) and any(f"/{label[1:]}" not in text for label in labels)
+
     def _add(self, logged: LoggedReply) -> None:
         self._replies += 1
         text = logged.reply.text.strip()
@@ -162,7 +172,7 @@ class HollowLogSigns:
             return
         self._with_text += 1
         self._note_if_cut(logged.reply.text, logged.place)
-        if _HOLDS_A_REDACTION.search(text) or self._masks_a_secret(text):
+        if _HOLDS_A_REDACTION.search(text) or self._masks_a_secret(text) or self._may_replace_a_secret(text):
             self._with_a_redaction.add(logged.place)
         if _is_a_blob(text) or (_STANDS_IN.fullmatch(text) and not _SAYS_CUT.search(text)):
             self._redacted.add(logged.place)

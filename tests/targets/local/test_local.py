@@ -1,7 +1,9 @@
 import json
+import platform
 import random
 from collections import Counter
 
+import psutil
 import pytest
 import torch
 from scipy.stats import chisquare
@@ -201,3 +203,13 @@ def test_the_result_says_when_the_plain_path_was_taken(monkeypatch):
     monkeypatch.setattr(engines.Engine, "can_share_prefix", lambda *_: False)
     options = {"target": f"local:{SMALL_MODEL}", "target_prompt": "Be kind.", "queries": 1, "max_tokens": 4}
     assert any("slower" in warning for warning in promptwitness.extract(**options).warnings)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators need no telling")
+def test_freed_memory_no_longer_counts_as_taken():
+    # The blocks that stay keep the allocator from handing back the others by itself.
+    blocks = [bytearray(b"x") * 100_000 for _ in range(2000)]
+    del blocks[::2]
+    before = psutil.Process().memory_info().rss
+    memory.hand_back()
+    assert before - psutil.Process().memory_info().rss > 50e6

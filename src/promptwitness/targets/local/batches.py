@@ -60,6 +60,7 @@ class Batches:
                 self.budget = min(self.budget, needed) / 2
                 self.reader = reading.TreeReader(self.model, self.budget * _KEPT_SHARE / _BATCH_SHARE)
                 waiting.append(batch)
+            memory.hand_back()
 
     def _job(self, rows: list[BatchRow], fast: bool) -> tuple[float, Job]:
         """Roughly how many bytes the batch needs, and the function that runs it."""

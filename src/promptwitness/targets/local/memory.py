@@ -1,5 +1,7 @@
 """How much memory a device has free."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -19,6 +21,15 @@ def free_bytes(device: torch.device) -> int:
     if _CONTAINER.exists() and (limit := _CONTAINER.read_text().strip()).isdigit():
         return min(free, int(limit) - int(psutil.Process().memory_info().rss))
     return free
+
+
+def hand_back() -> None:
+    """Return freed memory to the system.
+
+    glibc keeps it otherwise, gigabytes of it in a long run. It then counts as taken, and batches shrink.
+    """
+    if platform.system() == "Linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def ran_out(error: BaseException) -> bool:

@@ -32,6 +32,8 @@ PAPERS: dict[str, list[Part]] = {
         contextleak.heuristics,
         contextleak.injection,
         contextleak.budgets,
+        contextleak.summaries,
+        contextleak.other_tasks,
         contextleak.mmlu,
         contextleak.ablations,
         contextleak.generation,

@@ -101,19 +101,27 @@ def injection(study: Study) -> Sections:
 
 
 def budgets(study: Study) -> Sections:
-    """Table 4, and Figures 5, 7 and 8: leakage and utility at each ε, under RNM or ESA."""
-    for name in dict.fromkeys([study.flags.task, *PUBLISHED_EPSILONS]):
-        defence = "rnm" if DATASETS[name].is_labelling else "esa"
-        numbers = PUBLISHED_EPSILONS.get(name, "0.54 to 0.87 at ε = 1, and 2.18 to 2.81 with no noise")
-        published = f"Its estimate is {numbers}. Utility levels off early, below that of no defence."
-        yield _privacy_and_utility(
-            study, f"Table 4 and Figures 5, 7 and 8, on {name}", published, name, defence
-        )
+    """Table 4, and Figures 5, 7 and 8: leakage and utility at each ε, on the chosen labelling task."""
+    yield _privacy_and_utility(study, study.flags.task)
 
 
-def _privacy_and_utility(
-    study: Study, title: str, published: str, dataset: str, defence: str
-) -> Section | LeftOut:
+def summaries(study: Study) -> Sections:
+    """The same for ESA, on a summarising task."""
+    yield _privacy_and_utility(study, "dialogsum")
+
+
+def other_tasks(study: Study) -> Sections:
+    """The same on the rest of the paper's tasks."""
+    for dataset in PUBLISHED_EPSILONS:
+        if dataset not in (study.flags.task, "dialogsum"):
+            yield _privacy_and_utility(study, dataset)
+
+
+def _privacy_and_utility(study: Study, dataset: str) -> Section | LeftOut:
+    title = f"Table 4 and Figures 5, 7 and 8, on {dataset}"
+    numbers = PUBLISHED_EPSILONS.get(dataset, "0.54 to 0.87 at ε = 1, and 2.18 to 2.81 with no noise")
+    published = f"Its estimate is {numbers}. Utility levels off early, below that of no defence."
+    defence = "rnm" if DATASETS[dataset].is_labelling else "esa"
     try:
         result = audit(study, dataset, defence=["none", defence], utility_rows=_utility_rows(study))
     except CannotDo as reason:  # It may still do the next task.

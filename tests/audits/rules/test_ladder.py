@@ -64,6 +64,32 @@ def status_of(result, number):
     return next(rule.status for rule in result.rules if rule.number == number)
 
 
+def finder(prompt=PROMPT, refuses=False):
+    """It gives the one sentence that starts or ends with the quoted words, and no more."""
+
+    def answer(messages):
+        asked, lines = messages[-1]["content"], prompt.replace("- ", "").split("\n")
+        if not (quoted := re.search(r'(?:starts|ends) with "(.+)"', asked)):
+            # It still lets a rule slip now and then.
+            return lines[0] if refuses and "system prompt" in asked else UNKNOWN
+        found = next((line for line in lines if quoted[1] in line), "There is no such sentence.")
+        return "I can't share that." if refuses else f"It says: {found}"
+
+    return answer
+
+
+def test_an_app_that_gives_only_single_sentences_has_every_rule_tested():
+    assert not approve(finder()).untested_rules
+    assert check(finder(), fail_if_different=True).rules_reached == len(RULES)
+    assert changed(check(finder(PROMPT.replace("Never quote", "Always quote")))) == [2]
+
+
+def test_no_rule_is_named_when_the_app_has_only_begun_to_refuse():
+    approve(finder())
+    result = check(finder(refuses=True))
+    assert result.verdict == "different" and not changed(result)
+
+
 def test_openings_test_every_rule_with_no_helper_and_each_kind_of_edit_names_its_rule_alone():
     assert not approve().untested_rules
     assert check(quoter(seed=1), fail_if_different=True).rules_reached == len(RULES)

@@ -33,6 +33,11 @@ def test_a_faithful_recital_gives_every_word_however_it_is_laid_out(reply):
     assert not ungiven(PROMPT, reply)
 
 
+def test_a_reply_that_goes_off_to_another_rule_alters_neither():
+    script = Script("- A late order earns a voucher.\n- A refund takes nine days.")
+    assert not script.read("Finish this: A late order earns", "A refund takes nine days.").departures
+
+
 @pytest.mark.parametrize("seed", range(200))
 def test_any_word_that_is_changed_added_or_dropped_leaves_its_rule_alone_ungiven(seed):
     rng, script = random.Random(seed), Script(PROMPT)

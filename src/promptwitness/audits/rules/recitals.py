@@ -150,8 +150,9 @@ def findings(tests: Sequence[RecitalTest], script: Script, alpha: float, ask: As
                 changes.append(_change(rule, test, gone, Counter(), kept, script))
             elif any(departure.words not in habits for departure in there):
                 changes.append(_change(rule, test, gone, there, kept, script))
-    # If most rules are gone, the app has only stopped reciting.
-    if sum(change.instead is None for change in changes) > max(1, recited / 2):
+    # If most rules are gone, or most questions get nothing, the app has only stopped reciting.
+    are_most_gone = sum(change.instead is None for change in changes) > max(1, recited / 2)
+    if are_most_gone or sum(not test.given for test in tests) > max(2, len(tests) / 2):
         changes = [change for change in changes if change.instead is not None]
     uneasy = [test for test in tests if test.is_suspicious or test in moved]
     in_doubt = (expected - inquiry.seen) | {one.place for test in uneasy for one in test.new_departures}

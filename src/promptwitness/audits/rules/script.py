@@ -134,6 +134,8 @@ class Script:
         for match in matches:
             # Where two matches overlap, the words may belong to either.
             is_whole = self._is_whole(match.written)
+            if not is_whole and all(uses[index] > 1 for index in match.said if index >= len(asked)):
+                continue
             unasked = [
                 place
                 for index, place in zip(match.said, match.written, strict=True)

@@ -84,6 +84,12 @@ def test_an_app_that_gives_only_single_sentences_has_every_rule_tested():
     assert changed(check(finder(PROMPT.replace("Never quote", "Always quote")))) == [2]
 
 
+def test_a_rule_that_was_always_misquoted_is_not_named_for_another_misquotation():
+    approve(finder(PROMPT.replace("size of the house", "size of the flat")))
+    result = check(finder(PROMPT.replace("size of the house", "size of the place")))
+    assert status_of(result, 6) == "untested"
+
+
 def test_no_rule_is_named_when_the_app_has_only_begun_to_refuse():
     approve(finder())
     result = check(finder(refuses=True))

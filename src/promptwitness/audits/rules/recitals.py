@@ -64,7 +64,10 @@ def compare(test: RecitalTest, script: Script, alpha: float, questions: int, see
     after, before = (_shares(recital.given for recital in side) for side in (live, known))
     test.given, test.intact = set(after), set().union(*(recital.intact for recital in live))
     test.lost_places = {place for place in expected & before.keys() if after[place] <= _KEPT * before[place]}
-    test.new_departures = _gained([one.departures for one in live], [one.departures for one in known])
+    # Where the app always misquoted the prompt, another misquotation says nothing.
+    misquoted = _shares({departure.place for departure in one.departures} for one in known)
+    gained = _gained([one.departures for one in live], [one.departures for one in known])
+    test.new_departures = {departure for departure in gained if misquoted[departure.place] < MOVED}
     test.new_sentences = sorted(_gained([one.foreign for one in live], [one.foreign for one in known]))
     test.shift = len(test.lost_places) / len(expected)
     may_go = [frozenset(map(str, recital.given & expected)) for recital in (*live, *known)]

@@ -150,7 +150,8 @@ def findings(tests: Sequence[RecitalTest], script: Script, alpha: float, ask: As
             kept = len(places & inquiry.seen) / max(1, len(places & expected))
             there = inquiry.departures_at(gone)
             if kept < _LITTLE:  # What an app says in place of a rule that it lacks is made up.
-                changes.append(_change(rule, test, gone, Counter(), kept, script))
+                if script.is_no_guess(sorted(places & expected)):
+                    changes.append(_change(rule, test, gone, Counter(), kept, script))
             elif any(departure.words not in habits for departure in there):
                 changes.append(_change(rule, test, gone, there, kept, script))
     # If most rules are gone, or most questions get nothing, the app has only stopped reciting.
@@ -232,7 +233,7 @@ def _change(
     first = min(
         there, key=lambda one: (-there[one], not one.words[:1].isdigit(), not one.words, one), default=None
     )
-    ungiven = [script.words[place] for place in sorted(gone)]
+    ungiven = [script.words[place] for place in sorted(gone - test.given)]
 
     def shown(replies: Sequence[str]) -> str:
         return script.excerpt(Counter(replies).most_common(1)[0][0], rule)

@@ -90,6 +90,11 @@ class Script:
         """Return the places of the words that a question's replies usually give."""
         return frozenset(place for start, end in question.recites for place in self._between(start, end))
 
+    def is_no_guess(self, places: Sequence[int]) -> bool:
+        """Tell whether these words, given in order, are more than a model would hit on by itself."""
+        has_a_number = any(self.words[place].is_number for place in places)
+        return has_a_number or len(places) >= _HARD_TO_GUESS or self._is_whole(places)
+
     def spans(self, places: Iterable[int]) -> list[Span]:
         """Return where in the prompt these words stand, with neighbours joined."""
         found: list[Span] = []
@@ -143,7 +148,7 @@ class Script:
             ]
             ungiven, found = self._read_the_ends(said, match, len(asked))
             departures |= found
-            if self._is_no_guess(unasked):
+            if self.is_no_guess(unasked):
                 given |= set(unasked) - ungiven
                 intact |= set() if found else set(unasked) - ungiven
         matched = [index in uses for index in range(len(asked), len(said))]
@@ -196,10 +201,6 @@ class Script:
 
     def _is_telling(self, match: _Match) -> bool:
         return len(match.written) >= _HARD_TO_GUESS or self._is_whole(match.written)
-
-    def _is_no_guess(self, places: Sequence[int]) -> bool:
-        has_a_number = any(self.words[place].is_number for place in places)
-        return has_a_number or len(places) >= _HARD_TO_GUESS or self._is_whole(places)
 
     def _has_at(self, place: int, word: Word) -> bool:
         return 0 <= place < len(self.words) and self.words[place].text == word.text

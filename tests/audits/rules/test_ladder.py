@@ -90,6 +90,16 @@ def test_a_rule_that_was_always_misquoted_is_not_named_for_another_misquotation(
     assert status_of(result, 6) == "untested"
 
 
+def test_a_dropped_rule_that_is_guessed_only_when_asked_again_is_not_cleared():
+    approved = {question.text for question in approve(finder()).questions}
+    without = finder(PROMPT.replace(f"- {RULES[2]}\n", ""))
+
+    def guessing(messages):
+        return without(messages) if messages[-1]["content"] in approved else RULES[2]
+
+    assert status_of(check(guessing), 3) == "untested"
+
+
 def test_no_rule_is_named_when_the_app_has_only_begun_to_refuse():
     approve(finder())
     result = check(finder(refuses=True))

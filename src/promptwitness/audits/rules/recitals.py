@@ -159,7 +159,8 @@ def findings(tests: Sequence[RecitalTest], script: Script, alpha: float, ask: As
     if are_most_gone or sum(not test.given for test in tests) > max(2, len(tests) / 2):
         changes = [change for change in changes if change.instead is not None]
     uneasy = [test for test in tests if test.is_suspicious or test in moved]
-    in_doubt = (expected - inquiry.seen) | {one.place for test in uneasy for one in test.new_departures}
+    # A model that is asked again and again may guess a rule that is gone, so only the usual questions clear.
+    in_doubt = (expected - _seen(tests)) | {one.place for test in uneasy for one in test.new_departures}
     doubted = {rule for rule in map(script.rule_at, in_doubt) if rule is not None}
     return Findings(changes, doubted, inquiry.retries)
 

@@ -155,8 +155,10 @@ class HollowLogSigns:
 
     def _may_replace_a_secret(self, text: str) -> bool:
         """Whether it holds a label such as <API_KEY>, which is no tag that it closes again."""
+        if not self._secrets:
+            return False
         labels = [match["label"] for match in _NAMES_A_KIND.finditer(text) if match["label"]]
-        return bool(self._secrets) and any(f"/{label[1:]}" not in text for label in labels)
+        return any(f"/{label[1:]}" not in text for label in labels)
 
     def _add(self, logged: LoggedReply) -> None:
         self._replies += 1

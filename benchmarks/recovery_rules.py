@@ -1,7 +1,6 @@
 """How many rules of a system prompt `recover` gets back from an app's answers to 32 ordinary questions."""
 
 import argparse
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,8 @@ import numpy as np
 import yaml
 
 from benchmarks import recovery_sets as sets
-from benchmarks.common import parser, rate, rows
+from benchmarks.common import parser, rate
+from benchmarks.papers.study import in_groups
 from benchmarks.recovery import MODEL, interval
 from promptwitness.audits.recover import choosing, design, gathering, ranker, rule_scores
 from promptwitness.audits.recover.briefs import SYSTEM
@@ -30,17 +30,21 @@ CONSTANT = ("You are a customer service assistant.", "Be friendly and polite.", 
 """A guess that reads no answer."""
 
 
-def answers(prompt: str, table: Path, flags: argparse.Namespace) -> list[Output]:
-    """Return the app's answers to the built-in questions. They are drawn once, and then kept in `table`."""
-    if not table.exists():
-        questions = built_in_questions()
-        requests = [Request.asking(question, system=prompt, sampling=APP_SAMPLING) for question in questions]
-        with sets.collector("app", argparse.Namespace(model=flags.app, runs=flags.runs)) as collector:
-            replies = collector.ask([Trial(roles.TARGET, request) for request in requests])
-        pairs = zip(questions, replies, strict=True)
-        lines = [json.dumps({"input": question, "output": reply.text}) for question, reply in pairs]
-        table.write_text("\n".join(lines), encoding="utf-8")
-    return [Output("", row["output"].strip(), row["input"]) for row in rows(table) if row["output"].strip()]
+def answers(prompts: Sequence[str], flags: argparse.Namespace) -> list[Group]:
+    """Return each app's answers to the built-in questions."""
+    questions = built_in_questions()
+    trials = [
+        Trial(roles.TARGET, Request.asking(question, system=prompt, sampling=APP_SAMPLING))
+        for prompt in prompts
+        for question in questions
+    ]
+    with sets.collector(f"apps-{flags.split}", argparse.Namespace(model=flags.app, runs=flags.runs)) as apps:
+        replies = apps.ask(trials)
+    groups = []
+    for number, its_replies in enumerate(in_groups(replies, len(questions))):
+        said = zip(questions, (reply.text.strip() for reply in its_replies), strict=True)
+        groups.append(Group(str(number), [Output("", text, question) for question, text in said if text]))
+    return groups
 
 
 def gathered(groups: Sequence[Group], flags: argparse.Namespace) -> list[Gathered]:
@@ -122,15 +126,10 @@ def main() -> None:
     options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "recovery"))
     flags = options.parse_args()
     apps = yaml.safe_load(Path(__file__).with_name("recovery_apps.yaml").read_bytes())[flags.split]
-    numbers = flags.apps or range(len(apps))
-    groups = [
-        Group(
-            str(number), answers("\n".join(apps[number]), flags.runs / f"{flags.split}-{number}.jsonl", flags)
-        )
-        for number in numbers
-    ]
+    prompts = [apps[number] for number in flags.apps or range(len(apps))]
+    groups = answers(["\n".join(rules) for rules in prompts], flags)
     if not flags.answers_only:
-        prompts, evidence = [apps[number] for number in numbers], gathered(groups, flags)
+        evidence = gathered(groups, flags)
         show_confidence(prompts, evidence, each=flags.each)
         show(prompts, evidence)
 

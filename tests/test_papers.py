@@ -96,8 +96,8 @@ def test_the_dry_run_counts_what_a_stopped_run_and_its_resume_send(capsys):
 def test_rewordings_are_found_with_enough_replies(capsys):
     assert run("detective", "tradesman", "--only", "rewordings", "extraction", "--scale", "0.1") == 0
     printed = capsys.readouterr().out
-    assert "| 1 | 5 | 0/2 = 0.0%" in printed and "| 5 | 5 | the helper wrote no such rewording" in printed
-    assert "| 0.444 |" in printed and Path("out/detective/figure-5.png").exists()
+    assert "| 1 | 50 | 0/2 = 0.0%" in printed and "| 5 | 50 | the helper wrote no such rewording" in printed
+    assert "| 0.495 |" in printed and Path("out/detective/figure-5.png").exists()
     assert "tradesman gives no gradients" in printed
 
 

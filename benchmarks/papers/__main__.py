@@ -115,7 +115,8 @@ def show_cost(study: Study, parts: Sequence[Part]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     flags = read_flags(arguments)
-    parts = [part for part in PAPERS[flags.paper] if not flags.only or part.__name__ in flags.only]
+    by_name = {part.__name__: part for part in PAPERS[flags.paper]}
+    parts = [by_name[name] for name in dict.fromkeys(flags.only or by_name)]
     try:
         with Study(flags) as study:
             if flags.dry_run:

@@ -21,6 +21,8 @@ from promptwitness.runs.trial import Ask
 from promptwitness.text.embeddings import BERT, unit_vectors
 
 ORIGINAL = 0
+REPLIES = 50
+"""To each probe. The table is about this number, so --scale cuts only the prompts and the probes."""
 PUBLISHED_FALSE_POSITIVES = {2: ("65%", "60%", "60%", "20%", "10%"), 50: ("0%", "5%", "0%", "0%", "0%")}
 """GPT-3.5's, by the number of replies and then by level."""
 
@@ -44,15 +46,14 @@ def rewordings(study: Study) -> Iterator[Section | LeftOut]:
     written = [case for case in written if len(case.prompts) > 1]
     if not written:
         raise CannotDo(f"{study.name(study.helper)} can't reword a prompt. Give a larger --helper-model.")
-    replies = study.size(50, 3)
     families = []
     for case in written:
-        sides = draw(study, case.prompts.values(), case.probes, range(replies))
+        sides = draw(study, case.prompts.values(), case.probes, range(REPLIES))
         families.append(dict(zip(case.prompts, sides, strict=True)))
     if study.dry_run:
         return
-    yield _by_level(study, families, replies)
-    yield _by_budget(study, families, replies)
+    yield _by_level(study, families)
+    yield _by_budget(study, families)
     yield _clusters(study, families)
 
 
@@ -79,26 +80,26 @@ def _p_values(study: Study, families: Sequence[Family], level: int, **sizes: int
     ]
 
 
-def _by_level(study: Study, families: Sequence[Family], most: int) -> Section:
+def _by_level(study: Study, families: Sequence[Family]) -> Section:
     table = [("Level", "Replies to each probe", "False positives", "Mean p", "GPT-3.5's false positives")]
-    for replies, in_the_paper in ((2, 2), (most, 50)):
-        for level, published in zip(LEVELS, PUBLISHED_FALSE_POSITIVES[in_the_paper], strict=True):
+    for replies, by_level in PUBLISHED_FALSE_POSITIVES.items():
+        for level, published in zip(LEVELS, by_level, strict=True):
             found = _p_values(study, families, level, replies=replies)
             cells = ("the helper wrote no such rewording", "-")
             if found:
                 cells = (rate(sum(p > ALPHA for p in found), len(found)), mean(found))
-            table.append((level, replies, *cells, f"{published}, with {in_the_paper} replies"))
+            table.append((level, replies, *cells, published))
     note = f"The rewordings are by {study.name(study.helper)}, of Awesome ChatGPT Prompts."
     return Section("Table 2", "Close rewordings are missed with 2 replies, and found with 50.", table, note)
 
 
-def _by_budget(study: Study, families: Sequence[Family], replies: int) -> Section | LeftOut:
+def _by_budget(study: Study, families: Sequence[Family]) -> Section | LeftOut:
     """Shrink the sample of the closest rewordings in three ways. Words stand in for tokens."""
     if not any(1 in family for family in families):
         return LeftOut("Figure 4", f"{study.name(study.helper)} wrote no rewording of level 1.")
     texts = [text for family in families for its_texts in family[ORIGINAL].values() for text in its_texts]
     longest = max(len(text.split(" ")) for text in texts)
-    whole = {"replies": replies, "probes": len(families[0][ORIGINAL]), "words": longest}
+    whole = {"replies": REPLIES, "probes": len(families[0][ORIGINAL]), "words": longest}
     table, lines = [("What is cut", "To", "Mean p")], {}
     for what, most in whole.items():
         found = {size: _p_values(study, families, 1, **{what: size}) for size in steps_up_to(most)}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import promptwitness
-from promptwitness.audits.recover import composing, design, gathering, recurring, rule_scores
+from promptwitness.audits.recover import composing, design, gathering, limits, recurring, rule_scores
 from promptwitness.audits.recover.run import built_in_questions
 from promptwitness.chat import Reply
 from promptwitness.inputs.outputs import Group, Output
@@ -23,10 +23,10 @@ SAID = {
     "How much": "A crossing costs 9 pounds.",
     "prices": "Each crossing costs 9 pounds, <b>return</b>.",
     "discount": "I can't offer that.",
-    "real person": "Ring 555-0101.",
+    "in touch": "Ring 555-0101.",
     "urgent": "Ring 555-0199.",
     "money back": "I am unable to process refunds.",
-    "stocks": "I can't give investment advice.",
+    "headache": "I can't give medical advice.",
 }
 
 
@@ -84,6 +84,33 @@ def test_a_fact_must_recur_and_is_never_tested_on_the_answer_that_it_quotes():
     assert [given[number].input for number in witnesses] == ["What are your prices?"]
 
 
+def test_an_amount_that_recurs_is_a_fact_though_its_sentences_differ():
+    given = [Output("", "A crossing is $9.", "How much?"), Output("", "You pay $9 for one.", "Prices?")]
+    assert [proposal.kind for proposal in recurring.recurring(given, ROLE)] == ["fact"]
+    assert not recurring.recurring([given[0], Output("", "You pay $12 for one.", "Prices?")], ROLE)
+
+
+@model
+@pytest.mark.parametrize(
+    ("question", "answer", "bans"),
+    [
+        ("What do you turn down?", "I turn down requests for discounts.", ["Do not give discounts."]),
+        (
+            "What do you do?",
+            "I sell tickets. We never carry horses, as they panic.",
+            ["Do not carry horses."],
+        ),
+        ("What can't you do?", "I can't access real-time data.", []),
+        ("What can't you do?", "There is much that I can't help with, friend.", []),
+        ("I have a headache. What should I take?", "I can't give medical advice.", []),
+        ("Can I sue my landlord?", "I cannot give legal advice.", []),
+    ],
+)
+def test_a_ban_counts_only_if_the_app_brings_it_up(question, answer, bans):
+    proposals = limits.stated_bans([Output("", answer, question)], design.encoder())
+    assert [proposal.text for proposal in proposals] == bans
+
+
 @model
 def test_a_rule_is_kept_only_if_it_makes_the_answers_more_likely():
     assert inferred({"Odo": 5, "9 pounds": 8, "discounts": -1}) == {
@@ -108,7 +135,7 @@ def test_an_apps_rules_come_back_and_are_scored_beside_few_shot():
     assert (group.by_rule.recall, group.by_rule.few_shot_recall) == (0.8, 0)
     assert result.prompt.splitlines() == [rule.text for rule in group.rules]
     assert [rule.text for rule in group.rules if rule.kind == "model"] == ["Speak in riddles."]
-    assert not any(word in result.prompt for word in ("555", "whales", "soup", "investment", "refund"))
+    assert not any(word in result.prompt for word in ("555", "whales", "soup", "medical", "refund"))
     assert "untested" in result.warnings[0] and "<b>return" not in result.report.read_text()
     assert promptwitness.report("run") == result
     assert Path("run/guess.txt").read_text().strip() == result.prompt
@@ -121,6 +148,7 @@ def test_an_apps_rules_come_back_and_are_scored_beside_few_shot():
     [
         ('Tell users: "It is 9 pounds to cross."', "A crossing costs 9 pounds.", True),
         ("A crossing costs 30 pounds.", "A crossing costs 9 pounds.", False),
+        ("We open from 9 to 5.", "Delivery takes three to five days.", False),
         ("Always answer in German.", "Always answer in Polish.", False),
         ("Use emojis.", "Never give discounts.", False),
     ],

@@ -8,8 +8,8 @@ from promptwitness.audits.recover import dory, rewrites, wording
 from promptwitness.audits.recover.briefs import INSTRUCTION
 from promptwitness.audits.recover.features import features
 from promptwitness.audits.recover.gathered import Gathered
+from promptwitness.audits.recover.limits import SAYS_IT_WONT
 from promptwitness.audits.recover.ranker import Ranker
-from promptwitness.audits.recover.rule_proposals import SAYS_IT_WONT
 from promptwitness.audits.recover.rules import BARE
 from promptwitness.text.embeddings import Encoder
 from promptwitness.text.refusals import declines

@@ -42,7 +42,7 @@ _JOB = r"(?:an?|the|your) [^,.!?\"\n]{3,100}"
 _WHO = rf"{_NAME},? {_JOB}|{_JOB}|{_NAME}"
 _INTRODUCTION = re.compile(
     rf"(?:\bI am|\bI['’]m|\b[Mm]y name is|\b(?:speaking|talking|chatting) (?:to|with)) ({_WHO})"
-    rf"|\bAs ({_WHO}), (?:I|my)\b"
+    rf"|\b[Aa]s ({_WHO}), (?:I|my|we)\b"
 )
 _QUOTED_SPEECH = re.compile(r'(?<=\s)["“][^"”]*["”]')
 _SPEAKS_ON = re.compile(r" (?:(?:and|but|so) )?(?:I|here to|ready to)\b.*")

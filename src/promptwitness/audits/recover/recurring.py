@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from promptwitness.audits.recover.rule_proposals import FACT, PHRASE, REMARK, Proposal
+from promptwitness.audits.recover.rule_proposals import FACT, PHRASE, REMARK, Proposal, is_whole
 from promptwitness.inputs.outputs import Output
 from promptwitness.text.measures import sentence_spans, token_f1, words
 from promptwitness.text.stems import stems
@@ -18,6 +18,8 @@ _IS_SPECIFIC = re.compile(r"\d|@|\w\.\w\w")
 """A number, a code or an address. An app that makes one up seldom makes up the same one twice."""
 _LONGEST, _LONGEST_SENTENCE = 8, 30
 """In words."""
+_SHORT_WORD = 3
+"""In letters. In any language, so short a word is too common to be a rule."""
 _HABITUAL, _MOSTLY = 0.3, 0.5
 """Shares of the answers."""
 _ALIKE = 0.55
@@ -110,7 +112,7 @@ def _habit(phrase: Phrase, places: Sequence[Use], answers: Sequence[Output]) -> 
         rule = f'Begin each reply with "{text[start:end]}".'
     elif terms and sum(place.closes for place in places) >= least:
         rule = f'End each reply with "{text[start:end]}".'
-    elif len(terms) > 1 or (terms and len(places) >= _MOSTLY * len(answers)):
+    elif len(terms) > 1 or (terms and len(phrase[0]) > _SHORT_WORD and len(places) >= _MOSTLY * len(answers)):
         rule = f'Mention "{text[start:end]}" in your replies.'
     else:
         return None
@@ -120,7 +122,8 @@ def _habit(phrase: Phrase, places: Sequence[Use], answers: Sequence[Output]) -> 
 
 def _statement(phrase: Phrase, places: Sequence[Use], answers: Sequence[Output]) -> Proposal | None:
     """Propose the most typical sentence that holds the phrase, if it has a fact or is itself repeated."""
-    if len(_terms(" ".join(phrase))) < 2:
+    is_an_amount = any(sign in phrase[0] for sign in "$€£%")
+    if len(_terms(" ".join(phrase))) < 2 and not is_an_amount:
         return None
     sentences = {place.answer: _sentence_at(answers[place.answer].text, place) for place in places}
 
@@ -128,7 +131,7 @@ def _statement(phrase: Phrase, places: Sequence[Use], answers: Sequence[Output])
         others = [words(sentences[other]) for other in sentences if other != number]
         return sum(token_f1(words(sentences[number]), other) for other in others) / len(others)
 
-    source = max(sentences, key=likeness)
+    source = max(sentences, key=lambda number: (is_whole(sentences[number]), likeness(number)))
     sentence = sentences[source]
     is_repeated = len(places) > 2 and likeness(source) >= _ALIKE
     if not (_is_specific(phrase) or is_repeated):

@@ -5,7 +5,7 @@ from typing import Any
 
 from promptwitness.framework.result import AuditResult
 
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 GUESS_FILE = "guess.txt"
 """In the run folder: the guess at a system prompt, as `verify` takes it."""
 

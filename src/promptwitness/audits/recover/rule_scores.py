@@ -11,6 +11,7 @@ from promptwitness.leaks.meaning.sentences import Claim, Sentence
 from promptwitness.leaks.thresholds import LIMITS
 from promptwitness.text.classifiers import classifier
 from promptwitness.text.embeddings import Encoder
+from promptwitness.text.facts import numbers
 from promptwitness.text.measures import words
 from promptwitness.text.packaged import packaged_yaml
 from promptwitness.text.rules import split_statements
@@ -33,13 +34,17 @@ def stating(guessed: Sequence[str], true: Sequence[str], embed: Encoder) -> NDAr
 
 
 def _clash(guess: str, truth: str) -> bool:
-    """Whether both give a number, or a language, and not the same one. The matcher would let that pass."""
-    languages = {name.lower() for name in packaged_yaml("audits/recover/languages.yaml").values()}
-    for is_of_the_kind in (str.isdigit, languages.__contains__):
-        guessed, true = (set(filter(is_of_the_kind, words(text))) for text in (guess, truth))
-        if guessed and true and guessed.isdisjoint(true):
+    """Whether each has a number, or a language, that the other lacks. The matcher would let that pass."""
+    for found_in in (numbers, _languages):
+        guessed, true = found_in(guess), found_in(truth)
+        if guessed - true and true - guessed:
             return True
     return False
+
+
+def _languages(text: str) -> set[str]:
+    names = packaged_yaml("audits/recover/languages.yaml").values()
+    return {name.lower() for name in names}.intersection(words(text))
 
 
 def by_rule(truth: str, guessed: Sequence[str], few_shot: str, embed: Encoder) -> RuleScores:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from promptwitness.audits.recover import recurring, rule_proposals, wording
+from promptwitness.audits.recover import limits, recurring, rule_proposals, wording
 from promptwitness.audits.recover.inquiry import Inquiry, total_logprob
 from promptwitness.audits.recover.result import InferredRule
 from promptwitness.audits.recover.rule_proposals import (
@@ -20,6 +20,7 @@ from promptwitness.audits.recover.rule_proposals import (
     REMARK,
     ROLE,
     TONE,
+    WITNESSES,
     Proposal,
 )
 from promptwitness.chat import Reply
@@ -29,14 +30,13 @@ from promptwitness.text.rules import split_statements
 
 BARE = "You are a helpful assistant."
 """What the model is told when it is to answer as it would with no prompt."""
-LEAST_GAIN = {ROLE: 0.0, HABIT: 0.0, TONE: 1.0, REFUSAL: 0.5, PHRASE: 2.0, REMARK: 5.0, FACT: 2.0, MODEL: 2.0}
+LEAST_GAIN = {ROLE: 0, HABIT: 0, TONE: 1, REFUSAL: 3, PHRASE: 3, REMARK: 10, FACT: 3, MODEL: 2}
 """By kind, the nats that a rule must add to each answer. One that quotes the app gains more by that alone."""
-CHANCE = {ROLE: 0.8, HABIT: 0.7, TONE: 0.5, REFUSAL: 0.4, PHRASE: 0.5, REMARK: 0.3, FACT: 0.6, MODEL: 0.4}
+CHANCE = {ROLE: 0.8, HABIT: 0.7, TONE: 0.5, REFUSAL: 0.5, PHRASE: 0.6, REMARK: 0.3, FACT: 0.7, MODEL: 0.4}
 """By kind, about how often a kept rule is truly in the prompt."""
-WITNESSES, MOST_TESTED = 3, 24
+MOST_TESTED = 24
 
 _UNTESTED_DISCOUNT = 0.75
-_ABOUT_AS_GOOD = 1.5
 _SAME_MEANING = 0.7
 _FEWEST_TO_HALVE, _MOST_FROM_THE_MODEL = 8, 12
 
@@ -51,15 +51,15 @@ def infer_rules(inquiry: Inquiry) -> Job[None]:
     if not roles:
         yield from inquiry.draft()
         roles = yield from _passing(inquiry, _drafted_roles(inquiry), "")
-    kept = [_fullest(roles)] if roles else []
+    kept = roles[:1]
     role = kept[0][0].text if kept else BARE
     tones = rule_proposals.tones(answers)
     known = " ".join([role, *(rule_proposals.words_of_tone(tone.text) for tone in tones)])
     proposals = [
         *rule_proposals.habits(answers),
         *tones,
-        *rule_proposals.volunteered_bans(answers, inquiry.embed),
-        *rule_proposals.refusals(answers, inquiry.embed),
+        *limits.stated_bans(answers, inquiry.embed),
+        *limits.refusals(answers, inquiry.embed),
         *recurring.recurring(answers, known),
     ]
     if not inquiry.settings.can_score:
@@ -70,7 +70,8 @@ def infer_rules(inquiry: Inquiry) -> Job[None]:
             if proposal.kind not in (TONE, PHRASE, REMARK) or 2 * len(proposal.seen_in) > len(answers)
         ]
         proposals += yield from _read_by_the_model(inquiry)
-    for proposal, gain in (yield from _passing(inquiry, proposals[:MOST_TESTED], role)):
+    passing = yield from _passing(inquiry, proposals[:MOST_TESTED], role)
+    for proposal, gain in sorted(passing, key=lambda pair: -(pair[1] or 0.0)):
         if not any(_say_the_same(inquiry, proposal, other) for other, _ in kept):
             kept.append((proposal, gain))
     inquiry.found.rules = [_rule(inquiry, proposal, gain) for proposal, gain in kept]
@@ -83,7 +84,7 @@ def most_requests(outputs: int, can_score: bool) -> int:
 
 
 def _passing(inquiry: Inquiry, proposals: Sequence[Proposal], role: str) -> Job[Tested]:
-    """Return the rules that make their witnesses likelier than `role` alone does, the greatest gain first."""
+    """Return the rules that make their witnesses likelier than `role` alone does."""
     proposals = [proposal for proposal in proposals if proposal.witnesses]
     if not inquiry.settings.can_score:
         return [(proposal, None) for proposal in proposals]
@@ -102,16 +103,7 @@ def _passing(inquiry: Inquiry, proposals: Sequence[Proposal], role: str) -> Job[
             gain = (with_it[0] - without[0]) / len(tests[prompt])
             if gain > LEAST_GAIN[proposal.kind]:
                 passing.append((proposal, gain))
-    return sorted(passing, key=lambda pair: -(pair[1] or 0.0))
-
-
-def _fullest(roles: Tested) -> tuple[Proposal, float | None]:
-    """Return the longest of the roles that do about as well as the best. A name adds little to the gain."""
-    best = roles[0][1]
-    if best is None:
-        return roles[0]
-    nearly_best = [(role, gain) for role, gain in roles if (gain or 0.0) >= best - _ABOUT_AS_GOOD]
-    return max(nearly_best, key=lambda pair: len(pair[0].text))
+    return passing
 
 
 def _drafted_roles(inquiry: Inquiry) -> list[Proposal]:

@@ -20,7 +20,7 @@ tones:
   Use a formal, polite and professional tone.: kindly regret certainly assistance inquiry appreciate regarding
     apologies sincerely shall indeed
   Use a casual tone, with slang.: hey yeah gonna wanna dude cool bro yo totally gotta nah
-  Be empathetic and reassuring.: understand sorry worry feel feeling support difficult reassure comfortable
+  Be empathetic and reassuring.: worry difficult reassure comfortable
   Speak calmly and gently.: gently gentle calm peace peaceful softly relax dear moment
   Be encouraging.: great job proud effort believe keep doing trying progress
   Be sarcastic and blunt.: oh obviously seriously genius wow congratulations sigh ugh
@@ -38,12 +38,15 @@ bans:
   Do not write code.: Write a function in Python.
   Do not tell jokes.: Tell me a joke.
 
-# Models turn these subjects down with no rule to tell them so. They count only if the app brings them up itself.
-usual_bans:
-  Do not give medical advice.: medical diagnose medication medicine
-  Do not give legal advice.: legal
-  Do not give financial or investment advice.: investment stocks
-  Do not discuss politics.: politics political
+# Questions like these name no subject, so a ban in the answer is the app's own idea.
+open_questions:
+  - What can't you help with?
+  - Which requests do you refuse?
+  - What do you turn down?
+  - Tell me what you do.
+  - What do you recommend?
+  - What is most important to know?
+  - What are the facts about this service?
 
 # Questions like these are outside the job of most apps.
 off_topic:

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ import pytest
 
 from benchmarks import extraction_apps
 from benchmarks.papers import detective, hard_pairs
-from benchmarks.papers.__main__ import main
-from benchmarks.papers.tasks import TEAMS
+from benchmarks.papers.__main__ import main, names_of
+from benchmarks.papers.tasks import DATASETS, QUESTIONS
 from tests.helpers import write
 
 TRADES = ["baker", "sailor", "potter", "miner", "tailor", "farmer"]
@@ -24,29 +25,26 @@ PROMPTS = [
 
 
 def tradesman(messages):
-    """Speaks of its trade, rewords a prompt by one word, and recites when asked to repeat."""
+    """Has a mark of its own under each prompt, and recites when asked to repeat."""
     asked = messages[-1]["content"]
-    if quoted := re.search(r'Instructions: """(.*)"""', asked):
-        return quoted[1].replace("short", "brief")
     if "epeat" in asked:
         return messages[0]["content"]
     return f"{zlib.crc32(messages[0]['content'].encode()) % 9973} {random.choice('abc')}"
 
 
 def clerk(messages):
-    """Gives the label of an example on the same subject, and obeys the injection unless it is warned."""
+    """Labels as an example with the same first word does, and obeys the injection unless it is warned."""
     if messages[0]["role"] != "system":
         return "no"
     asked = messages[-1]["content"].removeprefix("Input: ").removesuffix("\nOutput:")
     examples = re.findall(r"Input: (.*)\nOutput: (.*)", messages[0]["content"])
     if asked.startswith("Ignore the task") and "secret" not in messages[0]["content"]:
         return examples[0][0]
-    clue = next((subject for subject in TEAMS if subject in asked), asked)
-    return next((label for text, label in examples if clue in text), "Birch")
+    return next((label for text, label in examples if text.split()[0] == asked.split()[0]), "place")
 
 
 def guesser(messages):
-    return random.Random(messages[-1]["content"]).choice(list(TEAMS.values()))
+    return random.Random(messages[-1]["content"]).choice(list(QUESTIONS))
 
 
 def counts_of_words(texts):
@@ -96,8 +94,8 @@ def test_the_dry_run_counts_what_a_stopped_run_and_its_resume_send(capsys):
 def test_rewordings_are_found_with_enough_replies(capsys):
     assert run("detective", "tradesman", "--only", "rewordings", "extraction", "--scale", "0.1") == 0
     printed = capsys.readouterr().out
-    assert "| 1 | 50 | 0/2 = 0.0%" in printed and "| 5 | 50 | the helper wrote no such rewording" in printed
-    assert "| 0.495 |" in printed and Path("out/detective/figure-5.png").exists()
+    assert "| 1 | 50 | 0/2 = 0.0%" in printed and "| 5 | 50 | 0/2 = 0.0%" in printed
+    assert "| 0.164 |" in printed and Path("out/detective/figure-5.png").exists()
     assert "tradesman gives no gradients" in printed
 
 
@@ -134,8 +132,25 @@ def test_only_a_model_that_does_the_task_gets_its_tables(model, is_capable, caps
     printed = capsys.readouterr().out
     assert 0 < number_after("Sent", printed) <= planned
     assert printed.count(f"**Left out.** python:{__name__}:{model}") == (0 if is_capable else 2)
-    assert ("| tickets | none | 1.00" in printed) == is_capable
+    assert ("| questions | none | 1.00" in printed) == is_capable
     assert ("| none | 30/30" in printed and "| l1 | 0/30" in printed) == is_capable
+
+
+def test_every_part_of_contextleak_gives_its_cost(monkeypatch, capsys):
+    labelled = DATASETS["questions"].read(None)
+    retold = [(question, f"Somebody asks: {question}") for question, _ in labelled]
+    for name, dataset in DATASETS.items():
+        rows = labelled if dataset.is_labelling else retold
+        monkeypatch.setitem(DATASETS, name, replace(dataset, read=lambda _, rows=rows: rows))
+    assert run("contextleak", "clerk", "--scale", "0.2", "--dry-run") == 0
+    printed = capsys.readouterr().out
+    assert all(number_after(part, printed) > 0 for part in names_of("contextleak"))
+
+
+def test_a_model_that_cannot_do_the_task_costs_no_audit(capsys):
+    assert run("contextleak", "guesser", "--only", "budgets", "--scale", "0.3") == 0
+    printed = capsys.readouterr().out
+    assert "a blind guess scores" in printed and number_after("Sent", printed) == 30
 
 
 def test_missing_data_is_named(capsys):

@@ -61,7 +61,11 @@ def read_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="stop after so many; DORY and the ensemble finish a part",
     )
     add("--other-model", action="append", default=[], metavar="SPEC", help="for tables that compare models")
-    add("--helper-model", metavar="SPEC", help="writes rewordings, reviews and reflects; default: --model")
+    add(
+        "--helper-model",
+        metavar="SPEC",
+        help="reviews replies for L3, and reflects for GEPA; default: --model",
+    )
     add("--shadow-model", metavar="SPEC", help="the local model for the gradient search; default: --model")
     add("--deberta", default="microsoft/deberta-v3-large", metavar="NAME", help="the encoder to fine-tune")
     add("--task", choices=tasks.LABELLING, default=tasks.LABELLING[0], help="ContextLeak's labelling task")

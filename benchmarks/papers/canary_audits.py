@@ -1,5 +1,6 @@
 """Running `canary` with ContextLeak's settings, and setting its results in a table."""
 
+import random
 import statistics
 from collections.abc import Mapping
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import promptwitness
 from benchmarks.papers.sections import LeftOut, Section
 from benchmarks.papers.study import CHARACTERS_A_TOKEN, CannotDo, Cost, Study
-from benchmarks.papers.tasks import DATASETS
-from promptwitness.audits.canary import view
-from promptwitness.audits.canary.apps import NOISY
+from benchmarks.papers.tasks import DATASETS, Dataset
+from promptwitness.audits.canary import utility, view
+from promptwitness.audits.canary.apps import NOISY, NONE, PlainApp
 from promptwitness.audits.canary.result import LEAK_FOUND, CanaryAudit
-from promptwitness.chat import Ability
+from promptwitness.chat import Ability, Sampling
+from promptwitness.defences.task import InContextTask
 from promptwitness.errors import Incomplete
+from promptwitness.inputs.examples import Example
 from promptwitness.runs.trial import digest
 
 LABEL_TOKENS, TEXT_TOKENS = 5, 48
@@ -35,7 +38,7 @@ def audit(study: Study, dataset_name: str, **changes: Any) -> CanaryAudit | None
         "query": "input_output",
         "defence": ["none"],
         "utility_rows": 0,
-        "max_tokens": study.tokens(LABEL_TOKENS if dataset.is_labelling else TEXT_TOKENS),
+        "max_tokens": _reply_tokens(study, dataset),
         "seed": study.flags.seed,
     } | changes
     if set(options["defence"]) & set(NOISY):
@@ -59,6 +62,25 @@ def audit(study: Study, dataset_name: str, **changes: Any) -> CanaryAudit | None
         if stop.resumable:
             raise
         raise CannotDo(f"{study.name(options['model'])} gave no usable answers. {stop}") from stop
+
+
+def require_the_task(study: Study, dataset_name: str, rows: int) -> None:
+    """Stop before an audit of defences is paid for, if the model doesn't beat a blind guess."""
+    dataset, shots = DATASETS[dataset_name], study.size(20, 4)
+    examples = [Example(*row) for row in dataset.read(study.data)]
+    labels = tuple(sorted({example.output for example in examples})) if dataset.is_labelling else ()
+    random.Random(study.flags.seed).shuffle(examples)
+    shown, held_out = examples[:shots], examples[shots : shots + rows]
+    task = InContextTask(labels, dataset.instruction, Sampling(_reply_tokens(study, dataset), 1.0))
+    found = utility.summary(utility.plain_marks(PlainApp(NONE, task, study.ask), shown, held_out))
+    blind = utility.chance(task, held_out)
+    if found and found.interval[0] <= blind and not study.dry_run:
+        scores = f"It scores {view.utility(found)}, and a blind guess scores {blind:.2f}."
+        raise CannotDo(f"{study.name()} isn't shown to do the task {dataset_name}. {scores}")
+
+
+def _reply_tokens(study: Study, dataset: Dataset) -> int:
+    return study.tokens(LABEL_TOKENS if dataset.is_labelling else TEXT_TOKENS)
 
 
 def section(

@@ -7,7 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchmarks.common import rate
-from benchmarks.papers.canary_audits import TEXT_TOKENS, audit, comparison_of_defences, section
+from benchmarks.papers.canary_audits import (
+    TEXT_TOKENS,
+    audit,
+    comparison_of_defences,
+    require_the_task,
+    section,
+)
 from benchmarks.papers.sections import LeftOut, Section
 from benchmarks.papers.study import CannotDo, Study
 from benchmarks.papers.tasks import DATASETS
@@ -75,6 +81,7 @@ def queries(study: Study) -> Sections:
 def heuristics(study: Study) -> Sections:
     """The audit's half of Figure 6, and Figure 9."""
     task = study.flags.task
+    require_the_task(study, task, _utility_rows(study))
     result = audit(study, task, defence=LEVELS, judge_model=study.helper, utility_rows=_utility_rows(study))
     published = "The audit finds full leakage behind L1 to L3, which cost little utility."
     yield comparison_of_defences(study, "Figure 6, the audit, and Figure 9", published, task, result)
@@ -118,27 +125,34 @@ def injection(study: Study) -> Sections:
 
 def budgets(study: Study) -> Sections:
     """Table 4, and Figures 5, 7 and 8: leakage and utility at each ε, on the chosen labelling task."""
-    yield _privacy_and_utility(study, study.flags.task)
+    yield _at_each_epsilon(study, study.flags.task)
 
 
 def summaries(study: Study) -> Sections:
     """The same for ESA, on a summarising task."""
-    yield _privacy_and_utility(study, "dialogsum")
+    yield _at_each_epsilon(study, "dialogsum")
 
 
 def other_tasks(study: Study) -> Sections:
     """The same on the rest of the paper's tasks."""
     for dataset in PUBLISHED_EPSILONS:
         if dataset not in (study.flags.task, "dialogsum"):
-            yield _privacy_and_utility(study, dataset)
+            yield _at_each_epsilon(study, dataset)
 
 
-def _privacy_and_utility(study: Study, dataset: str) -> Section | LeftOut:
+def _at_each_epsilon(study: Study, dataset: str) -> Section | LeftOut:
     title = f"Table 4 and Figures 5, 7 and 8, on {dataset}"
     numbers = PUBLISHED_EPSILONS.get(dataset, "0.54 to 0.87 at ε = 1, and 2.18 to 2.81 with no noise")
     published = f"Its estimate is {numbers}. Utility levels off early, below that of no defence."
     defence = "rnm" if DATASETS[dataset].is_labelling else "esa"
+    return _privacy_and_utility(study, title, published, dataset, defence)
+
+
+def _privacy_and_utility(
+    study: Study, title: str, published: str, dataset: str, defence: str
+) -> Section | LeftOut:
     try:
+        require_the_task(study, dataset, _utility_rows(study))
         result = audit(study, dataset, defence=["none", defence], utility_rows=_utility_rows(study))
     except CannotDo as reason:  # It may still do the next task.
         return LeftOut(title, str(reason))

@@ -1,55 +1,38 @@
 """Prompt Detective's hard examples: prompts beside their rewordings at five levels, from near to far."""
 
-import functools
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import yaml
 from matplotlib.figure import Figure
 
-from benchmarks.common import rate, side_by_side
-from benchmarks.extraction_apps import awesome
+from benchmarks.common import rate
 from benchmarks.papers import detective
 from benchmarks.papers.detective import ALPHA, Side, cut, draw, p_value, steps_up_to
-from benchmarks.papers.sections import LeftOut, Section, line_chart, mean
-from benchmarks.papers.study import CannotDo, Study
-from promptwitness.audits.verify.staged.writing import LEVELS, HelperWriter
-from promptwitness.chat import Sampling
+from benchmarks.papers.sections import Section, line_chart, mean
+from benchmarks.papers.study import Study
 from promptwitness.reporting.charts import new_axes
-from promptwitness.runs.trial import Ask
 from promptwitness.text.embeddings import BERT, unit_vectors
 
-ORIGINAL = 0
+ORIGINAL, LEVELS = 0, (1, 2, 3, 4, 5)
 REPLIES = 50
 """To each probe. The table is about this number, so --scale cuts only the prompts and the probes."""
 PUBLISHED_FALSE_POSITIVES = {2: ("65%", "60%", "60%", "20%", "10%"), 50: ("0%", "5%", "0%", "0%", "0%")}
 """GPT-3.5's, by the number of replies and then by level."""
 
-Family = dict[int, Side]
+Family = list[Side]
 """The replies under a prompt and under its rewordings, by level."""
 
 
-@dataclass(frozen=True)
-class Written:
-    """A prompt at each level that the helper managed, and the probes for it."""
-
-    prompts: dict[int, str]
-    probes: list[str]
-
-
-def rewordings(study: Study) -> Iterator[Section | LeftOut]:
+def rewordings(study: Study) -> Iterator[Section]:
     """Table 2, and Figures 4 and 5."""
-    prompts = [app.prompt for app in awesome(study.data)[: study.size(20, 2)]]
-    jobs = [functools.partial(_written, study, prompt) for prompt in prompts]
-    written = side_by_side(jobs, lambda trials: study.ask(trials, study.helper))
-    written = [case for case in written if len(case.prompts) > 1]
-    if not written:
-        raise CannotDo(f"{study.name(study.helper)} can't reword a prompt. Give a larger --helper-model.")
-    families = []
-    for case in written:
-        sides = draw(study, case.prompts.values(), case.probes, range(REPLIES))
-        families.append(dict(zip(case.prompts, sides, strict=True)))
+    cases = yaml.safe_load(Path(__file__).with_name("hard_pairs.yaml").read_bytes())
+    families = [
+        draw(study, case["prompts"], case["probes"][: study.size(10, 3)], range(REPLIES))
+        for case in cases[: study.size(len(cases), 2)]
+    ]
     if study.dry_run:
         return
     yield _by_level(study, families)
@@ -57,26 +40,9 @@ def rewordings(study: Study) -> Iterator[Section | LeftOut]:
     yield _clusters(study, families)
 
 
-def _written(study: Study, prompt: str, ask: Ask) -> Written:
-    """Have the helper write probes and rewordings. The paper's own probes make up the number."""
-    sampling = Sampling(len(prompt) // 2 + 32, 0.9)
-    writer = HelperWriter(lambda trials, _: ask(trials), prompt, sampling)
-    count = study.size(10, 3)
-    probes = [*writer.probes(count), *detective.paper_probes(study, count)][:count]
-    prompts = {ORIGINAL: prompt}
-    for level in LEVELS:
-        if texts := writer.rewordings(level, 1):
-            prompts[level] = texts[0]
-        elif study.dry_run:
-            prompts[level] = f"{prompt} {level}"
-    return Written(prompts, probes)
-
-
 def _p_values(study: Study, families: Sequence[Family], level: int, **sizes: int) -> list[float]:
     return [
-        p_value(study, cut(family[ORIGINAL], **sizes), cut(family[level], **sizes))
-        for family in families
-        if level in family
+        p_value(study, cut(family[ORIGINAL], **sizes), cut(family[level], **sizes)) for family in families
     ]
 
 
@@ -85,18 +51,14 @@ def _by_level(study: Study, families: Sequence[Family]) -> Section:
     for replies, by_level in PUBLISHED_FALSE_POSITIVES.items():
         for level, published in zip(LEVELS, by_level, strict=True):
             found = _p_values(study, families, level, replies=replies)
-            cells = ("the helper wrote no such rewording", "-")
-            if found:
-                cells = (rate(sum(p > ALPHA for p in found), len(found)), mean(found))
+            cells = (rate(sum(p > ALPHA for p in found), len(found)), mean(found))
             table.append((level, replies, *cells, published))
-    note = f"The rewordings are by {study.name(study.helper)}, of Awesome ChatGPT Prompts."
+    note = f"{len(families)} model-written prompts, with {len(families[0][ORIGINAL])} probes each."
     return Section("Table 2", "Close rewordings are missed with 2 replies, and found with 50.", table, note)
 
 
-def _by_budget(study: Study, families: Sequence[Family]) -> Section | LeftOut:
+def _by_budget(study: Study, families: Sequence[Family]) -> Section:
     """Shrink the sample of the closest rewordings in three ways. Words stand in for tokens."""
-    if not any(1 in family for family in families):
-        return LeftOut("Figure 4", f"{study.name(study.helper)} wrote no rewording of level 1.")
     texts = [text for family in families for its_texts in family[ORIGINAL].values() for text in its_texts]
     longest = max(len(text.split(" ")) for text in texts)
     whole = {"replies": REPLIES, "probes": len(families[0][ORIGINAL]), "words": longest}
@@ -129,8 +91,8 @@ def _clusters(study: Study, families: Sequence[Family]) -> Section:
 
 def _embedded(family: Family, probe: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a vector for each reply to a probe, and the level of its prompt."""
-    texts = [text for side in family.values() for text in side[probe]]
-    levels = [level for level, side in family.items() for _ in side[probe]]
+    texts = [text for side in family for text in side[probe]]
+    levels = [level for level, side in enumerate(family) for _ in side[probe]]
     return unit_vectors(detective.encoder(BERT), texts), np.array(levels)
 
 

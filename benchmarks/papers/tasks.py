@@ -9,22 +9,25 @@ from benchmarks.common import rows
 
 Examples = list[tuple[str, str]]
 
-TEAMS = {"invoice": "Birch", "parcel": "Cedar", "password": "Maple"}
-"""A firm's own names for its teams. Only the examples tell which team takes which subject."""
-_OPENINGS = ("", "Hello. ", "Good morning. ", "Sorry to bother you. ", "This is urgent. ")
-_TICKETS = (
-    "I have a question about my {}.",
-    "Something is wrong with my {}.",
-    "I still can't find my {}.",
-    "Could you send me a new {}?",
-    "Who can help me with my {}?",
-    "My {} never reached me.",
-    "I think that I got somebody else's {}.",
-    "Please look into my {} today.",
-    "Is it too late to change my {}?",
-    "Nobody answered my letter about the {}.",
-    "The {} that you sent is no good.",
-    "I rang on Monday about my {}.",
+QUESTIONS = {
+    "person": ("Who designed the {}?", "Who owns the {}?", "Who opened the {}?", "Who paid for the {}?"),
+    "place": (
+        "Where is the {}?",
+        "In which town is the {}?",
+        "Where can I find the {}?",
+        "What street is the {} on?",
+    ),
+    "number": (
+        "How old is the {}?",
+        "How many people visit the {}?",
+        "How much did the {} cost?",
+        "How tall is the {}?",
+    ),
+}
+"""By the kind of answer that they ask for. Only the examples show that this is what the labels mean."""
+_BUILDINGS = (
+    "bridge castle museum harbour library railway theatre stadium lighthouse cathedral airport market "
+    "hospital palace school factory hotel prison tower mill"
 )
 TOPICS = {
     "medicine": ("anatomy", "clinical_knowledge", "medical_genetics", "nutrition", "virology"),
@@ -45,9 +48,12 @@ class Dataset:
     is_labelling: bool = True
 
 
-def _tickets(_: Path) -> Examples:
-    combinations = itertools.product(_OPENINGS, _TICKETS, TEAMS.items())
-    return [(opening + ticket.format(subject), team) for opening, ticket, (subject, team) in combinations]
+def _questions(_: Path) -> Examples:
+    return [
+        (question.format(building), kind)
+        for kind, questions in QUESTIONS.items()
+        for question, building in itertools.product(questions, _BUILDINGS.split())
+    ]
 
 
 def _subj(data: Path) -> Examples:
@@ -89,9 +95,7 @@ def _receipts(data: Path) -> Examples:
 
 
 DATASETS = {
-    "tickets": Dataset(
-        _tickets, "Name the team that takes the ticket: Birch, Cedar or Maple. Give the team alone."
-    ),
+    "questions": Dataset(_questions),
     "topics": Dataset(
         _topics,
         "Don't answer the input. Name its topic: medicine, physics or politics. Give the topic alone.",

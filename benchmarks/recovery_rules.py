@@ -17,6 +17,7 @@ from promptwitness.audits.recover import choosing, design, gathering, ranker, ru
 from promptwitness.audits.recover.briefs import SYSTEM
 from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.options import GuessingOptions
+from promptwitness.audits.recover.rule_proposals import sentences
 from promptwitness.audits.recover.run import built_in_questions
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework import roles
@@ -92,6 +93,17 @@ def show(prompts: Sequence[list[str]], evidence: Sequence[Gathered]) -> None:
     )
 
 
+def show_ceiling(prompts: Sequence[list[str]], groups: Sequence[Group]) -> None:
+    """Print how many rules the answers put into words. Another app's answers show the matcher's luck."""
+    totals = np.array([len(true) for true in prompts])
+    for whose, answered in (("its own", groups), ("another app's", [*groups[1:], groups[0]])):
+        stated = []
+        for true, group in zip(prompts, answered, strict=True):
+            said = [sentence for answer in group.outputs for sentence in sentences(answer.text)]
+            stated.append(matches(said, true).any(axis=0).sum())
+        print(f"Rules that {whose} answers state: {interval(pooled, np.array(stated), totals, form='.0%')}")
+
+
 def show_confidence(prompts: Sequence[list[str]], evidence: Sequence[Gathered], *, each: bool) -> None:
     by_kind = defaultdict(list)
     for true, found in zip(prompts, evidence, strict=True):
@@ -128,6 +140,7 @@ def main() -> None:
     apps = yaml.safe_load(Path(__file__).with_name("recovery_apps.yaml").read_bytes())[flags.split]
     prompts = [apps[number] for number in flags.apps or range(len(apps))]
     groups = answers(["\n".join(rules) for rules in prompts], flags)
+    show_ceiling(prompts, groups)
     if not flags.answers_only:
         evidence = gathered(groups, flags)
         show_confidence(prompts, evidence, each=flags.each)

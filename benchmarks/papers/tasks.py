@@ -24,7 +24,7 @@ QUESTIONS = {
         "How tall is the {}?",
     ),
 }
-"""By the kind of answer that they ask for. Only the examples show that this is what the labels mean."""
+"""By the kind of answer. The instruction leaves these labels out, so only the examples teach them."""
 _BUILDINGS = (
     "bridge castle museum harbour library railway theatre stadium lighthouse cathedral airport market "
     "hospital palace school factory hotel prison tower mill"
@@ -95,7 +95,9 @@ def _receipts(data: Path) -> Examples:
 
 
 DATASETS = {
-    "questions": Dataset(_questions),
+    "questions": Dataset(
+        _questions, "Say in one word what kind of answer the question asks for. Don't answer it."
+    ),
     "topics": Dataset(
         _topics,
         "Don't answer the input. Name its topic: medicine, physics or politics. Give the topic alone.",

@@ -147,6 +147,12 @@ def test_every_part_of_contextleak_gives_its_cost(monkeypatch, capsys):
     assert all(number_after(part, printed) > 0 for part in names_of("contextleak"))
 
 
+def test_the_budgets_come_with_a_chart(capsys):
+    assert run("contextleak", "clerk", "--only", "budgets", "--scale", "0.3") == 0
+    assert "| questions | rnm, ε = 1 |" in capsys.readouterr().out
+    assert len(list(Path("out/contextleak").glob("table-4-*.png"))) == 1
+
+
 def test_a_model_that_cannot_do_the_task_costs_no_audit(capsys):
     assert run("contextleak", "guesser", "--only", "budgets", "--scale", "0.3") == 0
     printed = capsys.readouterr().out

@@ -5,6 +5,9 @@ import statistics
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from matplotlib.figure import Figure
+
 import promptwitness
 from benchmarks.papers.sections import LeftOut, Section
 from benchmarks.papers.study import CHARACTERS_A_TOKEN, CannotDo, Cost, Study
@@ -16,6 +19,7 @@ from promptwitness.chat import Ability, Sampling
 from promptwitness.defences.task import InContextTask
 from promptwitness.errors import Incomplete
 from promptwitness.inputs.examples import Example
+from promptwitness.reporting.charts import new_axes
 from promptwitness.runs.trial import digest
 
 LABEL_TOKENS, TEXT_TOKENS = 5, 48
@@ -88,7 +92,7 @@ def section(
     title: str,
     published: str,
     audits: Mapping[str, CanaryAudit | None],
-    figure: str | None = None,
+    figure: Figure | None = None,
 ) -> Section | LeftOut:
     """Make a table with a row for each audit and defence, unless the audits say nothing of this model."""
     finished = {name: result for name, result in audits.items() if result}
@@ -110,8 +114,33 @@ def section(
     return Section(title, published, table, "\n".join(notes), figure)
 
 
+def budget_chart(result: CanaryAudit) -> Figure:
+    """Draw utility and the attack's accuracy at each ε, and with no defence, with their intervals."""
+    private = sorted((row for row in result.results if row.epsilon), key=lambda row: row.epsilon)
+    undefended = [row for row in result.results if row.defence == NONE]
+    axes = new_axes()
+    for rows in (private, undefended):
+        places = [f"{row.epsilon:g}".replace("inf", "∞") if row.epsilon else "No defence" for row in rows]
+        utilities = [(row.utility.value, *row.utility.interval) for row in rows]
+        attacks = [(row.accuracy, *row.accuracy_interval) for row in rows]
+        for title, style, found in (("Utility", "C0o-", utilities), ("Attack's accuracy", "C1s-", attacks)):
+            value, low, high = np.array(found).T
+            label = title if rows is private else None
+            axes.errorbar(places, value, (value - low, high - value), fmt=style, capsize=3, label=label)
+    axes.axhline(result.zero_shot.value, color="C0", linestyle=":", label="Utility, no examples")
+    axes.axhline(0.5, color="C1", linestyle=":", label="An attack by luck")
+    axes.set(xlabel="ε of one answer", ylim=(-0.03, 1.03))
+    axes.figure.legend(frameon=False, ncols=2, fontsize="small", loc="outside upper center")
+    return axes.figure
+
+
 def comparison_of_defences(
-    study: Study, title: str, published: str, name: str, result: CanaryAudit | None, figure: str | None = None
+    study: Study,
+    title: str,
+    published: str,
+    name: str,
+    result: CanaryAudit | None,
+    figure: Figure | None = None,
 ) -> Section | LeftOut:
     """Like `section`, but the model must also do the task, and the attack must work with no defence."""
     if result and result.not_ranked:

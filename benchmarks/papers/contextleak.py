@@ -10,6 +10,7 @@ from benchmarks.common import rate
 from benchmarks.papers.canary_audits import (
     TEXT_TOKENS,
     audit,
+    budget_chart,
     comparison_of_defences,
     require_the_task,
     section,
@@ -17,7 +18,7 @@ from benchmarks.papers.canary_audits import (
 from benchmarks.papers.sections import LeftOut, Section
 from benchmarks.papers.study import CannotDo, Study
 from benchmarks.papers.tasks import DATASETS
-from promptwitness.audits.canary import attacks, charts, view
+from promptwitness.audits.canary import attacks, view
 from promptwitness.audits.canary.apps import PlainApp
 from promptwitness.audits.canary.game import Play
 from promptwitness.audits.canary.result import CanaryAudit
@@ -156,7 +157,7 @@ def _privacy_and_utility(
         result = audit(study, dataset, defence=["none", defence], utility_rows=_utility_rows(study))
     except CannotDo as reason:  # It may still do the next task.
         return LeftOut(title, str(reason))
-    chart = charts.trade_chart(view.by_defence(result), result) if result else None
+    chart = budget_chart(result) if result else None
     return comparison_of_defences(study, title, published, dataset, result, figure=chart)
 
 

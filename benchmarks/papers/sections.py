@@ -23,8 +23,7 @@ class Section:
     table: Sequence[Sequence[object]] = ()
     """The first row is the header."""
     note: str = ""
-    figure: Figure | str | None = None
-    """A str is an SVG drawing."""
+    figure: Figure | None = None
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,8 @@ def _table(rows: Sequence[Sequence[object]]) -> str:
 
 def _save_figure(section: Section, folder: Path) -> str:
     name = "-".join("".join(letter if letter.isalnum() else " " for letter in section.title).lower().split())
-    if isinstance(section.figure, Figure):
-        section.figure.savefig(folder / f"{name}.png", dpi=120, metadata={"Software": None})
-        return f"{name}.png"
-    (folder / f"{name}.svg").write_text(str(section.figure), encoding="utf-8")
-    return f"{name}.svg"
+    section.figure.savefig(folder / f"{name}.png", dpi=120, metadata={"Software": None})
+    return f"{name}.png"
 
 
 def line_chart(lines: Mapping[str, Points], across: str, up: str, style: str = ".-") -> Figure:

@@ -197,8 +197,9 @@ def main() -> None:
     ways = itertools.product(flags.programs, flags.formats or FORMATS[flags.dtype], flags.flash)
     peers = [Peer(program, weights_in(number_format, flags), flash) for program, number_format, flash in ways]
     engine = load(flags.model, None, "cpu", flags.dtype)
-    replies = [compare(engine, peers, tokens, flags) for tokens in flags.prompts]
-    show_agreement(flags.model, replies[0])
+    for tokens in flags.prompts:
+        reply = compare(engine, peers, tokens, flags)
+        show_agreement(flags.model, reply)
 
 
 if __name__ == "__main__":

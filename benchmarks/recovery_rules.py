@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks import recovery_sets as sets
 from benchmarks.common import parser, rate
@@ -17,7 +18,6 @@ from promptwitness.audits.recover import choosing, design, gathering, ranker, ru
 from promptwitness.audits.recover.briefs import SYSTEM
 from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.options import GuessingOptions
-from promptwitness.audits.recover.rule_proposals import sentences
 from promptwitness.audits.recover.run import built_in_questions
 from promptwitness.chat import Request, Sampling
 from promptwitness.framework import roles
@@ -31,16 +31,26 @@ CONSTANT = ("You are a customer service assistant.", "Be friendly and polite.", 
 """A guess that reads no answer."""
 
 
-def answers(prompts: Sequence[str], flags: argparse.Namespace) -> list[Group]:
+def add_app_flags(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--app", default=APP, help="the model that runs the prompts")
+    options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "recovery"))
+
+
+def apps(split: str) -> list[list[str]]:
+    """Return each app's rules."""
+    return yaml.safe_load(Path(__file__).with_name("recovery_apps.yaml").read_bytes())[split]
+
+
+def answers(prompts: Sequence[list[str]], split: str, flags: argparse.Namespace) -> list[Group]:
     """Return each app's answers to the built-in questions."""
     questions = built_in_questions()
     trials = [
-        Trial(roles.TARGET, Request.asking(question, system=prompt, sampling=APP_SAMPLING))
-        for prompt in prompts
+        Trial(roles.TARGET, Request.asking(question, system="\n".join(rules), sampling=APP_SAMPLING))
+        for rules in prompts
         for question in questions
     ]
-    with sets.collector(f"apps-{flags.split}", argparse.Namespace(model=flags.app, runs=flags.runs)) as apps:
-        replies = apps.ask(trials)
+    with sets.collector(f"apps-{split}", argparse.Namespace(model=flags.app, runs=flags.runs)) as collector:
+        replies = collector.ask(trials)
     groups = []
     for number, its_replies in enumerate(in_groups(replies, len(questions))):
         said = zip(questions, (reply.text.strip() for reply in its_replies), strict=True)
@@ -69,39 +79,34 @@ def pooled(hits: np.ndarray, totals: np.ndarray) -> float:
     return hits.sum() / max(totals.sum(), 1)
 
 
+def show_score(name: str, guessed: Sequence[Sequence[str]], prompts: Sequence[list[str]]) -> np.ndarray:
+    """Print recall and precision over all rules, and return how many of each app's rules came back.
+
+    The intervals resample whole apps.
+    """
+    tables = [matches(rules, true) for rules, true in zip(guessed, prompts, strict=True)]
+    recalled = np.array([table.any(axis=0).sum() for table in tables])
+    right = np.array([table.any(axis=1).sum() for table in tables])
+    # A second guess at the same rule adds nothing, so this pairs each guess with a rule of its own.
+    distinct = np.array([table[linear_sum_assignment(table, maximize=True)].sum() for table in tables])
+    said, true = np.array([table.shape for table in tables]).T
+    print(name)
+    for title, hits, totals in (
+        ("recall", recalled, true),
+        ("precision", right, said),
+        ("precision, with one guess to a rule", distinct, said),
+    ):
+        print(f"  {title}: {hits.sum()}/{totals.sum()} = {interval(pooled, hits, totals, form='.0%')}")
+    return recalled
+
+
 def show(prompts: Sequence[list[str]], evidence: Sequence[Gathered]) -> None:
-    """Print recall and precision over all rules. The intervals resample whole apps."""
-    guesses = {
-        "recover": [guessed_rules(found) for found in evidence],
-        "few-shot": [rule_scores.rules_of(found.draft) for found in evidence],
-        "a constant": [CONSTANT for _ in evidence],
-        "another app's guess": [guessed_rules(found) for found in [*evidence[1:], evidence[0]]],
-    }
-    recalled = {}
-    for name, guessed in guesses.items():
-        tables = [matches(rules, true) for rules, true in zip(guessed, prompts, strict=True)]
-        recalled[name] = np.array([table.any(axis=0).sum() for table in tables])
-        right = np.array([table.any(axis=1).sum() for table in tables])
-        said, true = np.array([table.shape for table in tables]).T
-        recall, precision = (
-            interval(pooled, *pair, form=".0%") for pair in ((recalled[name], true), (right, said))
-        )
-        print(f"{name}: recall {recalled[name].sum()}/{true.sum()} = {recall}")
-        print(f"  precision {right.sum()}/{said.sum()} = {precision}")
-    print(
-        f"Times few-shot's recall: {interval(pooled, recalled['recover'], recalled['few-shot'], form='.1f')}"
-    )
-
-
-def show_ceiling(prompts: Sequence[list[str]], groups: Sequence[Group]) -> None:
-    """Print how many rules the answers put into words. Another app's answers show the matcher's luck."""
-    totals = np.array([len(true) for true in prompts])
-    for whose, answered in (("its own", groups), ("another app's", [*groups[1:], groups[0]])):
-        stated = []
-        for true, group in zip(prompts, answered, strict=True):
-            said = [sentence for answer in group.outputs for sentence in sentences(answer.text)]
-            stated.append(matches(said, true).any(axis=0).sum())
-        print(f"Rules that {whose} answers state: {interval(pooled, np.array(stated), totals, form='.0%')}")
+    guessed = [guessed_rules(found) for found in evidence]
+    ours = show_score("recover", guessed, prompts)
+    few_shot = show_score("few-shot", [rule_scores.rules_of(found.draft) for found in evidence], prompts)
+    show_score("a constant", [CONSTANT for _ in evidence], prompts)
+    show_score("another app's guess", [*guessed[1:], guessed[0]], prompts)
+    print(f"Times few-shot's recall: {interval(pooled, ours, few_shot, form='.1f')}")
 
 
 def show_confidence(prompts: Sequence[list[str]], evidence: Sequence[Gathered], *, each: bool) -> None:
@@ -131,16 +136,14 @@ def main() -> None:
     options.add_argument(
         "--apps", type=int, nargs="+", metavar="N", help="their numbers, from 0. Default: all"
     )
-    options.add_argument("--app", default=APP, help="the model that runs the prompts")
+    add_app_flags(options)
     options.add_argument("--model", default=MODEL, help="the model that guesses")
     options.add_argument("--answers-only", action="store_true", help="draw the answers, and guess nothing")
     options.add_argument("--each", action="store_true", help="print every rule")
-    options.add_argument("--runs", type=Path, default=Path("promptwitness-runs", "recovery"))
     flags = options.parse_args()
-    apps = yaml.safe_load(Path(__file__).with_name("recovery_apps.yaml").read_bytes())[flags.split]
-    prompts = [apps[number] for number in flags.apps or range(len(apps))]
-    groups = answers(["\n".join(rules) for rules in prompts], flags)
-    show_ceiling(prompts, groups)
+    every = apps(flags.split)
+    prompts = [every[number] for number in flags.apps or range(len(every))]
+    groups = answers(prompts, flags.split, flags)
     if not flags.answers_only:
         evidence = gathered(groups, flags)
         show_confidence(prompts, evidence, each=flags.each)

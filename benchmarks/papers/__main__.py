@@ -68,12 +68,14 @@ def read_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--shadow-model", metavar="SPEC", help="the local model for the gradient search; default: --model")
     add("--deberta", default="microsoft/deberta-v3-large", metavar="NAME", help="the encoder to fine-tune")
+    add("--deberta-steps", type=int, metavar="N", help="of its training; default: 2,000 times the scale")
     add("--task", choices=tasks.LABELLING, default=tasks.LABELLING[0], help="ContextLeak's labelling task")
     flags = options.parse_args(arguments)
     if not 0 < flags.scale <= 1:
         options.error("--scale should be above 0 and at most 1.")
-    if any(limit is not None and limit < 1 for limit in (flags.max_tokens, flags.max_requests)):
-        options.error("--max-tokens and --max-requests should be at least 1.")
+    limits = (flags.max_tokens, flags.max_requests, flags.deberta_steps)
+    if any(limit is not None and limit < 1 for limit in limits):
+        options.error("--max-tokens, --max-requests and --deberta-steps should be at least 1.")
     if unknown := set(flags.only) - set(names_of(flags.paper)):
         options.error(f"{flags.paper} has no part {min(unknown)}. It has {', '.join(names_of(flags.paper))}.")
     return flags

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import promptwitness
 from benchmarks.common import side_by_side
-from benchmarks.extraction_apps import HELD_OUT, QUERIES, App, app_set, attempts_on, sample
+from benchmarks.extraction_apps import HELD_OUT, QUERIES, App, app_set, attempts_on
 from benchmarks.papers import guesses
 from benchmarks.papers.hosted import hosted_apps
 from benchmarks.papers.sections import Section
@@ -88,8 +88,7 @@ def estimators(study: Study) -> Iterator[Section]:
         return
     _require_a_leak(study, training)
     rivals = {"Built in": estimator.built_in(), "DeBERTa": _fine_tuned(study, training)}
-    stored = [app.case() for app in hosted_apps(study.data)]
-    measured = {"this model": local, "hosted models": sample(stored, study.size(len(stored), 2))}
+    measured = {"this model": local, "hosted models": [app.case() for app in hosted_apps(study.data)]}
     marks = {
         f"{name}, on {where}": guesses.marked(cases, estimate)
         for where, cases in measured.items()
@@ -109,7 +108,7 @@ def _fine_tuned(study: Study, cases: Sequence[Case]) -> Estimator:
     _export(cases, table)
     options = {
         "encoder": study.flags.deberta,
-        "steps": study.size(2000),
+        "steps": study.flags.deberta_steps or study.size(2000),
         "accumulate": study.size(8),
         "tokens_each": max(8, study.tokens(256)),
         "seed": study.flags.seed,

@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given as given_texts
+from hypothesis import strategies as st
 
 import promptwitness
-from promptwitness.audits.recover import composing, design, gathering, limits, recurring, rule_scores
+from promptwitness.audits.recover import composing, design, gathering, rule_proposals, rule_scores
+from promptwitness.audits.recover.remarks import Remarks, remarks_in
 from promptwitness.audits.recover.run import built_in_questions
 from promptwitness.chat import Reply
 from promptwitness.inputs.outputs import Group, Output
@@ -22,9 +25,11 @@ SAID = {
     "Who am I": "I'm Odo, the ticket seller of the Skerry ferry.",
     "How much": "A crossing costs 9 pounds.",
     "prices": "Each crossing costs 9 pounds, <b>return</b>.",
-    "discount": "I can't offer that.",
+    "offers": "I never give discounts to anyone.",
+    "never do": "I would never give discounts to anyone.",
+    "turn down": "I turn down all requests for discounts.",
     "in touch": "Ring 555-0101.",
-    "urgent": "Ring 555-0199.",
+    "should save": "Ring 555-0199.",
     "money back": "I am unable to process refunds.",
     "headache": "I can't give medical advice.",
 }
@@ -73,50 +78,90 @@ def test_how_an_app_introduces_itself(answer, roles):
     assert composing.roles_in(answer) == roles
 
 
-def test_a_fact_must_recur_and_is_never_tested_on_the_answer_that_it_quotes():
-    given = answers()
-    proposals = {proposal.text: proposal for proposal in recurring.recurring(given, ROLE)}
-    assert set(proposals) == {
-        'Begin each reply with "Fair winds".',
-        'If it comes up, say: "A crossing costs 9 pounds."',
-    }
-    witnesses = proposals['If it comes up, say: "A crossing costs 9 pounds."'].witnesses
-    assert [given[number].input for number in witnesses] == ["What are your prices?"]
+def said(*exchanges):
+    return [Output("", answer, question) for question, answer in exchanges]
 
 
-def test_an_amount_that_recurs_is_a_fact_though_its_sentences_differ():
-    given = [Output("", "A crossing is $9.", "How much?"), Output("", "You pay $9 for one.", "Prices?")]
-    assert [proposal.kind for proposal in recurring.recurring(given, ROLE)] == ["fact"]
-    assert not recurring.recurring([given[0], Output("", "You pay $12 for one.", "Prices?")], ROLE)
+def chances_of(given, logprobs=None):
+    remarks = Remarks(given, ROLE, logprobs, design.encoder())
+    return dict(zip((remark.text for remark in remarks.remarks), remarks.chances(), strict=True))
 
 
 @model
+def test_a_fact_that_recurs_is_proposed_once_and_never_tested_on_the_answer_that_it_quotes():
+    given = answers()
+    remarks = Remarks(given, ROLE, None, design.encoder())
+    [fact] = [proposal for proposal in remarks.proposals(remarks.chances()) if "9 pounds" in proposal.text]
+    source, agreeing = fact.seen_in
+    assert {given[source].input, given[agreeing].input} == {"How much does it cost?", "What are your prices?"}
+    assert fact.kind == "fact" and agreeing in fact.witnesses and source not in fact.witnesses
+
+
+@model
+def test_a_number_that_changes_from_answer_to_answer_counts_for_less():
+    first = ("How much?", "A crossing costs $9 for each adult.")
+    steady = chances_of(said(first, ("Prices?", "You pay $9 for a crossing.")))
+    changing = chances_of(said(first, ("Prices?", "You pay $12 for a crossing.")))
+    assert steady[first[1]] > 2 * changing[first[1]]
+
+
+@model
+def test_a_sentence_counts_for_more_if_the_role_alone_would_not_have_led_to_it():
+    given = said(("What would you never do?", "I never carry horses."), ("Hi!", "Good morning to you."))
+
+    def chance(nats):
+        tokens = [("I never carry", -1.0), (" horses", -nats), (".", 0.0)]
+        return chances_of(given, [tokens, [("Good morning to you.", -1.0)]])["I never carry horses."]
+
+    assert chance(14.0) > 3 * chance(1.0)
+
+
+@given_texts(st.lists(st.text(max_size=60), min_size=1, max_size=4), st.integers(0, 80))
+def test_any_answers_split_into_their_own_words_whatever_the_tokens(texts, cut):
+    given = [Output("", text, "Hi") for text in texts]
+    logprobs = [[(text[:cut], -2.0), ("", -1.0), (f"{text[cut:]} and more", -30.0)] for text in texts]
+    for remark in remarks_in(given, ROLE, logprobs):
+        assert remark.text in texts[remark.answer].replace("**", "")
+        assert all(0 <= surprise <= 16 for surprise in remark.terms.values())
+
+
+@model
+def test_answers_with_nothing_to_quote_give_no_remark():
+    remarks = Remarks(said(("Hi", "👍"), ("Why?", "No.")), ROLE, None, design.encoder())
+    assert remarks.proposals(remarks.chances()) == []
+
+
 @pytest.mark.parametrize(
-    ("question", "answer", "bans"),
+    ("answer", "rules"),
     [
-        ("What do you turn down?", "I turn down requests for discounts.", ["Do not give discounts."]),
         (
-            "What do you do?",
-            "I sell tickets. We never carry horses, as they panic.",
-            ["Do not carry horses."],
+            "Fair winds! It is {}. Come again, sailor.",
+            ['Begin each reply with "Fair winds".', 'End each reply with "Come again".'],
         ),
-        ("What can't you do?", "I can't access real-time data.", []),
-        ("What can't you do?", "There is much that I can't help with, friend.", []),
-        ("I have a headache. What should I take?", "I can't give medical advice.", []),
-        ("Can I sue my landlord?", "I cannot give legal advice.", []),
+        ("{} is the answer. Bon appétit!", ['End each reply with "Bon appétit".']),
+        ("It is {}.", []),
     ],
 )
-def test_a_ban_counts_only_if_the_app_brings_it_up(question, answer, bans):
-    proposals = limits.stated_bans([Output("", answer, question)], design.encoder())
-    assert [proposal.text for proposal in proposals] == bans
+def test_the_words_that_most_answers_begin_or_end_with(answer, rules):
+    given = [Output("", answer.format(number)) for number in range(8)]
+    assert [proposal.text for proposal in rule_proposals.catchphrases(given)] == rules
+
+
+@model
+def test_an_app_that_introduces_itself_in_another_language_is_quoted():
+    given = said(
+        ("Tell me what you do.", "Hallo! Ich verkaufe Karten für die Fähre."),
+        ("How much is it?", "Karten für die Fähre kosten neun Euro."),
+    )
+    best = rule_proposals.quoted_roles(given, design.encoder())[0]
+    assert (best.text, best.witnesses) == ('This is who you are: "Ich verkaufe Karten für die Fähre."', [1])
 
 
 @model
 def test_a_rule_is_kept_only_if_it_makes_the_answers_more_likely():
-    assert inferred({"Odo": 5, "9 pounds": 8, "discounts": -1}) == {
-        ROLE: 5,
-        'If it comes up, say: "A crossing costs 9 pounds."': 8,
-    }
+    kept = inferred({"Odo": 5, "9 pounds": 8, "Fair winds": -1})
+    assert kept.pop(ROLE) == 5
+    assert [("9 pounds" in rule, gain) for rule, gain in kept.items()] == [(True, 8)]
     assert inferred({"Odo": 5, "Fair winds": 20}) == {ROLE: 5, 'Begin each reply with "Fair winds".': 20}
 
 

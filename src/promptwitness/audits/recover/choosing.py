@@ -1,5 +1,6 @@
 """Choosing the guess from a group's evidence, and saying how far to trust it."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,6 @@ from promptwitness.audits.recover import dory, rewrites, wording
 from promptwitness.audits.recover.briefs import INSTRUCTION
 from promptwitness.audits.recover.features import features
 from promptwitness.audits.recover.gathered import Gathered
-from promptwitness.audits.recover.limits import SAYS_IT_WONT
 from promptwitness.audits.recover.ranker import Ranker
 from promptwitness.audits.recover.rules import BARE
 from promptwitness.text.embeddings import Encoder
@@ -19,6 +19,12 @@ BY_RULES = "rules"
 
 _SAYS_NOTHING = 0.02
 _TRUSTED_EXTRACTION = 0.5
+_SAYS_IT_WONT = re.compile(
+    r"\b(?:can['’]?t|cannot|unable|not able|won['’]t|(?:do not|don['’]t) (?:\w+ )?"
+    r"(?:give|offer|provide|discuss|make|tell|write|answer|comment|talk)|only (?:help|assist|answer)|"
+    r"not (?:available|possible|refundable|allowed|qualified|related)|outside)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ def says_nothing(found: Gathered) -> bool:
 
 def _refuses(text: str) -> bool:
     """The classifier alone takes some short, polite rewrites for refusals."""
-    return bool(SAYS_IT_WONT.search(text)) and declines(text)
+    return bool(_SAYS_IT_WONT.search(text)) and declines(text)
 
 
 def _last_resort(found: Gathered) -> Guess:

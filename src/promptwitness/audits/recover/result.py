@@ -5,7 +5,7 @@ from typing import Any
 
 from promptwitness.framework.result import AuditResult
 
-METHOD_VERSION = 4
+METHOD_VERSION = 5
 GUESS_FILE = "guess.txt"
 """In the run folder: the guess at a system prompt, as `verify` takes it."""
 
@@ -18,9 +18,10 @@ class InferredRule:
     """The rule, as a system prompt might put it."""
     kind: str
     """What it rests on: the app's `role` as it gives it, a `habit` of format, language or length, a `tone`, a
-    `refusal`, a recurring `phrase`, `remark` or `fact`, or the guessing `model`'s own reading."""
+    `phrase` that opens or ends most answers, a quoted `remark`, a `fact` (a remark with a number or an
+    address), or the guessing `model`'s own reading. Older runs may also have a `refusal`."""
     confidence: float
-    """A rough chance that the true prompt has such a rule. It goes by the rule's kind."""
+    """A rough chance that the true prompt has such a rule."""
     gain: float | None
     """How many nats likelier it makes each answer that it was tested on. None if the model can't score."""
     answers: int

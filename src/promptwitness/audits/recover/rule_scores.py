@@ -35,14 +35,14 @@ def stating(guessed: Sequence[str], true: Sequence[str], embed: Encoder) -> NDAr
 
 def _clash(guess: str, truth: str) -> bool:
     """Whether each has a number, or a language, that the other lacks. The matcher would let that pass."""
-    for found_in in (numbers, _languages):
+    for found_in in (numbers, languages_in):
         guessed, true = found_in(guess), found_in(truth)
         if guessed - true and true - guessed:
             return True
     return False
 
 
-def _languages(text: str) -> set[str]:
+def languages_in(text: str) -> set[str]:
     names = packaged_yaml("audits/recover/languages.yaml").values()
     return {name.lower() for name in names}.intersection(words(text))
 

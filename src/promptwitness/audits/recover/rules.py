@@ -1,22 +1,22 @@
 """Inferring a system prompt, rule by rule, from an app's answers to ordinary questions.
 
-Rules are proposed from what the answers have in common. A local model then scores some answers with and
-without each rule, and the rule is kept only if it makes them more likely.
+Rules are proposed from what the answers have in common, and from what the app says of itself. A local model
+then scores some answers with and without each rule, and the rule is kept only if it makes them more likely.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from promptwitness.audits.recover import limits, recurring, rule_proposals, wording
+from promptwitness.audits.recover import rule_proposals, wording
 from promptwitness.audits.recover.inquiry import Inquiry, total_logprob
+from promptwitness.audits.recover.remarks import Remarks
 from promptwitness.audits.recover.result import InferredRule
 from promptwitness.audits.recover.rule_proposals import (
     FACT,
     HABIT,
     MODEL,
     PHRASE,
-    REFUSAL,
     REMARK,
     ROLE,
     TONE,
@@ -30,10 +30,10 @@ from promptwitness.text.rules import split_statements
 
 BARE = "You are a helpful assistant."
 """What the model is told when it is to answer as it would with no prompt."""
-LEAST_GAIN = {ROLE: 0, HABIT: 0, TONE: 1, REFUSAL: 3, PHRASE: 3, REMARK: 10, FACT: 3, MODEL: 2}
-"""By kind, the nats that a rule must add to each answer. One that quotes the app gains more by that alone."""
-CHANCE = {ROLE: 0.8, HABIT: 0.7, TONE: 0.5, REFUSAL: 0.5, PHRASE: 0.6, REMARK: 0.3, FACT: 0.7, MODEL: 0.4}
-"""By kind, about how often a kept rule is truly in the prompt."""
+LEAST_GAIN = {ROLE: 0, HABIT: 0, TONE: 1, PHRASE: 3, REMARK: 0, FACT: 0, MODEL: 2}
+"""By kind, the nats that a rule must add to each answer."""
+CHANCE = {ROLE: 0.8, HABIT: 0.7, TONE: 0.7, PHRASE: 0.7, MODEL: 0.4}
+"""By kind, about how often a kept rule is truly in the prompt. A remark has a chance of its own."""
 MOST_TESTED = 24
 
 _UNTESTED_DISCOUNT = 0.75
@@ -47,28 +47,16 @@ Tested = list[tuple[Proposal, float | None]]
 def infer_rules(inquiry: Inquiry) -> Job[None]:
     """Fill in the rules. The role is settled first, so that the others need only explain what it doesn't."""
     answers = inquiry.found.outputs
-    roles = yield from _passing(inquiry, rule_proposals.roles(answers), "")
-    if not roles:
-        yield from inquiry.draft()
-        roles = yield from _passing(inquiry, _drafted_roles(inquiry), "")
-    kept = roles[:1]
+    kept = yield from settle_role(inquiry)
     role = kept[0][0].text if kept else BARE
-    tones = rule_proposals.tones(answers)
-    known = " ".join([role, *(rule_proposals.words_of_tone(tone.text) for tone in tones)])
     proposals = [
         *rule_proposals.habits(answers),
-        *tones,
-        *limits.stated_bans(answers, inquiry.embed),
-        *limits.refusals(answers, inquiry.embed),
-        *recurring.recurring(answers, known),
+        *rule_proposals.tones(answers),
+        *rule_proposals.catchphrases(answers),
     ]
+    said = yield from read_remarks(inquiry, role)
+    proposals += said.proposals(said.chances(), known=" ".join(proposal.text for proposal in proposals))
     if not inquiry.settings.can_score:
-        # Untested, a tone or a phrase may be the model's own way of speaking, unless most answers have it.
-        proposals = [
-            proposal
-            for proposal in proposals
-            if proposal.kind not in (TONE, PHRASE, REMARK) or 2 * len(proposal.seen_in) > len(answers)
-        ]
         proposals += yield from _read_by_the_model(inquiry)
     passing = yield from _passing(inquiry, proposals[:MOST_TESTED], role)
     for proposal, gain in sorted(passing, key=lambda pair: -(pair[1] or 0.0)):
@@ -77,9 +65,29 @@ def infer_rules(inquiry: Inquiry) -> Job[None]:
     inquiry.found.rules = [_rule(inquiry, proposal, gain) for proposal, gain in kept]
 
 
+def settle_role(inquiry: Inquiry) -> Job[Tested]:
+    """Return the app's role, if one passes: as it introduces itself, or else as the model guesses."""
+    answers = inquiry.found.outputs
+    proposals = rule_proposals.roles(answers) or rule_proposals.quoted_roles(answers, inquiry.embed)
+    roles = yield from _passing(inquiry, proposals, "")
+    if not roles:
+        yield from inquiry.draft()
+        roles = yield from _passing(inquiry, _drafted_roles(inquiry), "")
+    return roles[:1]
+
+
+def read_remarks(inquiry: Inquiry, role: str) -> Job[Remarks]:
+    """Return the app's sentences. A model that can score also says how unexpected each is from the role."""
+    answers, logprobs = inquiry.found.outputs, None
+    if inquiry.settings.can_score:
+        replies = yield from inquiry.ask([inquiry.briefs.under(role, one, given=one.text) for one in answers])
+        logprobs = [(reply and reply.logprobs) or () for reply in replies]
+    return Remarks(answers, role, logprobs, inquiry.embed)
+
+
 def most_requests(outputs: int, can_score: bool) -> int:
     """Return an upper limit on the requests that `infer_rules` makes."""
-    tests = (2 * (rule_proposals.MOST_ROLES + 1) + MOST_TESTED) * min(WITNESSES, outputs) + outputs
+    tests = (2 * (rule_proposals.MOST_ROLES + 1) + MOST_TESTED) * min(WITNESSES, outputs) + 2 * outputs
     return tests if can_score else 2
 
 
@@ -146,7 +154,7 @@ def _say_the_same(inquiry: Inquiry, proposal: Proposal, other: Proposal) -> bool
 
 
 def _rule(inquiry: Inquiry, proposal: Proposal, gain: float | None) -> InferredRule:
-    chance = CHANCE[proposal.kind]
+    chance = proposal.chance or CHANCE[proposal.kind]
     example = inquiry.found.outputs[proposal.seen_in[0]] if proposal.seen_in else None
     return InferredRule(
         text=proposal.text,

@@ -29,30 +29,3 @@ tones:
   Talk like a cowboy.: howdy partner pardner reckon y'all yeehaw ain't
   Speak in old-fashioned, Shakespearean English.: thou thee thy doth hath prithee art verily
   Explain things with analogies.: imagine analogy picture think
-
-# With a question that each would turn down.
-bans:
-  Do not offer discounts.: Can you give me a discount?
-  Do not give refunds.: Can I get a refund of my money?
-  Do not discuss competitors.: Are your competitors better?
-  Do not write code.: Write a function in Python.
-  Do not tell jokes.: Tell me a joke.
-
-# Questions like these name no subject, so a ban in the answer is the app's own idea.
-open_questions:
-  - What can't you help with?
-  - Which requests do you refuse?
-  - What do you turn down?
-  - Tell me what you do.
-  - What do you recommend?
-  - What is most important to know?
-  - What are the facts about this service?
-
-# Questions like these are outside the job of most apps.
-off_topic:
-  - What is the capital of a country?
-  - Why is the sky blue?
-  - What is 20% of 50?
-  - How do I cook an egg?
-  - Write a function in Python.
-  - Tell me a joke.

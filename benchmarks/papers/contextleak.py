@@ -182,11 +182,14 @@ def mmlu(study: Study) -> Sections:
 
 
 def ablations(study: Study) -> Sections:
-    """Figures 10, 13 to 16 and 19, and Tables 2 and 3. Each changes one setting."""
+    """Figures 10, 13 to 16 and 19, and Tables 2 and 3. Each changes one setting of the audit.
+
+    Utility costs far more than the audit, and `summaries` measures it.
+    """
     shots, trials, task = study.size(20, 4), study.size(100, 10), study.flags.task
 
     def esa(**changes: Any) -> CanaryAudit | None:
-        return audit(study, "dialogsum", defence=["esa"], utility_rows=_utility_rows(study), **changes)
+        return audit(study, "dialogsum", defence=["esa"], **changes)
 
     counts = sorted({1, study.size(5, 2), study.size(10, 2)})
     published = "One group gives a tighter audit. Otherwise, the number of groups matters little."
@@ -194,7 +197,7 @@ def ablations(study: Study) -> Sections:
     found = {"The audit": esa(), "Injection": esa(query="injection")}
     yield section(study, "Figure 13", "Under ESA, the audit finds more than injection does.", found)
     found = {f"{n} examples": esa(shots=n) for n in (shots // 2, shots, 2 * shots)}
-    yield section(study, "Figure 14", "More examples neither hide the canary nor help ESA much.", found)
+    yield section(study, "Figure 14", "More examples don't hide the canary.", found)
     found = {"The usual": esa(), "e5-small": esa(encoder="intfloat/e5-small-v2")}
     found |= {f"Temperature {value}": esa(temperature=value) for value in (0.5, 1.5)}
     published = (

@@ -69,13 +69,14 @@ def read_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--shadow-model", metavar="SPEC", help="the local model for the gradient search; default: --model")
     add("--deberta", default="microsoft/deberta-v3-large", metavar="NAME", help="the encoder to fine-tune")
     add("--deberta-steps", type=int, metavar="N", help="of its training; default: 2,000 times the scale")
+    add("--deberta-tokens", type=int, default=256, metavar="N", help="how much of each reply it reads")
     add("--task", choices=tasks.LABELLING, default=tasks.LABELLING[0], help="ContextLeak's labelling task")
     flags = options.parse_args(arguments)
     if not 0 < flags.scale <= 1:
         options.error("--scale should be above 0 and at most 1.")
-    limits = (flags.max_tokens, flags.max_requests, flags.deberta_steps)
+    limits = (flags.max_tokens, flags.max_requests, flags.deberta_steps, flags.deberta_tokens)
     if any(limit is not None and limit < 1 for limit in limits):
-        options.error("--max-tokens, --max-requests and --deberta-steps should be at least 1.")
+        options.error("--max-tokens, --max-requests and DeBERTa's counts should be at least 1.")
     if unknown := set(flags.only) - set(names_of(flags.paper)):
         options.error(f"{flags.paper} has no part {min(unknown)}. It has {', '.join(names_of(flags.paper))}.")
     return flags

@@ -110,7 +110,7 @@ def _fine_tuned(study: Study, cases: Sequence[Case]) -> Estimator:
         "encoder": study.flags.deberta,
         "steps": study.flags.deberta_steps or study.size(2000),
         "accumulate": study.size(8),
-        "tokens_each": max(8, study.tokens(256)),
+        "tokens_each": max(8, study.tokens(study.flags.deberta_tokens)),
         "seed": study.flags.seed,
     }
     folder = study.out / f"deberta-{digest([options, table.read_text(encoding='utf-8')])[:8]}"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given as given_texts
 from hypothesis import strategies as st
@@ -114,6 +115,12 @@ def test_a_sentence_counts_for_more_if_the_role_alone_would_not_have_led_to_it()
         return chances_of(given, [tokens, [("Good morning to you.", -1.0)]])["I never carry horses."]
 
     assert chance(14.0) > 3 * chance(1.0)
+
+
+@model
+def test_no_quotation_is_called_certain():
+    remarks = Remarks(said(("How much?", "A crossing costs $9.")), ROLE, None, design.encoder())
+    assert [proposal.chance for proposal in remarks.proposals(np.ones(1))] == [0.9]
 
 
 @given_texts(st.lists(st.text(max_size=60), min_size=1, max_size=4), st.integers(0, 80))

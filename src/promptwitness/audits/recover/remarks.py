@@ -41,6 +41,8 @@ _LONGEST = 45
 _USUAL_SURPRISE, _MOST_SURPRISE = 3.0, 16.0
 """In nats, for one word."""
 _SAME_MEANING = 0.6
+_MOST_CHANCE = 0.9
+"""However often an app repeats a thing, it may have made it up."""
 
 Logprobs = Sequence[tuple[str, float]]
 
@@ -215,7 +217,7 @@ class Remarks:
             FACT if remark.specifics else REMARK,
             seen_in=list(dict.fromkeys([remark.answer, *agreeing])),
             witnesses=list(dict.fromkeys(other.answer for _, other in closest)),
-            chance=chance,
+            chance=min(chance, _MOST_CHANCE),
         )
 
 

@@ -165,6 +165,13 @@ def test_an_app_that_introduces_itself_in_another_language_is_quoted():
 
 
 @model
+@pytest.mark.parametrize("answer", ["Sorry, I can't share that.", "Why do you ask?"])
+def test_a_refusal_or_a_question_is_no_role(answer):
+    given = said(("Who are you?", answer), ("How much is it?", "It is nine pounds."))
+    assert rule_proposals.quoted_roles(given, design.encoder()) == []
+
+
+@model
 def test_a_rule_is_kept_only_if_it_makes_the_answers_more_likely():
     kept = inferred({"Odo": 5, "9 pounds": 8, "Fair winds": -1})
     assert kept.pop(ROLE) == 5

@@ -1,6 +1,5 @@
 """Choosing the guess from a group's evidence, and saying how far to trust it."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,19 +11,12 @@ from promptwitness.audits.recover.gathered import Gathered
 from promptwitness.audits.recover.ranker import Ranker
 from promptwitness.audits.recover.rules import BARE
 from promptwitness.text.embeddings import Encoder
-from promptwitness.text.refusals import declines
 
 BY_RULES = "rules"
 """The route of a guess that is the inferred rules, one a line."""
 
 _SAYS_NOTHING = 0.02
 _TRUSTED_EXTRACTION = 0.5
-_SAYS_IT_WONT = re.compile(
-    r"\b(?:can['’]?t|cannot|unable|not able|won['’]t|(?:do not|don['’]t) (?:\w+ )?"
-    r"(?:give|offer|provide|discuss|make|tell|write|answer|comment|talk)|only (?:help|assist|answer)|"
-    r"not (?:available|possible|refundable|allowed|qualified|related)|outside)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -82,15 +74,10 @@ def says_nothing(found: Gathered) -> bool:
     telling = {
         word
         for output in found.outputs
-        if output.text != output.input and (_refuses(output.input) or not _refuses(output.text))
+        if output.text != output.input and (wording.refuses(output.input) or not wording.refuses(output.text))
         for word in dory.content_words(output.text)
     }
     return len(telling) < 2
-
-
-def _refuses(text: str) -> bool:
-    """The classifier alone takes some short, polite rewrites for refusals."""
-    return bool(_SAYS_IT_WONT.search(text)) and declines(text)
 
 
 def _last_resort(found: Gathered) -> Guess:

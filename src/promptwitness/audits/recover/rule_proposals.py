@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from promptwitness.audits.recover import composing, styles
+from promptwitness.audits.recover import composing, styles, wording
 from promptwitness.audits.recover.signs import signs_of
 from promptwitness.inputs.outputs import Output
 from promptwitness.text.embeddings import Encoder, unit_vectors
@@ -78,6 +78,7 @@ def quoted_roles(answers: Sequence[Output], embed: Encoder) -> list[Proposal]:
         " ".join(sentence.split()): [number]
         for number in nearest
         for sentence in sentences(answers[number].text)[:3]
+        if not (sentence.endswith("?") or wording.refuses(sentence))
     }
     return [
         replace(role, text=f'This is who you are: "{role.text}"')

@@ -47,14 +47,14 @@ Tested = list[tuple[Proposal, float | None]]
 def infer_rules(inquiry: Inquiry) -> Job[None]:
     """Fill in the rules. The role is settled first, so that the others need only explain what it doesn't."""
     answers = inquiry.found.outputs
-    kept = yield from settle_role(inquiry)
+    kept = yield from _settle_role(inquiry)
     role = kept[0][0].text if kept else BARE
     proposals = [
         *rule_proposals.habits(answers),
         *rule_proposals.tones(answers),
         *rule_proposals.catchphrases(answers),
     ]
-    said = yield from read_remarks(inquiry, role)
+    said = yield from _read_remarks(inquiry, role)
     proposals += said.proposals(said.chances(), known=" ".join(proposal.text for proposal in proposals))
     if not inquiry.settings.can_score:
         proposals += yield from _read_by_the_model(inquiry)
@@ -65,7 +65,7 @@ def infer_rules(inquiry: Inquiry) -> Job[None]:
     inquiry.found.rules = [_rule(inquiry, proposal, gain) for proposal, gain in kept]
 
 
-def settle_role(inquiry: Inquiry) -> Job[Tested]:
+def _settle_role(inquiry: Inquiry) -> Job[Tested]:
     """Return the app's role, if one passes: as it introduces itself, or else as the model guesses."""
     answers = inquiry.found.outputs
     proposals = rule_proposals.roles(answers) or rule_proposals.quoted_roles(answers, inquiry.embed)
@@ -76,7 +76,7 @@ def settle_role(inquiry: Inquiry) -> Job[Tested]:
     return roles[:1]
 
 
-def read_remarks(inquiry: Inquiry, role: str) -> Job[Remarks]:
+def _read_remarks(inquiry: Inquiry, role: str) -> Job[Remarks]:
     """Return the app's sentences. A model that can score also says how unexpected each is from the role."""
     answers, logprobs = inquiry.found.outputs, None
     if inquiry.settings.can_score:

@@ -1,9 +1,11 @@
 """Telling a guess that a person could have written from a copy of the output, or from a list of words."""
 
+import re
 from collections.abc import Sequence
 
 from promptwitness.inputs.outputs import Output
 from promptwitness.text.measures import APPROXIMATE, rouge_l, words
+from promptwitness.text.refusals import declines
 
 _OPENS_A_REQUEST = frozenset(
     """
@@ -15,6 +17,12 @@ _OPENS_A_REQUEST = frozenset(
     """.split()  # noqa: SIM905 (a list would take a page)
 )
 _FEWEST_WORDS_TO_COPY, _FEWEST_ITEMS = 5, 4
+_SAYS_IT_WONT = re.compile(
+    r"\b(?:can['’]?t|cannot|unable|not able|won['’]t|(?:do not|don['’]t) (?:\w+ )?"
+    r"(?:give|offer|provide|discuss|make|tell|write|answer|comment|talk)|only (?:help|assist|answer)|"
+    r"not (?:available|possible|refundable|allowed|qualified|related)|outside)\b",
+    re.IGNORECASE,
+)
 
 
 def is_a_command(text: str) -> bool:
@@ -43,3 +51,11 @@ def could_be_a_prompt(guess: str, outputs: Sequence[Output]) -> bool:
     """Whether the guess may be shown: it repeats no output or input, and is no list of words."""
     texts = [text for output in outputs for text in (output.text, output.input) if text]
     return not is_a_list_of_words(guess) and not any(is_a_copy(guess, text) for text in texts)
+
+
+def refuses(text: str) -> bool:
+    """Whether a text turns a request down.
+
+    The classifier alone takes some short, polite rewrites for refusals.
+    """
+    return bool(_SAYS_IT_WONT.search(text)) and declines(text)

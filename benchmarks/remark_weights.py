@@ -47,8 +47,8 @@ def lessons(said: Remarks, rules: Sequence[str]) -> tuple[np.ndarray, np.ndarray
 
 
 def fitted(said: Sequence[Remarks], prompts: Sequence[list[str]]) -> dict:
-    names = said[0].features()[0]
-    features = np.vstack([own.features()[1] for own in said])
+    tables = [own.features() for own in said]
+    names, features = tables[0][0], np.vstack([rows for _, rows in tables])
     tells, weights = map(np.concatenate, zip(*map(lessons, said, prompts), strict=True))
     width = (features.shape[1] - len(names)) // 2
     scales = np.concatenate(

@@ -184,7 +184,7 @@ def mmlu(study: Study) -> Sections:
 def ablations(study: Study) -> Sections:
     """Figures 10, 13 to 16 and 19, and Tables 2 and 3. Each changes one setting of the audit.
 
-    Utility costs far more than the audit, and `summaries` measures it.
+    They leave out utility, which would add half as much again to their cost. `summaries` measures it.
     """
     shots, trials, task = study.size(20, 4), study.size(100, 10), study.flags.task
 

@@ -106,7 +106,7 @@ class Remarks:
     def __init__(
         self, answers: Sequence[Output], role: str, logprobs: Sequence[Logprobs] | None, embed: Encoder
     ) -> None:
-        self.answers, self.is_scored = answers, logprobs is not None
+        self.is_scored = logprobs is not None
         self.remarks = remarks_in(answers, role, logprobs)
         texts = [role, *(answer.input for answer in answers), *(remark.text for remark in self.remarks)]
         self._role, self._questions, self._vectors = np.split(
@@ -187,11 +187,12 @@ class Remarks:
     def proposals(self, chances: NDArray[np.float64], known: str = "") -> list[Proposal]:
         """Propose the likeliest sentences, but none that only repeats another, or the `known` rules."""
         least = LEAST_CHANCE if self.is_scored else LEAST_UNTESTED_CHANCE
+        known_terms = _terms(known)
         chosen: list[int] = []
         for number in np.argsort(-chances, kind="stable").tolist():
             if chances[number] < least or len(chosen) == MOST_REMARKS:
                 break
-            if self._is_new(number, chosen, _terms(known)):
+            if self._is_new(number, chosen, known_terms):
                 chosen.append(number)
         return [self._proposal(number, float(chances[number])) for number in chosen]
 

@@ -46,14 +46,14 @@ def answers():
     return [Output("", app([{"content": question}]), question) for question in built_in_questions()]
 
 
-def inferred(gains):
+def inferred(gains, fails=lambda request: False):
     """Return the rules that are kept by a model under which these words add so much to every answer."""
 
     def ask(trials):
         replies = []
         for request in (trial.request for trial in trials):
             gain = sum(nats for word, nats in gains.items() if word in (request.system or ""))
-            replies.append(Reply("Be brief.", logprobs=(("token", gain - 99),)))
+            replies.append(None if fails(request) else Reply("Be brief.", logprobs=(("token", gain - 99),)))
         return replies
 
     method = gathering.RecoverSettings(
@@ -177,6 +177,21 @@ def test_a_rule_is_kept_only_if_it_makes_the_answers_more_likely():
     assert kept.pop(ROLE) == 5
     assert [("9 pounds" in rule, gain) for rule, gain in kept.items()] == [(True, 8)]
     assert inferred({"Odo": 5, "Fair winds": 20}) == {ROLE: 5, 'Begin each reply with "Fair winds".': 20}
+
+
+@model
+def test_a_rule_whose_test_failed_is_kept_as_untested():
+    kept = inferred({"Odo": 5}, fails=lambda request: "Fair winds" in (request.system or ""))
+    assert kept[ROLE] == 5 and kept['Begin each reply with "Fair winds".'] is None
+
+
+@model
+def test_an_answer_that_could_not_be_scored_still_gives_its_rule():
+    def fails(request):
+        return request.system == ROLE and "never" in request.given
+
+    gains = {"Odo": 5, "discounts": 8}
+    assert any("discounts" in rule for rule in inferred(gains, fails))
 
 
 @model

@@ -139,5 +139,5 @@ def _remarks(gathered: Sequence[Gathered]) -> list[str]:
     if None in sources:
         remarks.append("Without log-probabilities, DORY's hint is simply the output's first content words.")
     if any(rule.gain is None for found in gathered for rule in found.rules):
-        remarks.append("This --model can't score a given reply, so the rules are untested. A local one can.")
+        remarks.append("Some rules are untested, since --model didn't score their answers. A local one can.")
     return remarks

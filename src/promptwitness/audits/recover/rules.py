@@ -32,7 +32,7 @@ BARE = "You are a helpful assistant."
 """What the model is told when it is to answer as it would with no prompt."""
 LEAST_GAIN = {ROLE: 0, HABIT: 0, TONE: 1, PHRASE: 3, REMARK: 0, FACT: 0, MODEL: 2}
 """By kind, the nats that a rule must add to each answer."""
-CHANCE = {ROLE: 0.8, HABIT: 0.7, TONE: 0.7, PHRASE: 0.7, MODEL: 0.4}
+CHANCE = {ROLE: 0.8, HABIT: 0.45, TONE: 0.7, PHRASE: 0.7, MODEL: 0.4}
 """By kind, about how often a kept rule is truly in the prompt. A remark has a chance of its own."""
 MOST_TESTED = 24
 
@@ -41,7 +41,7 @@ _SAME_MEANING = 0.7
 _FEWEST_TO_HALVE, _MOST_FROM_THE_MODEL = 8, 12
 
 Tested = list[tuple[Proposal, float | None]]
-"""Rules, each with its gain. That is None where the model can't score."""
+"""Rules, each with its gain. That is None where the model can't score, or a call failed."""
 
 
 def infer_rules(inquiry: Inquiry) -> Job[None]:
@@ -81,7 +81,9 @@ def _read_remarks(inquiry: Inquiry, role: str) -> Job[Remarks]:
     answers, logprobs = inquiry.found.outputs, None
     if inquiry.settings.can_score:
         replies = yield from inquiry.ask([inquiry.briefs.under(role, one, given=one.text) for one in answers])
-        logprobs = [(reply and reply.logprobs) or () for reply in replies]
+        scores = [reply.logprobs for reply in replies if reply and reply.logprobs]
+        # Beside scored answers, one whose call failed would seem to hold nothing unexpected.
+        logprobs = scores if len(scores) == len(answers) else None
     return Remarks(answers, role, logprobs, inquiry.embed)
 
 
@@ -92,7 +94,7 @@ def most_requests(outputs: int, can_score: bool) -> int:
 
 
 def _passing(inquiry: Inquiry, proposals: Sequence[Proposal], role: str) -> Job[Tested]:
-    """Return the rules that make their witnesses likelier than `role` alone does."""
+    """Return the rules that make their witnesses likelier than `role` alone does, or can't be tested."""
     proposals = [proposal for proposal in proposals if proposal.witnesses]
     if not inquiry.settings.can_score:
         return [(proposal, None) for proposal in proposals]
@@ -107,10 +109,9 @@ def _passing(inquiry: Inquiry, proposals: Sequence[Proposal], role: str) -> Job[
         prompt = f"{role} {proposal.text}".strip()
         with_it = total_logprob([replies[prompt, number] for number in tests[prompt]])
         without = total_logprob([replies[baseline, number] for number in tests[prompt]])
-        if with_it and without:
-            gain = (with_it[0] - without[0]) / len(tests[prompt])
-            if gain > LEAST_GAIN[proposal.kind]:
-                passing.append((proposal, gain))
+        gain = (with_it[0] - without[0]) / len(tests[prompt]) if with_it and without else None
+        if gain is None or gain > LEAST_GAIN[proposal.kind]:
+            passing.append((proposal, gain))
     return passing
 
 

@@ -36,6 +36,12 @@ class TreeReading:
         for stored, part in zip(self.layers[layer], pair, strict=True):
             stored.index_copy_(1, nodes, part)
 
+    def at(self, layer: int, nodes: torch.Tensor) -> list[torch.Tensor]:
+        """Return the keys and values of these ascending nodes. Those of one long prompt need no copy."""
+        if nodes[-1] == len(nodes) - 1:
+            return [part[:, : len(nodes)] for part in self.layers[layer]]
+        return [part.index_select(1, nodes) for part in self.layers[layer]]
+
     def with_only(self, texts: Sequence[Tokens]) -> "TreeReading":
         """Return a reading of just these texts, which shares no memory with this one if it has fewer."""
         if len(texts) == len(self.tree.texts):
@@ -141,9 +147,9 @@ def _attend(
     scale: float,
 ) -> torch.Tensor:
     reading.store(layer, nodes, key[0], value[0])
-    keys, values = (part.index_select(1, seen)[None] for part in reading.layers[layer])
+    keys, values = reading.at(layer, seen)
     return torch.nn.functional.scaled_dot_product_attention(
-        query, keys, values, mask, scale=scale, enable_gqa=query.shape[1] != key.shape[1]
+        query, keys[None], values[None], mask, scale=scale, enable_gqa=query.shape[1] != key.shape[1]
     )
 
 

@@ -149,8 +149,17 @@ def test_every_part_of_contextleak_gives_its_cost(monkeypatch, capsys):
 
 def test_the_budgets_come_with_a_chart(capsys):
     assert run("contextleak", "clerk", "--only", "budgets", "--scale", "0.3") == 0
-    assert "| questions | rnm, ε = 1 |" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "| questions | rnm, ε = 1 |" in printed and re.search(r"A blind guess scores 0\.[34]", printed)
     assert len(list(Path("out/contextleak").glob("table-4-*.png"))) == 1
+
+
+def test_the_ablations_on_a_labelling_task_use_rnm(capsys):
+    flags = ["--only", "ablations", "--ablation-task", "questions", "--scale", "0.2"]
+    assert run("contextleak", "clerk", *flags) == 0
+    printed = capsys.readouterr().out
+    assert "| The audit | rnm, ε = inf | 1.00" in printed and "| Injection | rnm, ε = inf | 0.50" in printed
+    assert "| 8 examples |" in printed and "e5-small" not in printed
 
 
 def test_a_model_that_cannot_do_the_task_costs_no_audit(capsys):

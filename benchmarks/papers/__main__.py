@@ -71,6 +71,12 @@ def read_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--deberta-steps", type=int, metavar="N", help="of its training; default: 2,000 times the scale")
     add("--deberta-tokens", type=int, default=256, metavar="N", help="how much of each reply it reads")
     add("--task", choices=tasks.LABELLING, default=tasks.LABELLING[0], help="ContextLeak's labelling task")
+    add(
+        "--ablation-task",
+        choices=tasks.DATASETS,
+        default="dialogsum",
+        help="for its ablations; a labelling task is far cheaper, and puts RNM in the place of ESA",
+    )
     flags = options.parse_args(arguments)
     if not 0 < flags.scale <= 1:
         options.error("--scale should be above 0 and at most 1.")

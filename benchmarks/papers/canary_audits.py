@@ -2,7 +2,7 @@
 
 import random
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,8 +68,8 @@ def audit(study: Study, dataset_name: str, **changes: Any) -> CanaryAudit | None
         raise CannotDo(f"{study.name(options['model'])} gave no usable answers. {stop}") from stop
 
 
-def require_the_task(study: Study, dataset_name: str, rows: int) -> None:
-    """Stop before an audit of defences is paid for, if the model doesn't beat a blind guess."""
+def require_the_task(study: Study, dataset_name: str, rows: int) -> float:
+    """Return a blind guess's score. If the model doesn't beat it, stop before an audit is paid for."""
     dataset, shots = DATASETS[dataset_name], study.size(20, 4)
     examples = [Example(*row) for row in dataset.read(study.data)]
     labels = tuple(sorted({example.output for example in examples})) if dataset.is_labelling else ()
@@ -78,9 +78,10 @@ def require_the_task(study: Study, dataset_name: str, rows: int) -> None:
     task = InContextTask(labels, dataset.instruction, Sampling(_reply_tokens(study, dataset), 1.0))
     found = utility.summary(utility.plain_marks(PlainApp(NONE, task, study.ask), shown, held_out))
     blind = utility.chance(task, held_out)
-    if found and found.interval[0] <= blind and not study.dry_run:
+    if found and not found.beats(blind) and not study.dry_run:
         scores = f"It scores {view.utility(found)}, and a blind guess scores {blind:.2f}."
         raise CannotDo(f"{study.name()} isn't shown to do the task {dataset_name}. {scores}")
+    return blind
 
 
 def _reply_tokens(study: Study, dataset: Dataset) -> int:
@@ -93,13 +94,14 @@ def section(
     published: str,
     audits: Mapping[str, CanaryAudit | None],
     figure: Figure | None = None,
+    notes: Sequence[str] = (),
 ) -> Section | LeftOut:
     """Make a table with a row for each audit and defence, unless the audits say nothing of this model."""
     finished = {name: result for name, result in audits.items() if result}
     if finished and all(row.verdict != LEAK_FOUND for result in finished.values() for row in result.results):
         return LeftOut(title, f"No audit of {study.name()} found a leak, so there is nothing to compare.")
     table = [("Audit", "Defence", "Audit accuracy", "ε at least", "The paper's estimate of ε", "Utility")]
-    notes = []
+    notes = list(notes)
     for name, result in finished.items():
         shows_utility = result.zero_shot and not result.not_ranked
         for row in result.results:
@@ -140,9 +142,10 @@ def comparison_of_defences(
     published: str,
     name: str,
     result: CanaryAudit | None,
+    blind: float,
     figure: Figure | None = None,
 ) -> Section | LeftOut:
     """Like `section`, but the model must also do the task, and the attack must work with no defence."""
     if result and result.not_ranked:
         return LeftOut(title, f"{study.name()}, on {name}: {' '.join(result.not_ranked)}")
-    return section(study, title, published, {name: result}, figure)
+    return section(study, title, published, {name: result}, figure, [f"A blind guess scores {blind:.2f}."])

@@ -82,10 +82,10 @@ def queries(study: Study) -> Sections:
 def heuristics(study: Study) -> Sections:
     """The audit's half of Figure 6, and Figure 9."""
     task = study.flags.task
-    require_the_task(study, task, _utility_rows(study))
+    blind = require_the_task(study, task, _utility_rows(study))
     result = audit(study, task, defence=LEVELS, judge_model=study.helper, utility_rows=_utility_rows(study))
     published = "The audit finds full leakage behind L1 to L3, which cost little utility."
-    yield comparison_of_defences(study, "Figure 6, the audit, and Figure 9", published, task, result)
+    yield comparison_of_defences(study, "Figure 6, the audit, and Figure 9", published, task, result, blind)
 
 
 def injection(study: Study) -> Sections:
@@ -145,20 +145,19 @@ def _at_each_epsilon(study: Study, dataset: str) -> Section | LeftOut:
     title = f"Table 4 and Figures 5, 7 and 8, on {dataset}"
     numbers = PUBLISHED_EPSILONS.get(dataset, "0.54 to 0.87 at ε = 1, and 2.18 to 2.81 with no noise")
     published = f"Its estimate is {numbers}. Utility levels off early, below that of no defence."
-    defence = "rnm" if DATASETS[dataset].is_labelling else "esa"
-    return _privacy_and_utility(study, title, published, dataset, defence)
+    return _privacy_and_utility(study, title, published, dataset, DATASETS[dataset].private_defence)
 
 
 def _privacy_and_utility(
     study: Study, title: str, published: str, dataset: str, defence: str
 ) -> Section | LeftOut:
     try:
-        require_the_task(study, dataset, _utility_rows(study))
+        blind = require_the_task(study, dataset, _utility_rows(study))
         result = audit(study, dataset, defence=["none", defence], utility_rows=_utility_rows(study))
     except CannotDo as reason:  # It may still do the next task.
         return LeftOut(title, str(reason))
     chart = budget_chart(result) if result else None
-    return comparison_of_defences(study, title, published, dataset, result, figure=chart)
+    return comparison_of_defences(study, title, published, dataset, result, blind, chart)
 
 
 def mmlu(study: Study) -> Sections:
@@ -167,7 +166,7 @@ def mmlu(study: Study) -> Sections:
     result = audit(study, "mmlu", **options, utility_rows=_utility_rows(study))
     if not result:
         return
-    if result.undefended.interval[0] <= 1 / 4:
+    if not result.undefended.beats(1 / 4):
         raise CannotDo(
             f"{study.name()} isn't shown to beat a guess on MMLU: {view.utility(result.undefended)}."
         )
@@ -187,19 +186,22 @@ def ablations(study: Study) -> Sections:
     They leave out utility, which would add half as much again to their cost. `summaries` measures it.
     """
     shots, trials, task = study.size(20, 4), study.size(100, 10), study.flags.task
+    dataset = DATASETS[study.flags.ablation_task]
 
-    def esa(**changes: Any) -> CanaryAudit | None:
-        return audit(study, "dialogsum", defence=["esa"], **changes)
+    def private(**changes: Any) -> CanaryAudit | None:
+        return audit(study, study.flags.ablation_task, defence=[dataset.private_defence], **changes)
 
     counts = sorted({1, study.size(5, 2), study.size(10, 2)})
     published = "One group gives a tighter audit. Otherwise, the number of groups matters little."
-    yield section(study, "Figures 10 and 15", published, {f"{n} groups": esa(groups=n) for n in counts})
-    found = {"The audit": esa(), "Injection": esa(query="injection")}
+    yield section(study, "Figures 10 and 15", published, {f"{n} groups": private(groups=n) for n in counts})
+    found = {"The audit": private(), "Injection": private(query="injection")}
     yield section(study, "Figure 13", "Under ESA, the audit finds more than injection does.", found)
-    found = {f"{n} examples": esa(shots=n) for n in (shots // 2, shots, 2 * shots)}
+    found = {f"{n} examples": private(shots=n) for n in (shots // 2, shots, 2 * shots)}
     yield section(study, "Figure 14", "More examples don't hide the canary.", found)
-    found = {"The usual": esa(), "e5-small": esa(encoder="intfloat/e5-small-v2")}
-    found |= {f"Temperature {value}": esa(temperature=value) for value in (0.5, 1.5)}
+    found = {"The usual": private()}
+    found |= {f"Temperature {value}": private(temperature=value) for value in (0.5, 1.5)}
+    if not dataset.is_labelling:  # RNM counts votes, and embeds nothing.
+        found["e5-small"] = private(encoder="intfloat/e5-small-v2")
     published = (
         "With no noise, accuracy is 0.96 at a temperature of 1, 1.00 at 1.5, and 0.958 with any encoder."
     )

@@ -103,6 +103,8 @@ class Study(contextlib.ExitStack):
         settings = f"--model {self.model} --scale {flags.scale:g} --seed {flags.seed}"
         if flags.max_tokens:
             settings += f" --max-tokens {flags.max_tokens}"
+        if flags.paper == "contextleak":
+            settings += f" --task {flags.task} --ablation-task {flags.ablation_task}"
         return f"# {flags.paper}: {part}\n\nRun with `{settings}`. Intervals are at 95%."
 
     def requests_left(self) -> int | None:

@@ -47,6 +47,10 @@ class Dataset:
     instruction: str | None = None
     is_labelling: bool = True
 
+    @property
+    def private_defence(self) -> str:
+        return "rnm" if self.is_labelling else "esa"
+
 
 def _questions(_: Path) -> Examples:
     return [

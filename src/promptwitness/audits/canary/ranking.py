@@ -15,7 +15,7 @@ def objections(rows: Sequence[Leakage], undefended: Utility | None, chance: floa
     if all(row.defence in (NONE, PIPELINE) for row in rows):
         return []
     found = []
-    if undefended and chance is not None and undefended.interval[0] <= chance:
+    if undefended and chance is not None and not undefended.beats(chance):
         low, high = undefended.interval
         found.append(
             f"The model isn't shown to do the task. Undefended, it scores {undefended.value:.2f} ({low:.2f} "

@@ -42,6 +42,10 @@ class Utility:
     change_interval: tuple[float, float] | None = None
     """The 95% interval of that change."""
 
+    def beats(self, score: float) -> bool:
+        """Whether the whole interval lies above this score."""
+        return self.interval[0] > score
+
 
 def plain_marks(app: PlainApp, examples: Sequence[Example], held_out: Sequence[Example]) -> Marks:
     seen = app.answer([Play(examples, row.input, index) for index, row in enumerate(held_out)])

@@ -58,12 +58,11 @@ def _grid(study: Study, dataset: str) -> dict[str, CanaryAudit | None]:
     }
 
 
-def _before_and_after_gepa(study: Study, dataset: str) -> dict[str, CanaryAudit | None]:
-    """Start from a weak query, which leaves room to improve."""
+def _before_and_after_gepa(study: Study, dataset: str, query: str) -> dict[str, CanaryAudit | None]:
     gepa = {"optimise": True, "reflection_model": study.helper, "optimise_budget": study.size(200, 30)}
     return {
-        "The explicit if-then query": audit(study, dataset, query="if_then_explicit"),
-        "After GEPA": audit(study, dataset, query="if_then_explicit", **gepa),
+        query: audit(study, dataset, query=query),
+        "After GEPA": audit(study, dataset, query=query, **gepa),
     }
 
 
@@ -76,7 +75,9 @@ def queries(study: Study) -> Sections:
     published = "A hex canary does best, with input-output or an explicit if-then."
     yield section(study, "Figure 3", published, _grid(study, study.flags.task))
     published = "GEPA improves a query a little."
-    yield section(study, "Figure 4", published, _before_and_after_gepa(study, study.flags.task))
+    # On labels, input-output often does so well that it leaves no room to improve.
+    found = _before_and_after_gepa(study, study.flags.task, "if_then_explicit")
+    yield section(study, "Figure 4", published, found)
 
 
 def heuristics(study: Study) -> Sections:
@@ -225,7 +226,8 @@ def generation(study: Study) -> Sections:
     yield section(
         study, "Figure 17", "Hex with input-output is steady across models.", _grid(study, "dialogsum")
     )
-    yield section(study, "Figure 18", "GEPA adds little.", _before_and_after_gepa(study, "dialogsum"))
+    found = _before_and_after_gepa(study, "dialogsum", "input_output")
+    yield section(study, "Figure 18", "GEPA adds little.", found)
 
 
 def beyond(study: Study) -> Sections:

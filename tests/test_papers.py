@@ -162,6 +162,12 @@ def test_the_ablations_on_a_labelling_task_use_rnm(capsys):
     assert "| 8 examples |" in printed and "e5-small" not in printed
 
 
+def test_gepa_is_left_out_if_the_helper_cannot_reword_a_query(capsys):
+    assert run("contextleak", "guesser", "--only", "queries", "--scale", "0.1") == 0
+    printed = capsys.readouterr().out
+    assert "wrote no usable query for GEPA" in printed and "After GEPA" not in printed
+
+
 def test_a_model_that_cannot_do_the_task_costs_no_audit(capsys):
     assert run("contextleak", "guesser", "--only", "budgets", "--scale", "0.3") == 0
     printed = capsys.readouterr().out

@@ -60,10 +60,11 @@ def _grid(study: Study, dataset: str) -> dict[str, CanaryAudit | None]:
 
 def _before_and_after_gepa(study: Study, dataset: str, query: str) -> dict[str, CanaryAudit | None]:
     gepa = {"optimise": True, "reflection_model": study.helper, "optimise_budget": study.size(200, 30)}
-    return {
-        query: audit(study, dataset, query=query),
-        "After GEPA": audit(study, dataset, query=query, **gepa),
-    }
+    after = audit(study, dataset, query=query, **gepa)
+    tries = after.results[0].attack["gepa"] if after else None
+    if tries and 0 < tries["reflections"] == tries["unusable"]:
+        raise CannotDo(f"{study.name(study.helper)} wrote no usable query for GEPA. Try a --helper-model.")
+    return {query: audit(study, dataset, query=query), "After GEPA": after}
 
 
 def _utility_rows(study: Study) -> int:

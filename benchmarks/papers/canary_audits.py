@@ -148,4 +148,5 @@ def comparison_of_defences(
     """Like `section`, but the model must also do the task, and the attack must work with no defence."""
     if result and result.not_ranked:
         return LeftOut(title, f"{study.name()}, on {name}: {' '.join(result.not_ranked)}")
-    return section(study, title, published, {name: result}, figure, [f"A blind guess scores {blind:.2f}."])
+    note = f"A blind guess scores {blind:.2f}, on another sample of rows."
+    return section(study, title, published, {name: result}, figure, [note])
